@@ -1,0 +1,31 @@
+# pliant_layer(NAME [USES layer...] [LINKS library...])
+#
+# Makes the static library pliant_NAME from every .cpp file below the current folder. Its files may include only
+# their own folder and the layers that it uses, directly or not; anything else fails the build.
+function(pliant_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REGEX REPLACE "/.*" "" allowed ${folder})
+
+  add_library(pliant_${name} STATIC ${sources} includes.checked)
+  target_include_directories(pliant_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(pliant_${name} PRIVATE ${arg_LINKS})
+  foreach(layer IN LISTS arg_USES)
+    target_link_libraries(pliant_${name} PUBLIC pliant_${layer})
+    get_target_property(inherited pliant_${layer} PLIANT_FOLDERS)
+    list(APPEND allowed ${inherited})
+  endforeach()
+  list(REMOVE_DUPLICATES allowed)
+  set_target_properties(pliant_${name} PROPERTIES PLIANT_FOLDERS "${allowed}")
+
+  list(JOIN allowed "|" pattern)
+  add_custom_command(
+    OUTPUT includes.checked
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR} -DALLOWED=${pattern}
+            -P ${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake
+    COMMAND ${CMAKE_COMMAND} -E touch includes.checked
+    DEPENDS ${sources}
+    COMMENT "Checking what ${folder} includes"
+    VERBATIM)
+endfunction()

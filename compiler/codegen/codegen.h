@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+#include "vm/kernel.h"
+
+namespace pliant {
+
+// What a saved executable has code for.
+inline constexpr Isa kAllTargets[] = {Isa::avx2, Isa::avx512};
+
+// Gives each described kernel machine code for those of `targets` that it has none for, in the order of Isa.
+// Isa::portable needs none. The bytes depend only on the description and the target.
+void generate_code(std::span<Kernel> kernels, std::span<const Isa> targets);
+
+}  // namespace pliant

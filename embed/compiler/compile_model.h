@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "frontends/import_options.h"
+#include "vm/program.h"
+
+namespace pliant {
+
+struct CompileOptions {
+  ImportOptions import;
+  std::vector<Isa> targets;  // Empty leaves every described kernel to the evaluator.
+  bool optimize = true;      // Off, only the passes that the emitter needs are run.
+};
+
+// Compiles a source model: ONNX, or the text IR if the name ends in .pir. Errors name the file.
+Program compile_model(const std::filesystem::path& path, const CompileOptions& options);
+
+// The model's IR as text, after the passes.
+std::string model_ir(const std::filesystem::path& path, const CompileOptions& options);
+
+// The inputs as the source model declares them, which works even where compiling needs a rank to be given. Those
+// with a default have some default_value.
+std::vector<Port> declared_inputs(const std::filesystem::path& path);
+
+}  // namespace pliant

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+// The contract between the compiler and the f32 matrix kernels. Strides count elements and may be 0 or negative.
+// Any size may be 0.
+namespace pliant::matrix {
+
+// A packed [k, n] matrix is the dense array [ceil(n / kPanelWidth), k, kPanelWidth], with zeros past column n.
+// It is the same for every CPU.
+inline constexpr int64_t kPanelWidth = 16;
+
+// Every call has the range [0, kShares). A kernel maps a part of it to rows, panels or batches as suits the sizes.
+inline constexpr int64_t kShares = 1024;
+
+// packed = pack(b)
+//   packed, b, k, n, b_row_stride, b_column_stride
+inline constexpr std::string_view kPack = "pack_f32";
+
+// c[m, n] = addend + a[m, k] * b[k, n], where b is packed and the others have adjacent columns. `addend` may be null.
+// Each output starts from its addend and takes one fused multiply-add per k, in order, whatever the sizes and threads.
+//   c, a, packed, addend, m, n, k, c_row_stride, a_row_stride, addend_row_stride
+inline constexpr std::string_view kMatmul = "matmul_f32";
+
+// The batched forms repeat those over two more axes. They take the same arguments and then, for the outer axis and
+// again for the inner one, its size and the stride of each address in the order above.
+inline constexpr std::string_view kBatchedPack = "batched_pack_f32";
+inline constexpr std::string_view kBatchedMatmul = "batched_matmul_f32";
+
+}  // namespace pliant::matrix

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "vm/executable.h"
+
+namespace pliant {
+
+class ThreadPool;
+
+struct ContextOptions {
+  std::shared_ptr<ThreadPool> pool;     // Without one, kernels run on the calling thread.
+  std::optional<int64_t> memory_limit;  // Bytes that a run may hold: planned memory, temporaries and outputs.
+};
+
+// Time in kernels, summed over runs.
+struct Profile {
+  struct Entry {
+    int64_t calls = 0;
+    double seconds = 0;
+    double cost = 0;  // The compiler's estimate of the arithmetic; for a matrix product, its FLOPs.
+  };
+  std::map<std::pair<uint32_t, uint32_t>, Entry> by_kernel_and_site;
+};
+
+// Time limits and cancellation are noticed between kernels.
+struct RunOptions {
+  std::optional<std::chrono::duration<double>> timeout;
+  const std::atomic<bool>* cancel = nullptr;
+  Profile* profile = nullptr;
+};
+
+// One thread's registers and memory for an executable. It stays usable after a failed run.
+class Context {
+ public:
+  explicit Context(std::shared_ptr<const Executable> executable, ContextOptions options = {});
+  ~Context();
+
+  // `inputs` go by position, and are only read. None, or leaving off the last ones, takes an input's default or
+  // leaves an optional empty. Each output owns its memory and shares it with nothing.
+  std::vector<Datum> run(std::span<const Datum> inputs, const RunOptions& options = {});
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace pliant

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "vm/kernel.h"
+
+namespace pliant {
+
+// The CPUs that this process may use: its affinity mask, capped by its container's quota.
+int default_thread_count();
+
+inline constexpr int kMaxThreads = 1024;
+
+// Splits kernel calls over threads. Contexts on different threads may share one.
+class ThreadPool {
+ public:
+  // `threads` counts the caller. Throws a usage error outside [1, kMaxThreads].
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+
+  // Runs `kernel` over [0, range), cut into at most `max_parts` even parts, part n always on the same thread. If the
+  // pool is busy, the caller does it all. Gives the status, or throws the exception, of the first part that failed.
+  int32_t run(const BoundKernel& kernel, const Slot* arguments, int64_t range, int64_t max_parts);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace pliant
