@@ -1,0 +1,345 @@
+#include "vm/interpreter.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "vm/arithmetic.h"
+#include "vm/error.h"
+#include "vm/opcodes.h"
+#include "vm/thread_pool.h"
+
+namespace pliant {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// About 2.5 µs of arithmetic. A smaller part costs more to hand to a thread than it saves.
+constexpr int64_t kCostPerPart = 200'000;
+
+template <typename T>
+T& as(Datum& object) {
+  T* content = std::get_if<T>(&object);
+  ensure(content != nullptr, "an object is of the kind that its instruction takes");
+  return *content;
+}
+
+size_t below(int64_t position, size_t limit) {
+  ensure(position >= 0 && std::cmp_less(position, limit), "an axis or a position was checked before its use");
+  return position;
+}
+
+// Calls `visit` with a value of the C++ type of an integer or bool.
+template <typename Visit>
+auto with_integer_type(uint32_t dtype, Visit visit) {
+  switch (static_cast<DType>(dtype)) {
+    case DType::boolean:
+    case DType::u8: return visit(uint8_t{});
+    case DType::i8: return visit(int8_t{});
+    case DType::u16: return visit(uint16_t{});
+    case DType::i16: return visit(int16_t{});
+    case DType::u32: return visit(uint32_t{});
+    case DType::i32: return visit(int32_t{});
+    default: return visit(int64_t{});
+  }
+}
+
+// A list field: its length, then its items.
+std::span<const uint32_t> list_at(const uint32_t* field) { return {field + 1, field[0]}; }
+const uint32_t* after_list(const uint32_t* field) { return field + 1 + field[0]; }
+
+class ShapeOperand {
+ public:
+  ShapeOperand(const uint32_t* field, const Slot* registers) : rank_(field[0]) {
+    for (size_t axis = 0; axis < rank_; ++axis) sizes_[axis] = registers[field[1 + axis]].integer;
+  }
+  operator std::span<const int64_t>() const { return {sizes_.data(), rank_}; }
+
+ private:
+  std::array<int64_t, kMaxRank> sizes_;
+  size_t rank_;
+};
+
+}  // namespace
+
+Interpreter::Interpreter(const Executable& executable, ThreadPool* pool, Memory& memory, StringTable& strings)
+    : executable_(executable), kernels_(executable.kernels().data()), pool_(pool), memory_(memory), strings_(strings) {
+  prepare_frame(0, 0);
+}
+
+std::span<Datum> Interpreter::arguments() { return std::span(frames_[0]->objects).first(executable_.inputs().size()); }
+
+Interpreter::Frame& Interpreter::prepare_frame(size_t depth, uint32_t function) {
+  if (depth >= kMaxCallDepth) throw Error(ErrorCode::limit, "calls are nested past the limit of {}", kMaxCallDepth);
+  if (depth == frames_.size()) frames_.push_back(std::make_unique<Frame>());
+  Frame& frame = *frames_[depth];
+  const Function& wanted = executable_.program().functions[function];
+  if (frame.function != &wanted) {
+    frame.function = nullptr;
+    frame.registers.resize(wanted.register_count);
+    frame.objects.resize(wanted.object_count);
+    frame.blocks.resize(std::max<size_t>(frame.blocks.size(), wanted.block_count));
+    std::ranges::copy(executable_.constant_registers(function), frame.registers.begin());
+    frame.function = &wanted;
+  }
+  return frame;
+}
+
+void Interpreter::release_objects() {
+  for (size_t depth = 0; depth <= depth_; ++depth)
+    for (Datum& object : frames_[depth]->objects) object = None{};
+  depth_ = 0;
+}
+
+bool Interpreter::release_blocks() {
+  bool any = false;
+  for (const auto& frame : frames_)
+    for (Block& block : frame->blocks) any |= std::exchange(block, {}).memory != nullptr;
+  return any;
+}
+
+std::vector<Datum> Interpreter::run(const RunOptions& options) {
+  options_ = options;
+  if (options.timeout) start_ = Clock::now();
+  try {
+    std::vector<Datum> outputs = execute();
+    release_objects();
+    return outputs;
+  } catch (...) {
+    release_objects();
+    throw;
+  }
+}
+
+void Interpreter::poll() const {
+  if (options_.cancel && options_.cancel->load(std::memory_order_relaxed))
+    throw Error(ErrorCode::cancelled, "the run was cancelled");
+  if (options_.timeout && Clock::now() - start_ >= *options_.timeout)
+    throw Error(ErrorCode::timeout, "the run passed its time limit of {} s", options_.timeout->count());
+}
+
+inline void Interpreter::launch(const KernelCall& call) {
+  const BoundKernel& kernel = kernels_[call.kernel];
+  int32_t status = 0;
+  try {
+    status = call.cost >= 2 * kCostPerPart && pool_
+                 ? pool_->run(kernel, call.arguments, call.range, call.cost / kCostPerPart)
+                 : kernel.function(call.arguments, 0, call.range, kernel.state);
+  } catch (const IndexFailure&) {
+    status = 1;
+  } catch (const Error& error) {
+    throw error.within(source_of(call.site, 0));
+  }
+  if (status != 0) [[unlikely]]
+    report_kernel_failure(call);
+}
+
+void Interpreter::launch_watched(const KernelCall& call) {
+  poll();
+  if (!options_.profile) return launch(call);
+  const Clock::time_point start = Clock::now();
+  launch(call);
+  const std::chrono::duration<double> elapsed = Clock::now() - start;
+  Profile::Entry& entry = options_.profile->by_kernel_and_site[{call.kernel, call.site}];
+  entry.calls += 1;
+  entry.seconds += elapsed.count();
+  entry.cost += static_cast<double>(call.cost);
+}
+
+std::string Interpreter::source_of(uint32_t site, size_t position) const {
+  const Program& program = executable_.program();
+  const std::vector<uint32_t>& sources = program.sites[site].sources;
+  return position < sources.size() ? program.sources[sources[position]] : "the model";
+}
+
+void Interpreter::report_kernel_failure(const KernelCall& call) const {
+  const BoundKernel& kernel = kernels_[call.kernel];
+  try {
+    (kernel.reference ? kernel.reference : kernel.function)(call.arguments, 0, call.range, kernel.state);
+  } catch (const IndexFailure& failure) {
+    throw Error(ErrorCode::run, "{}: index {} is out of range for an axis of size {}",
+                source_of(call.site, failure.check), failure.index, failure.size);
+  }
+  throw Error(ErrorCode::run, "{}: an index is out of range", source_of(call.site, 0));
+}
+
+void Interpreter::report_failed_check(const uint32_t* fields, const Slot* registers) const {
+  std::string message = executable_.program().sites[fields[1]].message;
+  for (const uint32_t value : list_at(fields + 2))
+    if (const size_t hole = message.find("{}"); hole != std::string::npos)
+      message.replace(hole, 2, fmt::to_string(registers[value].integer));
+  throw Error(ErrorCode::run, "{}: {}", source_of(fields[1], 0), message);
+}
+
+std::vector<Datum> Interpreter::execute() {
+  const bool watched = options_.timeout || options_.cancel || options_.profile;
+  Frame* frame = nullptr;
+  const uint32_t* code = nullptr;
+  Slot* registers = nullptr;
+  const auto switch_to = [&](size_t depth) {
+    depth_ = depth;
+    frame = frames_[depth].get();
+    code = frame->function->code.data();
+    registers = frame->registers.data();
+  };
+  switch_to(0);
+
+  const uint32_t* pc = code;
+  const auto r = [&](size_t field) -> int64_t& { return registers[pc[field]].integer; };
+  const auto address = [&](size_t field) -> void*& { return registers[pc[field]].address; };
+  const auto object = [&](size_t field) -> Datum& { return frame->objects[pc[field]]; };
+  const auto jump = [&](size_t field) {
+    if (watched) poll();
+    pc = code + pc[field];
+  };
+  Slot arguments[kMaxKernelArguments];
+
+  // Each handler ends in its own indirect jump, which the CPU predicts apart from the others.
+#define X(number, name, ...) &&op_##name,
+  static const void* const kHandlers[] = {PLIANT_OPCODES(X)};
+#undef X
+#define DISPATCH() goto* kHandlers[*pc++]
+#define NEXT(fields) \
+  pc += (fields);    \
+  DISPATCH()
+#define NEXT_AFTER_LIST(field)   \
+  pc = after_list(pc + (field)); \
+  DISPATCH()
+
+  // clang-format off
+  DISPATCH();
+op_move:       r(0) = r(1);                                             NEXT(2);
+op_add:        r(0) = saturating::add(r(1), r(2));                      NEXT(3);
+op_sub:        r(0) = saturating::sub(r(1), r(2));                      NEXT(3);
+op_mul:        r(0) = saturating::mul(r(1), r(2));                      NEXT(3);
+op_mul_add:    r(0) = saturating::add(saturating::mul(r(1), r(2)), r(3)); NEXT(4);
+op_floor_div:  r(0) = saturating::floor_div(r(1), r(2));                NEXT(3);
+op_min:        r(0) = std::min(r(1), r(2));                             NEXT(3);
+op_max:        r(0) = std::max(r(1), r(2));                             NEXT(3);
+op_equal:      r(0) = r(1) == r(2);                                     NEXT(3);
+op_less_equal: r(0) = r(1) <= r(2);                                     NEXT(3);
+op_select:     r(0) = r(1) ? r(2) : r(3);                               NEXT(4);
+op_swap:       std::swap(r(0), r(1));                                   NEXT(2);
+op_jump:       jump(0);                                                 DISPATCH();
+op_branch:     if (r(0)) pc += 2; else jump(1);                         DISPATCH();
+op_loop:       if (++r(0) < r(1)) jump(2); else pc += 3;                DISPATCH();
+op_check:      if (!r(0)) report_failed_check(pc, registers);           NEXT_AFTER_LIST(2);
+op_reserve:    address(0) = memory_.reserve(frame->blocks[pc[1]], r(2)); NEXT(3);
+op_share:      object(0) = object(1);                                   NEXT(2);
+op_take:       object(0) = std::exchange(object(1), None{});            NEXT(2);
+op_release:    object(0) = None{};                                      NEXT(1);
+op_data:       address(0) = as<Tensor>(object(1)).data();               NEXT(2);
+op_rank:       r(0) = std::ssize(as<Tensor>(object(1)).shape());        NEXT(2);
+op_present:    r(0) = !std::holds_alternative<None>(object(1));         NEXT(2);
+op_list_size:  r(0) = std::ssize(as<Sequence>(object(1)).items());      NEXT(2);
+op_strings:    address(0) = &strings_;                                  NEXT(1);
+  // clang-format on
+
+op_kernel: {
+  const uint32_t count = pc[4];
+  for (uint32_t i = 0; i < count; ++i) arguments[i] = registers[pc[5 + i]];
+  const KernelCall call{pc[0], pc[1], r(2), r(3), arguments};
+  if (watched) [[unlikely]] {
+    launch_watched(call);
+  } else {
+    launch(call);
+  }
+}
+  NEXT_AFTER_LIST(4);
+
+op_read:
+  r(0) = with_integer_type(pc[1], [&]<typename T>(T) -> int64_t { return *static_cast<const T*>(address(2)); });
+  if (static_cast<DType>(pc[1]) == DType::boolean) r(0) = r(0) != 0;
+  NEXT(3);
+
+op_write:
+  with_integer_type(pc[0], [&]<typename T>(T) {
+    T* element = static_cast<T*>(address(1));
+    for (const uint32_t value : list_at(pc + 2)) *element++ = static_cast<T>(registers[value].integer);
+  });
+  NEXT_AFTER_LIST(2);
+
+op_alloc:
+  object(0) = memory_.allocate(static_cast<DType>(pc[1]), ShapeOperand(pc + 2, registers));
+  NEXT_AFTER_LIST(2);
+
+op_grow: {
+  Tensor& tensor = as<Tensor>(object(0));
+  if (tensor.shape()[below(pc[1], tensor.rank())] < r(2)) memory_.grow(tensor, pc[1], r(2));
+}
+  NEXT(3);
+
+op_reshape:
+  object(0) = as<Tensor>(object(1)).reshaped(ShapeOperand(pc + 2, registers));
+  NEXT_AFTER_LIST(2);
+
+op_dim: {
+  const Tensor& tensor = as<Tensor>(object(1));
+  r(0) = tensor.shape()[below(pc[2], tensor.rank())];
+}
+  NEXT(3);
+
+op_shape: {
+  const std::span<const int64_t> sizes = as<Tensor>(object(1)).shape();
+  object(0) = Tensor::of(DType::i64, {std::ssize(sizes)}, std::vector(sizes.begin(), sizes.end()));
+}
+  NEXT(2);
+
+op_list: {
+  std::vector<Tensor> items;
+  for (const uint32_t item : list_at(pc + 1)) items.push_back(as<Tensor>(frame->objects[item]));
+  object(0) = Sequence(std::move(items));
+}
+  NEXT_AFTER_LIST(1);
+
+op_list_get: {
+  const std::vector<Tensor>& items = as<Sequence>(object(1)).items();
+  object(0) = Tensor(items[below(r(2), items.size())]);
+}
+  NEXT(3);
+
+op_list_insert: {
+  std::vector<Tensor>& items = as<Sequence>(object(0)).edit();
+  items.insert(items.begin() + below(r(1), items.size() + 1), as<Tensor>(object(2)));
+}
+  NEXT(3);
+
+op_list_erase: {
+  std::vector<Tensor>& items = as<Sequence>(object(0)).edit();
+  items.erase(items.begin() + below(r(1), items.size()));
+}
+  NEXT(2);
+
+op_call: {
+  if (watched) poll();
+  Frame& callee = prepare_frame(depth_ + 1, pc[0]);
+  for (size_t i = 0; const uint32_t argument : list_at(pc + 1)) callee.objects[i++] = frame->objects[argument];
+  frame->results = after_list(pc + 1);
+  switch_to(depth_ + 1);
+  pc = code;
+}
+  DISPATCH();
+
+op_ret:
+  if (depth_ == 0) {
+    std::vector<Datum> outputs;
+    outputs.reserve(pc[0]);
+    for (const uint32_t result : list_at(pc)) outputs.push_back(frame->objects[result]);
+    return outputs;
+  }
+  {
+    Frame& callee = *frame;
+    switch_to(depth_ - 1);
+    for (size_t i = 0; i < pc[0]; ++i) frame->objects[list_at(frame->results)[i]] = callee.objects[list_at(pc)[i]];
+    for (Datum& held : callee.objects) held = None{};
+    pc = after_list(frame->results);
+  }
+  DISPATCH();
+
+#undef NEXT_AFTER_LIST
+#undef NEXT
+#undef DISPATCH
+}
+
+}  // namespace pliant

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <vector>
+
+#include "vm/context.h"
+#include "vm/memory.h"
+#include "vm/string_table.h"
+
+namespace pliant {
+
+inline constexpr size_t kMaxCallDepth = 1'000'000;
+
+// Runs bytecode. Frames and their planned memory are kept for the next run.
+class Interpreter {
+ public:
+  Interpreter(const Executable& executable, ThreadPool* pool, Memory& memory, StringTable& strings);
+
+  // Where the caller puts the model's arguments.
+  std::span<Datum> arguments();
+  // Runs the model. Afterwards, also if it fails, no object is held.
+  std::vector<Datum> run(const RunOptions& options);
+  void release_objects();
+  // Gives back planned memory, and says whether there was any.
+  bool release_blocks();
+
+ private:
+  struct Frame {
+    const Function* function = nullptr;
+    std::vector<Slot> registers;
+    std::vector<Datum> objects;
+    std::vector<Block> blocks;
+    const uint32_t* results = nullptr;  // During a call from this frame: the `call` instruction's last field.
+  };
+  struct KernelCall {
+    uint32_t kernel, site;
+    int64_t range, cost;
+    const Slot* arguments;
+  };
+
+  std::vector<Datum> execute();
+  Frame& prepare_frame(size_t depth, uint32_t function);
+  void launch(const KernelCall& call);
+  void launch_watched(const KernelCall& call);
+  void poll() const;
+  std::string source_of(uint32_t site, size_t position) const;
+  [[noreturn]] void report_kernel_failure(const KernelCall& call) const;
+  [[noreturn]] void report_failed_check(const uint32_t* fields, const Slot* registers) const;
+
+  const Executable& executable_;
+  const BoundKernel* kernels_;
+  ThreadPool* pool_;
+  Memory& memory_;
+  StringTable& strings_;
+  std::vector<std::unique_ptr<Frame>> frames_;
+  size_t depth_ = 0;
+  RunOptions options_;
+  std::chrono::steady_clock::time_point start_;
+};
+
+}  // namespace pliant

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "vm/tensor.h"
+
+namespace pliant {
+
+// Planned memory, kept from run to run.
+struct Block {
+  std::shared_ptr<void> memory;
+  int64_t capacity = -1;
+};
+
+// One context's allocations, held to its limit.
+class Memory {
+ public:
+  explicit Memory(std::optional<int64_t> limit);
+
+  bool is_limited() const { return held_ != nullptr; }
+
+  void* reserve(Block& block, int64_t bytes) {
+    if (bytes > block.capacity) [[unlikely]]
+      enlarge(block, bytes);
+    return block.memory.get();
+  }
+  Tensor allocate(DType dtype, std::span<const int64_t> shape);
+  // Makes `tensor` at least `size` long on `axis`, doubling it if the limit allows.
+  void grow(Tensor& tensor, size_t axis, int64_t size);
+  // Stops counting an output, which is now the caller's.
+  static void hand_over(const Tensor& tensor);
+
+ private:
+  void enlarge(Block& block, int64_t bytes);
+  std::shared_ptr<void> allocate(int64_t bytes);
+  // Between `needed` and `wanted` units, leaving half of what the limit still allows for others.
+  int64_t affordable(int64_t needed, int64_t wanted, int64_t unit_bytes) const;
+
+  int64_t limit_;
+  std::shared_ptr<int64_t> held_;  // Only with a limit.
+};
+
+}  // namespace pliant

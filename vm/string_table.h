@@ -1,0 +1,34 @@
+#pragma once
+
+#include <deque>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "vm/tensor.h"
+
+namespace pliant {
+
+// Inside a run a string is an i64 handle, equal for equal strings, so that every kernel that moves or compares
+// integers serves strings too. The first handles are the program's own strings; handle 0 is the empty string.
+class StringTable {
+ public:
+  explicit StringTable(std::span<const std::string> initial = {});
+  StringTable(const StringTable&) = delete;
+  StringTable& operator=(const StringTable&) = delete;
+
+  int64_t intern(std::string_view text);
+  const std::string& text(int64_t handle) const;  // Stays valid while others are added.
+  int64_t size() const { return std::ssize(texts_); }
+  void forget_from(int64_t handle);
+
+  Tensor to_handles(const Tensor& strings);
+  Tensor to_strings(const Tensor& handles) const;
+
+ private:
+  std::deque<std::string> texts_;
+  std::unordered_map<std::string_view, int64_t> handles_;
+};
+
+}  // namespace pliant
