@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace pliant {
+
+// A copy of machine code in pages of its own, which are never writable and executable at once.
+class CodePages {
+ public:
+  // Throws a limit error if the system refuses the memory, or refuses to make it executable.
+  explicit CodePages(std::span<const uint8_t> code);
+  CodePages(const CodePages&) = delete;
+  CodePages& operator=(const CodePages&) = delete;
+  ~CodePages();
+
+  template <typename Function>
+  Function entry(size_t offset = 0) const {
+    return reinterpret_cast<Function>(start_ + offset);
+  }
+
+ private:
+  uint8_t* start_ = nullptr;
+  size_t size_;
+};
+
+}  // namespace pliant

@@ -1,0 +1,26 @@
+#include "ops/library.h"
+
+#include <initializer_list>
+#include <unordered_map>
+
+namespace pliant {
+namespace {
+
+std::unordered_map<std::string_view, LibraryKernel> list_kernels() {
+  const std::initializer_list<KernelFamily> families = {};
+  std::unordered_map<std::string_view, LibraryKernel> kernels;
+  for (const KernelFamily family : families) {
+    for (const LibraryKernel& kernel : family()) kernels.emplace(kernel.name, kernel);
+  }
+  return kernels;
+}
+
+}  // namespace
+
+const LibraryKernel* find_library_kernel(std::string_view name) {
+  static const auto kernels = list_kernels();
+  const auto found = kernels.find(name);
+  return found == kernels.end() ? nullptr : &found->second;
+}
+
+}  // namespace pliant

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+namespace pliant {
+
+// The tightest CPU quota of this process's control groups (version 1 or 2) and their parents, in CPUs.
+// `root` is the folder that holds proc/ and the mounts that it names.
+std::optional<double> cpu_quota(const std::filesystem::path& root = "/");
+
+}  // namespace pliant
