@@ -3,11 +3,13 @@
 #include <initializer_list>
 #include <unordered_map>
 
+#include "ops/matrix/families.h"
+
 namespace pliant {
 namespace {
 
 std::unordered_map<std::string_view, LibraryKernel> list_kernels() {
-  const std::initializer_list<KernelFamily> families = {};
+  const std::initializer_list<KernelFamily> families = {matrix::matmul_kernels, matrix::pack_kernels};
   std::unordered_map<std::string_view, LibraryKernel> kernels;
   for (const KernelFamily family : families) {
     for (const LibraryKernel& kernel : family()) kernels.emplace(kernel.name, kernel);

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ops/library.h"
+
+namespace pliant::matrix {
+
+std::vector<LibraryKernel> matmul_kernels();
+std::vector<LibraryKernel> pack_kernels();
+
+}  // namespace pliant::matrix

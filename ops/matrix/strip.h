@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "ops/code_pages.h"
+#include "ops/matrix/matrix_kernels.h"
+#include "vm/kernel.h"
+
+namespace pliant::matrix {
+
+// A tile is the part of a product whose sums stay in registers for all of k. A strip is equal tiles side by side.
+// Strides count elements.
+struct Strip {
+  float* c;
+  const float* a;
+  const float* packed;
+  const float* addend;  // May be null.
+  int64_t c_row_stride;
+  int64_t a_row_stride;
+  int64_t addend_row_stride;
+  int64_t panel_stride;
+  int64_t k;
+};
+
+// Does the columns [begin, end), which start a panel and are one or more whole tiles.
+using StripFunction = void (*)(const Strip* strip, int64_t begin, int64_t end);
+
+inline constexpr int64_t kMaxTileRows = 6;
+inline constexpr int64_t kMaxTilePanels = 8;
+
+// The widest tile that leaves registers for the operands: 12 of 16 hold sums in AVX2, and up to 24 of 32 in AVX-512.
+constexpr int64_t tile_panels(Isa isa, int64_t rows) {
+  constexpr int64_t kAvx2[kMaxTileRows] = {6, 3, 2, 1, 1, 1};
+  constexpr int64_t kAvx512[kMaxTileRows] = {8, 8, 4, 4, 4, 4};
+  return (isa == Isa::avx2 ? kAvx2 : kAvx512)[rows - 1];
+}
+
+// Machine code for each shape of tile, generated at first use and kept for the life of the process.
+class StripCache {
+ public:
+  // `isa` is avx2 or avx512, and the tile is no wider than tile_panels allows.
+  static StripFunction get(Isa isa, int64_t rows, int64_t columns) {
+    Entry& entry = entries_[isa == Isa::avx512][rows - 1][columns - 1];
+    const StripFunction function = entry.function.load(std::memory_order_acquire);
+    return function != nullptr ? function : generate(entry, isa, rows, columns);
+  }
+
+ private:
+  struct Entry {
+    std::atomic<StripFunction> function;
+    const CodePages* pages;
+  };
+
+  static StripFunction generate(Entry& entry, Isa isa, int64_t rows, int64_t columns);
+
+  static inline Entry entries_[2][kMaxTileRows][kMaxTilePanels * kPanelWidth];
+};
+
+}  // namespace pliant::matrix

@@ -1,0 +1,266 @@
+#include <xbyak/xbyak.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <memory>
+#include <optional>
+
+#include "ops/code_pages.h"
+#include "ops/matrix/strip.h"
+#include "ops/matrix/x64_registers.h"
+
+namespace pliant::matrix {
+namespace {
+
+using Xbyak::Label;
+using Xbyak::Reg64;
+using Xbyak::RegExp;
+using Xbyak::Xmm;
+using Xbyak::Ymm;
+
+constexpr int kFloat = sizeof(float);
+constexpr int kPanelRowBytes = kPanelWidth * kFloat;
+constexpr int kUnroll = 4;
+constexpr size_t kMaxCodeSize = 8192;
+
+// Addresses evenly spaced lines of memory: the rows of a tile, or its panels. Three lines share a base register.
+class Lines {
+ public:
+  // `first` is the address of line 0, and `stride` the place of the distance between lines, in elements.
+  Lines(Xbyak::CodeGenerator& code, RegisterPool& pool, int count, const Xbyak::Operand& first,
+        const Xbyak::Address& stride)
+      : code_(code) {
+    if (count > 1) {
+      code.mov(stride_.emplace(pool), stride);
+      code.shl(*stride_, 2);
+    }
+    code.mov(bases_[0].emplace(pool), first);
+    for (int i = 1; 3 * i < count; ++i) {
+      code.lea(bases_[i].emplace(pool), code.ptr[*bases_[i - 1] + *stride_ * 2]);
+      code.add(*bases_[i], *stride_);
+    }
+  }
+
+  RegExp operator[](int line) const {
+    const Reg64& base = *bases_[line / 3];
+    return line % 3 == 0 ? RegExp(base) : base + *stride_ * (line % 3);
+  }
+
+  void advance(const RegExp& bytes) const {
+    for (const auto& base : bases_) {
+      if (base) code_.lea(*base, code_.ptr[*base + bytes]);
+    }
+  }
+
+ private:
+  Xbyak::CodeGenerator& code_;
+  std::optional<Borrowed> stride_;
+  std::array<std::optional<Borrowed>, (kMaxTilePanels + 2) / 3> bases_;
+};
+
+// The loops of a StripFunction. A subclass supplies the registers of one instruction set, and its partial vectors.
+class StripGenerator : protected Xbyak::CodeGenerator {
+ public:
+  std::span<const uint8_t> generate() {
+    prepare_partial(columns_ % lanes_);
+    Label next_tile;
+    L(next_tile);
+    start_sums();
+    add_products();
+    store_sums();
+    add(column_, columns_);
+    cmp(column_, end_);
+    jl(next_tile, T_NEAR);
+    vzeroupper();
+    ret();
+    return {getCode(), getSize()};
+  }
+
+ protected:
+  StripGenerator(int lanes, int rows, int columns)
+      : CodeGenerator(kMaxCodeSize, Xbyak::DontSetProtectRWE),
+        lanes_(lanes),
+        rows_(rows),
+        columns_(columns),
+        vectors_((columns + lanes - 1) / lanes),
+        panels_((columns + kPanelWidth - 1) / kPanelWidth) {}
+
+  // The vector registers hold the sums, and then operands.
+  Ymm operand(int number) const { return vector(rows_ * vectors_ + number); }
+
+ private:
+  virtual Ymm vector(int number) const = 0;
+  virtual void prepare_partial(int /*count*/) {}
+  virtual void load_partial(const Ymm& to, const RegExp& from, int count) = 0;
+  virtual void store_partial(const RegExp& to, const Ymm& from, int count) = 0;
+
+  Ymm sum(int row, int v) const { return vector(row * vectors_ + v); }
+  Xbyak::Address field(size_t offset) const { return qword[strip_ + offset]; }
+
+  // Visits each sum with its place in a matrix, and the number of its lanes that are within the tile.
+  template <typename Visit>
+  void for_each_sum(size_t matrix_field, size_t stride_field, Visit visit) {
+    const Lines rows(*this, pool_, rows_, field(matrix_field), field(stride_field));
+    rows.advance(column_ * kFloat);
+    for (int row = 0; row < rows_; ++row) {
+      for (int v = 0; v < vectors_; ++v) {
+        visit(sum(row, v), rows[row] + v * lanes_ * kFloat, std::min(lanes_, columns_ - v * lanes_));
+      }
+    }
+  }
+
+  void start_sums() {
+    Label no_addend, done;
+    cmp(field(offsetof(Strip, addend)), 0);
+    je(no_addend, T_NEAR);
+    for_each_sum(offsetof(Strip, addend), offsetof(Strip, addend_row_stride),
+                 [&](const Ymm& sum, const RegExp& place, int count) {
+                   count == lanes_ ? vmovups(sum, ptr[place]) : load_partial(sum, place, count);
+                 });
+    jmp(done, T_NEAR);
+    L(no_addend);
+    for (int i = 0; i < rows_ * vectors_; ++i) vxorps(Xmm(i), Xmm(i), Xmm(i));
+    L(done);
+  }
+
+  void store_sums() {
+    for_each_sum(offsetof(Strip, c), offsetof(Strip, c_row_stride),
+                 [&](const Ymm& sum, const RegExp& place, int count) {
+                   count == lanes_ ? vmovups(ptr[place], sum) : store_partial(place, sum, count);
+                 });
+  }
+
+  void add_products() {
+    // The first panel is at packed + column / kPanelWidth * panel_stride, and a panel's stride is a multiple of 16.
+    const Borrowed scratch(pool_);
+    mov(scratch, field(offsetof(Strip, panel_stride)));
+    shr(scratch, std::countr_zero(size_t{kPanelWidth / kFloat}));
+    imul(scratch, column_);
+    add(scratch, field(offsetof(Strip, packed)));
+    const Lines b(*this, pool_, panels_, scratch, field(offsetof(Strip, panel_stride)));
+    const Lines a(*this, pool_, rows_, field(offsetof(Strip, a)), field(offsetof(Strip, a_row_stride)));
+
+    const Reg64& remaining = scratch;
+    mov(remaining, field(offsetof(Strip, k)));
+    for (const int steps : {kUnroll, 1}) {
+      Label again, done;
+      sub(remaining, steps);
+      jl(done, T_NEAR);
+      if (steps > 1) align(32);
+      L(again);
+      for (int step = 0; step < steps; ++step) add_step(a, b, step);
+      a.advance(RegExp(steps * kFloat));
+      b.advance(RegExp(steps * kPanelRowBytes));
+      sub(remaining, steps);
+      jge(again, T_NEAR);
+      L(done);
+      if (steps > 1) add(remaining, steps);
+    }
+  }
+
+  // One k. Whichever operand needs fewer registers is loaded whole, and the other passes through one register.
+  void add_step(const Lines& a, const Lines& b, int step) {
+    const auto a_at = [&](int row) { return dword[a[row] + step * kFloat]; };
+    const auto b_at = [&](int v) {
+      return ptr[b[v * lanes_ / kPanelWidth] + step * kPanelRowBytes + v * lanes_ % kPanelWidth * kFloat];
+    };
+    if (rows_ == 1) {
+      vbroadcastss(operand(0), a_at(0));
+      for (int v = 0; v < vectors_; ++v) vfmadd231ps(sum(0, v), operand(0), b_at(v));
+    } else if (rows_ < vectors_) {
+      for (int row = 0; row < rows_; ++row) vbroadcastss(operand(row), a_at(row));
+      for (int v = 0; v < vectors_; ++v) {
+        vmovups(operand(rows_), b_at(v));
+        for (int row = 0; row < rows_; ++row) vfmadd231ps(sum(row, v), operand(row), operand(rows_));
+      }
+    } else {
+      for (int v = 0; v < vectors_; ++v) vmovups(operand(v), b_at(v));
+      for (int row = 0; row < rows_; ++row) {
+        vbroadcastss(operand(vectors_), a_at(row));
+        for (int v = 0; v < vectors_; ++v) vfmadd231ps(sum(row, v), operand(vectors_), operand(v));
+      }
+    }
+  }
+
+  const int lanes_;
+  const int rows_;
+  const int columns_;
+  const int vectors_;  // In a row.
+  const int panels_;
+  const Reg64 strip_ = rdi;
+  const Reg64 column_ = rsi;
+  const Reg64 end_ = rdx;
+  RegisterPool pool_{*this};
+};
+
+// Partial vectors move in pieces of exact width, because AMD's masked stores take dozens of cycles.
+class Avx2StripGenerator : public StripGenerator {
+ public:
+  Avx2StripGenerator(int rows, int columns) : StripGenerator(8, rows, columns) {}
+
+ private:
+  Ymm vector(int number) const override { return Ymm(number); }
+
+  void load_partial(const Ymm& to, const RegExp& from, int count) override {
+    load_half(Xmm(to.getIdx()), from, count);
+    if (count <= 4) return;
+    const Xmm high(operand(0).getIdx());
+    load_half(high, from + 4 * kFloat, count - 4);
+    vinsertf128(to, to, high, 1);
+  }
+
+  void store_partial(const RegExp& to, const Ymm& from, int count) override {
+    const Xmm half(from.getIdx());
+    store_half(to, half, count);
+    if (count <= 4) return;
+    vextractf128(half, from, 1);
+    store_half(to + 4 * kFloat, half, count - 4);
+  }
+
+  void load_half(const Xmm& to, const RegExp& from, int count) {
+    if (count >= 4) return vmovups(to, ptr[from]);
+    if (count == 1) return vmovss(to, ptr[from]);
+    vmovsd(to, ptr[from]);
+    if (count == 3) vinsertps(to, to, ptr[from + 2 * kFloat], 2 << 4);
+  }
+
+  void store_half(const RegExp& to, const Xmm& from, int count) {
+    if (count >= 4) return vmovups(ptr[to], from);
+    if (count == 1) return vmovss(ptr[to], from);
+    vmovsd(ptr[to], from);
+    if (count == 3) vextractps(ptr[to + 2 * kFloat], from, 2);
+  }
+};
+
+class Avx512StripGenerator : public StripGenerator {
+ public:
+  Avx512StripGenerator(int rows, int columns) : StripGenerator(16, rows, columns) {}
+
+ private:
+  Ymm vector(int number) const override { return Xbyak::Zmm(number); }
+
+  void prepare_partial(int count) override {
+    if (count == 0) return;
+    mov(eax, (1 << count) - 1);
+    kmovw(k1, eax);
+  }
+
+  void load_partial(const Ymm& to, const RegExp& from, int) override { vmovups(to | k1 | T_z, ptr[from]); }
+  void store_partial(const RegExp& to, const Ymm& from, int) override { vmovups(ptr[to] | k1, from); }
+};
+
+}  // namespace
+
+// Takes no lock, which a fork could leave held: threads that race each generate the code, and one copy is kept.
+StripFunction StripCache::generate(Entry& entry, Isa isa, int64_t rows, int64_t columns) {
+  auto pages = isa == Isa::avx2 ? std::make_unique<CodePages>(Avx2StripGenerator(rows, columns).generate())
+                                : std::make_unique<CodePages>(Avx512StripGenerator(rows, columns).generate());
+  StripFunction earlier = nullptr;
+  if (!entry.function.compare_exchange_strong(earlier, pages->entry<StripFunction>())) return earlier;
+  entry.pages = pages.release();
+  return entry.function;
+}
+
+}  // namespace pliant::matrix

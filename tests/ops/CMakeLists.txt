@@ -1,0 +1,1 @@
+pliant_test(ops pliant_ops)

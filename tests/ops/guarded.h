@@ -1,0 +1,50 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <new>
+#include <span>
+#include <vector>
+
+#include "ops/isa.h"
+
+namespace pliant {
+
+// Memory between two pages that fault when they are touched.
+class GuardedPages {
+ public:
+  explicit GuardedPages(size_t bytes) : size_((bytes + page_ - 1) / page_ * page_) {
+    start_ = static_cast<char*>(mmap(nullptr, size_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    if (start_ == MAP_FAILED || mprotect(start_ + page_, size_, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+  }
+  GuardedPages(const GuardedPages&) = delete;
+  GuardedPages& operator=(const GuardedPages&) = delete;
+  ~GuardedPages() { munmap(start_, size_ + 2 * page_); }
+
+  // `count` elements that lie against the upper guard, or else the lower.
+  std::span<float> floats(size_t count, bool upper) const {
+    if (count * sizeof(float) > size_) throw std::bad_alloc();
+    return {reinterpret_cast<float*>(start_ + page_ + (upper ? size_ - count * sizeof(float) : 0)), count};
+  }
+
+ private:
+  size_t page_ = sysconf(_SC_PAGESIZE);
+  size_t size_;
+  char* start_;
+};
+
+// The parameters of a suite that runs once for each instruction set of this CPU, and their names.
+inline auto each_supported_isa() {
+  std::vector<Isa> isas;
+  for (const Isa isa : {Isa::portable, Isa::avx2, Isa::avx512}) {
+    if (isa <= supported_isa()) isas.push_back(isa);
+  }
+  return testing::ValuesIn(isas);
+}
+
+inline std::string isa_name(const testing::TestParamInfo<Isa>& test) { return std::string(format_as(test.param)); }
+
+}  // namespace pliant
