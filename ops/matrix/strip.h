@@ -9,6 +9,16 @@
 
 namespace pliant::matrix {
 
+// Memory that later strips will read, which tiles prefetch as they go: the tile that begins at column j starts at
+// `address` + j * `column_bytes`, and moves on by `step_bytes` for every kUnroll of k. Any address will do.
+struct Lookahead {
+  uintptr_t address;
+  int64_t column_bytes;
+  int64_t step_bytes;
+};
+
+inline constexpr int kUnroll = 4;
+
 // A tile is the part of a product whose sums stay in registers for all of k. A strip is equal tiles side by side.
 // Strides count elements.
 struct Strip {
@@ -21,6 +31,7 @@ struct Strip {
   int64_t addend_row_stride;
   int64_t panel_stride;
   int64_t k;
+  const Lookahead* lookahead;  // May be null.
 };
 
 // Does the columns [begin, end), which start a panel and are one or more whole tiles.
@@ -40,10 +51,10 @@ constexpr int64_t tile_panels(Isa isa, int64_t rows) {
 class StripCache {
  public:
   // `isa` is avx2 or avx512, and the tile is no wider than tile_panels allows.
-  static StripFunction get(Isa isa, int64_t rows, int64_t columns) {
-    Entry& entry = entries_[isa == Isa::avx512][rows - 1][columns - 1];
+  static StripFunction get(Isa isa, int64_t rows, int64_t columns, bool looks_ahead) {
+    Entry& entry = entries_[isa == Isa::avx512][looks_ahead][rows - 1][columns - 1];
     const StripFunction function = entry.function.load(std::memory_order_acquire);
-    return function != nullptr ? function : generate(entry, isa, rows, columns);
+    return function != nullptr ? function : generate(entry, isa, rows, columns, looks_ahead);
   }
 
  private:
@@ -52,9 +63,9 @@ class StripCache {
     const CodePages* pages;
   };
 
-  static StripFunction generate(Entry& entry, Isa isa, int64_t rows, int64_t columns);
+  static StripFunction generate(Entry& entry, Isa isa, int64_t rows, int64_t columns, bool looks_ahead);
 
-  static inline Entry entries_[2][kMaxTileRows][kMaxTilePanels * kPanelWidth];
+  static inline Entry entries_[2][2][kMaxTileRows][kMaxTilePanels * kPanelWidth];
 };
 
 }  // namespace pliant::matrix

@@ -22,7 +22,6 @@ using Xbyak::Ymm;
 
 constexpr int kFloat = sizeof(float);
 constexpr int kPanelRowBytes = kPanelWidth * kFloat;
-constexpr int kUnroll = 4;
 constexpr size_t kMaxCodeSize = 8192;
 
 // Addresses evenly spaced lines of memory: the rows of a tile, or its panels. Three lines share a base register.
@@ -63,12 +62,12 @@ class Lines {
 // The loops of a StripFunction. A subclass supplies the registers of one instruction set, and its partial vectors.
 class StripGenerator : protected Xbyak::CodeGenerator {
  public:
-  std::span<const uint8_t> generate() {
+  std::span<const uint8_t> generate(bool looks_ahead) {
     prepare_partial(columns_ % lanes_);
     Label next_tile;
     L(next_tile);
     start_sums();
-    add_products();
+    add_products(looks_ahead);
     store_sums();
     add(column_, columns_);
     cmp(column_, end_);
@@ -132,7 +131,7 @@ class StripGenerator : protected Xbyak::CodeGenerator {
                  });
   }
 
-  void add_products() {
+  void add_products(bool looks_ahead) {
     // The first panel is at packed + column / kPanelWidth * panel_stride, and a panel's stride is a multiple of 16.
     const Borrowed scratch(pool_);
     mov(scratch, field(offsetof(Strip, panel_stride)));
@@ -141,6 +140,15 @@ class StripGenerator : protected Xbyak::CodeGenerator {
     add(scratch, field(offsetof(Strip, packed)));
     const Lines b(*this, pool_, panels_, scratch, field(offsetof(Strip, panel_stride)));
     const Lines a(*this, pool_, rows_, field(offsetof(Strip, a)), field(offsetof(Strip, a_row_stride)));
+
+    std::optional<Borrowed> ahead, ahead_step;
+    if (looks_ahead) {
+      mov(scratch, field(offsetof(Strip, lookahead)));
+      mov(ahead.emplace(pool_), qword[scratch + offsetof(Lookahead, column_bytes)]);
+      imul(*ahead, column_);
+      add(*ahead, qword[scratch + offsetof(Lookahead, address)]);
+      mov(ahead_step.emplace(pool_), qword[scratch + offsetof(Lookahead, step_bytes)]);
+    }
 
     const Reg64& remaining = scratch;
     mov(remaining, field(offsetof(Strip, k)));
@@ -151,6 +159,10 @@ class StripGenerator : protected Xbyak::CodeGenerator {
       if (steps > 1) align(32);
       L(again);
       for (int step = 0; step < steps; ++step) add_step(a, b, step);
+      if (ahead && steps == kUnroll) {
+        prefetcht1(ptr[*ahead]);
+        add(*ahead, *ahead_step);
+      }
       a.advance(RegExp(steps * kFloat));
       b.advance(RegExp(steps * kPanelRowBytes));
       sub(remaining, steps);
@@ -254,9 +266,10 @@ class Avx512StripGenerator : public StripGenerator {
 }  // namespace
 
 // Takes no lock, which a fork could leave held: threads that race each generate the code, and one copy is kept.
-StripFunction StripCache::generate(Entry& entry, Isa isa, int64_t rows, int64_t columns) {
-  auto pages = isa == Isa::avx2 ? std::make_unique<CodePages>(Avx2StripGenerator(rows, columns).generate())
-                                : std::make_unique<CodePages>(Avx512StripGenerator(rows, columns).generate());
+StripFunction StripCache::generate(Entry& entry, Isa isa, int64_t rows, int64_t columns, bool looks_ahead) {
+  auto pages = isa == Isa::avx2
+                   ? std::make_unique<CodePages>(Avx2StripGenerator(rows, columns).generate(looks_ahead))
+                   : std::make_unique<CodePages>(Avx512StripGenerator(rows, columns).generate(looks_ahead));
   StripFunction earlier = nullptr;
   if (!entry.function.compare_exchange_strong(earlier, pages->entry<StripFunction>())) return earlier;
   entry.pages = pages.release();

@@ -133,6 +133,18 @@ TEST_P(Matmul, CacheBlocksKeepTheOrderOfSums) {
   check({.m = 7, .k = 1030, .n = 530, .addend = Addend::in_place});
 }
 
+TEST_P(Matmul, LargeWeightsThatAreMetAgain) {
+  for (const int64_t m : {1, 2, 3, 6}) {
+    for (const auto& [k, n] : {std::pair{3000, 5}, {70, 210}, {9, 2100}}) {
+      for (int call = 0; call < 2; ++call) check({.m = m, .k = k, .n = n, .addend = Addend::in_place});
+    }
+  }
+}
+
+TEST_P(Matmul, TallProductsOfEveryWidth) {
+  for (int64_t n = 1; n <= 65; ++n) check({.m = 2 * n + 7, .k = 5, .n = n, .addend = kAddends[n % 4]});
+}
+
 TEST_P(Matmul, ThreadsMayAskForTheSameCodeAtOnce) {
   constexpr int64_t kColumns = 48;
   const std::vector<float> a = {2, 3}, packed(kColumns, 5);
