@@ -41,6 +41,7 @@ LaneFunction unary(Function) {
   return [](void* result, const void* a, const void*, const void*, int64_t count) {
 #pragma omp simd
     for (int64_t i = 0; i < count; ++i) {
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): i8 is a number, and keeps its sign.
       static_cast<Result*>(result)[i] = static_cast<Result>(Function{}(static_cast<const T*>(a)[i]));
     }
   };

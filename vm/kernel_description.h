@@ -110,7 +110,7 @@ inline bool is_comparison(Operation op) { return op >= Operation::equal && op <=
 // How `cast` turns a float into an integer: towards zero, held within T, with NaN as 0.
 template <typename T, typename Float>
 T saturating_integer(Float value) {
-  if (value != value) return 0;
+  if (value != value) return 0;  // NOLINT(misc-redundant-expression): true for NaN.
   if (value <= static_cast<Float>(std::numeric_limits<T>::min())) return std::numeric_limits<T>::min();
   if (value >= static_cast<Float>(std::numeric_limits<T>::max())) return std::numeric_limits<T>::max();
   return static_cast<T>(value);
