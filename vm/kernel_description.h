@@ -125,7 +125,7 @@ inline constexpr int64_t kVectorLoop = 1;
 // which becomes visible when its loop has ended.
 struct Step {
   Operation operation;
-  DType type;             // Of the result; for `store`, of the element. Never narrow or a string.
+  DType type;              // Of the result; for `store`, of the element. Never narrow or a string.
   uint32_t operands[3]{};  // Earlier steps; the unused ones are 0.
   int64_t immediate = 0;
 
