@@ -1,10 +1,13 @@
-# pliant_layer(NAME [USES layer...] [LINKS library...])
+# pliant_layer(NAME [USES layer...] [LINKS library...] [EXCLUDE subfolder])
 #
 # Makes the static library pliant_NAME from every .cpp file below the current folder. Its files may include only
 # their own folder and the layers that it uses, directly or not; anything else fails the build.
 function(pliant_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCLUDE" "USES;LINKS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
+  if(arg_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX "/${arg_EXCLUDE}/[^/]*$")
+  endif()
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   string(REGEX REPLACE "/.*" "" allowed ${folder})
 

@@ -1,0 +1,2 @@
+add_subdirectory(codegen)
+pliant_layer(compiler_core USES vm ops codegen EXCLUDE codegen)

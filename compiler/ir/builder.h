@@ -1,0 +1,150 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "compiler/ir/ir.h"
+#include "vm/error.h"
+
+namespace pliant {
+
+// Appends core operations to a region, folding them and reusing earlier ones as it goes. What cannot be typed, or is
+// sure to fail, throws a model error. Everything else is built from these, in compiler/operators/.
+class Builder {
+ public:
+  using Body = std::function<Expr(const Dims& index)>;
+
+  Builder(Module& module, Region& body);
+
+  Module& module() const { return module_; }
+  // New nodes remember this source.
+  SourceId source() const { return source_; }
+  void set_source(SourceId source) { source_ = source; }
+
+  // Constants and registers.
+
+  Value constant(const Tensor& tensor);
+  // The elements, if they are known now. Small results of constants are; large ones are folded by a pass.
+  std::optional<Tensor> constant_value(Value value) const;
+  Value scalar(const Expr& value);  // A tensor of rank 0.
+  Value scalars(DType dtype, const Dims& shape, Dims elements);
+  Value vector(const Dims& elements) { return scalars(DType::i64, {std::ssize(elements)}, elements); }
+  // The elements of an integer or bool tensor of fixed shape: formulas where they are known, else read at run time.
+  Dims elements(Value value);
+  Dim element(Value value);  // Of a tensor that must hold exactly one.
+
+  // Fails the run unless `condition`. Each "{}" in `message` stands for one of `values`.
+  void require(const Dim& condition, std::string message, const Dims& values = {});
+  // Requires a == b, with those two as the message's values, and gives the simpler one.
+  Dim require_equal(const Dim& a, const Dim& b, std::string message);
+  // A constant, if the branches and checks on the way here decide `condition`; otherwise `condition`.
+  Dim decide(const Dim& condition) const;
+
+  // Tensors.
+
+  // Sizes must be known not to be negative, by construction or by a check. `body` must not add nodes that use its
+  // index. Its type is the result's.
+  Value map(const Dims& shape, const Body& body);
+  // Inside a body: one of the reduce_ operations over all indices below `extents`, which must not mention an index.
+  Expr reduce(Operation operation, const Dims& extents, const Body& body);
+  Expr sum(const Dims& extents, const Body& body) { return reduce(Operation::reduce_sum, extents, body); }
+  Expr checked(const Expr& index, const Dim& size) const { return check_index(index, size, source_); }
+
+  struct Assignment {
+    Exprs index;
+    Expr value;
+  };
+  // `base` after one assignment for each index below `domain`, in order. `current` is the tensor so far.
+  Value update(Value base, const Dims& domain,
+               const std::function<Assignment(const Dims& index, Value current)>& assign);
+
+  Value reshape(Value x, const Dims& shape);        // Checks that the number of elements stays.
+  Value concat(const Values& parts, int64_t axis);  // Checks that the other sizes agree.
+  // f32 [batch..., m, k] times [batch..., k, n], plus [batch..., m, n] if given, with up to 2 batch axes. The caller
+  // has checked the sizes.
+  Value matmul(Value a, Value b, Value addend = {});
+
+  // Calls a kernel of ops/library/. Its arguments are the addresses of the results, then of the operands (all dense),
+  // then `scalars`, then, if any of those tensors holds strings, the StringTable. Its range is [0, 1). A result whose
+  // size depends on the data is made in two calls, or with room to spare and a count to slice it by.
+  Values library(std::string name, const Values& operands, const Dims& scalars, const std::vector<Type>& results);
+
+  // Sequences, optionals and unknown ranks. Positions may count from the end, and are checked.
+
+  Value list(DType dtype, const Values& items);
+  Dim list_size(Value list);
+  Value list_get(Value list, const Dim& position);
+  Value list_insert(Value list, const Dim& position, Value item);
+  Value list_erase(Value list, const Dim& position);
+  Value none(Type content);
+  Value some(Value content);
+  Dim present(Value optional);
+  Value unwrap(Value optional);  // Checks that it is present.
+  Dim rank_of(Value tensor);
+  Value shape_of(Value tensor);
+  Value with_rank(Value tensor, int64_t rank);  // Checks the rank.
+
+  // Control flow.
+
+  using Arm = std::function<Values()>;
+
+  using Continuation = std::function<Values(const Values& results)>;
+  // An arm that throws a model error becomes a check that it is not taken. Results whose sizes differ between the
+  // arms get new symbols, and those whose ranks differ are unranked.
+  Values branch(const Dim& condition, const Arm& if_true, const Arm& if_false);
+  // Gives rest(results of the branch). If the arms differ in rank and `may_clone` agrees, `rest` is built in each of
+  // them, and the flag is true. If not, `rest` is not called, and the branch's own results come back.
+  std::pair<Values, bool> branch_or_clone(const Dim& condition, const Arm& if_true, const Arm& if_false,
+                                          const std::function<bool()>& may_clone, const Continuation& rest);
+
+  struct Iteration {
+    Values carried;
+    Values scans;     // Stacked along a new first axis.
+    Dim proceed = 1;  // Whether to go on after this iteration.
+  };
+  using LoopBody = std::function<Iteration(const Dim& counter, const Values& carried)>;
+  // Runs `body` up to `trips` times (not at all if that is negative), and gives the last carried values and then the
+  // scans. Carried values may change in size and rank, so `body` is built again until their types settle.
+  // `settled`, if given, remembers those types, so that building the same loop again starts from them.
+  Values loop(const Dim& trips, const Values& initial, const LoopBody& body, std::vector<Type>* settled = nullptr);
+
+ private:
+  // A region that is being built.
+  struct Scope {
+    Region* region = nullptr;
+    Scope* parent = nullptr;
+    int depth = 0;
+    std::unordered_set<Node*, SameComputation, SameComputation> computed;
+    std::unordered_map<Value, Dims> read_elements;
+    std::unordered_set<Dim> facts;
+  };
+  struct BuiltArm;
+  class Entered;
+
+  std::unique_ptr<Scope> new_scope();
+  Node& append(Node node);
+  Value add(Node node, Type type);  // Reuses an equal node.
+  Dim add_scalar(Node node, Range range);
+  Value add_with_new_sizes(Node node, const Type& pattern);
+  Dims new_indices(const Dims& extents);
+  std::optional<Value> fold(const Node& map, const Dims& shape);
+  Dim list_position(Value list, const Dim& position, int64_t extra);
+
+  void extend(BuiltArm& arm, const Arm& build);
+  Values finish_branch(const Dim& condition, BuiltArm& first, BuiltArm& second);
+  bool is_defined_outside(const Dim& dim, const Region& region) const;
+  Values finish_loop(const Dim& trips, const Values& initial, const std::vector<Type>& types, Region& region,
+                     const Iteration& iteration);
+  Values loop_with_changing_scans(const Dim& trips, const Values& initial, const LoopBody& body, const Values& scans);
+
+  Module& module_;
+  Scope root_;
+  Scope* scope_ = &root_;
+  SourceId source_ = 0;
+  int64_t next_index_ = 0;  // In the body being built.
+};
+
+}  // namespace pliant

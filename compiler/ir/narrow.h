@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/ir/expr.h"
+
+// Narrow types are storage only, so converting them is arithmetic on their bits, and no back end knows of them.
+namespace pliant {
+
+// f32 for a narrow float; i8 or u8 for a narrow integer.
+DType wide_type(DType narrow);
+
+// Exact.
+Expr widen(const Expr& narrow);
+
+// `x`, of any type that is not narrow, as the narrow `type`. Floats round to the nearest, ties to even. `saturate`
+// says what becomes of a value that is too large for a float8 type, as in ONNX's Cast.
+Expr narrow(const Expr& x, DType type, bool saturate = true);
+
+}  // namespace pliant

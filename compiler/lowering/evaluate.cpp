@@ -1,0 +1,94 @@
+#include "compiler/lowering/evaluate.h"
+
+#include <algorithm>
+
+#include "compiler/lowering/kernel_call.h"
+#include "ops/bind.h"
+
+namespace pliant {
+namespace {
+
+Layout layout_of_tensor(const Tensor& tensor, const Dims& shape) {
+  return dense_layout(reinterpret_cast<int64_t>(tensor.data()), shape);
+}
+
+Layout known_layout(Value value) {
+  const Node& node = *value.node();
+  return node.op == Op::view ? view_layout(node, known_layout(node.operands[0]))
+                             : layout_of_tensor(node.tensor, value.shape());
+}
+
+bool has_symbols(const Node& node) {
+  bool found = !fixed_shape(node.result().shape());
+  const auto is_symbolic = [](const Atom* leaf) {
+    return leaf->kind == AtomKind::symbol || !leaf->operands[0].is_constant();
+  };
+  for (const Expr& expr : node.body)
+    for_each_node(expr, [&](const Expr& part) { found |= std::ranges::any_of(part->dim.leaves(), is_symbolic); });
+  return found;
+}
+
+void run(KernelCall call) {
+  std::vector<Slot> arguments;
+  arguments.reserve(call.arguments.size());
+  for (const Dim& argument : call.arguments) arguments.push_back({.integer = *argument.constant()});
+  call.kernel.argument_count = arguments.size();
+  const BoundKernels bound = bind_kernels({&call.kernel, 1}, active_isa());
+  bound.kernels[0].function(arguments.data(), 0, *call.range.constant(), bound.kernels[0].state);
+}
+
+void compute(Module& module, Node node, const Layout& destination) {
+  const Value result = node.result();
+  const LayoutOf layout_of = [&](Value value) { return value == result ? destination : known_layout(value); };
+  Node* const nodes[] = {&node};
+  run(node.body.empty() ? call_named_kernel(node, layout_of)
+                        : describe_kernel(module.dims, nodes, layout_of, [](Value) { return true; }));
+}
+
+void copy(Module& module, Value source, const Layout& destination) {
+  Dims index;
+  for (const Dim& size : source.shape()) index.push_back(module.dims.index(std::ssize(index), size));
+  ValueData result{.type = source.type()};
+  compute(module, {.op = Op::map, .body = {source[index]}, .results = {Value(&result)}}, destination);
+}
+
+}  // namespace
+
+bool is_known(Value value) {
+  const Node* node = value.node();
+  return node &&
+         (node->op == Op::constant || (node->op == Op::view && is_known(node->operands[0]) && !has_symbols(*node)));
+}
+
+std::optional<Tensor> try_evaluate(Module& module, const Node& node) {
+  constexpr Op kFoldable[] = {Op::map, Op::view, Op::reshape, Op::concat, Op::pack, Op::matmul};
+  if (std::ranges::find(kFoldable, node.op) == std::end(kFoldable)) return std::nullopt;
+  if (!std::ranges::all_of(node.operands, is_known) || has_symbols(node)) return std::nullopt;
+  // The matrix kernel needs adjacent columns, which a view may not have.
+  const auto is_view = [](Value operand) { return operand.node()->op == Op::view; };
+  if (node.op == Op::matmul && std::ranges::any_of(node.operands, is_view)) return std::nullopt;
+
+  const Value result = node.result();
+  const Tensor tensor =
+      Tensor::allocate(result.dtype() == DType::string ? DType::i64 : result.dtype(), *fixed_shape(result.shape()));
+  const Layout layout = layout_of_tensor(tensor, result.shape());
+  if (tensor.size() == 0) return tensor;
+  try {
+    if (node.op == Op::reshape) {
+      copy(module, node.operands[0], layout_of_tensor(tensor, node.operands[0].shape()));
+    } else if (node.op == Op::concat) {
+      Dim start = 0;
+      for (const Value part : node.operands) {
+        copy(module, part, part_layout(node, layout, start));
+        start = start + part.dim(node.number);
+      }
+    } else {
+      compute(module, node, layout);
+    }
+  } catch (const IndexFailure&) {
+    return std::nullopt;
+  }
+  return tensor;
+}
+
+}  // namespace pliant

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "compiler/ir/ir.h"
+
+namespace pliant {
+
+// Whether `value` is a constant or a view of one with no symbol in it.
+bool is_known(Value value);
+
+// The result of a map, view, reshape, concat, pack or matmul that depends on constants alone, held like Node::tensor.
+// Nothing for any other node, and for one that would fail.
+std::optional<Tensor> try_evaluate(Module& module, const Node& node);
+
+}  // namespace pliant

@@ -1,0 +1,65 @@
+// Calls of the kernels that the runtime provides.
+#include "compiler/lowering/kernel_call.h"
+#include "ops/matrix/matrix_kernels.h"
+
+namespace pliant {
+namespace {
+
+// Copying a float takes about as long as this many FLOPs.
+constexpr int64_t kCopyCost = 16;
+
+Dim stride(const Layout& layout, size_t from_end) { return layout.strides[layout.strides.size() - from_end]; }
+
+// Appends the two batch axes, if any is longer than 1, and says whether it did.
+bool add_batch(KernelCall& call, const Dims& shape, const std::vector<Layout>& layouts) {
+  const int64_t batch_rank = std::ssize(shape) - 2;
+  if (product(std::span(shape).first(batch_rank)) == 1) return false;
+  for (int64_t axis = batch_rank - 2; axis < batch_rank; ++axis) {
+    call.arguments.push_back(axis < 0 ? 1 : shape[axis]);
+    for (const Layout& layout : layouts) call.arguments.push_back(axis < 0 ? 0 : layout.strides[axis]);
+  }
+  return true;
+}
+
+KernelCall call_pack(const Node& node, const LayoutOf& layout_of) {
+  const Value matrix = node.operands[0];
+  const Layout packed = layout_of(node.result()), b = layout_of(matrix);
+  KernelCall call{.arguments = {packed.address, b.address, matrix.dim(-2), matrix.dim(-1), stride(b, 2), stride(b, 1)},
+                  .range = matrix::kShares,
+                  .cost = product(matrix.shape()) * kCopyCost};
+  call.kernel.name = add_batch(call, matrix.shape(), {packed, b}) ? matrix::kBatchedPack : matrix::kPack;
+  return call;
+}
+
+KernelCall call_matmul(const Node& node, const LayoutOf& layout_of) {
+  const Value result = node.result();
+  const Layout c = layout_of(result), a = layout_of(node.operands[0]), packed = layout_of(node.operands[1]);
+  const Layout addend = node.operands.size() > 2 ? layout_of(node.operands[2]) : Layout{0, Dims(result.rank())};
+  const Dim depth = node.operands[0].dim(-1);
+  KernelCall call{.arguments = {c.address, a.address, packed.address, addend.address, result.dim(-2), result.dim(-1),
+                                depth, stride(c, 2), stride(a, 2), stride(addend, 2)},
+                  .range = matrix::kShares,
+                  .cost = product(result.shape()) * depth * 2};
+  call.kernel.name = add_batch(call, result.shape(), {c, a, packed, addend}) ? matrix::kBatchedMatmul : matrix::kMatmul;
+  return call;
+}
+
+KernelCall call_library(const Node& node, const LayoutOf& layout_of) {
+  KernelCall call{.kernel = {.name = node.text}};
+  for (const Values* tensors : {&node.results, &node.operands})
+    for (const Value tensor : *tensors) call.arguments.push_back(layout_of(tensor).address);
+  call.arguments.insert(call.arguments.end(), node.dims.begin(), node.dims.end());
+  return call;
+}
+
+}  // namespace
+
+KernelCall call_named_kernel(const Node& node, const LayoutOf& layout_of) {
+  const auto lower = node.op == Op::pack ? call_pack : (node.op == Op::matmul ? call_matmul : call_library);
+  KernelCall call = lower(node, layout_of);
+  call.sources = {node.source};
+  call.sources.insert(call.sources.end(), node.absorbed.begin(), node.absorbed.end());
+  return call;
+}
+
+}  // namespace pliant

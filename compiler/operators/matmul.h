@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/ir/builder.h"
+
+namespace pliant {
+
+// numpy's matmul, for any number type, plus `addend` broadcast to the result if it is given.
+Value matmul(Builder& b, Value left, Value right, Value addend = {});
+
+}  // namespace pliant

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "compiler/ir/ir.h"
+
+// One function and one file for each pass. compiler/compile.cpp has their order.
+namespace pliant {
+
+// Computes the nodes that depend on constants alone, unless the result would be much larger than its operands.
+void fold_constants(Module& module);
+
+// Makes nodes that repeat an earlier one, in their region or one around it, use that one's result.
+void share_common_nodes(Module& module);
+
+// Moves what is the same in every iteration out of its loop.
+void hoist_invariants(Module& module);
+
+// Drops what no output needs, carried values, scans and results of branches included. Checks stay.
+void remove_dead_code(Module& module);
+
+// Computes a map inside the maps that load it, where that repeats no work.
+void inline_maps(Module& module);
+
+// Marks maps that can share a kernel as `fused`, and makes them neighbours.
+void fuse_maps(Module& module);
+
+}  // namespace pliant

@@ -1,0 +1,125 @@
+#include "compiler/shape/dim_table.h"
+
+#include <algorithm>
+
+#include "vm/tensor.h"
+
+namespace pliant {
+namespace {
+
+using saturating::kMax;
+using saturating::kMin;
+
+bool is_older(const Atom* a, const Atom* b) { return a->id < b->id; }
+
+bool comes_first(const Term& a, const Term& b) {
+  if (a.factors.size() != b.factors.size()) return a.factors.size() > b.factors.size();
+  return std::ranges::lexicographical_compare(a.factors, b.factors, is_older);
+}
+
+void sort_leaves(std::vector<const Atom*>& leaves) {
+  std::ranges::sort(leaves, is_older);
+  leaves.erase(std::ranges::unique(leaves).begin(), leaves.end());
+}
+
+void collect_like_terms(std::vector<Term>& terms) {
+  for (Term& term : terms) std::ranges::sort(term.factors, is_older);
+  std::ranges::sort(terms, comes_first);
+  for (size_t i = 1; i < terms.size(); ++i) {
+    if (terms[i].factors != terms[i - 1].factors) continue;
+    terms[i].coefficient = saturating::add(terms[i].coefficient, terms[i - 1].coefficient);
+    terms[i - 1].coefficient = 0;
+  }
+  std::erase_if(terms, [](const Term& term) { return term.coefficient == 0; });
+}
+
+Range below(const Dim& limit) { return {0, std::max<int64_t>(limit.range().high, 1) - 1}; }
+
+}  // namespace
+
+Range operator+(Range a, Range b) {
+  return {a.low == kMin || b.low == kMin ? kMin : saturating::add(a.low, b.low),
+          a.high == kMax || b.high == kMax ? kMax : saturating::add(a.high, b.high)};
+}
+
+Range operator*(Range a, Range b) {
+  const auto times = [](int64_t x, int64_t y) {
+    const bool unbounded = x == kMin || x == kMax || y == kMin || y == kMax;
+    if (!unbounded || x == 0 || y == 0) return saturating::mul(x, y);
+    return (x < 0) != (y < 0) ? kMin : kMax;
+  };
+  const auto [low, high] =
+      std::minmax({times(a.low, b.low), times(a.low, b.high), times(a.high, b.low), times(a.high, b.high)});
+  return {low, high};
+}
+
+const Atom& DimTable::add(Atom atom) {
+  Atom& stored = atoms_.emplace_back(std::move(atom));
+  stored.id = atoms_.size();
+  if (stored.kind == AtomKind::symbol || stored.kind == AtomKind::index) {
+    stored.leaves = {&stored};
+  } else {
+    for (const Dim& operand : stored.operands) {
+      stored.leaves.insert(stored.leaves.end(), operand.leaves().begin(), operand.leaves().end());
+      stored.weight = saturating::add(stored.weight, operand.weight());
+    }
+    sort_leaves(stored.leaves);
+  }
+  stored.self = sum({Term{1, {&stored}}}, 0);
+  return stored;
+}
+
+Dim DimTable::symbol(Range range, std::string name) { return add({.name = std::move(name), .range = range}).self; }
+
+Dim DimTable::size_symbol(std::string name) { return symbol({0, kMaxElements}, std::move(name)); }
+
+Dim DimTable::counter(const Dim& limit) { return add({.operands = {limit}, .range = below(limit)}).self; }
+
+Dim DimTable::index(int64_t number, const Dim& extent) {
+  return extent == 1 ? Dim(0) : atom(AtomKind::index, {extent}, below(extent), number);
+}
+
+Dim DimTable::atom(AtomKind kind, Dims operands, Range range, int64_t number) {
+  size_t hash = hash_combine(static_cast<size_t>(kind), number);
+  for (const Dim& operand : operands) hash = hash_combine(hash, operand.hash());
+  for (auto [it, end] = atoms_by_hash_.equal_range(hash); it != end; ++it)
+    if (it->second->kind == kind && it->second->number == number && it->second->operands == operands)
+      return it->second->self;
+  const Atom& stored = add({.kind = kind, .operands = std::move(operands), .number = number, .range = range});
+  atoms_by_hash_.emplace(hash, &stored);
+  return stored.self;
+}
+
+Dim DimTable::sum(std::vector<Term> terms, int64_t constant) {
+  collect_like_terms(terms);
+  if (!terms.empty() && terms.back().factors.empty()) {
+    constant = saturating::add(constant, terms.back().coefficient);
+    terms.pop_back();
+  }
+  if (terms.empty()) return constant;
+
+  size_t hash = 0;
+  for (const Term& term : terms) {
+    hash = hash_combine(hash, term.coefficient);
+    for (const Atom* factor : term.factors) hash = hash_combine(hash, factor->id);
+  }
+  for (auto [it, end] = polynomials_by_hash_.equal_range(hash); it != end; ++it)
+    if (it->second->terms == terms) return {it->second, constant};
+
+  Polynomial& stored = polynomials_.emplace_back(Polynomial{.terms = std::move(terms), .table = this, .range = {0, 0}});
+  for (const Term& term : stored.terms) {
+    Range range{term.coefficient, term.coefficient};
+    for (const Atom* factor : term.factors) {
+      range = range * factor->range;
+      stored.leaves.insert(stored.leaves.end(), factor->leaves.begin(), factor->leaves.end());
+      stored.weight = saturating::add(stored.weight, factor->weight);
+    }
+    stored.range = stored.range + range;
+  }
+  sort_leaves(stored.leaves);
+  stored.has_index = std::ranges::any_of(stored.leaves, [](const Atom* leaf) { return leaf->kind == AtomKind::index; });
+  polynomials_by_hash_.emplace(hash, &stored);
+  return {&stored, constant};
+}
+
+}  // namespace pliant
