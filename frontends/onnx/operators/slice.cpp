@@ -1,0 +1,74 @@
+// Cutting and padding.
+#include "compiler/operators/slice.h"
+
+#include "compiler/operators/basic.h"
+#include "compiler/operators/operands.h"
+#include "compiler/operators/pad.h"
+#include "frontends/onnx/operands.h"
+
+namespace pliant::onnx_import {
+namespace {
+
+Outputs slice_node(OnnxNode& node) {
+  const Dims starts = get_integers(node, "starts", 1, 10), ends = get_integers(node, "ends", 2, 10);
+  const Dims axes = find_integers(node, "axes", 3, 10).value_or(leading_axes(std::ssize(starts)));
+  const Dims steps = find_integers(node, "steps", 4, 10).value_or(Dims(starts.size(), 1));
+  return slice(node.b, node.input(0), axes, starts, ends, steps);
+}
+
+Outputs split_node(OnnxNode& node) {
+  const Value x = node.input(0);
+  const int64_t axis = node.integer("axis", 0);
+  const auto count = static_cast<int64_t>(node.output_count());
+  const std::optional<int64_t> declared = node.find<int64_t>("num_outputs");
+  if (const std::optional<Dims> sizes = find_integers(node, "split", 1, 13); sizes && !sizes->empty()) {
+    if (declared) throw Error(ErrorCode::model, "expected either split or num_outputs, found both");
+    expect_count(*sizes, count, "split");
+    return split(node.b, x, axis, *sizes);
+  }
+  if (declared.value_or(count) != count)
+    throw Error(ErrorCode::model, "expected num_outputs to be {}, found {}", count, *declared);
+  if (node.opset < 18) return split(node.b, x, axis, Dims(count, floor_div(x.dim(axis), count)));
+  return split_evenly(node.b, x, axis, count);
+}
+
+Outputs pad_node(OnnxNode& node) {
+  Builder& b = node.b;
+  const Value x = node.input(0);
+  const Dims axes = checked_axes(b, find_integers(node, "axes", 3, 11).value_or(leading_axes(x.rank())), x.rank());
+  const Dims pads = get_integers(node, "pads", 1, 11);
+  const int64_t count = std::ssize(axes);
+  expect_count(pads, 2 * count, "pads");
+  const Dims before = spread_over_axes(axes, part_of(pads, 0, count), Dims(x.rank(), 0));
+  const Dims after = spread_over_axes(axes, part_of(pads, count, 2 * count), Dims(x.rank(), 0));
+
+  Expr value = node.opset < 11 ? constant(x.dtype(), node.real("value", 0)) : constant_bits(x.dtype(), 0);
+  const std::string mode = node.choice("mode", {"constant", "edge", "reflect", "wrap"});
+  if (mode != "constant")
+    return pad_with_border(b, x, before, after,
+                           mode == "edge"   ? Border::edge
+                           : mode == "wrap" ? Border::wrap
+                                            : Border::reflect);
+  if (const Value given = node.optional_input(2); given && product(given.shape()) != 0)
+    value = b.reshape(given, {})[{}];
+  return pad_with_value(b, x, before, after, value);
+}
+
+Outputs center_crop_pad_node(OnnxNode& node) {
+  const Value x = node.input(0);
+  const std::optional<Dims> given = find_integers(node, "axes", 0, saturating::kMax);
+  const Dims axes = checked_axes(node.b, given.value_or(leading_axes(x.rank())), x.rank());
+  const Dims sizes = node.b.elements(node.input(1));
+  expect_count(sizes, std::ssize(axes), "the shape");
+  return center_crop_pad(node.b, x, spread_over_axes(axes, sizes, x.shape()));
+}
+
+const OperatorFamily kFamily{
+    {"Slice", slice_node},
+    {"Split", split_node},
+    {"Pad", pad_node},
+    {"CenterCropPad", center_crop_pad_node},
+};
+
+}  // namespace
+}  // namespace pliant::onnx_import
