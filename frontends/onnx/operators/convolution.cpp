@@ -1,0 +1,86 @@
+#include "compiler/operators/convolution.h"
+
+#include "compiler/operators/basic.h"
+#include "frontends/onnx/operators/window_attributes.h"
+
+namespace pliant::onnx_import {
+namespace {
+
+Outputs conv(OnnxNode& node) {
+  return convolution(node.b, node.input(0), node.input(1), node.optional_input(2), read_window(node, node.input(1)),
+                     node.integer("group", 1));
+}
+
+Outputs conv_transpose(OnnxNode& node) {
+  const Value x = node.input(0);
+  Window window = read_window(node, node.input(1));
+  const std::vector<int64_t> extra = read_per_axis(node, "output_padding", window.rank(), 0);
+  // Some exporters put the batch and the channels in output_shape too.
+  const int64_t given = std::ssize(node.integers("output_shape")), skipped = given == x.rank() ? 2 : 0;
+  const std::vector<int64_t> sizes = read_per_axis(node, "output_shape", window.rank() + skipped, 0);
+  for (int64_t i = 0; i < window.rank(); ++i) {
+    WindowAxis& axis = window.axes[i];
+    const Dim full = (x.dim(i + 2) - 1) * axis.stride + axis.extent() + extra[i];
+    if (given == 0 && window.same == SamePadding::none) {
+      axis.positions = full - axis.before - axis.after;
+    } else {
+      axis.positions = given == 0 ? x.dim(i + 2) * axis.stride : sizes[skipped + i];
+      axis.split_padding(max(full - axis.positions, 0), window.same);
+    }
+  }
+  return transposed_convolution(node.b, x, node.input(1), node.optional_input(2), window, node.integer("group", 1));
+}
+
+Outputs deform_conv(OnnxNode& node) {
+  return deformable_convolution(node.b, node.input(0), node.input(1), node.optional_input(3), node.input(2),
+                                node.optional_input(4), read_window(node, node.input(1)), node.integer("group", 1),
+                                node.integer("offset_group", 1));
+}
+
+// A scale or a zero point, which is one number or one for each index along `axis`, in a shape that broadcasts to `x`.
+Value along(Builder& b, Value parameter, Value x, int64_t axis) {
+  const Dim count = product(parameter.shape());
+  b.require(either(equal(count, 1), equal(count, x.dim(axis))), "expected 1 or {} scales and zero points, found {}",
+            {x.dim(axis), count});
+  return broadcast_to(b, b.reshape(parameter, replaced(Dims(x.rank(), 1), axis, count)), x.shape());
+}
+
+Value centered(Builder& b, Value x, Value zero_point) {
+  const Value wide = cast(b, x, DType::i32);
+  if (!zero_point) return wide;
+  return elementwise(b, {wide, along(b, zero_point, x, 0)},
+                     [](const Exprs& e) { return e[0] - cast(e[1], DType::i32); });
+}
+
+Value integer_convolution(OnnxNode& node, Value x, Value x_zero, Value weights, Value weight_zero, Value bias) {
+  Builder& b = node.b;
+  const Window window = read_window(node, weights);
+  return convolution(b, centered(b, x, x_zero ? b.reshape(x_zero, {}) : x_zero), centered(b, weights, weight_zero),
+                     bias, window, node.integer("group", 1));
+}
+
+Outputs conv_integer(OnnxNode& node) {
+  return integer_convolution(node, node.input(0), node.optional_input(2), node.input(1), node.optional_input(3), {});
+}
+
+Outputs qlinear_conv(OnnxNode& node) {
+  Builder& b = node.b;
+  const Value sums =
+      integer_convolution(node, node.input(0), node.input(2), node.input(3), node.input(5), node.optional_input(8));
+  const Value x_scale = b.reshape(node.input(1), {}), weight_scale = along(b, node.input(4), sums, 1),
+              y_scale = b.reshape(node.input(6), {}), y_zero = b.reshape(node.input(7), {});
+  return elementwise(b, {sums, x_scale, weight_scale, y_scale, y_zero}, [](const Exprs& e) {
+    return cast(round(cast(e[0], DType::f32) * (e[1] * e[2] / e[3])) + cast(e[4], DType::f32), e[4].type());
+  });
+}
+
+const OperatorFamily kFamily{
+    {"Conv", conv, kInFloat32},
+    {"ConvInteger", conv_integer},
+    {"ConvTranspose", conv_transpose, kInFloat32},
+    {"DeformConv", deform_conv, kInFloat32},
+    {"QLinearConv", qlinear_conv},
+};
+
+}  // namespace
+}  // namespace pliant::onnx_import

@@ -1,0 +1,34 @@
+#include "compiler/operators/basic.h"
+#include "compiler/operators/matmul.h"
+#include "frontends/onnx/operator.h"
+
+namespace pliant::onnx_import {
+namespace {
+
+Outputs gemm(OnnxNode& node) {
+  Builder& b = node.b;
+  const auto matrix = [&](size_t position, std::string_view name, std::string_view transposed) {
+    expect_rank(node.input(position), 2, name);
+    return node.flag(transposed) ? transpose(b, node.input(position), {1, 0}) : node.input(position);
+  };
+  const Value left = matrix(0, "A", "transA"), right = matrix(1, "B", "transB");
+  const double alpha = node.real("alpha", 1), beta = node.real("beta", 1);
+  const Value addend = beta == 0 ? Value() : node.optional_input(2);
+  if (alpha == 1 && (beta == 1 || !addend)) return matmul(b, left, right, addend);
+
+  const Value result = matmul(b, left, right);
+  const DType dtype = result.dtype(), real = is_float(dtype) ? dtype : DType::f64;
+  const Value spread = addend ? broadcast_to(b, addend, result.shape()) : addend;
+  return b.map(result.shape(), [&](const Dims& i) {
+    const Expr scaled = cast(result[i], real) * alpha;
+    return cast(spread ? scaled + cast(spread[i], real) * beta : scaled, dtype);
+  });
+}
+
+const OperatorFamily kFamily{
+    {"Gemm", gemm, kInFloat32},
+    {"MatMul", [](OnnxNode& node) -> Outputs { return matmul(node.b, node.input(0), node.input(1)); }},
+};
+
+}  // namespace
+}  // namespace pliant::onnx_import
