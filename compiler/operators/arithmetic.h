@@ -1,0 +1,22 @@
+#pragma once
+
+#include "compiler/ir/expr.h"
+
+// Arithmetic on one element that takes more than one operation.
+namespace pliant {
+
+Expr sign(const Expr& x);                            // NaN stays NaN.
+Expr floor_mod(const Expr& a, const Expr& b);        // Has b's sign, as Python's %. For integers, 0 if b is 0.
+Expr power(const Expr& base, const Expr& exponent);  // Has the base's type; the exponent may have any.
+
+// `function` takes floats. An integer goes through it as an f64, and comes back rounded towards zero.
+Expr through_float(const Expr& x, const std::function<Expr(const Expr&)>& function);
+
+// `cast`, with a say in what becomes of a value that is too large for a float8 type.
+Expr convert(const Expr& x, DType type, bool saturate);
+
+enum class Rounding : uint8_t { up, down, nearest };  // Ties go up.
+// The magnitude of `x` as a power of two, an f8e8m0. One that is out of range becomes NaN unless `saturate`.
+Expr to_power_of_two(const Expr& x, Rounding rounding, bool saturate);
+
+}  // namespace pliant

@@ -1,0 +1,43 @@
+#include "compiler/operators/arithmetic.h"
+#include "compiler/operators/basic.h"
+#include "frontends/onnx/operator.h"
+
+namespace pliant::onnx_import {
+namespace {
+
+DType target_type(OnnxNode& node) {
+  const std::optional<DType> type = node.dtype("to");
+  if (!type) throw Error(ErrorCode::model, "the attribute to is required");
+  return *type;
+}
+
+Outputs cast_to(OnnxNode& node, DType type) {
+  const bool saturate = node.flag("saturate", true);
+  const std::string mode = node.choice("round_mode", {"up", "down", "nearest"});
+  const Rounding rounding = mode == "up" ? Rounding::up : (mode == "down" ? Rounding::down : Rounding::nearest);
+  const Value x = node.input(0);
+  if (x.dtype() == type) return x;
+  return elementwise(node.b, {x}, [&](const Exprs& e) {
+    return type == DType::f8e8m0 ? to_power_of_two(e[0], rounding, saturate) : convert(e[0], type, saturate);
+  });
+}
+
+Outputs bit_cast(OnnxNode& node) {
+  const Value x = node.input(0);
+  const DType from = x.dtype(), to = target_type(node);
+  if (info(from).bits != info(to).bits || from == DType::string || to == DType::string)
+    throw Error(ErrorCode::model, "expected two number types of one width, found {} and {}", from, to);
+  return elementwise(node.b, {x}, [&](const Exprs& e) {
+    const Expr number = from == DType::boolean ? cast(e[0], DType::u8) : e[0];
+    return to == DType::boolean ? cast(bitcast(number, DType::u8), to) : bitcast(number, to);
+  });
+}
+
+const OperatorFamily kFamily{
+    {"Cast", [](OnnxNode& node) { return cast_to(node, target_type(node)); }},
+    {"CastLike", [](OnnxNode& node) { return cast_to(node, node.input(1).dtype()); }},
+    {"BitCast", bit_cast},
+};
+
+}  // namespace
+}  // namespace pliant::onnx_import

@@ -1,0 +1,157 @@
+// Arithmetic, comparisons and logic, element by element.
+#include <cmath>
+#include <limits>
+
+#include "compiler/operators/arithmetic.h"
+#include "compiler/operators/basic.h"
+#include "frontends/onnx/operator.h"
+
+namespace pliant::onnx_import {
+namespace {
+
+using enum Operation;
+
+// The first `count` inputs, broadcast together.
+Value combine(OnnxNode& node, int count, const std::function<Expr(const Exprs&)>& compute) {
+  Values operands;
+  for (int position = 0; position < count; ++position) operands.push_back(node.input(position));
+  return elementwise(node.b, operands, compute);
+}
+
+Value apply_to(Builder& b, Operation operation, const Values& operands) {
+  return elementwise(b, operands, [&](const Exprs& e) { return apply(operation, e); });
+}
+
+template <Operation kOperation>
+Outputs plain(OnnxNode& node) {
+  return combine(node, info(kOperation).arity, [](const Exprs& e) { return apply(kOperation, e); });
+}
+
+template <Operation kOperation>
+Outputs swapped(OnnxNode& node) {
+  return apply_to(node.b, kOperation, {node.input(1), node.input(0)});
+}
+
+template <Operation kOperation>
+Outputs variadic(OnnxNode& node) {
+  Value result = node.input(0);
+  for (size_t position = 1; position < node.inputs.size(); ++position)
+    result = apply_to(node.b, kOperation, {result, node.input(position)});
+  return result;
+}
+
+Outputs mean_of_inputs(OnnxNode& node) {
+  return elementwise(node.b, variadic<add>(node), [&](const Exprs& e) { return e[0] / node.inputs.size(); });
+}
+
+Outputs reciprocal(OnnxNode& node) {
+  return combine(node, 1, [](const Exprs& e) { return 1 / e[0]; });
+}
+
+Outputs signum(OnnxNode& node) {
+  return combine(node, 1, [](const Exprs& e) { return sign(e[0]); });
+}
+
+Outputs error_function(OnnxNode& node) {
+  return combine(node, 1,
+                 [](const Exprs& e) { return through_float(e[0], [](const Expr& x) { return pliant::erf(x); }); });
+}
+
+Outputs raise(OnnxNode& node) {
+  return combine(node, 2, [](const Exprs& e) { return power(e[0], e[1]); });
+}
+
+Outputs modulo(OnnxNode& node) {
+  if (node.flag("fmod")) return plain<rem>(node);
+  return combine(node, 2, [](const Exprs& e) { return floor_mod(e[0], e[1]); });
+}
+
+Outputs bit_shift(OnnxNode& node) {
+  node.get<std::string>("direction");  // It has no default.
+  return node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? plain<shift_left>(node) : plain<shift_right>(node);
+}
+
+Outputs not_a_number(OnnxNode& node) {
+  return combine(node, 1, [](const Exprs& e) { return is_nan(e[0]); });
+}
+
+Outputs infinite(OnnxNode& node) {
+  const Expr negative = pliant::constant(DType::boolean, node.flag("detect_negative", true));
+  const Expr positive = pliant::constant(DType::boolean, node.flag("detect_positive", true));
+  return combine(node, 1, [&](const Exprs& e) {
+    return (negative & pliant::equal(e[0], -HUGE_VAL)) | (positive & pliant::equal(e[0], HUGE_VAL));
+  });
+}
+
+Outputs clip(OnnxNode& node) {
+  Value x = node.input(0);
+  if (node.opset < 11) {
+    constexpr float kLargest = std::numeric_limits<float>::max();
+    const double low = node.real("min", -kLargest), high = node.real("max", kLargest);
+    return combine(node, 1, [&](const Exprs& e) { return clamp(e[0], low, high); });
+  }
+  if (const Value low = node.optional_input(1)) x = apply_to(node.b, max, {x, node.b.reshape(low, {})});
+  if (const Value high = node.optional_input(2)) x = apply_to(node.b, min, {x, node.b.reshape(high, {})});
+  return x;
+}
+
+const OperatorFamily kFamily{
+    {"Abs", plain<abs>, kInFloat32},
+    {"Neg", plain<neg>, kInFloat32},
+    {"Sign", signum, kInFloat32},
+    {"Floor", plain<floor>, kInFloat32},
+    {"Ceil", plain<ceil>, kInFloat32},
+    {"Round", plain<round>, kInFloat32},
+    {"Reciprocal", reciprocal, kInFloat32},
+    {"Sqrt", plain<sqrt>, kInFloat32},
+    {"Exp", plain<exp>, kInFloat32},
+    {"Log", plain<log>, kInFloat32},
+    {"Erf", error_function, kInFloat32},
+    {"Sigmoid", plain<sigmoid>, kInFloat32},
+    {"Sin", plain<sin>, kInFloat32},
+    {"Cos", plain<cos>, kInFloat32},
+    {"Tan", plain<tan>, kInFloat32},
+    {"Asin", plain<asin>, kInFloat32},
+    {"Acos", plain<acos>, kInFloat32},
+    {"Atan", plain<atan>, kInFloat32},
+    {"Sinh", plain<sinh>, kInFloat32},
+    {"Cosh", plain<cosh>, kInFloat32},
+    {"Tanh", plain<tanh>, kInFloat32},
+    {"Asinh", plain<asinh>, kInFloat32},
+    {"Acosh", plain<acosh>, kInFloat32},
+    {"Atanh", plain<atanh>, kInFloat32},
+
+    {"Add", plain<add>, kInFloat32},
+    {"Sub", plain<sub>, kInFloat32},
+    {"Mul", plain<mul>, kInFloat32},
+    {"Div", plain<div>, kInFloat32},
+    {"Mod", modulo, kInFloat32},
+    {"Pow", raise, kInFloat32},
+    {"Sum", variadic<add>, kInFloat32},
+    {"Min", variadic<min>, kInFloat32},
+    {"Max", variadic<max>, kInFloat32},
+    {"Mean", mean_of_inputs, kInFloat32},
+    {"Clip", clip, kInFloat32},
+
+    {"Equal", plain<equal>},
+    {"Less", plain<less>},
+    {"LessOrEqual", plain<less_equal>},
+    {"Greater", swapped<less>},
+    {"GreaterOrEqual", swapped<less_equal>},
+    {"IsNaN", not_a_number},
+    {"IsInf", infinite},
+    {"Where", plain<select>},
+
+    {"Not", plain<bit_not>},
+    {"And", plain<bit_and>},
+    {"Or", plain<bit_or>},
+    {"Xor", plain<bit_xor>},
+    {"BitwiseNot", plain<bit_not>},
+    {"BitwiseAnd", plain<bit_and>},
+    {"BitwiseOr", plain<bit_or>},
+    {"BitwiseXor", plain<bit_xor>},
+    {"BitShift", bit_shift},
+};
+
+}  // namespace
+}  // namespace pliant::onnx_import
