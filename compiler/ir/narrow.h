@@ -15,4 +15,9 @@ Expr widen(const Expr& narrow);
 // says what becomes of a value that is too large for a float8 type, as in ONNX's Cast.
 Expr narrow(const Expr& x, DType type, bool saturate = true);
 
+// `x` as an f8e8m0, which holds only powers of two. Its sign is ignored, and `nearest` rounds ties up. `narrow` rounds
+// up.
+enum class PowerRounding : uint8_t { up, down, nearest };
+Expr narrow_to_power(const Expr& x, PowerRounding rounding, bool saturate);
+
 }  // namespace pliant

@@ -1,0 +1,301 @@
+// What each op takes and gives.
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "compiler/ir/verify_node.h"
+#include "ops/matrix/matrix_kernels.h"
+
+namespace pliant::verification {
+namespace {
+
+constexpr int kAny = -1;
+
+struct Counts {
+  int operands, dims, results, regions = 0;
+};
+
+Counts counts_of(Op op) {
+  switch (op) {
+    case Op::constant:
+    case Op::none: return {0, 0, 1};
+    case Op::scalars: return {0, kAny, 1};
+    case Op::read: return {1, kAny, 1};
+    case Op::check: return {0, kAny, 0};
+    case Op::map:
+    case Op::concat:
+    case Op::matmul:
+    case Op::list: return {kAny, 0, 1};
+    case Op::update: return {kAny, kAny, 1};
+    case Op::library: return {kAny, kAny, kAny};
+    case Op::loop: return {kAny, 1, kAny, 1};
+    case Op::branch: return {0, 1, kAny, 2};
+    case Op::call: return {kAny, 0, kAny};
+    case Op::list_get:
+    case Op::list_erase: return {1, 1, 1};
+    case Op::list_insert: return {2, 1, 1};
+    case Op::view:
+    case Op::reshape:
+    case Op::pack:
+    case Op::convert:
+    case Op::rank:
+    case Op::shape:
+    case Op::present:
+    case Op::list_size: break;
+  }
+  return {1, 0, 1};
+}
+
+void require_count(int64_t expected, size_t found, std::string_view what) {
+  require(expected == kAny || std::cmp_equal(expected, found), "expected {} {}, found {}", expected, what, found);
+}
+
+bool is_scalar(Value value) { return value.type().kind == Type::Kind::scalar; }
+bool holds_integers(DType dtype) { return !is_float(dtype) && !is_narrow(dtype) && dtype != DType::string; }
+
+bool defines_size(const Module& module, Value value) {
+  return !is_scalar(value) && std::ranges::any_of(value.type().shape, [&](const Dim& size) {
+    return module.definer(size.as_atom()) == value;
+  });
+}
+
+void require_type(Value value, const Type& expected) {
+  require(value.type() == expected, "expected {}, found {}", expected, value.type());
+}
+
+// For sizes that an earlier check may have made equal: only different numbers are sure to be wrong.
+void require_like(Value value, DType dtype, const Dims& shape) {
+  const auto may_equal = [](const Dim& a, const Dim& b) { return a == b || !a.is_constant() || !b.is_constant(); };
+  require(value.dtype() == dtype && std::ranges::equal(value.shape(), shape, may_equal), "expected {}{}, found {}",
+          dtype, shape, value.type());
+}
+
+// Values passing into parameters or results. A size that the target defines takes what arrives; others must be equal.
+class Edge {
+ public:
+  explicit Edge(const Module& module) : module_(module) {}
+
+  void pass(const Type& from, const Type& to, Value target = {}) {
+    bool fits = from.kind == to.kind && from.kind != Type::Kind::scalar && from.dtype == to.dtype &&
+                from.is_optional <= to.is_optional && (from.ranks & ~to.ranks) == 0;
+    for (size_t axis = 0; fits && from.ranks != 0 && axis < to.shape.size(); ++axis) {
+      const Dim& size = to.shape[axis];
+      const bool takes = target && module_.definer(size.as_atom()) == target &&
+                         taken_.emplace(size.as_atom(), from.shape[axis]).second;
+      fits = takes || size == kVaries || from.shape[axis] == as_taken(size);
+    }
+    require(fits, "expected {}, found {}", to, from);
+  }
+
+  Dim as_taken(const Dim& size) const {
+    return substitute(size, [&](const Atom& leaf) {
+      const auto found = taken_.find(&leaf);
+      return found == taken_.end() ? std::nullopt : std::optional(found->second);
+    });
+  }
+
+  bool has_taken(const Dim& size) const {
+    return std::ranges::all_of(size.leaves(), [&](const Atom* leaf) { return taken_.contains(leaf); });
+  }
+
+ private:
+  const Module& module_;
+  std::unordered_map<const Atom*, Dim> taken_;
+};
+
+// In a region or its owner, no value leans on a size that one beside it defines.
+void pass(const Module& module, Value from, Value to) { Edge(module).pass(from.type(), to.type(), to); }
+
+void verify_loop(const Module& module, const Node& loop) {
+  const Region& body = *loop.regions[0];
+  const size_t carried = carried_count(loop);
+  require_count(1 + carried, body.parameters.size(), "parameters");
+  require(is_scalar(body.parameters[0]), "its first parameter must be the counter");
+  require(body.yields.size() >= carried, "it carries {} values, but yields {}", carried, body.yields.size());
+  require_count(body.yields.size() + has_early_exit(loop), loop.results.size(), "results");
+  require(!has_early_exit(loop) || is_scalar(loop.results.back()), "its last result must be the number of trips");
+
+  for (size_t i = 0; i < carried; ++i) {
+    pass(module, loop.operands[i], carried_parameter(loop, i));
+    pass(module, body.yields[i], carried_parameter(loop, i));
+    pass(module, carried_parameter(loop, i), loop.results[i]);
+  }
+  for (size_t i = carried; i < body.yields.size(); ++i) {
+    Dims shape = body.yields[i].shape();
+    shape.insert(shape.begin(), has_early_exit(loop) ? symbol_of(loop.results.back()) : max(loop.dims[0], 0));
+    require_type(loop.results[i], Type::tensor(body.yields[i].dtype(), shape));
+  }
+}
+
+void verify_branch(const Module& module, const Node& branch) {
+  for (const Region* arm : branch.regions) {
+    require_count(0, arm->parameters.size(), "parameters");
+    require_count(std::ssize(branch.results), arm->yields.size(), "values from each arm");
+    for (size_t i = 0; i < arm->yields.size(); ++i) pass(module, arm->yields[i], branch.results[i]);
+  }
+}
+
+void verify_concat(const Node& node) {
+  const Value result = node.result();
+  const int64_t axis = node.number;
+  require(axis >= 0 && axis < result.rank(), "axis {} is out of range for {}", axis, result.type());
+  require(!node.operands.empty(), "it has nothing to join");
+  Dims shape = result.shape();
+  Dim length = 0;
+  for (const Value part : node.operands) {
+    shape[axis] = part.dim(axis);
+    require_type(part, Type::tensor(result.dtype(), shape));
+    length = length + part.dim(axis);
+  }
+  require(length == result.dim(axis), "the parts add up to {}, but the result has size {}", length, result.dim(axis));
+}
+
+// [batch..., k, n] as panels.
+Dims packed_shape(Dims shape) {
+  require(shape.size() >= 2 && shape.size() <= 4, "expected a matrix with up to 2 batch axes, found {}", shape);
+  const Dim columns = shape.back();
+  shape.back() = matrix::kPanelWidth;
+  shape.insert(shape.end() - 2, ceil_div(columns, matrix::kPanelWidth));
+  return shape;
+}
+
+void verify_matmul(const Node& node) {
+  const Values& x = node.operands;
+  require(x.size() == 2 || x.size() == 3, "expected 2 or 3 operands, found {}", x.size());
+  Dims shape = x[0].shape();
+  require(shape.size() >= 2, "expected a matrix, found {}", x[0].type());
+  require_like(x[0], DType::f32, shape);
+  shape.back() = node.result().dim(-1);
+  require_like(node.result(), DType::f32, shape);
+  if (x.size() == 3) require_like(x[2], DType::f32, shape);
+  shape[shape.size() - 2] = x[0].dim(-1);
+  require_like(x[1], DType::f32, packed_shape(shape));
+}
+
+const Type& sequence_type(Value list) {
+  require(list.type().kind == Type::Kind::sequence && !list.type().is_optional, "expected a sequence, found {}",
+          list.type());
+  return list.type();
+}
+
+const Type& tensor_type(Value tensor) {
+  require(tensor.type().is_tensor(), "expected a tensor, found {}", tensor.type());
+  return tensor.type();
+}
+
+void verify_items(const Module& module, std::span<const Value> items, Value list) {
+  Type item_type = sequence_type(list);
+  item_type.kind = Type::Kind::tensor;
+  for (const Value item : items) Edge(module).pass(item.type(), item_type);
+}
+
+void verify_list_get(const Module& module, const Node& node) {
+  Type item = sequence_type(node.operands[0]);
+  item.kind = Type::Kind::tensor;
+  tensor_type(node.result());
+  Edge(module).pass(item, node.result().type(), node.result());
+}
+
+void verify_op(const Module& module, const Node& node) {
+  const Values& x = node.operands;
+  switch (node.op) {
+    case Op::constant: {
+      const Dims shape(node.tensor.shape().begin(), node.tensor.shape().end());
+      const bool is_handles = node.tensor.dtype() != DType::string;
+      return require(is_handles && storage_type(node.tensor.dtype()) == storage_type(node.result().dtype()) &&
+                         node.result().shape() == shape,
+                     "expected {}, found {}", node.result().type(), describe(node.tensor));
+    }
+    case Op::scalars:
+      return require(holds_integers(node.result().dtype()) && fixed_shape(node.result().shape()) &&
+                         product(node.result().shape()) == std::ssize(node.dims),
+                     "{} integers do not make {}", node.dims.size(), node.result().type());
+    case Op::read:
+      require(holds_integers(x[0].dtype()), "expected integers, found {}", x[0].type());
+      return require_count(x[0].rank(), node.dims.size(), "indices");
+    case Op::check: return require(!node.dims.empty(), "it has no condition");
+    case Op::update:
+      require(!x.empty(), "it has nothing to update");
+      require_type(node.result(), x[0].type());
+      [[fallthrough]];
+    case Op::map:
+    case Op::view: return verify_body(node);
+    case Op::reshape: {
+      const Dim from = product(x[0].shape()), to = product(node.result().shape());
+      return require(x[0].dtype() == node.result().dtype() && (from == to || !from.is_constant() || !to.is_constant()),
+                     "cannot reshape {} to {}", x[0].type(), node.result().type());
+    }
+    case Op::concat: return verify_concat(node);
+    case Op::pack:
+      require_like(x[0], DType::f32, x[0].shape());
+      return require_like(node.result(), DType::f32, packed_shape(x[0].shape()));
+    case Op::matmul: return verify_matmul(node);
+    case Op::library:
+      for (const Values* values : {&x, &node.results})
+        for (const Value value : *values) value.shape();
+      return;
+    case Op::loop: return verify_loop(module, node);
+    case Op::branch: return verify_branch(module, node);
+    case Op::call: return;
+    case Op::convert: {
+      const Type &from = x[0].type(), &to = node.result().type();
+      return require(from.kind == to.kind && from.dtype == to.dtype, "cannot convert {} to {}", from, to);
+    }
+    case Op::rank: tensor_type(x[0]); return;
+    case Op::shape:
+      tensor_type(x[0]);
+      return require(node.result().dtype() == DType::i64 && node.result().rank() == 1, "{} is not a shape",
+                     node.result().type());
+    case Op::none:
+    case Op::present: {
+      const Type& type = node.op == Op::none ? node.result().type() : x[0].type();
+      return require(type.is_optional, "expected an optional, found {}", type);
+    }
+    case Op::list: return verify_items(module, x, node.result());
+    case Op::list_size: sequence_type(x[0]); return;
+    case Op::list_get: return verify_list_get(module, node);
+    case Op::list_insert:
+    case Op::list_erase:
+      verify_items(module, std::span(x).subspan(1), node.result());
+      return Edge(module).pass(sequence_type(x[0]), node.result().type());
+  }
+}
+
+}  // namespace
+
+void verify_types(const Module& module, const Node& node) {
+  const Op op = node.op;
+  const Counts counts = counts_of(op);
+  require_count(counts.operands, node.operands.size(), "operands");
+  require_count(counts.dims, node.dims.size(), "sizes");
+  require_count(counts.results, node.results.size(), "results");
+  require_count(counts.regions, node.regions.size(), "regions");
+  require(node.body.empty() || op == Op::map || op == Op::view || op == Op::update, "it cannot have a body");
+  require(std::ranges::none_of(node.operands, is_scalar), "a scalar cannot be an operand");
+
+  const bool gives_scalar = op == Op::read || op == Op::rank || op == Op::present || op == Op::list_size;
+  const bool finds_sizes =
+      op == Op::loop || op == Op::branch || op == Op::call || op == Op::convert || op == Op::list_get;
+  for (const Value result : node.results) {
+    require(is_scalar(result) == gives_scalar || op == Op::loop, "it cannot give {}", result.type());
+    require(finds_sizes || !defines_size(module, result), "{} has a size that nothing defines", result.type());
+  }
+  verify_op(module, node);
+}
+
+void verify_call(const Module& module, const Node& call, const IrFunction& callee) {
+  const Region& body = *callee.body;
+  require_count(std::ssize(body.parameters), call.operands.size(), "arguments");
+  require_count(std::ssize(body.yields), call.results.size(), "results");
+  Edge arguments(module);
+  for (size_t i = 0; i < call.operands.size(); ++i)
+    arguments.pass(call.operands[i].type(), body.parameters[i].type(), body.parameters[i]);
+  for (size_t i = 0; i < call.results.size(); ++i) {
+    Type type = body.yields[i].type();
+    for (Dim& size : type.shape) size = arguments.has_taken(size) ? arguments.as_taken(size) : kVaries;
+    Edge(module).pass(type, call.results[i].type(), call.results[i]);
+  }
+}
+
+}  // namespace pliant::verification
