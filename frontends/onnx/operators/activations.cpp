@@ -32,6 +32,13 @@ Outputs shrink_numbers(OnnxNode& node) {
   return activate(node, through_float, [&](const Expr& x) { return shrink(x, threshold, bias); });
 }
 
+Outputs activate_with_bias(OnnxNode& node, Expr (*activation)(const Expr&), Value bias) {
+  if (!bias) return activate(node, activation);
+  const Value x = node.input(0);
+  return elementwise(node.b, {x, broadcast_to(node.b, bias, x.shape())},
+                     [&](const Exprs& e) { return activation(e[0] + e[1]); });
+}
+
 const OperatorFamily kFamily{
     {"Relu", [](OnnxNode& n) { return activate(n, relu); }, kInFloat32},
     {"LeakyRelu", [](OnnxNode& n) { return activate(n, leaky_relu, n.real("alpha", 0.01F)); }, kInFloat32},
@@ -49,6 +56,12 @@ const OperatorFamily kFamily{
     {"Swish", [](OnnxNode& n) { return activate(n, swish, n.real("alpha", 1)); }, kInFloat32},
     {"Gelu", gaussian, kInFloat32},
     {"Shrink", shrink_numbers, kInFloat32},
+
+    {"com.microsoft/Gelu", [](OnnxNode& n) { return activate(n, gelu); }, kInFloat32},
+    {"com.microsoft/BiasGelu", [](OnnxNode& n) { return activate_with_bias(n, gelu, n.input(1)); }, kInFloat32},
+    {"com.microsoft/FastGelu", [](OnnxNode& n) { return activate_with_bias(n, tanh_gelu, n.optional_input(1)); },
+     kInFloat32},
+    {"com.microsoft/QuickGelu", [](OnnxNode& n) { return activate(n, swish, n.real("alpha", 1.702F)); }, kInFloat32},
 };
 
 }  // namespace

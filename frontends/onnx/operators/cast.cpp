@@ -1,5 +1,6 @@
 #include "compiler/operators/arithmetic.h"
 #include "compiler/operators/basic.h"
+#include "compiler/operators/strings.h"
 #include "frontends/onnx/operator.h"
 
 namespace pliant::onnx_import {
@@ -17,6 +18,7 @@ Outputs cast_to(OnnxNode& node, DType type) {
   const Rounding rounding = mode == "up" ? Rounding::up : (mode == "down" ? Rounding::down : Rounding::nearest);
   const Value x = node.input(0);
   if (x.dtype() == type) return x;
+  if (x.dtype() == DType::string || type == DType::string) return cast_strings(node.b, x, type);
   return elementwise(node.b, {x}, [&](const Exprs& e) {
     return type == DType::f8e8m0 ? to_power_of_two(e[0], rounding, saturate) : convert(e[0], type, saturate);
   });

@@ -1,0 +1,118 @@
+#include "compiler/operators/quantize.h"
+
+#include "compiler/operators/arithmetic.h"
+#include "compiler/operators/basic.h"
+#include "compiler/operators/matmul.h"
+#include "compiler/operators/reduce.h"
+
+namespace pliant {
+namespace {
+
+// An f32 holds every integer up to 2^24, and so any sum of this many products of numbers within 255 of zero.
+constexpr int64_t kExactDepth = 256;
+// A longer product is a loop, which packs its weights on each run.
+constexpr int64_t kMaxUnrolledChunks = 64;
+
+Value less_zero_point(Builder& b, Value x, Value zero_point) {
+  return over_first(b, {x, zero_point}, [](const Exprs& e) { return cast(e[0], DType::f32) - cast(e[1], DType::f32); });
+}
+
+Value byte_zero_points(Builder& b, Value x, Value zero_point) {
+  if (x.dtype() != DType::u8 && x.dtype() != DType::i8)
+    throw Error(ErrorCode::model, "expected u8 or i8, found {}", x.type());
+  if (!zero_point) return fill(b, x.shape(), 0);
+  if (zero_point.dtype() != x.dtype())
+    throw Error(ErrorCode::model, "expected a zero point of type {}, found {}", x.dtype(), zero_point.type());
+  return broadcast_to(b, zero_point, x.shape());
+}
+
+}  // namespace
+
+Value spread_parameter(Builder& b, Value parameter, const Dims& shape, int64_t axis, int64_t block_size) {
+  if (!parameter) return fill(b, shape, 0);
+  if (block_size < 0) throw Error(ErrorCode::model, "expected a block size of 0 or more, found {}", block_size);
+  if (product(parameter.shape()) == 1) return broadcast_to(b, b.reshape(parameter, {}), shape);
+
+  const int64_t rank = std::ssize(shape);
+  axis = normalize_axis(axis, rank);
+  if (block_size == 0) {
+    expect_rank(parameter, 1, "a scale or zero point without a block size");
+    return broadcast_to(b, b.reshape(parameter, replaced(Dims(rank - axis, 1), 0, parameter.dim(0))), shape);
+  }
+  require_shape(b, parameter, replaced(shape, axis, floor_div(shape[axis] - 1, block_size) + 1),
+                "a scale or zero point for blocks");
+  return b.map(shape,
+               [&](const Dims& index) { return parameter[replaced(index, axis, floor_div(index[axis], block_size))]; });
+}
+
+Expr quantized(const Expr& scaled, const Expr& zero_point, DType type, bool saturate) {
+  const Expr offset = cast(zero_point, scaled.type());
+  if (is_float(type)) return convert(scaled + offset, type, saturate);
+  if (!is_integer(type) || info(type).bits > 16) throw Error(ErrorCode::model, "cannot quantize to {}", type);
+  const int64_t levels = int64_t{1} << info(type).bits, low = is_signed(type) ? -levels / 2 : 0;
+  return cast(clamp(round(scaled) + offset, low, low + levels - 1), type);
+}
+
+Value quantize(Builder& b, Value x, const Quantization& how, DType type, DType precision, bool saturate) {
+  if (!is_float(precision)) throw Error(ErrorCode::model, "expected a float type to divide in, found {}", precision);
+  const Value scale = spread_parameter(b, how.scale, x.shape(), how.axis, how.block_size);
+  const Value zero_point = spread_parameter(b, how.zero_point, x.shape(), how.axis, how.block_size);
+  return over_first(b, {x, scale, zero_point}, [&](const Exprs& e) {
+    return quantized(widened(cast(cast(e[0], precision) / cast(e[1], precision), precision)), e[2], type, saturate);
+  });
+}
+
+Value dequantize(Builder& b, Value x, const Quantization& how, DType type) {
+  const Value scale = spread_parameter(b, how.scale, x.shape(), how.axis, how.block_size);
+  const Value zero_point = spread_parameter(b, how.zero_point, x.shape(), how.axis, how.block_size);
+  return over_first(b, {x, scale, zero_point}, [&](const Exprs& e) {
+    return cast((cast(e[0], DType::f32) - cast(e[2], DType::f32)) * cast(e[1], DType::f32), type);
+  });
+}
+
+Quantization covering_quantization(Builder& b, Value x) {
+  constexpr int kSteps = 255;
+  const auto extreme = [&](Operation operation) {
+    return b.reshape(reduce(b, operation, x, axes_from(x.rank(), 0)), {});
+  };
+  const Expr low = min(extreme(Operation::reduce_min)[{}], 0), high = max(extreme(Operation::reduce_max)[{}], 0);
+  const Value scale = b.scalar(select(equal(low, high), 1, (high - low) / kSteps));
+  return {.scale = scale, .zero_point = b.scalar(quantized(-low / scale[{}], 0, DType::u8))};
+}
+
+Value per_row(Builder& b, Value parameter) {
+  if (!parameter || parameter.rank() != 1) return parameter;
+  return parameter.dim(0) == 1 ? b.reshape(parameter, {}) : unsqueeze(b, parameter, 1);
+}
+
+Value integer_matmul(Builder& b, Value left, Value left_zero, Value right, Value right_zero) {
+  left_zero = byte_zero_points(b, left, left_zero);
+  right_zero = byte_zero_points(b, right, right_zero);
+  const int64_t right_axis = right.rank() == 1 ? 0 : -2;
+  const Dim depth = b.require_equal(
+      left.dim(-1), right.dim(right_axis),
+      fmt::format("cannot multiply {} by {}: the inner sizes are {{}} and {{}}", left.type(), right.type()));
+
+  const auto product_of_chunk = [&](const Dim& number) {
+    const Dim start = number * kExactDepth, size = clamp(depth - start, 0, kExactDepth);
+    const auto operand = [&](Value x, Value zero_point, int64_t axis) {
+      return less_zero_point(b, narrow_axis(b, x, axis, start, size), narrow_axis(b, zero_point, axis, start, size));
+    };
+    const Value first = operand(left, left_zero, -1), second = operand(right, right_zero, right_axis);
+    return cast(b, matmul(b, first, second), DType::i32);
+  };
+  const auto plus_chunk = [&](Value total, const Dim& number) {
+    return over_first(b, {total, product_of_chunk(number)}, [](const Exprs& e) { return e[0] + e[1]; });
+  };
+
+  Value total = product_of_chunk(0);
+  const Dim chunks = ceil_div(depth, kExactDepth);
+  if (!chunks.is_constant() || chunks.constant_term() > kMaxUnrolledChunks)
+    return b.loop(chunks - 1, {total}, [&](const Dim& counter, const Values& carried) {
+      return Builder::Iteration{.carried = {plus_chunk(carried[0], counter + 1)}};
+    })[0];
+  for (int64_t number = 1; number < chunks.constant_term(); ++number) total = plus_chunk(total, number);
+  return total;
+}
+
+}  // namespace pliant
