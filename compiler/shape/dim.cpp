@@ -14,6 +14,7 @@ namespace {
 
 constexpr int64_t kModestNumber = int64_t{1} << 31;
 constexpr int64_t kModestWeight = 64;
+constexpr int64_t kLongestText = 1024;  // In atoms. Written out, a formula with shared parts can be of any length.
 
 Dim rebuild(const Atom& atom, const Dims& x) {
   switch (atom.kind) {
@@ -61,6 +62,7 @@ class Substitution {
 using Namer = std::function<std::string(const Atom&)>;
 
 std::string atom_text(const Atom& atom, const Namer& name_of) {
+  if (atom.weight > kLongestText) return "...";
   std::vector<std::string> operands;
   if (atom.kind != AtomKind::symbol && atom.kind != AtomKind::index)
     for (const Dim& operand : atom.operands) operands.push_back(to_string(operand, name_of));

@@ -73,7 +73,9 @@ Dim DimTable::symbol(Range range, std::string name) { return add({.name = std::m
 
 Dim DimTable::size_symbol(std::string name) { return symbol({0, kMaxElements}, std::move(name)); }
 
-Dim DimTable::counter(const Dim& limit) { return add({.operands = {limit}, .range = below(limit)}).self; }
+Dim DimTable::counter(const Dim& limit, std::string name) {
+  return add({.operands = {limit}, .name = std::move(name), .range = below(limit)}).self;
+}
 
 Dim DimTable::index(int64_t number, const Dim& extent) {
   return extent == 1 ? Dim(0) : atom(AtomKind::index, {extent}, below(extent), number);

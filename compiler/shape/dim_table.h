@@ -25,7 +25,7 @@ class DimTable {
 
   Dim symbol(Range range, std::string name = {});
   Dim size_symbol(std::string name = {});
-  Dim counter(const Dim& limit);  // A symbol in [0, limit).
+  Dim counter(const Dim& limit, std::string name = {});  // A symbol in [0, limit).
   Dim index(int64_t number, const Dim& extent);
 
   // These two do not simplify: they serve the functions of dim.h.
