@@ -1,0 +1,105 @@
+#include "compiler/codegen/analysis.h"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+namespace pliant::codegen {
+namespace {
+
+constexpr uint32_t kTopLevel = UINT32_MAX;
+
+std::span<const uint32_t> operands_of(const Step& step) {
+  return {step.operands, static_cast<size_t>(info(step.operation).arity)};
+}
+
+// Fills in the facts about loops and lanes, and gives the loop that each step stands in.
+std::vector<uint32_t> trace_loops(std::span<const Step> steps, std::vector<StepFacts>& facts) {
+  std::vector<uint32_t> owners(steps.size());
+  uint32_t open = kTopLevel;
+  for (uint32_t at = 0; at < steps.size(); ++at) {
+    const Step& step = steps[at];
+    owners[at] = open;
+    for (uint32_t operand : operands_of(step)) {
+      bool across_lanes = is_reduction(steps[operand].operation) && steps[owners[operand]].immediate == kVectorLoop;
+      facts[at].differs_by_lane |= facts[operand].differs_by_lane && !across_lanes;
+    }
+    if (step.operation == Operation::loop || step.operation == Operation::range_loop) {
+      facts[at].differs_by_lane = step.immediate == kVectorLoop;
+      open = at;
+    } else if (step.operation == Operation::end_loop) {
+      facts[open].end = at;
+      open = owners[open];
+    } else if (is_reduction(step.operation)) {
+      facts[at].differs_by_lane |= steps[open].immediate == kVectorLoop;
+      facts[open].reductions.push_back(at);
+    }
+  }
+  return owners;
+}
+
+void fuse_products(std::span<const Step> steps, std::span<const uint32_t> owners, std::vector<StepFacts>& facts) {
+  std::vector<int> uses(steps.size());
+  for (const Step& step : steps)
+    for (uint32_t operand : operands_of(step)) ++uses[operand];
+  // In a softmax, the largest of some products less their maximum must be 0, not the product's rounding error.
+  auto is_extreme = [&](uint32_t operand) {
+    return steps[operand].operation == Operation::reduce_max || steps[operand].operation == Operation::reduce_min;
+  };
+  for (uint32_t at = 0; at < steps.size(); ++at) {
+    const Step& step = steps[at];
+    bool sums =
+        step.operation == Operation::add || step.operation == Operation::sub || step.operation == Operation::reduce_sum;
+    if (!sums || !is_float(step.type) || std::ranges::any_of(operands_of(step), is_extreme)) continue;
+    for (uint32_t operand : operands_of(step)) {
+      if (steps[operand].operation != Operation::mul || uses[operand] != 1 || owners[operand] != owners[at]) continue;
+      facts[operand].fused = true;
+      break;
+    }
+  }
+}
+
+// Roughly, in vector instructions. Index arithmetic is mostly scalar, and left out.
+int cost_of(const Step& step) {
+  constexpr int kLong = 16;
+  switch (step.operation) {
+    case Operation::argument:
+    case Operation::constant:
+    case Operation::end_loop: return 0;
+    case Operation::add:
+    case Operation::sub:
+    case Operation::mul: return step.type == DType::i64 ? 0 : 1;
+    case Operation::load_if: return 4;
+    case Operation::check_index:
+    case Operation::div:
+    case Operation::floor_div:
+    case Operation::rem: return kLong;
+    default: return step.operation >= Operation::sqrt ? kLong : 1;
+  }
+}
+
+}  // namespace
+
+std::vector<StepFacts> analyze(const KernelDescription& description) {
+  std::vector<StepFacts> facts(description.steps.size());
+  fuse_products(description.steps, trace_loops(description.steps, facts), facts);
+  return facts;
+}
+
+int interleave_factor(const KernelDescription& description, const std::vector<StepFacts>& facts, uint32_t loop) {
+  constexpr int kShortBody = 12;
+  constexpr unsigned kAccumulatorRegisters = 8;
+  constexpr unsigned kMaxFactor = 4;
+  int cost = 0;
+  unsigned registers = 0;
+  for (uint32_t at = loop + 1; at < facts[loop].end; ++at) {
+    const Step& step = description.steps[at];
+    if (!facts[at].differs_by_lane) continue;
+    cost += cost_of(step);
+    if (is_reduction(step.operation) && is_float(step.type)) registers += size_of(step.type) / sizeof(float);
+  }
+  if (registers == 0 || cost > kShortBody) return 1;
+  return static_cast<int>(std::clamp(std::bit_floor(kAccumulatorRegisters / registers), 1U, kMaxFactor));
+}
+
+}  // namespace pliant::codegen

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "vm/kernel_description.h"
+
+namespace pliant::codegen {
+
+// What must be known of a step before it is emitted.
+struct StepFacts {
+  bool differs_by_lane = false;  // For a reduction, whether its partial results do.
+  bool fused = false;            // A float product that is rounded only once, together with the sum that uses it.
+
+  // For a step that opens a loop.
+  uint32_t end = 0;                  // Its end_loop.
+  std::vector<uint32_t> reductions;  // Its own, without those of inner loops.
+};
+
+std::vector<StepFacts> analyze(const KernelDescription& description);
+
+// How many vectors of iterations a vector loop should run side by side. A short body that feeds a reduction would
+// otherwise wait for the sum before it.
+int interleave_factor(const KernelDescription& description, const std::vector<StepFacts>& facts, uint32_t loop);
+
+}  // namespace pliant::codegen

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "compiler/codegen/value.h"
+#include "vm/kernel_description.h"
+
+namespace pliant::codegen {
+
+// False for what would need the C library. A kernel with such a step gets no code, and is evaluated.
+inline bool is_generated(const Step& step) {
+  if (step.operation == Operation::rem) return !is_float(step.type);
+  return step.operation < Operation::pow || step.type == DType::f32;
+}
+
+// An operation from `cast` on, with a result of `type`. Operands may be any mix of scalars and vectors.
+Value emit_arithmetic(Operation operation, DType type, std::span<const Value> operands);
+
+// What a reduction gives for an empty loop, as `lanes` lanes in the function that `neighbor` belongs to.
+Value reduction_identity(const Step& reduction, Value neighbor, int lanes);
+Value reduction_combine(const Step& reduction, Value a, Value b);
+
+}  // namespace pliant::codegen

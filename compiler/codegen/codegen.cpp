@@ -1,0 +1,63 @@
+#include "compiler/codegen/codegen.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <vector>
+
+#include "compiler/codegen/arithmetic.h"
+#include "compiler/codegen/compile_kernel.h"
+#include "vm/thread_pool.h"
+
+namespace pliant {
+namespace {
+
+struct Job {
+  Kernel* kernel;
+  Isa isa;
+  MachineCode result;
+};
+
+std::vector<Job> missing_code(std::span<Kernel> kernels, std::span<const Isa> targets) {
+  std::vector<Job> jobs;
+  for (Kernel& kernel : kernels) {
+    if (!kernel.name.empty()) continue;
+    verify(kernel.description, kernel.argument_count);
+    if (!std::ranges::all_of(kernel.description.steps, codegen::is_generated)) continue;
+    for (Isa isa : kAllTargets)
+      if (std::ranges::count(targets, isa) > 0 && std::ranges::count(kernel.code, isa, &MachineCode::isa) == 0)
+        jobs.push_back({&kernel, isa});
+  }
+  return jobs;
+}
+
+// Kernels differ much in size, so each thread takes the next job when it is free.
+void run(std::span<Job> jobs) {
+  std::atomic<size_t> next = 0;
+  auto work = [&] {
+    for (size_t i = next++; i < jobs.size(); i = next++) {
+      Job& job = jobs[i];
+      job.result = codegen::compile_kernel(job.kernel->description, job.isa, codegen::style_for(job.isa));
+    }
+  };
+  size_t threads = std::min<size_t>(default_thread_count(), jobs.size());
+  std::vector<std::future<void>> others;
+  // With both policies, a thread that cannot be started is no failure.
+  for (size_t i = 1; i < threads; ++i) others.push_back(std::async(std::launch::async | std::launch::deferred, work));
+  work();
+  for (std::future<void>& other : others) other.get();
+}
+
+}  // namespace
+
+void generate_code(std::span<Kernel> kernels, std::span<const Isa> targets) {
+  std::vector<Job> jobs = missing_code(kernels, targets);
+  run(jobs);
+  for (Job& job : jobs) {
+    std::vector<MachineCode>& code = job.kernel->code;
+    code.push_back(std::move(job.result));
+    std::ranges::sort(code, {}, &MachineCode::isa);
+  }
+}
+
+}  // namespace pliant

@@ -1,0 +1,188 @@
+#include "compiler/codegen/loop_nest.h"
+
+#include "compiler/codegen/analysis.h"
+#include "compiler/codegen/arithmetic.h"
+#include "compiler/codegen/lanes.h"
+#include "compiler/codegen/memory_access.h"
+
+namespace pliant::codegen {
+namespace {
+
+class NestEmitter {
+ public:
+  NestEmitter(const KernelDescription& description, const Parameters& parameters, VectorStyle style)
+      : description_(description),
+        steps_(description.steps),
+        facts_(analyze(description)),
+        parameters_(parameters),
+        style_(style),
+        values_(steps_.size()),
+        group_{1, integer(1)} {}
+
+  void emit_steps(uint32_t begin, uint32_t end) {
+    for (uint32_t at = begin; at < end; ++at) {
+      const Step& step = steps_[at];
+      if (step.operation == Operation::loop || step.operation == Operation::range_loop) {
+        emit_loop(at);
+        at = facts_[at].end;
+      } else if (!facts_[at].fused && !is_reduction(step.operation)) {
+        values_[at] = emit_step(step);
+      }
+    }
+  }
+
+ private:
+  Value integer(int64_t number) const { return like(parameters_.begin, number); }
+  Value plain(uint32_t step) const { return group_.plain(values_[step]); }
+
+  LaneValue emit_step(const Step& step) {
+    std::vector<LaneValue> operands;
+    operands.reserve(info(step.operation).arity);
+    for (int i = 0; i < info(step.operation).arity; ++i) {
+      if (facts_[step.operands[i]].fused) return {emit_fused_sum(step, i)};
+      operands.push_back(values_[step.operands[i]]);
+    }
+    auto access = [&] { return Access{operands[0].value, operands[1], step.type, group_, style_}; };
+    switch (step.operation) {
+      case Operation::argument: return {read_argument(parameters_, step.immediate)};
+      case Operation::constant: return {constant(parameters_.begin, step.type, step.immediate)};
+      case Operation::load: return {emit_load(access())};
+      case Operation::load_if: return {emit_load_if(access(), operands[2])};
+      case Operation::store: emit_store(access(), operands[2]); return {};
+      case Operation::check_index: return {emit_check(step)};
+      default: return emit_operation(step, operands);
+    }
+  }
+
+  LaneValue emit_operation(const Step& step, std::span<const LaneValue> operands) const {
+    if (std::optional<LaneValue> linear = linear_result(step, operands)) return *linear;
+    Values inputs;
+    for (const LaneValue& operand : operands) inputs.push_back(group_.plain(operand));
+    LaneValue result{emit_arithmetic(step.operation, step.type, inputs)};
+    if (step.type == DType::boolean && result.is_varying()) add_shortcuts(result, step.operation, operands, group_);
+    return result;
+  }
+
+  // An add or sub whose operand `product` is fused.
+  Value emit_fused_sum(const Step& step, int product) const {
+    const uint32_t* factors = steps_[step.operands[product]].operands;
+    Value factor = plain(factors[0]);
+    Value other = plain(step.operands[1 - product]);
+    if (step.operation == Operation::sub) {
+      Value& subtracted = product == 1 ? factor : other;
+      subtracted = -subtracted;
+    }
+    return fma(factor, plain(factors[1]), other);
+  }
+
+  Value emit_check(const Step& step) const {
+    Value index = plain(step.operands[0]);
+    Value size = at_least(plain(step.operands[1]), 0);
+    Value wrapped = select(index < 0, index + size, index);
+    Value outside = bitcast(wrapped, DType::u64) >= bitcast(size, DType::u64);
+    if (outside.lanes() > 1) outside = any_lane(outside & group_.active());
+    return_if(outside, static_cast<int32_t>(1 + step.immediate));
+    return wrapped;
+  }
+
+  void emit_loop(uint32_t at) {
+    bool over_range = steps_[at].operation == Operation::range_loop;
+    Value begin = over_range ? parameters_.begin : integer(0);
+    Value end = over_range ? parameters_.end : plain(steps_[at].operands[0]);
+    Values results = steps_[at].immediate == kVectorLoop ? emit_vector_loop(at, begin, at_least(end, begin))
+                                                         : emit_scalar_loop(at, begin, end);
+    for (size_t i = 0; i < results.size(); ++i) values_[facts_[at].reductions[i]] = {results[i]};
+  }
+
+  Values emit_scalar_loop(uint32_t at, Value begin, Value end) {
+    return loop(begin, end, 1, identities(at, group_.width),
+                [&](Value index, Values totals) { return emit_body(at, {index}, std::move(totals)); });
+  }
+
+  // Several vectors at a time where that pays, then single vectors, then the tail.
+  Values emit_vector_loop(uint32_t at, Value begin, Value end) {
+    int lanes = style_.lanes;
+    int wide = lanes * interleave_factor(description_, facts_, at);
+    Values totals = identities(at, lanes);
+    if (wide > lanes) {
+      Value wide_end = begin + ((end - begin) & -wide);
+      auto run_wide = [&] {
+        return fold(at, emit_full_groups(at, begin, wide_end, wide, identities(at, wide)), lanes);
+      };
+      totals = branch_values(begin < wide_end, run_wide, [&] { return totals; });
+      begin = wide_end;
+    }
+    Value tail_count = (end - begin) & (lanes - 1);
+    Value tail = end - tail_count;
+    totals = emit_full_groups(at, begin, tail, lanes, totals);
+    totals = branch_values(
+        tail_count != 0, [&] { return emit_group(at, tail, {lanes, tail_count}, totals); }, [&] { return totals; });
+    return fold(at, totals, 1);
+  }
+
+  Values emit_full_groups(uint32_t at, Value begin, Value end, int width, Values start) {
+    return loop(begin, end, width, std::move(start), [&](Value first, Values totals) {
+      return emit_group(at, first, {width, integer(width)}, std::move(totals));
+    });
+  }
+
+  Values emit_group(uint32_t at, Value first, LaneGroup group, Values totals) {
+    std::swap(group_, group);
+    totals = emit_body(at, {first, integer(1)}, std::move(totals));
+    std::swap(group_, group);
+    return totals;
+  }
+
+  // One pass through the loop at `at`. Gives its reductions' new totals.
+  Values emit_body(uint32_t at, const LaneValue& index, Values totals) {
+    values_[at] = index;
+    emit_steps(at + 1, facts_[at].end);
+    for (size_t i = 0; i < totals.size(); ++i) {
+      Value updated = accumulate(steps_[facts_[at].reductions[i]], totals[i]);
+      totals[i] = index.is_linear() ? select(group_.active(), updated, totals[i]) : updated;
+    }
+    return totals;
+  }
+
+  Value accumulate(const Step& reduction, Value total) const {
+    uint32_t term = reduction.operands[0];
+    if (!facts_[term].fused) return reduction_combine(reduction, plain(term), total);
+    return fma(plain(steps_[term].operands[0]), plain(steps_[term].operands[1]), total);
+  }
+
+  Values identities(uint32_t at, int width) const {
+    Values totals;
+    for (uint32_t reduction : facts_[at].reductions) {
+      int lanes = facts_[reduction].differs_by_lane ? width : 1;
+      totals.push_back(reduction_identity(steps_[reduction], parameters_.begin, lanes));
+    }
+    return totals;
+  }
+
+  // Combines the halves of each total until it has `width` lanes.
+  Values fold(uint32_t at, Values totals, int width) const {
+    for (size_t i = 0; i < totals.size(); ++i) {
+      for (int half = totals[i].lanes() / 2; half >= width; half /= 2) {
+        totals[i] = reduction_combine(steps_[facts_[at].reductions[i]], slice(totals[i], 0, half),
+                                      slice(totals[i], half, half));
+      }
+    }
+    return totals;
+  }
+
+  const KernelDescription& description_;
+  const std::vector<Step>& steps_;
+  const std::vector<StepFacts> facts_;
+  const Parameters parameters_;
+  const VectorStyle style_;
+  std::vector<LaneValue> values_;  // By step, from the pass through it that was emitted last.
+  LaneGroup group_;
+};
+
+}  // namespace
+
+void emit_loop_nest(const KernelDescription& description, const Parameters& parameters, VectorStyle style) {
+  NestEmitter(description, parameters, style).emit_steps(0, static_cast<uint32_t>(description.steps.size()));
+}
+
+}  // namespace pliant::codegen

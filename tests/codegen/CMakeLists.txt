@@ -1,0 +1,1 @@
+pliant_test(codegen pliant_codegen)

@@ -1,0 +1,97 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+
+#include "compiler/codegen/codegen.h"
+#include "compiler/codegen/link_object.h"
+#include "ops/bind.h"
+#include "tests/codegen/description_builder.h"
+#include "vm/error.h"
+
+namespace pliant::testing {
+namespace {
+
+// Replaces each element x of slot 0 with f(x) or f(x, x).
+Kernel elementwise(Operation operation, DType type = DType::f32) {
+  DescriptionBuilder b;
+  b.vector_range_loop([&](Id i) {
+    Id x = b.load(type, 0, i);
+    b.store(0, i, b.apply(operation, x, info(operation).arity == 2 ? x : 0));
+  });
+  return {.argument_count = 1, .description = b.description()};
+}
+
+std::vector<Isa> targets_of(const Kernel& kernel) {
+  std::vector<Isa> targets(kernel.code.size());
+  std::ranges::transform(kernel.code, targets.begin(), &MachineCode::isa);
+  return targets;
+}
+
+TEST(GenerateCode, AddsOnlyMissingTargetsAndKeepsThemInOrder) {
+  Kernel kernel = elementwise(Operation::exp);
+  generate_code({&kernel, 1}, std::array{Isa::portable});
+  EXPECT_TRUE(kernel.code.empty());
+
+  const std::vector<uint8_t> present = {1, 2, 3};
+  kernel.code.push_back({.isa = Isa::avx512, .bytes = present});
+  generate_code({&kernel, 1}, std::array{Isa::avx512, Isa::avx2, Isa::avx2});
+  ASSERT_EQ(targets_of(kernel), (std::vector{Isa::avx2, Isa::avx512}));
+  EXPECT_EQ(kernel.code[1].bytes, present);
+}
+
+TEST(GenerateCode, LeavesNamedKernelsAndLibraryFunctionsAlone) {
+  std::vector<Kernel> kernels = {
+      {.name = "sort"}, elementwise(Operation::exp, DType::f64), elementwise(Operation::rem)};
+  generate_code(kernels, kAllTargets);
+  for (const Kernel& kernel : kernels) EXPECT_TRUE(kernel.code.empty());
+}
+
+TEST(GenerateCode, BytesDependOnlyOnDescriptionAndTarget) {
+  std::vector<Kernel> together;
+  for (Operation operation : {Operation::tanh, Operation::add, Operation::sin, Operation::pow, Operation::erf})
+    together.push_back(elementwise(operation));
+  std::vector<Kernel> apart = together;
+  generate_code(together, kAllTargets);
+  for (size_t i = apart.size(); i-- > 0;) {
+    for (Isa isa : {Isa::avx512, Isa::avx2}) generate_code({&apart[i], 1}, {&isa, 1});
+    for (size_t target = 0; target < std::size(kAllTargets); ++target)
+      EXPECT_EQ(apart[i].code.at(target).bytes, together[i].code.at(target).bytes);
+  }
+}
+
+TEST(GenerateCode, OnlyAvx512CodeHas512BitInstructions) {
+  auto has_wide_add = [](const MachineCode& code) {
+    for (size_t i = 0; i + 4 < code.bytes.size(); ++i) {
+      // An EVEX prefix with a vector length of 512 bits, then the opcode of vaddps.
+      if (code.bytes[i] == 0x62 && (code.bytes[i + 3] & 0x60) == 0x40 && code.bytes[i + 4] == 0x58) return true;
+    }
+    return false;
+  };
+  Kernel kernel = elementwise(Operation::add);
+  generate_code({&kernel, 1}, kAllTargets);
+  EXPECT_FALSE(has_wide_add(kernel.code.at(0)));
+  EXPECT_TRUE(has_wide_add(kernel.code.at(1)));
+}
+
+TEST(GenerateCode, TheResultBindsAndRuns) {
+  Kernel kernel = elementwise(Operation::mul);
+  generate_code({&kernel, 1}, kAllTargets);
+  BoundKernels bound = bind_kernels({&kernel, 1}, supported_isa());
+  EXPECT_EQ(bound.kernels[0].isa, supported_isa());
+  std::vector<float> values = {1, 2, 3};
+  Slot argument{.address = values.data()};
+  EXPECT_EQ(bound.kernels[0].function(&argument, 0, 3, bound.kernels[0].state), 0);
+  EXPECT_EQ(values, (std::vector<float>{1, 4, 9}));
+}
+
+TEST(GenerateCode, RefusesAMalformedDescription) {
+  Kernel kernel = elementwise(Operation::add);
+  kernel.description.steps.pop_back();
+  EXPECT_THROW(generate_code({&kernel, 1}, kAllTargets), Error);
+}
+
+TEST(LinkObject, RefusesWhatIsNoObject) { EXPECT_THROW(codegen::link_object("no object"), Error); }
+
+}  // namespace
+}  // namespace pliant::testing

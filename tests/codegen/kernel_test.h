@@ -1,0 +1,70 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <optional>
+#include <variant>
+
+#include "compiler/codegen/target.h"
+#include "tests/codegen/array.h"
+#include "tests/codegen/description_builder.h"
+
+namespace pliant::testing {
+
+struct Target {
+  const char* name;
+  Isa isa;
+  codegen::VectorStyle style;
+
+  friend void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }
+};
+
+// The last runs the vector code that is emitted for AVX-512 on a CPU that has only AVX2.
+inline const Target kTargets[] = {
+    {"avx2", Isa::avx2, codegen::style_for(Isa::avx2)},
+    {"avx512", Isa::avx512, codegen::style_for(Isa::avx512)},
+    {"avx2_in_avx512_style", Isa::avx2, codegen::style_for(Isa::avx512)},
+};
+
+struct Call {
+  std::vector<std::variant<int64_t, Array>> arguments;
+  int64_t begin = 0;
+  int64_t end = 1;
+};
+
+struct Outcome {
+  int32_t status = 0;
+  std::vector<Array> arrays;  // By argument slot.
+};
+
+class TestKernel {
+ public:
+  // Always generates and links the code, even if this CPU cannot run it. The evaluator then stands in.
+  TestKernel(const DescriptionBuilder& builder, const Target& target);
+
+  // Runs once with a forbidden page right before each array, and once with one right after.
+  Outcome run(const Call& call) const;
+  Outcome evaluate(const Call& call) const;
+  // Both the code and the evaluator must succeed, and leave `expected` in the array at `slot`.
+  void expect(const Call& call, int slot, const Array& expected) const;
+
+ private:
+  std::unique_ptr<Kernel> kernel_;
+  BoundKernels bound_;
+};
+
+class KernelTest : public ::testing::TestWithParam<Target> {
+ protected:
+  void TearDown() override;
+
+  TestKernel compile(const DescriptionBuilder& builder) const { return {builder, GetParam()}; }
+  int64_t lanes() const { return GetParam().style.lanes; }
+  // No vector, one and two, each with every tail.
+  std::vector<int64_t> extents() const;
+};
+
+#define PLIANT_TEST_EVERY_TARGET(suite) \
+  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::ValuesIn(kTargets), ::testing::PrintToStringParamName())
+
+}  // namespace pliant::testing
