@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "compiler/emit/placement.h"
+#include "compiler/ir/ir.h"
+#include "vm/program.h"
+
+namespace pliant {
+
+// Runs the passes in order. Without `optimize`, only those that the emitter needs.
+Placements run_passes(Module& module, bool optimize);
+
+// The passes, then bytecode, then machine code for `targets`.
+Program compile(Module& module, std::span<const Isa> targets, bool optimize = true);
+
+}  // namespace pliant

@@ -1,0 +1,287 @@
+#include "compiler/emit/emit.h"
+
+#include <algorithm>
+
+#include "compiler/emit/storage.h"
+#include "compiler/lowering/group.h"
+#include "compiler/lowering/kernel_call.h"
+
+namespace pliant {
+namespace {
+
+using Word = Assembler::Word;
+using Words = std::vector<Word>;
+
+class FunctionEmitter {
+ public:
+  FunctionEmitter(Module& module, const IrFunction& function, const Placements& placements, ProgramTables& tables)
+      : module_(module),
+        function_(function),
+        tables_(tables),
+        plan_(module, *function.body, placements),
+        storage_(module, placements, plan_, code_, tables) {}
+
+  Function emit() {
+    const Region& body = *function_.body;
+    storage_.enter(body);
+    for (const Value input : body.parameters) storage_.adopt(input, code_.new_object());
+    emit_nodes(body);
+    code_.emit(Opcode::ret, {objects_of(body.yields)});
+
+    Function result = tables_.signature(function_);
+    code_.finish(result);
+    result.block_count = plan_.blocks().size();
+    return result;
+  }
+
+ private:
+  void emit_nodes(const Region& region) {
+    for (size_t first = 0; first < region.nodes.size();) {
+      const std::span<Node* const> nodes = kernel_at(region.nodes, first);
+      first += nodes.size();
+      emit_node(nodes);
+      storage_.release_until(plan_.schedule().of(*nodes[0]).end);
+    }
+  }
+
+  void emit_node(std::span<Node* const> nodes) {
+    const Node& node = *nodes[0];
+    const LayoutOf layout_of = [this](Value value) { return storage_.layout_of(value); };
+    const auto object = [&](size_t i) { return storage_.object_of(node.operands[i]); };
+    const auto type_of = [](Value value) { return static_cast<Word>(value.dtype()); };
+    switch (node.op) {
+      case Op::constant:
+      case Op::view:
+      case Op::reshape:
+      case Op::concat: return;
+      case Op::map:
+      case Op::update:
+        return call_kernel(
+            describe_kernel(module_.dims, nodes, layout_of, [this](Value x) { return plan_.is_needed(x); }));
+      case Op::pack:
+      case Op::matmul:
+      case Op::library: return call_kernel(with_string_table(node, call_named_kernel(node, layout_of)));
+      case Op::scalars:
+        return code_.emit(Opcode::write, {type_of(node.result()), code_.compute(layout_of(node.result()).address),
+                                          code_.compute(node.dims)});
+      case Op::read: {
+        const Layout layout = layout_of(node.operands[0]);
+        const Word address =
+            code_.compute(layout.address + layout.offset_of(node.dims) * size_of(node.operands[0].dtype()));
+        return code_.emit(Opcode::read, {scalar_result(node), type_of(node.operands[0]), address});
+      }
+      case Op::check:
+        return code_.emit(Opcode::check, {code_.compute(node.dims[0]), tables_.site({node.source}, node.text),
+                                          code_.compute(Dims(node.dims.begin() + 1, node.dims.end()))});
+      case Op::loop: return emit_loop(node);
+      case Op::branch: return emit_branch(node);
+      case Op::rank: return code_.emit(Opcode::rank, {scalar_result(node), object(0)});
+      case Op::present: return code_.emit(Opcode::present, {scalar_result(node), object(0)});
+      case Op::list_size: return code_.emit(Opcode::list_size, {scalar_result(node), object(0)});
+      default: return emit_object_node(node);
+    }
+  }
+
+  // The nodes whose results are all new objects.
+  void emit_object_node(const Node& node) {
+    const Words operands = objects_of(node.operands);
+    Words results(node.results.size());
+    std::ranges::generate(results, [&] { return code_.new_object(); });
+    const Words position = code_.compute(node.dims);
+    switch (node.op) {
+      case Op::call: code_.emit(Opcode::call, {tables_.function(node.text), operands, results}); break;
+      case Op::convert: code_.emit(Opcode::share, {results[0], operands[0]}); break;
+      case Op::shape: code_.emit(Opcode::shape, {results[0], operands[0]}); break;
+      case Op::none: code_.emit(Opcode::release, {results[0]}); break;
+      case Op::list: code_.emit(Opcode::list, {results[0], operands}); break;
+      case Op::list_get: code_.emit(Opcode::list_get, {results[0], operands[0], position[0]}); break;
+      default: {
+        // A sequence that nothing else holds is changed in place.
+        const bool is_last_use = plan_.last_use_of(node.operands[0]) == plan_.schedule().of(node).end;
+        code_.emit(is_last_use ? Opcode::take : Opcode::share, {results[0], operands[0]});
+        if (node.op == Op::list_insert) code_.emit(Opcode::list_insert, {results[0], position[0], operands[1]});
+        if (node.op == Op::list_erase) code_.emit(Opcode::list_erase, {results[0], position[0]});
+      }
+    }
+    for (size_t i = 0; i < results.size(); ++i) storage_.adopt(node.results[i], results[i]);
+  }
+
+  Word scalar_result(const Node& node) {
+    const Word result = code_.new_register();
+    code_.bind(symbol_of(node.result()), result, code_.depth());
+    return result;
+  }
+
+  Words objects_of(const Values& values) {
+    Words objects;
+    for (const Value value : values) objects.push_back(storage_.object_of(value));
+    return objects;
+  }
+
+  KernelCall with_string_table(const Node& node, KernelCall call) {
+    const auto is_text = [](Value value) { return value.dtype() == DType::string; };
+    if (std::ranges::any_of(node.operands, is_text) || std::ranges::any_of(node.results, is_text)) {
+      const Word table = code_.new_register();
+      code_.emit(Opcode::strings, {table});
+      call.arguments.push_back(storage_.symbol_for(table));
+    }
+    return call;
+  }
+
+  void call_kernel(KernelCall call) {
+    call.kernel.argument_count = call.arguments.size();
+    code_.emit(Opcode::kernel, {tables_.kernel(std::move(call.kernel)), tables_.site(call.sources),
+                                code_.compute(call.range), code_.compute(call.cost), code_.compute(call.arguments)});
+  }
+
+  void open(const Region& region) {
+    code_.open_block(region.owner->op == Op::loop);
+    storage_.enter(region);
+  }
+
+  // Hands the boxed yields to `objects`, and releases all else.
+  void yield_objects(const Region& region, const std::vector<std::optional<Word>>& objects) {
+    for (size_t i = 0; i < objects.size(); ++i)
+      if (objects[i]) code_.emit(Opcode::share, {*objects[i], storage_.object_of(region.yields[i])});
+    storage_.release_until(saturating::kMax);
+  }
+
+  Assembler::Code close() {
+    storage_.leave();
+    return code_.close_block();
+  }
+
+  void emit_branch(const Node& branch) {
+    std::vector<std::optional<Word>> objects(branch.results.size());
+    for (size_t i = 0; i < objects.size(); ++i) {
+      if (is_boxed(module_, branch.results[i])) {
+        objects[i] = code_.new_object();
+      } else {
+        storage_.layout_of(branch.results[i]);  // Both arms write to it, so it has to exist before them.
+      }
+    }
+    std::vector<Assembler::Code> arms;
+    for (const Region* region : branch.regions) {
+      open(*region);
+      emit_nodes(*region);
+      yield_objects(*region, objects);
+      arms.push_back(close());
+    }
+
+    const Word otherwise = code_.new_label(), done = code_.new_label();
+    code_.emit(Opcode::branch, {code_.compute(branch.dims[0]), otherwise});
+    code_.append(arms[0]);
+    code_.emit(Opcode::jump, {done});
+    code_.mark(otherwise);
+    code_.append(arms[1]);
+    code_.mark(done);
+    for (size_t i = 0; i < objects.size(); ++i)
+      if (objects[i]) storage_.adopt(branch.results[i], *objects[i]);
+  }
+
+  // What a loop keeps for one of its results while it runs.
+  struct LoopState {
+    std::optional<Word> object;  // For a boxed carried value, or a scan that grows.
+    Dim address;                 // Of a scan, or of a carried value that stays in one buffer.
+    Words swapped;               // The registers with the current and the next address of any other.
+  };
+
+  LoopState prepare_result(const Node& loop, size_t i) {
+    const Value result = loop.results[i];
+    const bool is_carried = i < carried_count(loop);
+    LoopState state;
+    if (is_carried && is_boxed(module_, result)) {
+      code_.emit(Opcode::share, {state.object.emplace(code_.new_object()), storage_.object_of(loop.operands[i])});
+    } else if (!is_carried && has_early_exit(loop)) {
+      Dims shape = result.shape();
+      shape[0] = 0;
+      storage_.allocate(state.object.emplace(code_.new_object()), result.dtype(), shape);
+    } else if (!is_carried || plan_.buffers_of(result).size() == 1) {
+      state.address = storage_.layout_of(result).address;
+    } else {
+      for (const MemoryPlan::Buffer& buffer : plan_.buffers_of(result))
+        code_.emit(Opcode::move,
+                   {state.swapped.emplace_back(code_.new_register()), code_.compute(storage_.address_of(buffer))});
+    }
+    return state;
+  }
+
+  void begin_iteration(const Node& loop, size_t i, const LoopState& state, const Dim& counter) {
+    const Value result = loop.results[i];
+    if (i >= carried_count(loop)) {
+      if (state.object) code_.emit(Opcode::grow, {*state.object, 0, code_.compute(counter + 1)});
+      const Dim start = state.object ? storage_.data_of(*state.object) : state.address;
+      storage_.aim(result, start + counter * product(std::span(result.shape()).subspan(1)) * size_of(result.dtype()));
+    } else if (state.object) {
+      storage_.adopt(carried_parameter(loop, i), *state.object);
+    } else if (state.swapped.empty()) {
+      storage_.locate(carried_parameter(loop, i), state.address);
+    } else {
+      storage_.locate(carried_parameter(loop, i), storage_.symbol_for(state.swapped[0]));
+      storage_.aim(result, storage_.symbol_for(state.swapped[1]));
+    }
+  }
+
+  void emit_loop(const Node& loop) {
+    const Region& body = *loop.regions[0];
+    const Dim counter = symbol_of(body.parameters[0]);
+    std::vector<LoopState> states;
+    states.reserve(body.yields.size());
+    for (size_t i = 0; i < body.yields.size(); ++i) states.push_back(prepare_result(loop, i));
+    const Word count = code_.new_register(), top = code_.new_label(), done = code_.new_label();
+
+    open(body);
+    code_.bind(counter, count, code_.depth());
+    for (size_t i = 0; i < states.size(); ++i) begin_iteration(loop, i, states[i], counter);
+    emit_nodes(body);
+    const Word limit = code_.compute(select(body.proceed, loop.dims[0], 0));
+    // Yields may be each other's parameters, so all are held before any is replaced.
+    std::vector<std::optional<Word>> held(carried_count(loop));
+    for (size_t i = 0; i < held.size(); ++i)
+      if (states[i].object) held[i] = code_.new_object();
+    yield_objects(body, held);
+    for (size_t i = 0; i < held.size(); ++i) {
+      if (held[i]) code_.emit(Opcode::take, {*states[i].object, *held[i]});
+      if (!states[i].swapped.empty()) code_.emit(Opcode::swap, {states[i].swapped[0], states[i].swapped[1]});
+    }
+    code_.emit(Opcode::loop, {count, limit, top});
+    const Assembler::Code code = close();
+
+    code_.emit(Opcode::move, {count, code_.compute(Dim(0))});
+    if (const Dim runs = less(0, loop.dims[0]); runs != 1) code_.emit(Opcode::branch, {code_.compute(runs), done});
+    code_.mark(top);
+    code_.append(code);
+    code_.mark(done);
+
+    if (has_early_exit(loop)) code_.bind(symbol_of(loop.results.back()), count, code_.depth());
+    for (size_t i = 0; i < states.size(); ++i) {
+      const auto& [object, address, swapped] = states[i];
+      const Value result = loop.results[i];
+      if (object && i >= carried_count(loop))
+        code_.emit(Opcode::reshape, {*object, *object, code_.compute(result.shape())});
+      if (object) storage_.adopt(result, *object);
+      if (!swapped.empty()) storage_.locate(result, storage_.symbol_for(swapped[0]));
+    }
+  }
+
+  Module& module_;
+  const IrFunction& function_;
+  ProgramTables& tables_;
+  MemoryPlan plan_;
+  Assembler code_;
+  Storage storage_;
+};
+
+}  // namespace
+
+Program emit(Module& module, const Placements& placements) {
+  Program program{.metadata = module.metadata};
+  ProgramTables tables(module, program);
+  for (const IrFunction& function : module.functions)
+    program.functions.push_back(FunctionEmitter(module, function, placements, tables).emit());
+  for (int64_t handle = 1; handle < module.strings.size(); ++handle)
+    program.strings.push_back(module.strings.text(handle));
+  return program;
+}
+
+}  // namespace pliant

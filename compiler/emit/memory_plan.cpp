@@ -1,0 +1,172 @@
+#include "compiler/emit/memory_plan.h"
+
+#include <algorithm>
+#include <map>
+#include <queue>
+
+#include "compiler/lowering/group.h"
+
+namespace pliant {
+namespace {
+
+// Only the most recently freed slots are considered, which keeps planning linear and reuse warm.
+constexpr size_t kSlotsConsidered = 16;
+
+Dim aligned_bytes(Value tensor) {
+  // A size that a later check refuses may be negative when its block is reserved.
+  const Dim bytes = max(product(tensor.shape()), 0) * size_of(tensor.dtype());
+  return ceil_div(bytes, kAlignment) * kAlignment;
+}
+
+// Gives buffers that are never alive together the same slot.
+class Slots {
+ public:
+  size_t take(const Dim& bytes, Schedule::Span lifetime) {
+    for (; !busy_.empty() && busy_.top().first < lifetime.begin; busy_.pop()) free_.push_back(busy_.top().second);
+
+    size_t slot = sizes_.size();
+    if (free_.empty()) {
+      sizes_.push_back(bytes);
+    } else {
+      const auto badness = [&](size_t candidate) {
+        if (sizes_[candidate] == bytes) return 0;
+        return proves_less_equal(bytes, sizes_[candidate]) ? 1 : (proves_less_equal(sizes_[candidate], bytes) ? 2 : 3);
+      };
+      const auto recent = std::span(free_).last(std::min(free_.size(), kSlotsConsidered));
+      slot = *std::ranges::min_element(recent.rbegin(), recent.rend(), {}, badness);
+      free_.erase(std::ranges::find(free_.rbegin(), free_.rend(), slot).base() - 1);
+      if (is_modest(sizes_[slot].with_constant_term(0)) || badness(slot) < 3) {
+        sizes_[slot] = max(sizes_[slot], bytes);
+      } else {
+        slot = sizes_.size();
+        sizes_.push_back(bytes);
+      }
+    }
+    busy_.emplace(lifetime.end, slot);
+    return slot;
+  }
+
+  const Dims& sizes() const { return sizes_; }
+
+ private:
+  using Busy = std::pair<int64_t, size_t>;
+  Dims sizes_;
+  std::vector<size_t> free_;
+  std::priority_queue<Busy, std::vector<Busy>, std::greater<>> busy_;
+};
+
+}  // namespace
+
+MemoryPlan::MemoryPlan(const Module& module, const Region& body, const Placements& placements)
+    : module_(module), body_(body), placements_(placements), schedule_(body) {
+  find_needed(body);
+  find_lifetimes(body);
+  assign_buffers();
+}
+
+Value MemoryPlan::container_of(Value value) const {
+  if (const Node* node = value.node()) {
+    if (node->op == Op::view || node->op == Op::reshape) return node->operands[0];
+    const Placement placement = placements_.of(value);
+    return placement.user ? placement.user->results[placement.index] : Value();
+  }
+  if (is_boxed(module_, value)) return {};
+  const Values& parameters = value.region()->parameters;
+  return value.region()->owner->results[std::ranges::find(parameters, value) - parameters.begin() - 1];
+}
+
+Value MemoryPlan::owner_of(Value value) const {
+  Values path;
+  while (!owners_.contains(value)) {
+    const Value container = container_of(path.emplace_back(value));
+    if (!container) owners_[value] = value;
+    value = container ? container : value;
+  }
+  const Value owner = owners_.at(value);
+  for (const Value step : path) owners_[step] = owner;
+  return owner;
+}
+
+bool MemoryPlan::is_object(Value owner) const {
+  return is_boxed(module_, owner) || placements_.of(owner).kind == Placement::Kind::boxed;
+}
+
+void MemoryPlan::find_needed(const Region& region) {
+  for (size_t first = 0; first < region.nodes.size();) {
+    const std::span<Node* const> kernel = kernel_at(region.nodes, first);
+    first += kernel.size();
+    if (kernel.size() > 1) needed_.merge(Group(kernel).reread);
+    for (const Node* node : kernel) {
+      for (const Value operand : node->operands)
+        if (std::ranges::find(kernel, operand.node()) == kernel.end()) needed_.insert(operand);
+      for (const Region* inner : node->regions) find_needed(*inner);
+    }
+  }
+  needed_.insert(region.yields.begin(), region.yields.end());
+}
+
+void MemoryPlan::touch(Value value, const Region& region, Schedule::Span span) {
+  if (value.type().kind == Type::Kind::scalar || (value.node() && value.node()->op == Op::map && !is_needed(value)))
+    return;
+  const Value owner = owner_of(value);
+  // A use inside a loop or a branch lasts for all of it.
+  for (const Region* inner = &region; inner != owner.region(); inner = inner->owner->parent)
+    span = schedule_.of(*inner->owner);
+  const auto [lifetime, is_new] = lifetimes_.try_emplace(owner, span);
+  if (is_new) in_order_.push_back(owner);
+  lifetime->second = {std::min(lifetime->second.begin, span.begin), std::max(lifetime->second.end, span.end)};
+}
+
+void MemoryPlan::find_lifetimes(const Region& region) {
+  const auto [begin, end] = schedule_.of(region);
+  for (const Value parameter : region.parameters) touch(parameter, region, {begin, begin});
+  for (const Node* node : region.nodes) {
+    for (const Values* values : {&node->operands, &node->results})
+      for (const Value value : *values) touch(value, region, schedule_.of(*node));
+    for (const Region* inner : node->regions) find_lifetimes(*inner);
+  }
+  for (const Value yield : region.yields) touch(yield, region, {end, end});
+}
+
+void MemoryPlan::assign_buffers() {
+  std::map<std::pair<const Region*, int64_t>, size_t> block_numbers;
+  std::vector<Values> members;
+  for (const Value owner : in_order_) {
+    if (is_object(owner) || owner.node()->op == Op::constant) continue;
+    Value latest;
+    for (const Dim& size : owner.shape())
+      for_each_definer(module_, size, [&](Value definer) {
+        if (!latest || schedule_.definition_of(definer) > schedule_.definition_of(latest)) latest = definer;
+      });
+    // A block leaves the loops that it can, but not a branch, which may be there to keep its sizes sane.
+    const Region* region = latest ? owner.region() : &body_;
+    while (latest && region != latest.region() && region->owner->op == Op::loop) region = region->owner->parent;
+
+    const auto [number, is_new] =
+        block_numbers.try_emplace({region, latest ? schedule_.definition_of(latest) : 0}, blocks_.size());
+    if (is_new) {
+      blocks_.push_back({region, 0});
+      members.emplace_back();
+    }
+    members[number->second].push_back(owner);
+  }
+  for (size_t block = 0; block < blocks_.size(); ++block) lay_out(block, members[block]);
+}
+
+void MemoryPlan::lay_out(size_t block, const std::vector<Value>& owners) {
+  Slots slots;
+  std::vector<std::pair<Value, size_t>> taken;
+  for (const Value owner : owners) {
+    const Node& node = *owner.node();
+    const size_t index = std::ranges::find(node.results, owner) - node.results.begin();
+    const bool swaps = node.op == Op::loop && index < carried_count(node) &&
+                       placements_.of(root_of(node.regions[0]->yields[index])).kind == Placement::Kind::next;
+    for (int copy = 0; copy < (swaps ? 2 : 1); ++copy)
+      taken.emplace_back(owner, slots.take(aligned_bytes(owner), lifetimes_.at(owner)));
+  }
+  Dims offsets;
+  for (const Dim& size : slots.sizes()) blocks_[block].bytes = offsets.emplace_back(blocks_[block].bytes) + size;
+  for (const auto& [owner, slot] : taken) buffers_[owner].push_back({block, offsets[slot]});
+}
+
+}  // namespace pliant

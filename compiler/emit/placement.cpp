@@ -1,0 +1,248 @@
+#include "compiler/emit/placement.h"
+
+#include <algorithm>
+
+#include "compiler/emit/schedule.h"
+#include "compiler/lowering/layout.h"
+
+namespace pliant {
+namespace {
+
+using Kind = Placement::Kind;
+
+bool is_op(Value value, Op op) { return value.node() && value.node()->op == op; }
+bool is_alias(Value value) { return is_op(value, Op::view) || is_op(value, Op::reshape); }
+
+// Only maps ever see a root that is not dense.
+Layout relative_layout(Value value) {
+  return is_op(value, Op::view) ? view_layout(*value.node(), relative_layout(value.node()->operands[0]))
+                                : dense_layout(0, value.shape());
+}
+
+bool is_dense_from(Value value, int64_t axis) {
+  const Dims strides = relative_layout(value).strides;
+  return is_dense({value.shape().begin() + axis, value.shape().end()}, {strides.begin() + axis, strides.end()});
+}
+
+class Placer {
+ public:
+  Placer(Module& module, Region& body, Placements& placements)
+      : module_(module), body_(body), schedule_(body), placements_(placements) {}
+
+  void run() {
+    note_uses(body_);
+    visit(body_);
+  }
+
+ private:
+  struct Uses {
+    int64_t last = 0;
+    int at_last = 0;
+    int besides_maps = 0;
+    int64_t first_write = saturating::kMax;
+  };
+
+  void note_use(Value value, int64_t moment, bool by_map) {
+    Uses& uses = uses_[root_of(value)];
+    uses.at_last = moment == uses.last ? uses.at_last + 1 : 1;
+    uses.last = moment;
+    uses.besides_maps += !by_map || is_alias(value);
+  }
+
+  void note_uses(const Region& region) {
+    for (const Node* node : region.nodes) {
+      const int64_t moment = schedule_.of(*node).begin;
+      for (const Value operand : node->operands) note_use(operand, moment, node->op == Op::map);
+      for (const Value result : node->results) uses_[result].first_write = moment;
+      for (const Region* inner : node->regions) note_uses(*inner);
+    }
+    for (const Value yield : region.yields) note_use(yield, schedule_.of(region).end, false);
+  }
+
+  void visit(Region& region) {
+    std::vector<Node*> nodes;
+    for (Node* node : region.nodes) {
+      for (Region* inner : node->regions) visit(*inner);
+      out_ = {&region, &nodes, node->source, schedule_.of(*node).begin};
+      serve_operands(*node);
+      nodes.push_back(node);
+    }
+    out_ = {&region, &nodes, region.owner ? region.owner->source : 0, schedule_.of(region).end};
+    for (size_t i = 0; i < region.yields.size(); ++i) serve_yield(region.owner, i, region.yields[i]);
+    region.nodes = std::move(nodes);
+  }
+
+  void serve_operands(Node& node) {
+    Values& x = node.operands;
+    switch (node.op) {
+      case Op::map:
+      case Op::view:
+      case Op::read:
+      case Op::pack: return;
+      case Op::reshape:
+        if (!is_dense_from(x[0], 0)) {
+          // The copy takes over the reshape's users.
+          const Uses users = uses_[root_of(x[0])];
+          x[0] = copy_of(x[0]);
+          uses_[x[0]] = {users.last, users.at_last, users.besides_maps, out_.moment};
+        }
+        return;
+      case Op::library:
+        for (Value& operand : x) make_dense_from(operand, 0);
+        return;
+      case Op::matmul:
+        for (size_t i = 0; i < x.size(); ++i) make_dense_from(x[i], x[i].rank() - (i == 1 ? 3 : 1));
+        return;
+      case Op::concat: return serve_concat(node);
+      case Op::update: return serve_update(node);
+      case Op::loop:
+        for (size_t i = 0; i < x.size(); ++i)
+          is_boxed(module_, node.results[i])
+              ? box(x[i])
+              : place(x[i], {Kind::initial, &node, i}, is_consumable(x[i]) && is_ready(x[i], x[i]));
+        for (size_t i = x.size(); has_early_exit(node) && i + 1 < node.results.size(); ++i)
+          placements_.set(node.results[i], {Kind::boxed});
+        return;
+      default:
+        for (Value& operand : x) box(operand);
+    }
+  }
+
+  void serve_concat(Node& concat) {
+    const Value result = concat.result();
+    Dim start = 0;
+    for (Value& part : concat.operands) {
+      const bool is_dense_part = is_dense(part.shape(), dense_layout(0, result.shape()).strides);
+      const bool takes_strides = (is_op(part, Op::map) || is_op(part, Op::matmul)) && uses_[part].besides_maps == 1;
+      place(part, {Kind::part, &concat, 0, start, !is_dense_part},
+            (is_dense_part || takes_strides) && is_ready(part, result), result);
+      start = start + part.dim(concat.number);
+    }
+  }
+
+  void serve_update(Node& update) {
+    Value& base = update.operands[0];
+    if (const std::optional<Placement> current = is_consumable(base) ? current_carried_value(base) : std::nullopt)
+      return placements_.set(update.result(), *current);
+    place(base, {Kind::updated, &update}, is_consumable(base) && is_ready(base, base), update.result());
+  }
+
+  void serve_yield(const Node* owner, size_t i, Value& yield) {
+    if (!owner || is_boxed(module_, owner->results[i])) return box(yield);
+    if (owner->op == Op::branch) return place(yield, {Kind::yielded, owner, i}, true);
+    if (i >= carried_count(*owner)) return place(yield, {Kind::scanned, owner, i}, true);
+    const std::optional<Placement> current = current_carried_value(yield);
+    if (!current || current->index != i) place(yield, {Kind::next, owner, i}, true);
+  }
+
+  // If `value` is all of a buffer that this region's loop carries.
+  std::optional<Placement> current_carried_value(Value value) const {
+    const Value root = whole_root_of(value);
+    if (!root || root.region() != out_.region || is_boxed(module_, root)) return std::nullopt;
+    if (root.node())
+      return placements_.of(root).kind == Kind::in_place ? std::optional(placements_.of(root)) : std::nullopt;
+    const Values& parameters = out_.region->parameters;
+    return Placement{Kind::in_place, out_.region->owner,
+                     static_cast<size_t>(std::ranges::find(parameters, root) - parameters.begin() - 1)};
+  }
+
+  // Whether nothing but the current node needs it any more.
+  bool is_consumable(Value value) {
+    const Uses& uses = uses_[root_of(value)];
+    return uses.last == out_.moment && uses.at_last == 1;
+  }
+
+  // Whether the size of `target` is known by the time that `value` is first written.
+  bool is_ready(Value value, Value target) {
+    const int64_t first_write = uses_[root_of(value)].first_write;
+    bool ready = true;
+    for (const Dim& size : target.shape())
+      for_each_definer(module_, size, [&](Value definer) { ready &= schedule_.definition_of(definer) < first_write; });
+    return ready;
+  }
+
+  // Whether the code that computes `root` can still be told where to put it.
+  bool is_free(Value root) const {
+    const Node* node = root ? root.node() : nullptr;
+    if (!node || node->op == Op::constant || is_boxed(module_, root) || placements_.of(root).kind != Kind::own)
+      return false;
+    return node->op != Op::loop ||
+           std::ranges::find(node->results, root) >= node->results.begin() + std::ssize(node->operands);
+  }
+
+  void place(Value& value, const Placement& placement, bool may_move, Value container = {}) {
+    Value root = whole_root_of(value);
+    if (!may_move || !is_free(root) || root.region() != out_.region) root = value = copy_of(value);
+    placements_.set(root, placement);
+    if (!container) return;
+    const Uses inner = uses_[root];
+    Uses& outer = uses_[container];
+    outer.first_write = std::min(outer.first_write, inner.first_write);
+    if (inner.last >= outer.last) {
+      outer.at_last = inner.at_last + (inner.last == outer.last ? outer.at_last : 0);
+      outer.last = inner.last;
+    }
+  }
+
+  void box(Value& value) {
+    Value root = whole_root_of(value);
+    if (root && (is_boxed(module_, root) || placements_.of(root).kind == Kind::boxed)) return;
+    if (!is_free(root)) root = value = copy_of(value);
+    placements_.set(root, {Kind::boxed});
+  }
+
+  void make_dense_from(Value& value, int64_t axis) {
+    if (!is_dense_from(value, axis)) value = copy_of(value);
+  }
+
+  Value copy_of(Value value) {
+    Dims index;
+    for (const Dim& size : value.shape()) index.push_back(module_.dims.index(std::ssize(index), size));
+    const SourceId source = value.node() ? value.node()->source : out_.source;
+    Node& copy = *module_.new_node({.op = Op::map, .body = {value[index]}, .parent = out_.region, .source = source});
+    refresh_operands(copy);
+    out_.nodes->push_back(&copy);
+    const Value result = module_.add_result(copy, value.type());
+    uses_[result] = {.last = out_.moment, .at_last = 1, .first_write = out_.moment};
+    return result;
+  }
+
+  Module& module_;
+  Region& body_;
+  Schedule schedule_;
+  Placements& placements_;
+  std::unordered_map<Value, Uses> uses_;
+  struct {
+    Region* region;
+    std::vector<Node*>* nodes;
+    SourceId source;
+    int64_t moment;
+  } out_{};  // Where copies go.
+};
+
+}  // namespace
+
+Value root_of(Value value) {
+  while (is_alias(value)) value = value.node()->operands[0];
+  return value;
+}
+
+Value whole_root_of(Value value) {
+  for (; is_alias(value); value = value.node()->operands[0]) {
+    if (!is_op(value, Op::view)) continue;
+    const Value source = value.node()->operands[0];
+    const Layout layout = view_layout(*value.node(), dense_layout(0, source.shape()));
+    if (layout.address != 0 || !is_dense(value.shape(), layout.strides) ||
+        product(value.shape()) != product(source.shape()))
+      return {};
+  }
+  return value;
+}
+
+Placements place_tensors(Module& module) {
+  Placements placements;
+  for (const IrFunction& function : module.functions) Placer(module, *function.body, placements).run();
+  return placements;
+}
+
+}  // namespace pliant

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/ir/ir.h"
+#include "vm/program.h"
+
+namespace pliant {
+
+// Fills the tables that a program's functions share, with each entry once.
+class ProgramTables {
+ public:
+  ProgramTables(const Module& module, Program& program) : module_(module), program_(program) {}
+
+  uint32_t kernel(Kernel kernel);
+  uint32_t constant(const Tensor& tensor);
+  uint32_t site(const std::vector<SourceId>& sources, std::string message = {});
+  uint32_t function(std::string_view name) const;
+  // The function's name, inputs and outputs.
+  Function signature(const IrFunction& function);
+
+ private:
+  const Module& module_;
+  Program& program_;
+  std::unordered_multimap<size_t, uint32_t> kernels_by_hash_;
+  std::unordered_multimap<size_t, uint32_t> constants_by_hash_;
+  std::unordered_map<SourceId, uint32_t> sources_;
+};
+
+// How a value of `type` appears in a signature.
+Port port_of(std::string name, const Type& type);
+
+}  // namespace pliant

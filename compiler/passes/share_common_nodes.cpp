@@ -1,0 +1,45 @@
+#include <unordered_set>
+
+#include "compiler/passes/passes.h"
+#include "compiler/passes/replacements.h"
+
+namespace pliant {
+namespace {
+
+bool is_shareable(Op op) {
+  return op == Op::constant || op == Op::scalars || op == Op::map || op == Op::view || op == Op::reshape ||
+         op == Op::concat || op == Op::pack || op == Op::matmul;
+}
+
+class Sharing {
+ public:
+  void visit(Region& region) {
+    std::vector<Node*> added;
+    std::erase_if(region.nodes, [&](Node* node) {
+      replacements_.apply(*node);
+      for (Region* inner : node->regions) visit(*inner);
+      if (!is_shareable(node->op)) return false;
+      const auto [earlier, is_new] = available_.insert(node);
+      if (is_new) {
+        added.push_back(node);
+      } else {
+        replacements_.add(node->result(), (*earlier)->result());
+      }
+      return !is_new;
+    });
+    replacements_.apply(region.yields);
+    for (Node* node : added) available_.erase(node);
+  }
+
+ private:
+  std::unordered_set<Node*, SameComputation, SameComputation> available_;
+  Replacements replacements_;
+};
+
+}  // namespace
+
+void share_common_nodes(Module& module) {
+  for (const IrFunction& function : module.functions) Sharing().visit(*function.body);
+}
+
+}  // namespace pliant
