@@ -95,6 +95,38 @@ Value gather_nd(Builder& b, Value x, Value indices, int64_t batch_rank) {
                [&](const Dims& index) { return x.at(addressed_index(b, x, indices, batch_rank, index)); });
 }
 
+Value reverse_prefixes(Builder& b, Value x, Value lengths, int64_t batch_axis, int64_t axis) {
+  batch_axis = normalize_axis(batch_axis, x.rank());
+  axis = normalize_axis(axis, x.rank());
+  if (axis == batch_axis) throw Error(ErrorCode::model, "expected distinct axes, found axis {} twice", axis);
+  require_shape(b, lengths, {x.dim(batch_axis)}, "the lengths");
+  require_between(b, lengths, 0, x.dim(axis), "the lengths");
+  return b.map(x.shape(), [&](const Dims& index) {
+    const Expr length = cast(lengths[{index[batch_axis]}], DType::i64), position = index[axis];
+    return x.at(replaced(as_exprs(index), axis, select(position < length, length - 1 - position, position)));
+  });
+}
+
+Value nonzero(Builder& b, Value x) {
+  const Value mask = b.map(x.shape(), [&](const Dims& index) {
+    return x.dtype() == DType::string ? not_equal(x[index], constant_bits(x.dtype(), 0))
+                                      : cast(x[index], DType::boolean);
+  });
+  const Value flat = b.reshape(mask, {product(x.shape())});
+  const Value total = b.map({}, [&](const Dims&) {
+    return b.sum(flat.shape(), [&](const Dims& index) { return cast(flat[index], DType::i64); });
+  });
+  const Dim count = clamp(b.element(total), 0, kMaxElements);
+  if (x.rank() == 0) return fill(b, {0, count}, Dim(0));
+  return b.library("nonzero", {mask, b.vector(x.shape())}, {x.rank(), count},
+                   {Type::tensor(DType::i64, {x.rank(), count})})[0];
+}
+
+Value compress(Builder& b, Value x, Value condition, int64_t axis) {
+  expect_rank(condition, 1, "the condition");
+  return gather(b, x, pick(b, nonzero(b, condition), 0, 0), axis);
+}
+
 Value scatter_elements(Builder& b, Value x, Value indices, Value updates, int64_t axis, Combine combine) {
   axis = normalize_axis(axis, x.rank());
   require_within(b, x, indices, axis);
@@ -115,14 +147,7 @@ Value write_to_cache(Builder& b, Value cache, Value updates, Value starts, int64
   require_shape(b, updates, replaced(cache.shape(), axis, length), "the update");
   b.require(less_equal(length, capacity), "expected an update of at most {} positions, found {}", {capacity, length});
   if (starts) require_shape(b, starts, {cache.dim(0)}, "the write indices");
-  if (starts && !is_circular) {
-    const auto extreme = [&](Operation operation) {
-      return b.element(b.scalar(b.reduce(operation, starts.shape(), [&](const Dims& n) { return starts[n]; })));
-    };
-    const Dim lowest = extreme(Operation::reduce_min), highest = extreme(Operation::reduce_max);
-    b.require(both(less_equal(0, lowest), less_equal(highest, capacity - length)),
-              "expected write indices from 0 to {}, found {} to {}", {capacity - length, lowest, highest});
-  }
+  if (starts && !is_circular) require_between(b, starts, 0, capacity - length, "the write indices");
   return scatter(b, cache, updates, Combine::replace, [&](const Dims& index) {
     const Expr start = starts ? cast(starts[{index[0]}], DType::i64) : Expr(0);
     const Expr position =

@@ -42,6 +42,23 @@ void expect_count(const Dims& items, int64_t count, std::string_view name) {
     throw Error(ErrorCode::model, "expected {} to have {} elements, found {}", name, count, items.size());
 }
 
+Dims counted_elements(Builder& b, Value list, int64_t count, std::string_view name) {
+  b.require_equal(count, product(list.shape()), fmt::format("expected {} to have {{}} elements, found {{}}", name));
+  return b.elements(b.reshape(list, {count}));
+}
+
+void require_between(Builder& b, Value x, const Dim& low, const Dim& high, std::string_view name) {
+  if (!is_integer(x.dtype())) throw Error(ErrorCode::model, "expected {} to be integers, found {}", name, x.type());
+  const auto extreme = [&](Operation operation) {
+    return b.element(b.map({}, [&](const Dims&) {
+      return b.reduce(operation, x.shape(), [&](const Dims& index) { return cast(x[index], DType::i64); });
+    }));
+  };
+  const Dim least = extreme(Operation::reduce_min), greatest = extreme(Operation::reduce_max);
+  b.require(both(less_equal(low, least), less_equal(greatest, high)),
+            fmt::format("expected {} to be from {{}} to {{}}, found {{}} to {{}}", name), {low, high, least, greatest});
+}
+
 Dim checked_position(Builder& b, const Dim& position, const Dim& size) {
   b.require(both(less_equal(-size, position), less(position, size)), "index {} is out of range for an axis of size {}",
             {position, size});

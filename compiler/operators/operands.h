@@ -16,6 +16,12 @@ Dims leading_axes(int64_t count);
 void require_sizes(Builder& b, const Dims& sizes, std::string_view name);
 // Throws a model error unless there are `count` of `items`.
 void expect_count(const Dims& items, int64_t count, std::string_view name);
+// The elements of `list`, which must be `count` integers, even if its length is known only at run time.
+Dims counted_elements(Builder& b, Value list, int64_t count, std::string_view name);
+// Requires every element of an integer tensor to be in [low, high].
+void require_between(Builder& b, Value x, const Dim& low, const Dim& high, std::string_view name);
+// Has a kernel compute an integer or a bool, unless it is known now, and reads it into a register.
+inline Dim computed(Builder& b, const Expr& value) { return b.element(b.scalar(value)); }
 // `position`, which may count from the end, in [0, size).
 Dim checked_position(Builder& b, const Dim& position, const Dim& size);
 

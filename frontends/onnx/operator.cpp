@@ -1,9 +1,8 @@
 #include "frontends/onnx/operator.h"
 
-#include <fmt/ranges.h>
-
-#include <algorithm>
 #include <map>
+
+#include "frontends/onnx/operands.h"
 
 namespace pliant::onnx_import {
 namespace {
@@ -21,11 +20,7 @@ Value OnnxNode::input(size_t position) const {
 }
 
 std::string OnnxNode::choice(std::string_view name, std::initializer_list<std::string_view> allowed) {
-  std::string value = find<std::string>(name).value_or(std::string(*allowed.begin()));
-  if (std::ranges::find(allowed, value) == allowed.end())
-    throw Error(ErrorCode::unsupported, "expected the attribute {} to be one of {}, found {:?}", name,
-                fmt::join(allowed, ", "), value);
-  return value;
+  return std::string(allowed.begin()[place_of_choice(*this, name, allowed)]);
 }
 
 std::optional<DType> OnnxNode::dtype(std::string_view name) {

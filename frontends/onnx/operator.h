@@ -16,6 +16,7 @@ class Subgraph {
  public:
   virtual ~Subgraph() = default;
   virtual size_t input_count() const = 0;
+  virtual bool declares_vector(size_t input) const = 0;
   // Builds the graph where the builder now is, and gives its outputs.
   virtual Values build(const Values& arguments) const = 0;
 };

@@ -1,17 +1,18 @@
 // Gathers and scatters.
 #include "compiler/operators/gather.h"
 
-#include "frontends/onnx/operator.h"
+#include "frontends/onnx/operands.h"
 
 namespace pliant::onnx_import {
 namespace {
 
 Combine reduction_of(OnnxNode& node) {
-  const std::string name = node.choice("reduction", {"none", "add", "mul", "min", "max"});
-  if (name == "add") return Combine::add;
-  if (name == "mul") return Combine::multiply;
-  if (name == "min") return Combine::min;
-  return name == "max" ? Combine::max : Combine::replace;
+  return read_choice<Combine>(node, "reduction",
+                              {{"none", Combine::replace},
+                               {"add", Combine::add},
+                               {"mul", Combine::multiply},
+                               {"min", Combine::min},
+                               {"max", Combine::max}});
 }
 
 Outputs scatter_elements_node(OnnxNode& node) {
@@ -28,7 +29,21 @@ Outputs tensor_scatter(OnnxNode& node) {
                         node.choice("mode", {"linear", "circular"}) == "circular");
 }
 
+Outputs reverse_sequence(OnnxNode& node) {
+  return reverse_prefixes(node.b, node.input(0), node.input(1), node.integer("batch_axis", 1),
+                          node.integer("time_axis", 0));
+}
+
+Outputs compress_node(OnnxNode& node) {
+  const Value x = node.input(0);
+  const std::optional<int64_t> axis = node.find<int64_t>("axis");
+  return compress(node.b, axis ? x : node.b.reshape(x, {product(x.shape())}), node.input(1), axis.value_or(0));
+}
+
 const OperatorFamily kFamily{
+    {"ReverseSequence", reverse_sequence},
+    {"NonZero", [](OnnxNode& n) -> Outputs { return nonzero(n.b, n.input(0)); }},
+    {"Compress", compress_node},
     {"Gather", [](OnnxNode& n) -> Outputs { return gather(n.b, n.input(0), n.input(1), n.integer("axis", 0)); }},
     {"GatherElements",
      [](OnnxNode& n) -> Outputs { return gather_elements(n.b, n.input(0), n.input(1), n.integer("axis", 0)); }},

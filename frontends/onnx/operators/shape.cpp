@@ -67,6 +67,11 @@ Outputs transpose_node(OnnxNode& node) {
   return transpose(node.b, node.input(0), node.integers("perm", reversed));
 }
 
+Outputs tile_node(OnnxNode& node) {
+  const Value x = node.input(0);
+  return tile(node.b, x, counted_elements(node.b, node.input(1), x.rank(), "the repeats"));
+}
+
 Outputs depth_to_space_node(OnnxNode& node) {
   const bool is_block_first = node.choice("mode", {"DCR", "CRD"}) == "DCR";
   return depth_to_space(node.b, node.input(0), node.get<int64_t>("blocksize"),
@@ -87,7 +92,7 @@ const OperatorFamily kFamily{
     {"Transpose", transpose_node},
     {"Concat", [](OnnxNode& n) -> Outputs { return n.b.concat(n.inputs, n.get<int64_t>("axis")); }},
     {"Expand", [](OnnxNode& n) -> Outputs { return expand(n.b, n.input(0), n.b.elements(n.input(1))); }},
-    {"Tile", [](OnnxNode& n) -> Outputs { return tile(n.b, n.input(0), n.b.elements(n.input(1))); }},
+    {"Tile", tile_node},
     {"DepthToSpace", depth_to_space_node},
     {"SpaceToDepth",
      [](OnnxNode& n) -> Outputs {

@@ -36,19 +36,18 @@ Outputs pad_node(OnnxNode& node) {
   Builder& b = node.b;
   const Value x = node.input(0);
   const Dims axes = checked_axes(b, find_integers(node, "axes", 3, 11).value_or(leading_axes(x.rank())), x.rank());
-  const Dims pads = get_integers(node, "pads", 1, 11);
   const int64_t count = std::ssize(axes);
+  const Dims pads =
+      node.opset < 11 ? get_integers(node, "pads", 1, 11) : counted_elements(b, node.input(1), 2 * count, "pads");
   expect_count(pads, 2 * count, "pads");
   const Dims before = spread_over_axes(axes, part_of(pads, 0, count), Dims(x.rank(), 0));
   const Dims after = spread_over_axes(axes, part_of(pads, count, 2 * count), Dims(x.rank(), 0));
 
   Expr value = node.opset < 11 ? constant(x.dtype(), node.real("value", 0)) : constant_bits(x.dtype(), 0);
-  const std::string mode = node.choice("mode", {"constant", "edge", "reflect", "wrap"});
-  if (mode != "constant")
-    return pad_with_border(b, x, before, after,
-                           mode == "edge"   ? Border::edge
-                           : mode == "wrap" ? Border::wrap
-                                            : Border::reflect);
+  const auto border = read_choice<std::optional<Border>>(
+      node, "mode",
+      {{"constant", std::nullopt}, {"edge", Border::edge}, {"reflect", Border::reflect}, {"wrap", Border::wrap}});
+  if (border) return pad_with_border(b, x, before, after, *border);
   if (const Value given = node.optional_input(2); given && product(given.shape()) != 0)
     value = b.reshape(given, {})[{}];
   return pad_with_value(b, x, before, after, value);
@@ -56,10 +55,9 @@ Outputs pad_node(OnnxNode& node) {
 
 Outputs center_crop_pad_node(OnnxNode& node) {
   const Value x = node.input(0);
-  const std::optional<Dims> given = find_integers(node, "axes", 0, saturating::kMax);
+  const std::optional<Dims> given = find_integers(node, "axes");
   const Dims axes = checked_axes(node.b, given.value_or(leading_axes(x.rank())), x.rank());
-  const Dims sizes = node.b.elements(node.input(1));
-  expect_count(sizes, std::ssize(axes), "the shape");
+  const Dims sizes = counted_elements(node.b, node.input(1), std::ssize(axes), "the shape");
   return center_crop_pad(node.b, x, spread_over_axes(axes, sizes, x.shape()));
 }
 

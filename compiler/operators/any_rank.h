@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/ir/builder.h"
+
+namespace pliant {
+
+// Builds `use` once for each rank that `x` may have, in branches on its rank, and gives it `x` with that rank.
+Values for_each_rank(Builder& b, Value x, const std::function<Values(Value ranked)>& use);
+
+}  // namespace pliant

@@ -1,0 +1,69 @@
+#include "embed/compiler/compile_model.h"
+
+#include "compiler/compile.h"
+#include "compiler/emit/program_tables.h"
+#include "compiler/ir/text.h"
+#include "frontends/onnx/import.h"
+#include "serialize/files.h"
+#include "vm/error.h"
+
+namespace pliant {
+namespace {
+
+constexpr int64_t kPrintedElements = 16;
+
+bool is_text_ir(const std::filesystem::path& path) { return path.extension() == ".pir"; }
+
+void read_model(const std::filesystem::path& path, const ImportOptions& options, Module& module) {
+  if (!is_text_ir(path)) return import_onnx(path, options, module);
+  if (!options.shapes.empty()) throw Error(ErrorCode::usage, "the text IR states its own shapes");
+  const SharedBytes file = map_file(path);
+  refuse_placeholder(file.view);
+  parse(file.view, module);
+}
+
+template <typename Work>
+auto naming_file(const std::filesystem::path& path, Work work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).starts_with(path.string() + ":")) throw;
+    throw error.within(path.string());
+  }
+}
+
+}  // namespace
+
+Program compile_model(const std::filesystem::path& path, const CompileOptions& options) {
+  return naming_file(path, [&] {
+    Module module;
+    read_model(path, options.import, module);
+    return compile(module, options.targets, options.optimize);
+  });
+}
+
+std::string model_ir(const std::filesystem::path& path, const CompileOptions& options) {
+  return naming_file(path, [&] {
+    Module module;
+    read_model(path, options.import, module);
+    run_passes(module, options.optimize);
+    return print(module, {.max_elements = kPrintedElements});
+  });
+}
+
+std::vector<Port> declared_inputs(const std::filesystem::path& path) {
+  return naming_file(path, [&] {
+    if (!is_text_ir(path)) return onnx_inputs(path);
+    Module module;
+    read_model(path, {}, module);
+    const IrFunction& model = module.functions.front();
+    std::vector<Port> inputs;
+    for (size_t i = 0; i < model.input_names.size(); ++i) {
+      inputs.push_back(port_of(model.input_names[i], model.body->parameters[i].type()));
+      if (model.defaults.contains(i)) inputs.back().default_value = 0;
+    }
+    return inputs;
+  });
+}
+
+}  // namespace pliant

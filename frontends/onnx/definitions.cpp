@@ -1,0 +1,121 @@
+#include "frontends/onnx/definitions.h"
+
+#include <fmt/ranges.h>
+#include <onnx/defs/schema.h>
+
+#include <set>
+
+#include "frontends/onnx/model_proto.h"
+#include "frontends/onnx/node_order.h"
+#include "frontends/onnx/ports.h"
+
+namespace pliant::onnx_import {
+namespace {
+
+std::string full_name(const onnx::NodeProto& node) {
+  return plain_domain(node.domain()).empty() ? node.op_type() : node.domain() + "/" + node.op_type();
+}
+
+void expect_between(int count, int least, int most, std::string_view what) {
+  if (count < least) throw Error(ErrorCode::model, "expected at least {} {}, found {}", least, what, count);
+  if (count > most) throw Error(ErrorCode::model, "expected at most {} {}, found {}", most, what, count);
+}
+
+}  // namespace
+
+Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports, Opsets inherited) {
+  const auto& known = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();
+  for (const auto& opset : imports) {
+    const std::string domain(plain_domain(opset.domain()));
+    if (const auto range = known.find(domain); range != known.end() && opset.version() > range->second.second)
+      throw Error(ErrorCode::unsupported, "the model uses opset {} of {}, and the newest that Pliant knows is {}",
+                  opset.version(), domain.empty() ? "ai.onnx" : domain, range->second.second);
+    inherited[domain] = opset.version();
+  }
+  return inherited;
+}
+
+bool Definition::is_supported() const {
+  return translation || function || (schema && (schema->HasFunction() || schema->HasContextDependentFunction()));
+}
+
+void Definition::check_counts(const onnx::NodeProto& node) const {
+  if (!function && !schema) return;
+  expect_between(node.input_size(), function ? 0 : schema->min_input(),
+                 function ? function->input_size() : schema->max_input(), "inputs");
+  expect_between(node.output_size(), 0, function ? function->output_size() : schema->max_output(), "outputs");
+}
+
+onnx::FunctionProto Definition::standard_body(const onnx::NodeProto& node, const Values& inputs) const {
+  onnx::FunctionProto body;
+  try {
+    schema->Verify(node);
+    if (schema->HasContextDependentFunction()) {
+      std::vector<onnx::TypeProto> types;
+      for (const Value input : inputs) types.push_back(input ? type_to_proto(input.type()) : onnx::TypeProto());
+      if (!schema->BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(node, types), body,
+                                                 schema->context_dependent_function_opset_versions().back()))
+        throw std::runtime_error("the standard defines no result for these attributes and input types");
+    } else {
+      body = *schema->GetFunction();
+    }
+  } catch (const std::exception& error) {
+    throw Error(ErrorCode::model, "{}", error.what());
+  }
+  for (const auto& [name, attribute] : schema->attributes()) {
+    body.add_attribute(name);
+    if (attribute.default_value.has_type()) *body.add_attribute_proto() = attribute.default_value;
+  }
+  return body;
+}
+
+Definitions::Definitions(const onnx::ModelProto& model) {
+  for (const onnx::FunctionProto& function : model.functions())
+    functions_[{plain_domain(function.domain()), function.name(), function.overload()}] = &function;
+
+  struct Uses {
+    int64_t count = 0;
+    std::string first;
+  };
+  std::map<std::string, Uses> unsupported;
+  std::set<const onnx::FunctionProto*> reached;
+  std::vector<std::pair<const NodeProtos*, Opsets>> pending{{&model.graph().node(), read_opsets(model.opset_import())}};
+  while (!pending.empty()) {
+    const auto [nodes, opsets] = std::move(pending.back());
+    pending.pop_back();
+    node_count_ += nodes->size();
+    for (const onnx::NodeProto& node : *nodes) {
+      const Definition definition = find(node, opsets);
+      if (!definition.is_supported() && unsupported[full_name(node)].count++ == 0)
+        unsupported[full_name(node)].first = describe_node(node);
+      if (definition.function && reached.insert(definition.function).second)
+        pending.emplace_back(&definition.function->node(), read_opsets(definition.function->opset_import(), opsets));
+      for (const onnx::AttributeProto& attribute : node.attribute())
+        if (attribute.has_g()) pending.emplace_back(&attribute.g().node(), opsets);
+    }
+  }
+  if (unsupported.empty()) return;
+  std::string list;
+  for (const auto& [name, uses] : unsupported)
+    list += fmt::format("\n  {}, in {}{}", name, uses.first,
+                        uses.count > 1 ? fmt::format(" and {} more", uses.count - 1) : "");
+  throw Error(ErrorCode::unsupported, "these operators are not supported:{}", list);
+}
+
+Definition Definitions::find(const onnx::NodeProto& node, const Opsets& opsets) const {
+  const std::string_view domain = plain_domain(node.domain());
+  if (const auto found = functions_.find({domain, node.op_type(), node.overload()}); found != functions_.end())
+    return {.function = found->second};
+  Definition definition{.translation = find_operator(full_name(node))};
+  const auto opset = opsets.find(domain);
+  if (opset == opsets.end() && definition.translation)
+    throw Error(ErrorCode::model, "{} is in the domain {:?}, for which the model names no opset", describe_node(node),
+                domain);
+  if (opset == opsets.end()) return {};
+  definition.opset = opset->second;
+  definition.schema =
+      onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(opset->second), std::string(domain));
+  return definition;
+}
+
+}  // namespace pliant::onnx_import

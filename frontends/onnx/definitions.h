@@ -1,0 +1,51 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <map>
+#include <string>
+#include <tuple>
+
+#include "frontends/onnx/operator.h"
+
+namespace onnx {
+class OpSchema;
+}
+
+namespace pliant::onnx_import {
+
+using Opsets = std::map<std::string, int64_t, std::less<>>;  // By plain domain.
+
+// `inherited`, with `imports` in place of what it says of their domains. Throws for an opset newer than Pliant knows.
+Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports, Opsets inherited = {});
+
+// What a node's operator means: `translation` or `function`, or else the function body in `schema`.
+struct Definition {
+  const Operator* translation = nullptr;
+  const onnx::FunctionProto* function = nullptr;
+  const onnx::OpSchema* schema = nullptr;
+  int64_t opset = 0;
+
+  bool is_supported() const;
+  // Throws unless the node has as many inputs and outputs as the definition allows.
+  void check_counts(const onnx::NodeProto& node) const;
+  // The standard's body for `node`, whose attributes are no references.
+  onnx::FunctionProto standard_body(const onnx::NodeProto& node, const Values& inputs) const;
+};
+
+class Definitions {
+ public:
+  // Throws one error that lists every unsupported operator that the model uses.
+  explicit Definitions(const onnx::ModelProto& model);
+
+  Definition find(const onnx::NodeProto& node, const Opsets& opsets) const;
+  int64_t node_count() const { return node_count_; }  // In the model, with its subgraphs and functions.
+
+ private:
+  using FunctionKey = std::tuple<std::string_view, std::string_view, std::string_view>;
+
+  std::map<FunctionKey, const onnx::FunctionProto*> functions_;
+  int64_t node_count_ = 0;
+};
+
+}  // namespace pliant::onnx_import

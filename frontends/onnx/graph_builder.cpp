@@ -1,0 +1,222 @@
+#include "frontends/onnx/graph_builder.h"
+
+#include <algorithm>
+#include <list>
+
+#include "frontends/onnx/proto_node.h"
+#include "frontends/onnx/translate.h"
+
+namespace pliant::onnx_import {
+namespace {
+
+constexpr int kMaxCallDepth = 64;
+// Calls, loops and clones build a node more than once.
+constexpr int64_t kMaxNodesBuilt = 2'000'000;
+constexpr int64_t kCloneAllowance = 20'000;
+constexpr int64_t kCloneGrowth = 4;
+constexpr int kMaxCloneDepth = 24;
+
+void bind_outputs(const onnx::NodeProto& node, const Values& outputs, Scope& scope) {
+  for (int i = 0; i < node.output_size(); ++i) {
+    if (node.output(i).empty()) continue;
+    if (i >= std::ssize(outputs) || !outputs[i]) throw Error(ErrorCode::model, "nothing gives output {}", i);
+    scope.values[node.output(i)] = outputs[i];
+  }
+}
+
+void refuse_undeclared(const Attributes& attributes, const onnx::FunctionProto& function) {
+  for (const auto& [name, attribute] : attributes)
+    if (std::ranges::count(function.attribute(), name) == 0 &&
+        std::ranges::count(function.attribute_proto(), name, [](const auto& a) { return a.name(); }) == 0)
+      throw Error(ErrorCode::model, "the function has no attribute {}", name);
+}
+
+}  // namespace
+
+class GraphBuilder::BoundGraph final : public Subgraph {
+ public:
+  BoundGraph(GraphBuilder& graphs, const Attribute& attribute)
+      : graphs_(graphs), graph_(attribute.proto->g()), outer_(*attribute.scope) {}
+
+  size_t input_count() const override { return graph_.input_size(); }
+
+  bool declares_vector(size_t input) const override {
+    return input < input_count() && graph_.input(static_cast<int>(input)).type().tensor_type().shape().dim_size() == 1;
+  }
+
+  Values build(const Values& arguments) const override {
+    Scope scope{.frame = outer_.frame, .parent = &outer_};
+    const auto has_default = [&](const onnx::ValueInfoProto& input) {
+      return std::ranges::count(graph_.initializer(), input.name(), [](const auto& t) { return t.name(); }) != 0;
+    };
+    if (arguments.size() > input_count() ||
+        !std::all_of(graph_.input().begin() + std::ssize(arguments), graph_.input().end(), has_default))
+      throw Error(ErrorCode::model, "expected a subgraph with {} inputs, found {}", arguments.size(), input_count());
+    for (int i = 0; i < std::ssize(arguments); ++i) scope.values[graph_.input(i).name()] = arguments[i];
+    const SourceId source = graphs_.builder_->source();
+    Values outputs = graphs_.build_graph(graph_, scope);
+    graphs_.builder_->set_source(source);
+    return outputs;
+  }
+
+ private:
+  GraphBuilder& graphs_;
+  const onnx::GraphProto& graph_;
+  const Scope& outer_;
+};
+
+// A node as its translation sees it.
+class GraphBuilder::Translated final : public ProtoNode {
+ public:
+  Translated(GraphBuilder& graphs, const onnx::NodeProto& proto, const Attributes& attributes, Rest rest,
+             const Scope& scope)
+      : ProtoNode(*graphs.builder_, proto, attributes, graphs.tensors_),
+        graphs_(graphs),
+        proto_(proto),
+        rest_(rest),
+        scope_(scope),
+        source_(b.source()) {}
+
+  std::optional<Values> graph_outputs;  // If `branch` has built the rest of the graph.
+
+  const Subgraph& graph(std::string_view name) override {
+    const Attribute* found = attribute(name, onnx::AttributeProto::GRAPH);
+    if (!found) throw Error(ErrorCode::model, "the attribute {} is required", name);
+    return subgraphs_.emplace_back(graphs_, *found);
+  }
+
+  Values branch(const Dim& condition, const Builder::Arm& if_true, const Builder::Arm& if_false) override {
+    const auto build_rest = [&](const Values& results) {
+      Scope clone{.frame = scope_.frame, .parent = &scope_};
+      bind_outputs(proto_, results, clone);
+      const struct Deeper {
+        int& depth;
+        ~Deeper() { --depth; }
+      } deeper{++graphs_.clone_depth_};
+      return graphs_.build_rest(rest_, clone);
+    };
+    auto [results, has_cloned] =
+        b.branch_or_clone(condition, if_true, if_false, [&] { return graphs_.may_clone(rest_); }, build_rest);
+    if (!has_cloned) return results;
+    graph_outputs = results;
+    return Values(output_count(), b.vector({}));  // Nothing is left that could use them.
+  }
+
+  std::vector<Type>& settled_types() override { return graphs_.settled_types_[source_]; }
+
+ private:
+  GraphBuilder& graphs_;
+  const onnx::NodeProto& proto_;
+  Rest rest_;
+  const Scope& scope_;
+  SourceId source_;
+  std::list<BoundGraph> subgraphs_;
+};
+
+Values GraphBuilder::build_model(Builder& builder, const std::vector<std::string>& input_names, const Values& inputs) {
+  builder_ = &builder;
+  const Frame frame{.opsets = read_opsets(model_.opset_import())};
+  Scope scope{.frame = &frame};
+  for (size_t i = 0; i < inputs.size(); ++i) scope.values[input_names[i]] = inputs[i];
+  return build_graph(model_.graph(), scope);
+}
+
+Values GraphBuilder::build_graph(const onnx::GraphProto& graph, Scope& scope) {
+  const auto add_initializer = [&](const std::string& name, const auto& proto) {
+    if (!scope.values.contains(name)) scope.values[name] = builder_->constant(tensors_.read(proto));
+  };
+  for (const auto& dense : graph.initializer()) add_initializer(dense.name(), dense);
+  for (const auto& sparse : graph.sparse_initializer()) add_initializer(sparse.values().name(), sparse);
+
+  std::vector<std::string_view> names;
+  for (const auto& output : graph.output()) names.push_back(output.name());
+  return build_rest({order_.of(graph.node()), names}, scope);
+}
+
+Values GraphBuilder::build_rest(Rest rest, Scope& scope) {
+  while (!rest.nodes.empty()) {
+    const onnx::NodeProto& node = *rest.nodes.front();
+    rest.nodes = rest.nodes.subspan(1);
+    if (++nodes_built_ > kMaxNodesBuilt)
+      throw Error(ErrorCode::limit, "with its functions built in, the model is past the limit of {} nodes",
+                  kMaxNodesBuilt);
+    const auto [source, is_new] = sources_.try_emplace(scope.frame->caller + describe_node(node));
+    if (is_new) source->second = builder_->module().add_source(source->first);
+    builder_->set_source(source->second);
+    try {
+      if (std::optional<Values> outputs = build_node(node, rest, scope)) return *std::move(outputs);
+    } catch (const Error& error) {
+      throw error.within(describe_node(node));
+    }
+  }
+  Values outputs;
+  for (const std::string_view name : rest.outputs) outputs.push_back(scope.find(name));
+  return outputs;
+}
+
+std::optional<Values> GraphBuilder::build_node(const onnx::NodeProto& proto, Rest rest, Scope& scope) {
+  const Frame& frame = *scope.frame;
+  const Definition definition = definitions_.find(proto, frame.opsets);
+  if (!definition.is_supported()) throw Error(ErrorCode::unsupported, "this operator is not supported");
+  definition.check_counts(proto);
+  const Attributes attributes = attributes_of(proto, scope);
+  Values inputs;
+  for (const std::string& name : proto.input()) inputs.push_back(name.empty() ? Value() : scope.find(name));
+
+  if (definition.translation) {
+    Translated node(*this, proto, attributes, rest, scope);
+    node.opset = definition.opset;
+    node.inputs = std::move(inputs);
+    const Values outputs = translate(*definition.translation, node);
+    node.refuse_unread_attributes();
+    if (!node.graph_outputs) bind_outputs(proto, outputs, scope);
+    return node.graph_outputs;
+  }
+  const onnx::FunctionProto& function =
+      definition.function ? *definition.function : standard_body(definition, proto, attributes, inputs);
+  refuse_undeclared(attributes, function);
+  Frame called{read_opsets(function.opset_import(), frame.opsets), attributes,
+               frame.caller + describe_node(proto) + ": ", frame.depth + 1};
+  bind_outputs(proto, call(function, inputs, std::move(called), proto), scope);
+  return std::nullopt;
+}
+
+Values GraphBuilder::call(const onnx::FunctionProto& function, const Values& inputs, Frame frame,
+                          const onnx::NodeProto& caller) {
+  if (frame.depth > kMaxCallDepth)
+    throw Error(ErrorCode::limit, "function {:?} calls itself, or calls are nested past the limit of {}",
+                function.name(), kMaxCallDepth);
+  Scope scope{.frame = &frame};
+  for (const onnx::AttributeProto& fallback : function.attribute_proto())
+    frame.attributes.try_emplace(fallback.name(), &fallback, &scope);
+  for (int i = 0; i < function.input_size(); ++i)
+    scope.values[function.input(i)] = i < std::ssize(inputs) ? inputs[i] : Value();
+
+  std::vector<int> wanted;
+  std::vector<std::string_view> names;
+  for (int i = 0; i < std::min(caller.output_size(), function.output_size()); ++i) {
+    if (caller.output(i).empty()) continue;
+    wanted.push_back(i);
+    names.push_back(function.output(i));
+  }
+  const Values results = build_rest({order_.of(function.node()), names}, scope);
+  Values outputs(caller.output_size());
+  for (size_t i = 0; i < wanted.size(); ++i) outputs[wanted[i]] = results[i];
+  return outputs;
+}
+
+const onnx::FunctionProto& GraphBuilder::standard_body(const Definition& definition, onnx::NodeProto node,
+                                                       const Attributes& attributes, const Values& inputs) {
+  node.clear_attribute();
+  for (const auto& [name, attribute] : attributes) (*node.add_attribute() = *attribute.proto).set_name(name);
+  for (int i = 0; i < node.input_size(); ++i)
+    if (!inputs[i]) node.set_input(i, "");
+  return standard_bodies_.emplace_back(definition.standard_body(node, inputs));
+}
+
+bool GraphBuilder::may_clone(Rest rest) const {
+  return !rest.nodes.empty() && clone_depth_ < kMaxCloneDepth &&
+         nodes_built_ + 2 * std::ssize(rest.nodes) < kCloneAllowance + kCloneGrowth * definitions_.node_count();
+}
+
+}  // namespace pliant::onnx_import

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+
+#include "frontends/onnx/node_order.h"
+#include "frontends/onnx/scope.h"
+#include "frontends/onnx/tensor_reader.h"
+
+namespace pliant::onnx_import {
+
+// Walks a model's graphs and functions, node by node. Functions are built in place, at each call.
+class GraphBuilder {
+ public:
+  GraphBuilder(const onnx::ModelProto& model, TensorReader& tensors)
+      : model_(model), definitions_(model), tensors_(tensors) {}
+
+  // Gives the model's outputs.
+  Values build_model(Builder& builder, const std::vector<std::string>& input_names, const Values& inputs);
+
+ private:
+  class BoundGraph;
+  class Translated;
+
+  // What is left of a graph or a function.
+  struct Rest {
+    std::span<const onnx::NodeProto* const> nodes;
+    std::span<const std::string_view> outputs;
+  };
+
+  Values build_graph(const onnx::GraphProto& graph, Scope& scope);
+  Values build_rest(Rest rest, Scope& scope);
+  // Gives the outputs of the whole graph if the node has built `rest` too.
+  std::optional<Values> build_node(const onnx::NodeProto& proto, Rest rest, Scope& scope);
+  Values call(const onnx::FunctionProto& function, const Values& inputs, Frame frame, const onnx::NodeProto& caller);
+  const onnx::FunctionProto& standard_body(const Definition& definition, onnx::NodeProto node,
+                                           const Attributes& attributes, const Values& inputs);
+  bool may_clone(Rest rest) const;
+
+  const onnx::ModelProto& model_;
+  Definitions definitions_;
+  TensorReader& tensors_;
+  Builder* builder_ = nullptr;
+  NodeOrder order_;
+  std::deque<onnx::FunctionProto> standard_bodies_;
+  std::unordered_map<std::string, SourceId> sources_;
+  std::unordered_map<SourceId, std::vector<Type>> settled_types_;
+  int64_t nodes_built_ = 0;
+  int clone_depth_ = 0;
+};
+
+}  // namespace pliant::onnx_import

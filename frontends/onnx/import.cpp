@@ -1,0 +1,42 @@
+#include "frontends/onnx/import.h"
+
+#include "frontends/onnx/graph_builder.h"
+#include "frontends/onnx/model_proto.h"
+#include "frontends/onnx/ports.h"
+#include "frontends/parameters.h"
+
+namespace pliant {
+namespace {
+
+using namespace onnx_import;
+
+void copy_metadata(const onnx::ModelProto& model, Module& module) {
+  for (const auto& entry : model.metadata_props()) module.metadata[entry.key()] = entry.value();
+}
+
+}  // namespace
+
+void import_onnx(const std::filesystem::path& path, const ImportOptions& options, Module& module) {
+  onnx::ModelProto model = load_model_proto(path);
+  TensorReader tensors(path.parent_path());
+  GraphBuilder graphs(model, tensors);
+  tensors.take_initializers(*model.mutable_graph());
+  copy_metadata(model, module);
+
+  IrFunction& function = module.functions.emplace_back(IrFunction{.name = "main", .body = module.new_region()});
+  const std::vector<Port> inputs = input_ports(model);
+  add_parameters(module, function, inputs, options);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].default_value) continue;
+    const Tensor tensor = tensors.read(model.graph().initializer(static_cast<int>(*inputs[i].default_value)));
+    function.defaults[i] = tensor.dtype() == DType::string ? module.strings.to_handles(tensor) : tensor;
+  }
+  for (const auto& output : model.graph().output()) function.output_names.push_back(output.name());
+
+  Builder builder(module, *function.body);
+  function.body->yields = graphs.build_model(builder, function.input_names, function.body->parameters);
+}
+
+std::vector<Port> onnx_inputs(const std::filesystem::path& path) { return input_ports(load_model_proto(path)); }
+
+}  // namespace pliant

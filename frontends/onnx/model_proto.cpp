@@ -1,0 +1,58 @@
+#include "frontends/onnx/model_proto.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <onnx/shape_inference/implementation.h>
+#include <onnx/version_converter/convert.h>
+
+#include <climits>
+
+#include "compiler/ir/ir.h"
+#include "serialize/files.h"
+#include "vm/error.h"
+
+namespace pliant::onnx_import {
+namespace {
+
+constexpr int kOldestOpset = 7;
+constexpr int kMessagesPerSubgraph = 3;  // A node, its attribute and the graph.
+
+onnx::ModelProto parse(std::string_view bytes) {
+  refuse_placeholder(bytes);
+  if (bytes.size() > INT_MAX)
+    throw Error(ErrorCode::file, "an ONNX file holds at most 2 GiB, and this has {} bytes; save it with external data",
+                bytes.size());
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                                static_cast<int>(bytes.size()));
+  stream.SetRecursionLimit(kMessagesPerSubgraph * (kMaxRegionDepth + 4));
+  onnx::ModelProto model;
+  if (!model.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage())
+    throw Error(ErrorCode::file, "this is not an ONNX model, or it is cut short or nested more than {} graphs deep",
+                kMaxRegionDepth);
+  if (!model.has_graph())
+    throw Error(ErrorCode::file, "this is not an ONNX model, or it is cut short: it has no graph");
+  if (model.opset_import().empty() && model.ir_version() >= 3)
+    throw Error(ErrorCode::file, "the model names no opset; it may be cut short");
+  return model;
+}
+
+onnx::ModelProto upgraded(onnx::ModelProto model, int64_t opset) {
+  try {
+    onnx::shape_inference::InferShapes(model);
+    return onnx::version_conversion::ConvertVersion(model, kOldestOpset);
+  } catch (const std::exception& error) {
+    throw Error(ErrorCode::unsupported, "cannot convert opset {} to {}: {}", opset, kOldestOpset, error.what());
+  }
+}
+
+}  // namespace
+
+onnx::ModelProto load_model_proto(const std::filesystem::path& path) {
+  onnx::ModelProto model = parse(map_file(path).view);
+  if (model.opset_import().empty()) model.add_opset_import()->set_version(1);
+  for (const auto& opset : model.opset_import())
+    if (const int64_t version = opset.version(); plain_domain(opset.domain()).empty() && version < kOldestOpset)
+      return upgraded(std::move(model), version);
+  return model;
+}
+
+}  // namespace pliant::onnx_import

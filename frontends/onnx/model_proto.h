@@ -1,0 +1,15 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <filesystem>
+
+namespace pliant::onnx_import {
+
+// Parses the file, and converts a model from before opset 7. External data stays where it is.
+onnx::ModelProto load_model_proto(const std::filesystem::path& path);
+
+// The default domain has two spellings. This gives the empty one.
+inline std::string_view plain_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
+
+}  // namespace pliant::onnx_import

@@ -1,0 +1,35 @@
+#include "frontends/onnx/operands.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace pliant::onnx_import {
+
+std::optional<Dims> find_integers(OnnxNode& node, std::string_view name) {
+  const auto attribute = node.find<std::vector<int64_t>>(name);
+  return attribute ? std::optional(Dims(attribute->begin(), attribute->end())) : std::nullopt;
+}
+
+std::optional<Dims> find_integers(OnnxNode& node, std::string_view name, size_t position, int64_t since) {
+  if (node.opset < since) return find_integers(node, name);
+  const Value input = node.optional_input(position);
+  return input ? std::optional(node.b.elements(input)) : std::nullopt;
+}
+
+Dims get_integers(OnnxNode& node, std::string_view name, size_t position, int64_t since) {
+  std::optional<Dims> integers = find_integers(node, name, position, since);
+  if (!integers) throw Error(ErrorCode::model, "the operand {} is required", name);
+  return *std::move(integers);
+}
+
+size_t place_of_choice(OnnxNode& node, std::string_view name, const std::vector<std::string_view>& allowed) {
+  const std::string value = node.find<std::string>(name).value_or(std::string(allowed[0]));
+  const auto found = std::ranges::find(allowed, value);
+  if (found == allowed.end())
+    throw Error(ErrorCode::unsupported, "expected the attribute {} to be one of {}, found {:?}", name,
+                fmt::join(allowed, ", "), value);
+  return found - allowed.begin();
+}
+
+}  // namespace pliant::onnx_import

@@ -1,0 +1,81 @@
+#include "frontends/onnx/ports.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "vm/error.h"
+
+namespace pliant::onnx_import {
+namespace {
+
+// Before this IR version every initializer had to be listed as an input, so that said nothing.
+constexpr int64_t kFirstVersionWithDefaults = 4;
+
+Extent extent_of(const onnx::TensorShapeProto::Dimension& size) {
+  if (size.has_dim_value()) return {.size = std::max<int64_t>(size.dim_value(), -1)};
+  const std::string& name = size.dim_param();
+  return {.name = name == "?" || name == "-1" ? "" : name};
+}
+
+}  // namespace
+
+DType element_type(int32_t number) {
+  if (const std::optional<DType> dtype = dtype_numbered(number)) return *dtype;
+  throw Error(ErrorCode::unsupported, "element type {} ({}) is not supported", number,
+              onnx::TensorProto::DataType_IsValid(number) ? onnx::TensorProto::DataType_Name(number) : "unknown");
+}
+
+Port port_from_proto(const onnx::TypeProto& type) {
+  Port port{.is_optional = type.has_optional_type()};
+  const onnx::TypeProto& content = port.is_optional ? type.optional_type().elem_type() : type;
+  port.is_sequence = content.has_sequence_type();
+  const onnx::TypeProto& item = port.is_sequence ? content.sequence_type().elem_type() : content;
+  if (!item.has_tensor_type())
+    throw Error(ErrorCode::unsupported, "expected the type of a tensor, a sequence of tensors or an optional, found {}",
+                item.value_case() == onnx::TypeProto::VALUE_NOT_SET ? "none" : "a map, a sparse or a nested type");
+  port.dtype = element_type(item.tensor_type().elem_type());
+  if (item.tensor_type().has_shape())
+    std::ranges::transform(item.tensor_type().shape().dim(), std::back_inserter(port.shape.emplace()), extent_of);
+  return port;
+}
+
+onnx::TypeProto type_to_proto(const Type& type) {
+  onnx::TypeProto whole, *part = &whole;
+  if (type.is_optional) part = part->mutable_optional_type()->mutable_elem_type();
+  if (type.kind == Type::Kind::sequence) part = part->mutable_sequence_type()->mutable_elem_type();
+  part->mutable_tensor_type()->set_elem_type(static_cast<int32_t>(type.dtype));
+  if (!type.is_ranked()) return whole;
+  onnx::TensorShapeProto& shape = *part->mutable_tensor_type()->mutable_shape();
+  for (const Dim& size : type.pattern().shape) {
+    auto& declared = *shape.add_dim();
+    if (size != kVaries) declared.set_dim_value(size.constant_term());
+  }
+  return whole;
+}
+
+std::vector<Port> input_ports(const onnx::ModelProto& model) {
+  const onnx::GraphProto& graph = model.graph();
+  std::unordered_map<std::string_view, int> initializers;
+  for (int i = 0; i < graph.initializer_size(); ++i) initializers[graph.initializer(i).name()] = i;
+
+  std::vector<Port> ports;
+  std::unordered_set<std::string_view> seen;
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    if (!seen.insert(input.name()).second) throw Error(ErrorCode::model, "two inputs are named {:?}", input.name());
+    const auto initializer = initializers.find(input.name());
+    if (initializer != initializers.end() && model.ir_version() < kFirstVersionWithDefaults) continue;
+    try {
+      ports.push_back(port_from_proto(input.type()));
+    } catch (const Error& error) {
+      throw error.within(fmt::format("input {:?}", input.name()));
+    }
+    Port& port = ports.back();
+    port.name = input.name();
+    if (initializer == initializers.end()) continue;
+    port.default_value = initializer->second;
+    if (!port.shape) port.shape.emplace(graph.initializer(initializer->second).dims_size());
+  }
+  return ports;
+}
+
+}  // namespace pliant::onnx_import

@@ -1,0 +1,55 @@
+#include "frontends/onnx/translate.h"
+
+#include <algorithm>
+
+#include "compiler/operators/any_rank.h"
+#include "compiler/operators/basic.h"
+
+namespace pliant::onnx_import {
+namespace {
+
+bool is_half(Value x) { return x && x.type().is_tensor() && (x.dtype() == DType::f16 || x.dtype() == DType::bf16); }
+bool is_unranked(Value x) { return x && x.type().is_tensor() && !x.type().is_ranked(); }
+
+Outputs translate_in_float32(const Operator& translation, OnnxNode& node) {
+  const Value first = node.optional_input(0);
+  for (Value& input : node.inputs)
+    if (is_half(input)) input = cast(node.b, input, DType::f32);
+  Outputs outputs = translation.translate(node);
+  for (Value& output : outputs)
+    if (is_half(first) && output && output.dtype() == DType::f32) output = cast(node.b, output, first.dtype());
+  return outputs;
+}
+
+// The outputs that the node has, without gaps.
+Values present_outputs(const Operator& translation, OnnxNode& node, const Values& inputs) {
+  if (const auto x = std::ranges::find_if(inputs, is_unranked); x != inputs.end() && translation.traits != kAnyRank)
+    return for_each_rank(node.b, *x, [&](Value ranked) {
+      Values known = inputs;
+      std::ranges::replace(known, *x, ranked);
+      return present_outputs(translation, node, known);
+    });
+  node.inputs = inputs;
+  const Outputs all =
+      translation.traits == kInFloat32 ? translate_in_float32(translation, node) : translation.translate(node);
+  Values present;
+  for (size_t i = 0; i < node.output_count(); ++i) {
+    if (!node.has_output(i)) continue;
+    if (i >= all.size() || !all[i])
+      throw Error(ErrorCode::model, "the node lists {} outputs, but gives no output {}", node.output_count(), i);
+    present.push_back(all[i]);
+  }
+  return present;
+}
+
+}  // namespace
+
+Values translate(const Operator& translation, OnnxNode& node) {
+  const Values present = present_outputs(translation, node, Values(node.inputs));
+  Values outputs(node.output_count());
+  for (size_t i = 0, next = 0; i < outputs.size(); ++i)
+    if (node.has_output(i)) outputs[i] = present[next++];
+  return outputs;
+}
+
+}  // namespace pliant::onnx_import

@@ -1,0 +1,48 @@
+#include "frontends/parameters.h"
+
+#include "vm/error.h"
+
+namespace pliant {
+
+Type pattern_of(const Port& port) {
+  Type type{.dtype = port.dtype};
+  if (port.shape) {
+    Dims fixed;
+    for (const Extent& extent : *port.shape) fixed.emplace_back(extent.is_fixed() ? extent.size : 1);
+    type = Type::tensor(port.dtype, std::move(fixed));
+    for (size_t axis = 0; axis < type.shape.size(); ++axis)
+      if (!(*port.shape)[axis].is_fixed()) type.shape[axis] = kVaries;
+  }
+  type.kind = port.is_sequence ? Type::Kind::sequence : Type::Kind::tensor;
+  type.is_optional = port.is_optional;
+  return type;
+}
+
+void add_parameters(Module& module, IrFunction& function, std::vector<Port> inputs, const ImportOptions& options) {
+  for (const auto& [name, given] : options.shapes) inputs[find_input(inputs, name)].shape = given.shape;
+
+  std::map<std::string, Dim> named;
+  const auto symbol_for = [&](const std::string& name) {
+    if (name.empty()) return module.dims.size_symbol();
+    const auto [entry, is_new] = named.try_emplace(name);
+    if (is_new) entry->second = module.dims.size_symbol(name);
+    return entry->second;
+  };
+  for (const Port& input : inputs) {
+    Type type;
+    try {
+      type = pattern_of(input);
+    } catch (const Error& error) {
+      throw error.within(fmt::format("input {:?}", input.name));
+    }
+    if (type.is_tensor() && !input.shape)
+      throw Error(ErrorCode::unknown_rank, "input {:?} declares no rank; give its shape, as in --shape {}=batch,?,14",
+                  input.name, input.name);
+    for (size_t axis = 0; type.is_tensor() && axis < type.shape.size(); ++axis)
+      if (type.shape[axis] == kVaries) type.shape[axis] = symbol_for((*input.shape)[axis].name);
+    function.input_names.push_back(input.name);
+    module.add_parameter(*function.body, std::move(type));
+  }
+}
+
+}  // namespace pliant
