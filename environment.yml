@@ -5,38 +5,40 @@ channels:
   - nodefaults
 dependencies:
   # Toolchain
-  - gxx_linux-64=15
+  - gxx_linux-64=15.3
   - sysroot_linux-64=2.28
-  - cmake
-  - ninja
-  - ccache
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
   - lld=22.1.0
   # Libraries
   - llvmdev=22.1.0
   - libonnx=1.22
-  - libprotobuf
+  - libprotobuf=7.35
   - xbyak=7.37
   - flatbuffers=25.12
-  - fmt=12
-  - cli11
-  - nanobind
-  - nlohmann_json
-  - libzip
-  - xxhash
-  - zlib
-  - libxml2-devel
+  - fmt=12.2
+  - cli11=2.7
+  - nanobind=2.12
+  - nlohmann_json=3.12
+  - libzip=1.12
+  - xxhash=0.8
+  - zlib=1.3
+  - zstd=1.5
+  - libxml2-devel=2.15
   # Python
   - python=3.11
-  - numpy
+  - numpy=2.4
+  - ml_dtypes=0.5
   - onnx=1.22
-  - pip
+  - pip=26.2
   # Tests and checks
-  - gtest
-  - gmock
-  - pytest
+  - gtest=1.17
+  - gmock=1.17
+  - pytest=9.1
   - clang-tools=22.1.0
   - clangxx=22.1.0
   - libclang13=22.1.0
   - compiler-rt=22.1.0
-  - ruff
-  - mypy
+  - ruff=0.16
+  - mypy=2.3

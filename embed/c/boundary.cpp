@@ -1,0 +1,40 @@
+#include "embed/c/boundary.h"
+
+#include <string>
+
+namespace pliant::c {
+namespace {
+
+constexpr const char* kOutOfMemory = "out of memory";
+
+thread_local std::string message_storage;
+thread_local const char* last_message = "";
+
+pliant_status report(ErrorCode code, const char* message) noexcept {
+  try {
+    last_message = (message_storage = message).c_str();
+  } catch (const std::bad_alloc&) {
+    last_message = kOutOfMemory;
+  }
+  return static_cast<pliant_status>(code);
+}
+
+}  // namespace
+
+pliant_status report_current_exception() noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return report(error.code(), error.what());
+  } catch (const std::bad_alloc&) {
+    return report(ErrorCode::limit, kOutOfMemory);
+  } catch (const std::exception& error) {
+    return report(ErrorCode::internal, error.what());
+  }
+}
+
+}  // namespace pliant::c
+
+const char* pliant_last_error() { return pliant::c::last_message; }
+
+const char* pliant_version() { return PLIANT_VERSION; }

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <pliant.h>
+
+#include <memory>
+
+#include "vm/error.h"
+#include "vm/executable.h"
+
+struct pliant_model {
+  std::shared_ptr<const pliant::Executable> executable;
+};
+
+namespace pliant::c {
+
+// Records the exception being handled as this thread's last error.
+pliant_status report_current_exception() noexcept;
+
+// Runs `body`, and lets no exception into C.
+template <typename Body>
+pliant_status guarded(const Body& body) noexcept {
+  try {
+    body();
+    return PLIANT_OK;
+  } catch (...) {
+    return report_current_exception();
+  }
+}
+
+template <typename T>
+T* required(T* pointer, const char* parameter) {
+  if (!pointer) throw Error(ErrorCode::usage, "`{}` must not be NULL", parameter);
+  return pointer;
+}
+
+// Stores the new handle that `make` returns, or NULL if it fails.
+template <typename Handle, typename Make>
+pliant_status create(Handle** result, const char* parameter, const Make& make) noexcept {
+  return guarded([&] {
+    *required(result, parameter) = nullptr;
+    *result = new Handle(make());
+  });
+}
+
+}  // namespace pliant::c

@@ -1,0 +1,88 @@
+#include "embed/c/boundary.h"
+#include "ops/bind.h"
+#include "serialize/executable_file.h"
+
+using namespace pliant;
+using namespace pliant::c;
+
+namespace {
+
+LoadOptions load_options(uint32_t flags) {
+  if (flags & ~uint32_t{PLIANT_LOAD_UNCHECKED_WEIGHTS}) throw Error(ErrorCode::usage, "unknown flags {:#x}", flags);
+  return {.check_weights = !(flags & PLIANT_LOAD_UNCHECKED_WEIGHTS)};
+}
+
+const pliant_port* handle_of(const std::vector<Port>& ports, size_t index) {
+  return index < ports.size() ? reinterpret_cast<const pliant_port*>(&ports[index]) : nullptr;
+}
+
+const Port& port_of(const pliant_port* handle) { return *reinterpret_cast<const Port*>(handle); }
+
+const Extent& extent_of(const pliant_port* port, int32_t axis) {
+  static const Extent kUnknown;
+  return axis >= 0 && axis < pliant_port_rank(port) ? (*port_of(port).shape)[axis] : kUnknown;
+}
+
+}  // namespace
+
+const char* pliant_dtype_name(pliant_dtype dtype) {
+  const std::optional<DType> known = dtype_numbered(dtype);
+  return known ? info(*known).name.data() : nullptr;  // The names are literals, so they end in a zero.
+}
+
+pliant_status pliant_model_load(const char* path, uint32_t flags, pliant_model** model) {
+  return create(model, "model", [&] {
+    Program program = load_program(required(path, "path"), load_options(flags));
+    try {
+      return pliant_model{make_executable(std::move(program))};
+    } catch (const Error& error) {
+      throw error.within(path);
+    }
+  });
+}
+
+pliant_status pliant_model_load_bytes(const void* bytes, size_t size, uint32_t flags, pliant_model** model) {
+  return create(model, "model", [&] {
+    const std::string_view file(static_cast<const char*>(required(bytes, "bytes")), size);
+    return pliant_model{make_executable(program_from_bytes(file, load_options(flags)))};
+  });
+}
+
+void pliant_model_free(pliant_model* model) { delete model; }
+
+size_t pliant_model_input_count(const pliant_model* model) { return model ? model->executable->inputs().size() : 0; }
+
+size_t pliant_model_output_count(const pliant_model* model) { return model ? model->executable->outputs().size() : 0; }
+
+const pliant_port* pliant_model_input(const pliant_model* model, size_t index) {
+  return model ? handle_of(model->executable->inputs(), index) : nullptr;
+}
+
+const pliant_port* pliant_model_output(const pliant_model* model, size_t index) {
+  return model ? handle_of(model->executable->outputs(), index) : nullptr;
+}
+
+pliant_status pliant_model_find_input(const pliant_model* model, const char* name, size_t* index) {
+  return guarded([&] {
+    *required(index, "index") = find_input(required(model, "model")->executable->inputs(), required(name, "name"));
+  });
+}
+
+const char* pliant_port_name(const pliant_port* port) { return port_of(port).name.c_str(); }
+
+pliant_dtype pliant_port_dtype(const pliant_port* port) { return static_cast<pliant_dtype>(port_of(port).dtype); }
+
+int32_t pliant_port_rank(const pliant_port* port) {
+  const auto& shape = port_of(port).shape;
+  return shape ? static_cast<int32_t>(shape->size()) : -1;
+}
+
+int64_t pliant_port_size(const pliant_port* port, int32_t axis) { return extent_of(port, axis).size; }
+
+const char* pliant_port_size_name(const pliant_port* port, int32_t axis) { return extent_of(port, axis).name.c_str(); }
+
+bool pliant_port_is_sequence(const pliant_port* port) { return port_of(port).is_sequence; }
+
+bool pliant_port_is_optional(const pliant_port* port) { return port_of(port).is_optional; }
+
+bool pliant_port_has_default(const pliant_port* port) { return port_of(port).default_value.has_value(); }

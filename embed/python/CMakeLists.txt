@@ -1,0 +1,30 @@
+# Assembles the package in <build>/python, which goes on PYTHONPATH.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(nanobind CONFIG REQUIRED HINTS ${Python_SITELIB}/nanobind/cmake)
+
+set(package ${PROJECT_BINARY_DIR}/python/pliant)
+
+function(pliant_python_module name)
+  nanobind_add_module(pliant_python${name} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN pliant ${ARGN})
+  set_target_properties(pliant_python${name} PROPERTIES OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${package})
+  target_link_options(pliant_python${name} PRIVATE LINKER:--as-needed,--exclude-libs,ALL)
+endfunction()
+
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
+pliant_python_module(_runtime ${runtime_sources})
+target_compile_definitions(pliant_python_runtime PRIVATE PLIANT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(pliant_python_runtime PRIVATE pliant_serialize pliant_ops pliant_vm Python::NumPy)
+
+pliant_python_module(_compiler compiler_module.cpp)
+target_link_libraries(pliant_python_compiler PRIVATE pliant_compiler)
+
+file(GLOB sources CONFIGURE_DEPENDS pliant/*.py pliant/*.pyi pliant/py.typed)
+set(copies)
+foreach(source IN LISTS sources)
+  cmake_path(GET source FILENAME name)
+  add_custom_command(OUTPUT ${package}/${name} COMMAND ${CMAKE_COMMAND} -E copy ${source} ${package}/${name}
+                     DEPENDS ${source} VERBATIM)
+  list(APPEND copies ${package}/${name})
+endforeach()
+add_custom_target(pliant_python ALL DEPENDS ${copies})
+add_dependencies(pliant_python pliant_python_runtime pliant_python_compiler)

@@ -1,0 +1,52 @@
+// pliant._compiler. Program and the translation of errors are registered by pliant._runtime.
+#include <nanobind/stl/filesystem.h>
+
+#include "compiler/codegen/codegen.h"
+#include "embed/compiler/compile_model.h"
+#include "embed/python/ports.h"
+#include "ops/isa.h"
+
+namespace pliant::python {
+namespace {
+
+Extent to_extent(nb::handle size) {
+  if (size.is_none()) return {};
+  if (nb::isinstance<nb::str>(size)) return {.name = from_str(size)};
+  return {.size = nb::cast<int64_t>(size)};
+}
+
+Program compile(const std::filesystem::path& path, const nb::dict& shapes) {
+  CompileOptions options{.targets = {active_isa()}};
+  for (const auto [name, shape] : shapes) {
+    std::vector<Extent>& extents = options.import.shapes[from_str(name)].shape;
+    for (const nb::handle size : shape) extents.push_back(to_extent(size));
+  }
+  const nb::gil_scoped_release unlocked;
+  return compile_model(path, options);
+}
+
+Program with_all_targets(const Program& program) {
+  Program result = program;
+  generate_code(result.kernels, kAllTargets);
+  return result;
+}
+
+nb::tuple inputs_of(const std::filesystem::path& path) {
+  std::vector<Port> inputs;
+  {
+    const nb::gil_scoped_release unlocked;
+    inputs = declared_inputs(path);
+  }
+  return to_python(inputs);
+}
+
+}  // namespace
+
+NB_MODULE(_compiler, module) {
+  nb::module_::import_("pliant._runtime");
+  module.def("compile_model", compile);
+  module.def("with_all_targets", with_all_targets, nb::call_guard<nb::gil_scoped_release>());
+  module.def("declared_inputs", inputs_of);
+}
+
+}  // namespace pliant::python

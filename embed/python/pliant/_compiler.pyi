@@ -1,0 +1,10 @@
+from os import PathLike
+
+from pliant._port import Port, Shape
+from pliant._runtime import Program
+
+def compile_model(path: str | PathLike[str], shapes: dict[str, Shape], /) -> Program:
+    """Generates machine code for this CPU only."""
+
+def with_all_targets(program: Program, /) -> Program: ...
+def declared_inputs(path: str | PathLike[str], /) -> tuple[Port, ...]: ...

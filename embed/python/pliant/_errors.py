@@ -1,0 +1,66 @@
+"""One exception for each ErrorCode of vm/error.h."""
+
+import builtins
+
+
+class Error(Exception):
+    """The base of every failure in Pliant."""
+
+
+class UsageError(Error):
+    """An option or argument makes no sense."""
+
+
+class FileError(Error):
+    """A file cannot be read or written, or is damaged."""
+
+
+class ModelError(Error):
+    """The model is invalid."""
+
+
+class UnsupportedError(Error):
+    """The model is valid, but uses something that Pliant lacks."""
+
+
+class UnknownRankError(Error):
+    """An input has no declared rank, and none was given."""
+
+
+class InputError(Error):
+    """An input does not match the model's signature."""
+
+
+class RunError(Error):
+    """A check inside the model failed on these inputs."""
+
+
+class LimitError(Error):
+    """A limit on size, memory or depth was passed."""
+
+
+class TimeoutError(Error, builtins.TimeoutError):
+    """A run took longer than its timeout."""
+
+
+class CancelledError(Error):
+    """A run was cancelled."""
+
+
+class InternalError(Error):
+    """A bug in Pliant."""
+
+
+BY_CODE: dict[int, type[Error]] = {
+    1: UsageError,
+    2: FileError,
+    3: ModelError,
+    4: UnsupportedError,
+    5: UnknownRankError,
+    6: InputError,
+    7: RunError,
+    8: LimitError,
+    9: TimeoutError,
+    10: CancelledError,
+    11: InternalError,
+}

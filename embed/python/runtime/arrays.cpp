@@ -1,0 +1,149 @@
+#include "embed/python/runtime/arrays.h"
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <numpy/arrayobject.h>
+
+#include <array>
+
+#include "vm/error.h"
+
+namespace pliant::python {
+namespace {
+
+PyArrayObject* as_array(nb::handle object) { return reinterpret_cast<PyArrayObject*>(object.ptr()); }
+
+std::span<const int64_t> shape_of(PyArrayObject* array) {
+  return {PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))};
+}
+
+// Looked up on first use, since the narrow types cost an import.
+PyArray_Descr* descr_of(DType dtype) {
+  static std::array<PyObject*, 256> cache{};
+  PyObject*& descr = cache[static_cast<size_t>(dtype)];
+  if (!descr)
+    descr = nb::module_::import_("pliant._port").attr("dtype_named")(to_str(info(dtype).numpy_name)).release().ptr();
+  return reinterpret_cast<PyArray_Descr*>(descr);
+}
+
+// For numpy's functions that take a reference over.
+PyArray_Descr* new_descr_of(DType dtype) {
+  PyArray_Descr* descr = descr_of(dtype);
+  Py_INCREF(descr);
+  return descr;
+}
+
+Error mismatch(const Port& port, std::string_view found) {
+  return {ErrorCode::input, "input \"{}\" must be {}, but is {}", port.name, describe_type(port), found};
+}
+
+bool holds(PyArrayObject* array, DType dtype) {
+  const int found = PyArray_TYPE(array);
+  if (dtype == DType::string) return found == NPY_OBJECT || found == NPY_VSTRING || PyTypeNum_ISSTRING(found);
+  const int wanted = descr_of(dtype)->type_num;
+  // C has several names for an integer of one width.
+  return found == wanted ||
+         (PyTypeNum_ISINTEGER(found) && PyTypeNum_ISINTEGER(wanted) && PyArray_EquivTypenums(found, wanted));
+}
+
+// numpy's reading of `value`, if it has the port's element type.
+nb::object array_for(nb::handle value, const Port& port) {
+  nb::object array = nb::borrow(value);
+  try {
+    if (!PyArray_Check(value.ptr())) array = checked(PyArray_FROM_O(value.ptr()));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    throw mismatch(port, fmt::format("not an array: {}", from_str(nb::str(error.value()))));
+  }
+  if (!holds(as_array(array), port.dtype))
+    throw mismatch(port, fmt::format("{}{}; it takes arrays of {}", from_str(array.attr("dtype").attr("name")),
+                                     shape_of(as_array(array)),
+                                     port.dtype == DType::string ? "str" : info(port.dtype).numpy_name));
+  if (shape_of(as_array(array)).size() > kMaxRank)
+    throw mismatch(port, fmt::format("of rank {}, past the limit of {}", PyArray_NDIM(as_array(array)), kMaxRank));
+  return array;
+}
+
+Tensor copy_strings(PyArrayObject* objects, const Port& port) {
+  Tensor tensor = Tensor::allocate(DType::string, shape_of(objects));
+  auto* const* item = static_cast<PyObject* const*>(PyArray_DATA(objects));
+  for (std::string& text : tensor.elements<std::string>()) {
+    PyObject* object = *item ? *item : Py_None;
+    if (PyUnicode_Check(object)) {
+      text = from_str(object);
+    } else if (PyBytes_Check(object)) {
+      text.assign(PyBytes_AS_STRING(object), PyBytes_GET_SIZE(object));
+    } else {
+      throw mismatch(port, fmt::format("an array that holds an object of type {}", Py_TYPE(object)->tp_name));
+    }
+    ++item;
+  }
+  return tensor;
+}
+
+Tensor to_tensor(nb::handle value, const Port& port, std::vector<nb::object>& borrowed) {
+  nb::object array = array_for(value, port);
+  // The test covers order, alignment and byte order.
+  if (port.dtype == DType::string || !PyArray_ISCARRAY_RO(as_array(array)))
+    array = checked(PyArray_FromArray(as_array(array), new_descr_of(port.dtype), NPY_ARRAY_CARRAY_RO));
+  PyArrayObject* dense = as_array(array);
+  if (port.dtype == DType::string) return copy_strings(dense, port);
+  borrowed.push_back(std::move(array));
+  return Tensor::borrow(port.dtype, shape_of(dense), PyArray_DATA(dense));
+}
+
+// With null `data`, numpy allocates the elements.
+nb::object new_array(const Tensor& tensor, void* data) {
+  return checked(PyArray_NewFromDescr(&PyArray_Type, new_descr_of(tensor.dtype()), static_cast<int>(tensor.rank()),
+                                      tensor.shape().data(), nullptr, data, data ? NPY_ARRAY_CARRAY : 0, nullptr));
+}
+
+nb::object from_tensor(const Tensor& tensor) {
+  if (tensor.dtype() == DType::string) {
+    nb::object array = new_array(tensor, nullptr);
+    auto** item = static_cast<PyObject**>(PyArray_DATA(as_array(array)));
+    for (const std::string& text : tensor.elements<std::string>()) {
+      Py_XSETREF(*item, to_str(text).release().ptr());
+      ++item;
+    }
+    return array;
+  }
+
+  using Owner = std::shared_ptr<const void>;
+  auto owner = std::make_unique<Owner>(tensor.owner());
+  nb::object base = checked(PyCapsule_New(owner.get(), nullptr, [](PyObject* capsule) {
+    delete static_cast<Owner*>(PyCapsule_GetPointer(capsule, nullptr));
+  }));
+  std::ignore = owner.release();
+  nb::object array = new_array(tensor, tensor.data());
+  if (PyArray_SetBaseObject(as_array(array), base.release().ptr()) != 0) throw nb::python_error();
+  return array;
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
+}
+
+Datum to_datum(nb::handle value, const Port& port, std::vector<nb::object>& borrowed) {
+  if (value.is_none()) return None();
+  if (!port.is_sequence) return to_tensor(value, port, borrowed);
+  if (!PyList_Check(value.ptr()) && !PyTuple_Check(value.ptr()))
+    throw mismatch(port, fmt::format("of type {}; a sequence is a list of arrays", Py_TYPE(value.ptr())->tp_name));
+  std::vector<Tensor> items;
+  for (const nb::handle item : value) items.push_back(to_tensor(item, port, borrowed));
+  return Sequence(std::move(items));
+}
+
+nb::object from_datum(const Datum& datum) {
+  if (const auto* tensor = std::get_if<Tensor>(&datum)) return from_tensor(*tensor);
+  const auto* sequence = std::get_if<Sequence>(&datum);
+  if (!sequence) return nb::none();
+  nb::list items;
+  for (const Tensor& item : sequence->items()) items.append(from_tensor(item));
+  return items;
+}
+
+}  // namespace pliant::python

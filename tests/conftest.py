@@ -1,0 +1,60 @@
+"""These tests use the product as `./dev exec` offers it: `pliant` on PATH, and the package on PYTHONPATH."""
+
+import os
+import subprocess
+
+import onnx
+import pytest
+
+# Read by ONNX Runtime when it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["CI"] = "true"
+
+
+@pytest.fixture
+def write_model(tmp_path):
+    """Writes a graph in ONNX's text form as a model, and gives its path. Arrays become initializers."""
+
+    def write(graph, name="model.onnx", unranked=(), **initializers):
+        model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 21]> graph {graph}')
+        model.graph.initializer.extend(onnx.numpy_helper.from_array(a, key) for key, a in initializers.items())
+        for value in [*model.graph.input, *model.graph.output]:
+            if value.name in unranked:
+                value.type.tensor_type.ClearField("shape")
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        onnx.save(model, path)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def write_identity(tmp_path):
+    """Writes a model whose output y is its input x, a tensor of a numpy type."""
+
+    def write(dtype, shape, name="model.onnx"):
+        element = onnx.helper.np_dtype_to_tensor_dtype(dtype)
+        x, y = (onnx.helper.make_tensor_value_info(port, element, shape) for port in "xy")
+        graph = onnx.helper.make_graph([onnx.helper.make_node("Identity", ["x"], ["y"])], "identity", [x], [y])
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        onnx.save(onnx.helper.make_model(graph), path)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs `pliant` in the test's folder and checks its exit status. Gives its output, or its errors if it has any."""
+
+    def run(*arguments, status=0, **options):
+        result = subprocess.run(
+            ["pliant", *map(str, arguments)], cwd=tmp_path, capture_output=True, text=True, **options
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        assert status != 0 or not result.stderr
+        return result.stderr or result.stdout
+
+    return run

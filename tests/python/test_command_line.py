@@ -1,0 +1,163 @@
+"""pliant compile, run, inspect and bench."""
+
+import re
+import resource
+
+import numpy as np
+import onnx
+import pytest
+from example_models import DENSE, DENSE_WEIGHTS, IN_PAIRS, NEGATE, PASS_CONTAINERS, SUBTRACT, ramp
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pliant
+
+
+@pytest.fixture(params=["source", "executable"])
+def dense(request, write_model, cli):
+    path = write_model(DENSE, w=DENSE_WEIGHTS)
+    if request.param == "executable":
+        cli("compile", path, "-o", "told by its magic.bin")
+        return "told by its magic.bin"
+    return path
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "SUBCOMMANDS"),
+        ("launch", "launch"),
+        ("compile model.onnx", "--output"),
+        ("compile model.onnx -o model.onnx", "would overwrite"),
+        ("compile model.onnx -o a --shape a", "x=batch,?,14"),
+        ("compile model.onnx -o a --shape a=1,,3", "is not a size"),
+        ("compile model.onnx -o a --shape a=-2,3", '"-2" is not a size'),
+        ("compile model.onnx -o a --shape a=1,3 --shape a=2,3", "twice"),
+        ("inspect model.onnx --ir --bytecode", "excludes"),
+        ("run model.onnx --dim batch=many", '"many" is not a size'),
+        ("run model.onnx --dim rows=2", "no such size; it has batch"),
+        ("run model.onnx -i a=a.npy --dim batch=5", 'disagrees with input "a"'),
+        ("run model.onnx -i a=a.npy -i a=a.npy", "twice"),
+        ("run model.onnx -i a.npy", "NAME=FILE"),
+        ("bench model.onnx --threads 0", "thread"),
+        ("test", "DIR"),
+    ],
+)
+def test_wrong_usage_has_status_two(write_model, cli, tmp_path, arguments, message):
+    write_model(SUBTRACT)
+    np.save(tmp_path / "a.npy", ramp(2, 3))
+    assert message in cli(*arguments.split(), status=2)
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "model.pliant"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "No such file"),
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (b"<!doctype html>", "HTML page"),
+        (b"\x89PLIANT\n\x01", "cut short"),
+    ],
+)
+def test_a_file_that_is_no_model_is_named_with_the_cause(cli, tmp_path, name, content, cause):
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    assert re.match(f"error: .*{name}: .*{cause}", cli("run", name, status=1))
+    with pytest.raises(pliant.FileError, match=f"{name}: .*{cause}"):
+        pliant.load(tmp_path / name)
+
+
+def test_a_compile_that_cannot_write_leaves_the_earlier_file(write_model, cli, tmp_path):
+    path = write_model(DENSE, w=DENSE_WEIGHTS)
+    (tmp_path / "out.pliant").write_text("earlier")
+
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+
+    assert "cannot write out.pliant" in cli("compile", path, "-o", "out.pliant", status=1, preexec_fn=limit_file_size)
+    assert (tmp_path / "out.pliant").read_text() == "earlier"
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["model.onnx", "out.pliant"]
+
+
+def test_names_in_options_may_hold_any_character(write_model, cli, tmp_path):
+    path = write_model('(float[1] "a=b:0/c", float[1] a) => (float[1] y) { y = Sub("a=b:0/c", a) }')
+    cli("compile", path, "-o", "out.pliant", "--shape", "a=b:0/c=batch,?,3", "--shape", "a=")
+    assert [port.shape for port in pliant.load(tmp_path / "out.pliant").inputs] == [("batch", None, 3), ()]
+    np.save(tmp_path / "é= 1.npy", ramp(1, 2, 3))
+    np.save(tmp_path / "a.npy", np.float32(1))
+    cli("run", "-i", "a=b:0/c=é= 1.npy", "out.pliant", "-i", "a=a.npy", "-o", "y.npz")
+    assert_array_equal(np.load(tmp_path / "y.npz")["y"], ramp(1, 2, 3) - 1)
+    assert "already compiled" in cli("run", "out.pliant", "--shape", "a=1", status=2)
+
+
+def test_run_reads_each_kind_of_file(dense, cli, tmp_path):
+    x = ramp(3, 8) / 50
+    np.save(tmp_path / "x.npy", x)
+    np.savez_compressed(tmp_path / "x.npz", x=x)
+    onnx.save_tensor(onnx.numpy_helper.from_array(x), tmp_path / "x.pb")
+    expected = np.tanh(x @ DENSE_WEIGHTS)
+    for given in ["x=x.npy", "x=x.pb", "x=x.npz", "x.npz"]:
+        summary = cli("run", dense, "-i", given, "-o", "y.npz", "--threads", 2)
+        assert_allclose(np.load(tmp_path / "y.npz")["y"], expected, atol=1e-6)
+        statistics = re.match(r"output y  f32\[3, 20\]  min (\S+)  mean (\S+)  max (\S+)", summary).groups()
+        assert_allclose(np.array(statistics, float), [expected.min(), expected.mean(), expected.max()], atol=1e-5)
+
+
+def test_run_makes_up_the_inputs_that_are_not_given(write_model, cli, tmp_path):
+    path = write_model(SUBTRACT)
+    assert "chose batch=1" in cli("run", path)
+    sized = cli("run", path, "--dim", "batch=7")
+    assert "output y  f32[7, 3]" in sized
+    assert "chose" not in sized
+    assert cli("run", path, "--dim", "batch=7") == sized
+
+    np.save(tmp_path / "b.npy", np.zeros((500, 3), np.float32))
+    assert "random input a  f32[500, 3]" in cli("run", path, "-i", "b=b.npy", "-o", "y.npz")
+    a = np.load(tmp_path / "y.npz")["y"]
+    assert -1 <= a.min() < -0.9 and 0.9 < a.max() <= 1
+
+
+def test_run_takes_a_missing_rank_from_the_input(write_model, cli, tmp_path):
+    path = write_model(NEGATE, unranked=["x", "y"])
+    np.save(tmp_path / "x.npy", ramp(2, 1))
+    assert "output y  f32[2, 1]" in cli("run", path, "-i", "x=x.npy")
+    assert "output y  f32[1, 4]" in cli("run", path, "--shape", "x=?,?", "--dim", "x:1=4")
+    for command in [["run"], ["inspect"], ["compile", "-o", "out.pliant"]]:
+        assert "--shape" in cli(*command, path, status=1)
+
+
+def test_run_writes_the_items_of_a_sequence(write_model, cli, tmp_path):
+    assert "output also  none" in cli("run", write_model(PASS_CONTAINERS), "-o", "out.npz")
+    assert list(np.load(tmp_path / "out.npz")) == ["same/0", "same/1"]
+
+
+def test_run_explains_what_is_wrong_with_an_input(write_model, cli, tmp_path):
+    path = write_model(IN_PAIRS)
+    np.save(tmp_path / "odd.npy", ramp(5))
+    np.save(tmp_path / "matrix.npy", ramp(2, 2))
+    np.save(tmp_path / "flags.npy", np.ones(2, bool))
+    assert re.search(r'(?s)no input named "1".*x  f32\[n\]', cli("run", path, "-i", "1=odd.npy", status=1))
+    assert 'input "x": expected f32[n], found f32[2, 2]' in cli("run", path, "-i", "x=matrix.npy", status=1)
+    assert 'input "x": expected f32[n], found bool[2]' in cli("run", path, "-i", "x=flags.npy", status=1)
+    assert "pair_up" in cli("run", path, "-i", "x=odd.npy", status=1)
+
+
+def test_inspect_shows_the_signature_and_sizes(dense, cli):
+    summary = cli("inspect", dense)
+    assert summary.startswith("inputs\n  x  f32[batch, 8]\noutputs\n  y  f32[batch, 20]\n")
+    assert re.search(r"(?s)machine code .* avx2.*machine code .* avx512.*weights +1.0 KiB", summary)
+    assert "matmul_f32" in cli("inspect", dense, "--bytecode")
+
+
+def test_inspect_shows_the_ir_of_a_source_and_the_kernels_of_an_executable(write_model, cli):
+    path = write_model(DENSE, w=DENSE_WEIGHTS)
+    assert re.search("(?s)matmul.*tanh", cli("inspect", path, "--ir"))
+    cli("compile", path, "-o", "out.pliant")
+    assert re.match("(?s)An executable keeps no graph IR.*tanh", cli("inspect", "out.pliant", "--ir"))
+
+
+def test_bench_profiles_kernels_by_source_node(write_model, cli):
+    report = cli("bench", write_model(DENSE, w=DENSE_WEIGHTS), "--dim", "batch=64", "--threads", 1, "--profile")
+    assert re.search(r"median [\d.]+ \w?s .* 90% .* runs on 1 thread,", report)
+    assert re.search(r"\d  matmul_f32 .*product", report)
+    assert re.search(r"generated \d .*squash", report)

@@ -1,0 +1,150 @@
+"""./dev, in a copy of the checkout where stand-ins take the place of the installer and the build tools."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SYSTEM_TOOLS = [
+    "bash",
+    "cat",
+    "chmod",
+    "cp",
+    "curl",
+    "dirname",
+    "env",
+    "flock",
+    "grep",
+    "mkdir",
+    "mv",
+    "nproc",
+    "readlink",
+    "rm",
+    "uname",
+    "wget",
+]
+
+# Logs its calls. As an installer, it creates an environment whose tools are copies of itself.
+STAND_IN = """#!/usr/bin/env bash
+name=${0##*/}
+[[ $1 == --version ]] && exit 0
+echo "$name $*" >>"$LOG"
+echo "chatter from $name"
+[[ $name == cmake ]] && mkdir -p "$CHECKOUT/build/dev"
+[[ $* == *pip\\ install* ]] && mkdir -p "$CHECKOUT/build/test-packages"
+if [[ $1 == env ]]; then
+  [[ -e $5 ]] && exit 1
+  mkdir -p "$5/bin"
+  for tool in cmake ninja ctest python; do cp "$0" "$5/bin/$tool"; done
+fi
+[[ $name != "$FAILING" ]]
+"""
+
+
+class Machine:
+    def __init__(self, folder):
+        self.folder = folder
+        self.checkout = folder / "a checkout"
+        for name in ["dev", "environment.yml", "tests/requirements.txt"]:
+            (self.checkout / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, self.checkout / name)
+        (folder / "bin").mkdir()
+        for tool in filter(None, map(shutil.which, SYSTEM_TOOLS)):
+            (folder / "bin" / Path(tool).name).symlink_to(tool)
+
+    def install(self, path):
+        (self.folder / path).write_text(STAND_IN)
+        (self.folder / path).chmod(0o755)
+
+    def dev(self, *arguments, status=0, stdin="", **variables):
+        """Gives the result, with the stand-ins' calls in `calls` and their names in `tools`."""
+        log = self.folder / "log"
+        log.write_text("")
+        environment = {
+            "PATH": self.folder / "bin",
+            "LOG": log,
+            "CHECKOUT": self.checkout,
+            "PLIANT_MICROMAMBA_URL": (self.folder / "release").as_uri(),
+        }
+        command = [self.checkout / "dev", *arguments]
+        result = subprocess.run(
+            command, cwd=self.folder, env=environment | variables, input=stdin, capture_output=True, text=True
+        )
+        assert result.returncode == status, result.stderr
+        result.calls = log.read_text().splitlines()
+        result.tools = [call.split()[0] for call in result.calls]
+        return result
+
+
+@pytest.fixture
+def bare(tmp_path):
+    return Machine(tmp_path)
+
+
+@pytest.fixture
+def machine(bare):
+    bare.install("bin/micromamba")
+    return bare
+
+
+@pytest.mark.parametrize("installer", ["micromamba", "mamba", "conda"])
+def test_any_installer_sets_up_once(bare, installer):
+    bare.install(f"bin/{installer}")
+    assert bare.dev("run").tools == [installer, "cmake", "ninja", "python"]
+    assert bare.dev("run").tools == ["ninja", "python"]
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="only curl reads the file: address of the stand-in")
+def test_without_an_installer_micromamba_is_fetched(bare):
+    bare.install("release")
+    assert bare.dev("run").tools == ["micromamba", "cmake", "ninja", "python"]
+
+
+@pytest.mark.parametrize("release", [None, "<html>"])
+def test_a_failed_fetch_says_in_one_line_what_to_install(bare, release):
+    if release:
+        (bare.folder / "release").write_text(release)
+    (line,) = bare.dev("run", status=1).stderr.splitlines()
+    assert "install micromamba, mamba or conda" in line
+
+
+@pytest.mark.parametrize("step", ["micromamba", "cmake"])
+def test_an_interrupted_step_is_done_again(machine, step):
+    assert machine.dev("run", status=1, FAILING=step).tools[-1] == step
+    assert machine.dev("run").tools[0] == step
+
+
+def test_the_environment_follows_its_file_but_not_the_comments(machine):
+    machine.dev("run")
+    for line, first_tool in [("# A comment.", "ninja"), ("  - sox", "micromamba")]:
+        with open(machine.checkout / "environment.yml", "a") as file:
+            print(line, file=file)
+        assert machine.dev("run").tools[0] == first_tool
+
+
+def test_exec_leaves_the_command_its_folder_streams_and_status(machine):
+    script = 'pwd; cat; echo "$PYTHONPATH"; echo "${PATH%%:*}"; exit 7'
+    result = machine.dev("exec", "bash", "-c", script, status=7, stdin="typed\n", PYTHONPATH="mine")
+    build = machine.checkout / "build/dev"
+    assert result.stdout.splitlines() == [os.fspath(machine.folder), "typed", f"{build}/python:mine", f"{build}/bin"]
+    assert not result.calls[-1].endswith(" all")
+
+
+def test_test_builds_everything_and_fails_with_any_step(machine):
+    first = machine.dev("test", PLIANT_CMAKE_ARGS="-DPLIANT_WERROR=ON")
+    assert first.tools == ["micromamba", "cmake", "ninja", "python", "ctest", "python"]
+    assert first.calls[1].endswith("-DPLIANT_WERROR=ON")
+    assert first.calls[2].endswith(" all")
+    assert machine.dev("test").tools == ["cmake", "ninja", "ctest", "python"]
+    for step in ["ninja", "ctest", "python"]:
+        assert machine.dev("test", status=1, FAILING=step).tools[-1] == step
+
+
+@pytest.mark.parametrize("arguments", [[], ["exec"], ["build"], ["run", "more"]])
+def test_wrong_usage_sets_nothing_up(machine, arguments):
+    result = machine.dev(*arguments, status=2)
+    assert "usage" in result.stderr
+    assert result.calls == []

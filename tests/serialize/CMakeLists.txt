@@ -1,0 +1,1 @@
+pliant_test(serialize pliant_serialize)

@@ -1,0 +1,73 @@
+#include "tools/call.h"
+
+#include "frontends/onnx/tensor_file.h"
+#include "serialize/npy.h"
+#include "serialize/npz.h"
+#include "tools/model_file.h"
+#include "tools/random_inputs.h"
+#include "vm/error.h"
+#include "vm/thread_pool.h"
+
+namespace pliant::tools {
+namespace {
+
+// Where NAME=FILE is split. Both may contain '=', so the longest name that the model has decides.
+std::optional<size_t> end_of_input_name(std::string_view argument, std::span<const Port> ports) {
+  std::optional<size_t> end;
+  for (const Port& port : ports)
+    if (argument.starts_with(port.name + "=")) end = std::max(end.value_or(0), port.name.size());
+  return end;
+}
+
+Datum read_input(const std::filesystem::path& path, const Port& port) {
+  if (path.extension() == ".pb") return read_onnx_datum(path, port).datum;
+  if (path.extension() != ".npz") return read_npy(path, port.dtype);
+  for (const NamedTensor& member : read_npz(path, {&port, 1}))
+    if (member.name == port.name) return member.tensor;
+  throw Error(ErrorCode::file, "{} has no array named \"{}\"", path.string(), port.name);
+}
+
+std::vector<Datum> read_inputs(std::span<const std::string> arguments, std::span<const Port> ports) {
+  std::vector<Datum> values(ports.size());
+  const auto set = [&](size_t input, Datum value) {
+    if (!std::holds_alternative<None>(values[input]))
+      throw Error(ErrorCode::usage, "input \"{}\" is given twice", ports[input].name);
+    values[input] = std::move(value);
+  };
+  for (const std::string& argument : arguments) {
+    const std::optional<size_t> known_end = end_of_input_name(argument, ports);
+    if (!known_end && argument.ends_with(".npz")) {
+      for (const NamedTensor& member : read_npz(argument, ports)) set(find_input(ports, member.name), member.tensor);
+      continue;
+    }
+    const size_t end = known_end.value_or(argument.find('='));
+    if (end == std::string::npos) throw Error(ErrorCode::usage, "-i {}: expected NAME=FILE, or FILE.npz", argument);
+    const size_t input = find_input(ports, argument.substr(0, end));
+    set(input, read_input(argument.substr(end + 1), ports[input]));
+  }
+  return values;
+}
+
+}  // namespace
+
+Call prepare_call(const CallArguments& arguments) {
+  const Sizes dims = parse_dims(arguments.dims);
+  Call call{.threads = arguments.threads.value_or(default_thread_count())};
+  if (call.threads != 1) call.options.pool = std::make_shared<ThreadPool>(call.threads);
+
+  const ModelFile model(arguments.model);
+  std::vector<Port> ports;
+  try {
+    call.executable = model.executable();
+    ports = call.executable->inputs();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unknown_rank) throw;
+    ports = model.declared_inputs();
+  }
+  call.inputs = read_inputs(arguments.inputs, ports);
+  add_random_inputs(ports, dims, call.inputs);
+  if (!call.executable) call.executable = model.with_ranks_of(ports, call.inputs).executable();
+  return call;
+}
+
+}  // namespace pliant::tools

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "tools/commands.h"
+#include "vm/context.h"
+
+namespace pliant::tools {
+
+// A model with all that it needs to run.
+struct Call {
+  std::shared_ptr<const Executable> executable;
+  std::vector<Datum> inputs;
+  ContextOptions options;
+  int threads = 1;
+};
+
+// Loads or compiles the model, reads the inputs that are given and makes up the others.
+Call prepare_call(const CallArguments& arguments);
+
+}  // namespace pliant::tools

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+// What the command line asks for, as it was typed. Each command throws Error to fail.
+namespace pliant::tools {
+
+struct ModelArguments {
+  std::string path;
+  std::vector<std::string> shapes;  // NAME=SIZE,SIZE,...
+};
+
+// What `run` and `bench` share.
+struct CallArguments {
+  ModelArguments model;
+  std::vector<std::string> inputs;  // NAME=FILE, or FILE.npz
+  std::vector<std::string> dims;    // NAME=SIZE
+  std::optional<int> threads;
+};
+
+enum class Listing { summary, ir, bytecode };
+
+void compile_command(const ModelArguments& model, const std::string& output);
+void run_command(const CallArguments& arguments, const std::optional<std::string>& output);
+void inspect_command(const ModelArguments& model, Listing listing);
+void bench_command(const CallArguments& arguments, bool profile);
+// Whether every test passed.
+bool test_command(const std::vector<std::string>& folders);
+
+}  // namespace pliant::tools

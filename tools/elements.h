@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "vm/tensor.h"
+
+// Single elements of tensors, of every type.
+namespace pliant::tools {
+
+// The value of a number or a bool, which is exact but for integers past 2^53.
+double number_at(const Tensor& tensor, int64_t index);
+
+// The value in full, as text.
+std::string text_at(const Tensor& tensor, int64_t index);
+
+}  // namespace pliant::tools

@@ -1,0 +1,84 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+#include "compiler/codegen/codegen.h"
+#include "ops/isa.h"
+#include "tools/model_file.h"
+#include "vm/disassembler.h"
+#include "vm/error.h"
+
+namespace pliant::tools {
+namespace {
+
+std::string amount(size_t bytes) {
+  if (bytes < 1 << 10) return fmt::format("{} bytes", bytes);
+  if (bytes < 1 << 20) return fmt::format("{:.1f} KiB", static_cast<double>(bytes) / (1 << 10));
+  return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1 << 20));
+}
+
+void print_ports(std::string_view heading, std::span<const Port> ports) {
+  size_t width = 0;
+  for (const Port& port : ports) width = std::max(width, port.name.size());
+  fmt::print("{}\n", heading);
+  for (const Port& port : ports)
+    fmt::print("  {:{}}  {}{}\n", port.name, width, describe_type(port), port.default_value ? "  (has a default)" : "");
+}
+
+void print_summary(const Program& program) {
+  print_ports("inputs", program.functions[0].inputs);
+  print_ports("outputs", program.functions[0].outputs);
+
+  size_t bytecode = 0, weights = 0, described = 0;
+  std::map<Isa, size_t> machine_code;
+  for (const Function& function : program.functions) bytecode += std::span(function.code).size_bytes();
+  for (const Tensor& constant : program.constants) weights += constant.byte_size();
+  for (const Kernel& kernel : program.kernels) {
+    described += kernel.name.empty();
+    for (const MachineCode& code : kernel.code) machine_code[code.isa] += code.bytes.size();
+  }
+
+  fmt::print("sizes\n  bytecode      {}\n", amount(bytecode));
+  fmt::print("  kernels       {} generated, {} from the runtime\n", described, program.kernels.size() - described);
+  for (const auto& [isa, size] : machine_code) fmt::print("  machine code  {} for {}\n", amount(size), isa);
+  fmt::print("  weights       {}\n", amount(weights));
+
+  if (!program.metadata.empty()) fmt::print("metadata\n");
+  for (const auto& [key, value] : program.metadata) fmt::print("  {}  {:.100?}\n", key, value);
+}
+
+void print_kernel_descriptions(const Program& program) {
+  fmt::print("An executable keeps no graph IR; its source model shows that. These are its kernels' descriptions.\n");
+  for (size_t i = 0; i < program.kernels.size(); ++i) {
+    const Kernel& kernel = program.kernels[i];
+    if (kernel.name.empty()) {
+      fmt::print("\nkernel {}\n{}", i, to_string(kernel.description));
+    } else {
+      fmt::print("\nkernel {} is the runtime's {}\n", i, kernel.name);
+    }
+  }
+}
+
+void print_listing(const ModelFile& file, Listing listing) {
+  if (listing == Listing::bytecode) return fmt::print("{}", disassemble(file.program({})));
+  if (listing == Listing::ir)
+    return file.is_source() ? fmt::print("{}", file.ir()) : print_kernel_descriptions(file.program({}));
+  print_summary(file.is_source() ? file.program(kAllTargets) : file.program({}));
+}
+
+}  // namespace
+
+void inspect_command(const ModelArguments& model, Listing listing) {
+  const ModelFile file(model);
+  try {
+    print_listing(file, listing);
+  } catch (const Error& error) {
+    // The inputs are what someone needs to see, to write the --shape that the error asks for.
+    if (error.code() == ErrorCode::unknown_rank) print_ports("inputs", file.declared_inputs());
+    throw;
+  }
+}
+
+}  // namespace pliant::tools

@@ -1,0 +1,110 @@
+#include <pliant.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+
+#include "tools/commands.h"
+#include "vm/error.h"
+
+namespace pliant::tools {
+namespace {
+
+constexpr int kDone = 0, kFailed = 1, kWrongUsage = 2;
+
+// An option that may be repeated, with one value each time.
+void add_list(CLI::App* command, const char* name, std::vector<std::string>& values, const char* form,
+              const char* description) {
+  command->add_option(name, values, description)->type_name(form)->allow_extra_args(false);
+}
+
+void add_model(CLI::App* command, ModelArguments& model) {
+  command->add_option("MODEL", model.path, "An ONNX model, the text IR (.pir) or an executable")->required();
+  add_list(command, "--shape", model.shapes, "NAME=SIZES",
+           "An input's shape, in place of the declared one: x=batch,?,14 (x= is a scalar)");
+}
+
+void add_call(CLI::App* command, CallArguments& call) {
+  add_model(command, call.model);
+  add_list(command, "-i,--input", call.inputs, "NAME=FILE",
+           "An input, from .npy or ONNX .pb; or FILE.npz for several. Others are seeded random");
+  add_list(command, "--dim", call.dims, "NAME=SIZE", "A size for random inputs: seq=500, or x:0=4 for axis 0 of x");
+  command->add_option("--threads", call.threads, "By default, every CPU that the process may use");
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Compiles a model once, for every input shape, and runs it.", "pliant");
+  app.set_version_flag("--version", std::string("pliant ") + pliant_version());
+  app.require_subcommand(0, 1);
+
+  CallArguments call;
+  std::optional<std::string> output;
+  std::vector<std::string> folders;
+  bool ir = false, bytecode = false, profile = false;
+
+  CLI::App* compile = app.add_subcommand("compile", "Compile a model to an executable file");
+  add_model(compile, call.model);
+  compile->add_option("-o,--output", output, "The file to write")->type_name("FILE.pliant")->required();
+
+  CLI::App* run = app.add_subcommand("run", "Run a model once, and summarize its outputs");
+  add_call(run, call);
+  run->add_option("-o,--output", output, "Also write the outputs")->type_name("FILE.npz");
+
+  CLI::App* test = app.add_subcommand("test", "Check models against their ONNX backend-test data");
+  test->add_option("DIR", folders, "Searched recursively")->required();
+
+  CLI::App* inspect = app.add_subcommand("inspect", "Show a model's signature and sizes");
+  add_model(inspect, call.model);
+  CLI::Option* ir_flag = inspect->add_flag("--ir", ir, "Show the graph IR, after the passes");
+  inspect->add_flag("--bytecode", bytecode, "Show the bytecode")->excludes(ir_flag);
+
+  CLI::App* bench = app.add_subcommand("bench", "Time a model");
+  add_call(bench, call);
+  bench->add_flag("--profile", profile, "Also show the time in each kernel");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kDone : kWrongUsage;
+  }
+
+  if (compile->parsed()) {
+    compile_command(call.model, *output);
+  } else if (run->parsed()) {
+    run_command(call, output);
+  } else if (test->parsed()) {
+    return test_command(folders) ? kDone : kFailed;
+  } else if (inspect->parsed()) {
+    inspect_command(call.model, ir ? Listing::ir : bytecode ? Listing::bytecode : Listing::summary);
+  } else if (bench->parsed()) {
+    bench_command(call, profile);
+  } else {
+    std::fputs(app.help().c_str(), stderr);
+    return kWrongUsage;
+  }
+  return kDone;
+}
+
+int fail(const char* message, int status) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "error: %s\n", message);
+  return status;
+}
+
+}  // namespace
+}  // namespace pliant::tools
+
+int main(int argc, char** argv) {
+  using namespace pliant::tools;
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then reported like a full disk.
+  try {
+    const int status = dispatch(argc, argv);
+    return std::fflush(stdout) == 0 ? status : fail("cannot write to the standard output", kFailed);
+  } catch (const pliant::Error& error) {
+    return fail(error.what(), error.code() == pliant::ErrorCode::usage ? kWrongUsage : kFailed);
+  } catch (const std::bad_alloc&) {
+    return fail("out of memory", kFailed);
+  } catch (const std::exception& error) {
+    return fail(error.what(), kFailed);
+  }
+}

@@ -1,0 +1,68 @@
+#include "tools/model_file.h"
+
+#include <algorithm>
+#include <array>
+
+#include "compiler/codegen/codegen.h"
+#include "embed/compiler/compile_model.h"
+#include "ops/bind.h"
+#include "serialize/executable_file.h"
+#include "tools/option_syntax.h"
+#include "vm/error.h"
+
+namespace pliant::tools {
+
+ModelFile::ModelFile(const ModelArguments& arguments)
+    : path_(arguments.path), import_(parse_shapes(arguments.shapes)), is_source_(!is_executable_file(path_)) {
+  if (!is_source_ && !import_.shapes.empty())
+    throw Error(ErrorCode::usage, "{} is already compiled, so --shape cannot change it", arguments.path);
+}
+
+Program ModelFile::program(std::span<const Isa> targets) const {
+  if (is_source_) return compile_model(path_, {.import = import_, .targets = {targets.begin(), targets.end()}});
+  Program program = load()->program();
+  generate_code(program.kernels, targets);
+  return program;
+}
+
+std::shared_ptr<const Executable> ModelFile::executable() const {
+  return is_source_ ? make_executable(program(std::array{active_isa()})) : load();
+}
+
+std::shared_ptr<const Executable> ModelFile::load() const {
+  const Isa isa = active_isa();
+  Program program = load_program(path_);
+  try {
+    return make_executable(std::move(program), isa);
+  } catch (const Error& error) {
+    throw error.within(path_.string());
+  }
+}
+
+std::string ModelFile::ir() const { return model_ir(path_, {.import = import_}); }
+
+std::vector<Port> ModelFile::declared_inputs() const {
+  std::vector<Port> inputs = pliant::declared_inputs(path_);
+  for (const auto& [name, given] : import_.shapes) inputs[find_input(inputs, name)].shape = given.shape;
+  return inputs;
+}
+
+ModelFile ModelFile::with_ranks_of(std::span<const Port> inputs, std::span<const Datum> values) const {
+  ModelFile result = *this;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (const auto rank = rank_of(values[i]); rank && !inputs[i].shape)
+      result.import_.shapes[inputs[i].name].shape.resize(*rank);
+  return result;
+}
+
+std::optional<size_t> rank_of(const Datum& datum) {
+  if (const auto* tensor = std::get_if<Tensor>(&datum)) return tensor->rank();
+  const auto* sequence = std::get_if<Sequence>(&datum);
+  if (!sequence || sequence->items().empty()) return std::nullopt;
+  const size_t rank = sequence->items().front().rank();
+  if (!std::ranges::all_of(sequence->items(), [&](const Tensor& item) { return item.rank() == rank; }))
+    return std::nullopt;
+  return rank;
+}
+
+}  // namespace pliant::tools

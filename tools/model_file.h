@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+
+#include "frontends/import_options.h"
+#include "tools/commands.h"
+#include "vm/executable.h"
+
+namespace pliant::tools {
+
+// A MODEL argument: a source model or an executable. Errors name the file.
+class ModelFile {
+ public:
+  explicit ModelFile(const ModelArguments& arguments);
+
+  bool is_source() const { return is_source_; }
+
+  // Loaded, or compiled, with machine code for at least `targets`.
+  Program program(std::span<const Isa> targets) const;
+  // Ready to run on this CPU.
+  std::shared_ptr<const Executable> executable() const;
+  // Only for a source model.
+  std::string ir() const;
+
+  // For a source model that cannot be compiled as it stands: its inputs, with the shapes that are known.
+  std::vector<Port> declared_inputs() const;
+  // The same model, where those of `inputs` without a rank take the one of their `values`.
+  ModelFile with_ranks_of(std::span<const Port> inputs, std::span<const Datum> values) const;
+
+ private:
+  std::shared_ptr<const Executable> load() const;
+
+  std::filesystem::path path_;
+  ImportOptions import_;
+  bool is_source_;
+};
+
+// The rank of a tensor, or the one that all items of a sequence share.
+std::optional<size_t> rank_of(const Datum& datum);
+
+}  // namespace pliant::tools

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+
+#include "frontends/import_options.h"
+
+// The values of options. Names may hold any character, so each is split at its last '='. Both throw usage errors.
+namespace pliant::tools {
+
+using Sizes = std::map<std::string, int64_t>;
+
+// --shape x=batch,?,14
+ImportOptions parse_shapes(std::span<const std::string> arguments);
+
+// --dim seq=500
+Sizes parse_dims(std::span<const std::string> arguments);
+
+}  // namespace pliant::tools
