@@ -13,6 +13,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition
                     $<$<BOOL:${PLIANT_WERROR}>:-Werror>)

@@ -9,7 +9,6 @@ dependencies:
   - sysroot_linux-64=2.28
   - cmake=4.4
   - ninja=1.13
-  - ccache=4.14
   - lld=22.1.0
   # Libraries
   - llvmdev=22.1.0

@@ -5,6 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(pliant_command ${sources})
 set_target_properties(pliant_command PROPERTIES OUTPUT_NAME pliant)
 target_link_libraries(pliant_command PRIVATE pliant_compiler CLI11::CLI11 nlohmann_json::nlohmann_json)
+pliant_precompile(pliant_command)
 
 # These two do little at run time, and their libraries take long to optimize.
-set_source_files_properties(main.cpp tolerance.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp tolerance.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
