@@ -110,6 +110,8 @@ class Builder {
   // scans. Carried values may change in size and rank, so `body` is built again until their types settle.
   // `settled`, if given, remembers those types, so that building the same loop again starts from them.
   Values loop(const Dim& trips, const Values& initial, const LoopBody& body, std::vector<Type>* settled = nullptr);
+  // The counters of the loops that are being built, innermost first.
+  Dims loop_counters() const;
 
  private:
   // A region that is being built.

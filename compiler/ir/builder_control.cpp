@@ -36,6 +36,13 @@ std::unique_ptr<Builder::Scope> Builder::new_scope() {
   return std::make_unique<Scope>(Scope{.region = module_.new_region(), .parent = scope_, .depth = scope_->depth + 1});
 }
 
+Dims Builder::loop_counters() const {
+  Dims counters;
+  for (const Scope* scope = scope_; scope->parent; scope = scope->parent)
+    if (!scope->region->parameters.empty()) counters.push_back(symbol_of(scope->region->parameters[0]));
+  return counters;
+}
+
 bool Builder::is_defined_outside(const Dim& dim, const Region& region) const {
   return std::ranges::none_of(dim.leaves(),
                               [&](const Atom* leaf) { return is_within(module_.definer(leaf).region(), &region); });

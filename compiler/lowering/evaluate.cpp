@@ -4,6 +4,7 @@
 
 #include "compiler/lowering/kernel_call.h"
 #include "ops/bind.h"
+#include "vm/error.h"
 
 namespace pliant {
 namespace {
@@ -89,6 +90,13 @@ std::optional<Tensor> try_evaluate(Module& module, const Node& node) {
     return std::nullopt;
   }
   return tensor;
+}
+
+Tensor known_tensor(Module& module, Value value) {
+  const Node& node = *value.node();
+  const std::optional<Tensor> tensor = node.op == Op::constant ? node.tensor : try_evaluate(module, node);
+  ensure(tensor.has_value(), "a value that must be known is one step from constants");
+  return *tensor;
 }
 
 }  // namespace pliant

@@ -13,4 +13,7 @@ bool is_known(Value value);
 // Nothing for any other node, and for one that would fail.
 std::optional<Tensor> try_evaluate(Module& module, const Node& node);
 
+// The elements of a value, of any size, that is computed from constants alone. Strings are handles.
+Tensor known_tensor(Module& module, Value value);
+
 }  // namespace pliant

@@ -5,6 +5,6 @@
 namespace pliant {
 
 // Builds `use` once for each rank that `x` may have, in branches on its rank, and gives it `x` with that rank.
-Values for_each_rank(Builder& b, Value x, const std::function<Values(Value ranked)>& use);
+Values for_each_rank(Builder& b, Value x, const std::function<Values(Value ranked)>& use, RankSet allowed = kAnyRank);
 
 }  // namespace pliant

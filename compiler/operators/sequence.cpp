@@ -1,8 +1,8 @@
 #include "compiler/operators/sequence.h"
 
 #include <algorithm>
-#include <bit>
 
+#include "compiler/operators/any_rank.h"
 #include "compiler/operators/basic.h"
 #include "compiler/operators/cumulative.h"
 #include "compiler/operators/operands.h"
@@ -38,14 +38,7 @@ std::optional<Values> known_items(Value list) {
 // Calls `join` with the first item, once for each of `ranks` that it may have.
 Value with_first_item(Builder& b, Value list, RankSet ranks, const std::function<Value(Value)>& join) {
   b.require(less(0, b.list_size(list)), "expected at least one tensor to join, found none");
-  const Value first = b.list_get(list, 0);
-  const std::function<Values(RankSet)> among = [&](RankSet left) {
-    const int64_t rank = std::countr_zero(left);
-    const auto exactly = [&] { return Values{join(b.with_rank(first, rank))}; };
-    if (std::popcount(left) <= 1) return exactly();
-    return b.branch(equal(b.rank_of(first), rank), exactly, [&] { return among(left & (left - 1)); });
-  };
-  return among(ranks & first.type().ranks)[0];
+  return for_each_rank(b, b.list_get(list, 0), [&](Value first) { return Values{join(first)}; }, ranks)[0];
 }
 
 // Item `position`, checked against `first` and with its sizes, but for the one on `free_axis`.

@@ -7,4 +7,14 @@ namespace pliant {
 // Numbers as decimal text, or text as numbers: one of `x` and `to` is a string. Text that is no number fails the run.
 Value cast_strings(Builder& b, Value x, DType to);
 
+// Each of `first` followed by the one of `second` that it broadcasts with.
+Value join_strings(Builder& b, Value first, Value second);
+// As Python's str.split. Gives the parts along a new last axis, filled up with empty strings, and their counts.
+Values split_strings(Builder& b, Value x, const std::string& delimiter, int64_t most_cuts);
+Value change_case(Builder& b, Value x, bool to_upper);
+// The elements of the vector `x` that are not among `words`.
+Value without_words(Builder& b, Value x, const std::vector<std::string>& words, bool is_case_sensitive);
+// Whether all of each string matches a regular expression in RE2's syntax.
+Value match_strings(Builder& b, Value x, const std::string& pattern);
+
 }  // namespace pliant

@@ -1,4 +1,5 @@
 #include "compiler/operators/basic.h"
+#include "compiler/operators/einsum.h"
 #include "compiler/operators/matmul.h"
 #include "frontends/onnx/operator.h"
 
@@ -25,7 +26,20 @@ Outputs gemm(OnnxNode& node) {
   });
 }
 
+Outputs determinant(OnnxNode& node) {
+  Builder& b = node.b;
+  const Value x = node.input(0);
+  const Dim size = b.require_equal(x.dim(-2), x.dim(-1), "expected square matrices, found {} by {}");
+  const Dims batch = part_of(x.shape(), 0, x.rank() - 2);
+  const Values found =
+      b.library("determinant", {cast(b, x, DType::f64)}, {product(batch), size}, {Type::tensor(DType::f64, batch)});
+  return cast(b, found[0], x.dtype());
+}
+
 const OperatorFamily kFamily{
+    {"Det", determinant},
+    {"Einsum", [](OnnxNode& n) -> Outputs { return einsum(n.b, n.get<std::string>("equation"), n.inputs); },
+     kInFloat32},
     {"Gemm", gemm, kInFloat32},
     {"MatMul", [](OnnxNode& node) -> Outputs { return matmul(node.b, node.input(0), node.input(1)); }},
 };

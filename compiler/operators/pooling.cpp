@@ -1,0 +1,116 @@
+#include "compiler/operators/pooling.h"
+
+#include "compiler/operators/basic.h"
+
+namespace pliant {
+namespace {
+
+using Finish = std::function<Expr(const Expr& reduced, const Dims& position)>;
+
+// Works channels-last, as convolution does. `window` has been slid.
+Value pool(Builder& b, Value x, const Window& window, Operation operation, const Expr& filler, const Finish& finish) {
+  const Value padded = pad_for(b, channels_last(b, x), window, filler);
+  const Dims shape = joined(inserted(window.each(&WindowAxis::positions), 0, x.dim(0)), {x.dim(1)});
+  return channels_first(b, b.map(shape, [&](const Dims& i) {
+    const Dims position = part_of(i, 1, window.rank() + 1);
+    const auto element = [&](const Dims& tap) {
+      return padded[joined(inserted(window.places(position, tap), 0, i[0]), {i.back()})];
+    };
+    return finish(b.reduce(operation, window.each(&WindowAxis::kernel), element), position);
+  }));
+}
+
+// How many of a window's taps fall in [low, high) of the padded axis.
+Dim taps_within(const WindowAxis& axis, const Dim& position, const Dim& low, const Dim& high) {
+  const auto first_from = [&](const Dim& edge) {
+    return clamp(ceil_div(edge - axis.place(position, 0), axis.dilation), 0, axis.kernel);
+  };
+  return first_from(high) - first_from(low);
+}
+
+}  // namespace
+
+Value max_pool(Builder& b, Value x, const Window& window) {
+  return pool(b, x, slide(b, window, spatial_shape(x)), Operation::reduce_max, lowest(x.dtype()),
+              [](const Expr& largest, const Dims&) { return largest; });
+}
+
+Value max_pool_indices(Builder& b, Value x, Value maxima, const Window& window, bool is_column_major) {
+  const Dims sizes = spatial_shape(x);
+  const Window slid = slide(b, window, sizes);
+  return b.map(maxima.shape(), [&](const Dims& i) {
+    Expr position = b.reduce(Operation::reduce_min, slid.each(&WindowAxis::kernel), [&](const Dims& tap) {
+      Dims place = slid.places(part_of(i, 2, x.rank()), tap);
+      Expr inside = constant(DType::boolean, 1);
+      for (int64_t n = 0; n < slid.rank(); ++n) {
+        place[n] = place[n] - slid.axes[n].before;
+        inside = inside & (Expr(place[n]) >= 0) & (Expr(place[n]) < sizes[n]);
+      }
+      const Expr element = load_if(inside, x, as_exprs(joined({i[0], i[1]}, place)));
+      return select(inside & (equal(element, maxima[i]) | is_nan(element)), flat_position(sizes, place),
+                    product(sizes));
+    });
+    if (is_column_major) {
+      Expr mirrored = Dim(0);
+      for (size_t n = sizes.size(); n-- > 0; position = position / sizes[n])
+        mirrored = mirrored * sizes[n] + rem(position, sizes[n]);
+      position = mirrored;
+    }
+    return position + (i[0] * x.dim(1) + i[1]) * product(sizes);
+  });
+}
+
+Value average_pool(Builder& b, Value x, const Window& window, bool counts_padding) {
+  const Window slid = slide(b, window, spatial_shape(x));
+  return pool(b, x, slid, Operation::reduce_sum, 0, [&](const Expr& sum, const Dims& position) {
+    Expr count = Dim(1);
+    for (int64_t n = 0; n < slid.rank(); ++n) {
+      const WindowAxis& axis = slid.axes[n];
+      const Dim end = axis.before + x.dim(n + 2);
+      count = count * (counts_padding ? taps_within(axis, position[n], 0, end + axis.after)
+                                      : taps_within(axis, position[n], axis.before, end));
+    }
+    return sum / cast(count, sum.type());
+  });
+}
+
+Value lp_pool(Builder& b, Value x, const Window& window, int64_t p) {
+  if (p < 1) throw Error(ErrorCode::model, "expected p to be at least 1, found {}", p);
+  const Value powers = b.map(x.shape(), [&](const Dims& i) { return p == 2 ? x[i] * x[i] : pow(abs(x[i]), p); });
+  return pool(b, powers, slide(b, window, spatial_shape(x)), Operation::reduce_sum, 0,
+              [&](const Expr& sum, const Dims&) { return p == 2 ? sqrt(sum) : pow(sum, 1.0 / double(p)); });
+}
+
+Value max_unpool(Builder& b, Value x, Value indices, const Dims& shape) {
+  require_shape(b, indices, x.shape(), "the indices");
+  const Value zeros = fill(b, {product(shape)}, constant(x.dtype(), 0));
+  return b.reshape(b.update(zeros, x.shape(),
+                            [&](const Dims& i, Value) {
+                              return Builder::Assignment{{b.checked(indices[i], product(shape))}, x[i]};
+                            }),
+                   shape);
+}
+
+Value fold_patches(Builder& b, Value patches, const Window& window, const Dims& sizes) {
+  expect_rank(patches, 3, "the patches");
+  const Window slid = slide(b, window, sizes);
+  const Dims kernel = slid.each(&WindowAxis::kernel), positions = slid.each(&WindowAxis::positions);
+  const Dim channels = floor_div(patches.dim(1), product(kernel));
+  require_shape(b, patches, {patches.dim(0), channels * product(kernel), product(positions)}, "the patches");
+  return b.map(joined({patches.dim(0), max(channels, 0)}, sizes), [&](const Dims& i) {
+    return b.sum(kernel, [&](const Dims& tap) {
+      Dims position;
+      Expr exists = constant(DType::boolean, 1);
+      for (int64_t n = 0; n < slid.rank(); ++n) {
+        const WindowAxis& axis = slid.axes[n];
+        const Dim start = i[n + 2] + axis.before - tap[n] * axis.dilation;
+        const Expr at = position.emplace_back(floor_div(start, axis.stride));
+        exists = exists & equal(Expr(mod(start, axis.stride)), 0) & (at >= 0) & (at < axis.positions);
+      }
+      return load_if(exists, patches,
+                     {i[0], i[1] * product(kernel) + flat_position(kernel, tap), flat_position(positions, position)});
+    });
+  });
+}
+
+}  // namespace pliant

@@ -1,0 +1,75 @@
+#include "compiler/operators/search.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "compiler/lowering/evaluate.h"
+#include "compiler/operators/basic.h"
+#include "compiler/operators/gather.h"
+
+namespace pliant {
+namespace {
+
+// An i64 that is equal where the elements are and, but for strings, in their order.
+Expr key_of(const Expr& element) {
+  const Expr x = widened(element);
+  if (x.type() == DType::string) return bitcast(x, DType::i64);
+  if (x.type() == DType::u64) return bitcast(x, DType::i64) ^ lowest(DType::i64);
+  if (!is_float(x.type())) return cast(x, DType::i64);
+  const Expr magnitude = cast(bitcast(abs(x), x.type() == DType::f32 ? DType::i32 : DType::i64), DType::i64);
+  return select(is_nan(x), highest(DType::i64), select(x < 0, -magnitude, magnitude));
+}
+
+Value keys_of(Builder& b, Value x) {
+  return b.map(x.shape(), [&](const Dims& i) { return key_of(x[i]); });
+}
+
+Value ordered_keys_of(Builder& b, Value x) {
+  if (x.dtype() != DType::string) return keys_of(b, x);
+  return b.library("rank_strings", {x}, {product(x.shape())}, {Type::tensor(DType::i64, x.shape())})[0];
+}
+
+}  // namespace
+
+Ranked top_k(Builder& b, Value x, const Dim& k, int64_t axis, bool is_descending) {
+  b.require(both(less_equal(0, k), less_equal(k, x.dim(axis))), "expected k from 0 to {}, found {}", {x.dim(axis), k});
+  const Value keys = ordered_keys_of(b, move_axis(b, x, axis, -1));
+  const Value rising = b.map(keys.shape(), [&](const Dims& i) { return is_descending ? ~keys[i] : keys[i]; });
+  const Dims rows = removed(keys.shape(), x.rank() - 1);
+  const Dim count = clamp(k, 0, kMaxElements);
+  const Value found = b.library("smallest", {rising}, {product(rows), x.dim(axis), count},
+                                {Type::tensor(DType::i64, joined(rows, {count}))})[0];
+  const Value indices = move_axis(b, found, -1, axis);
+  return {gather_elements(b, x, indices, axis), indices};
+}
+
+Distinct distinct(Builder& b, Value x, int64_t axis, bool is_sorted) {
+  const Value keys = ordered_keys_of(b, move_axis(b, x, axis, 0));
+  const Type list = Type::tensor(DType::i64, {x.dim(axis)});
+  const Values found = b.library("unique", {keys}, {x.dim(axis), product(removed(keys.shape(), 0)), is_sorted},
+                                 {Type::tensor(DType::i64, {}), list, list, list});
+  const Dim count = clamp(b.element(found[0]), 0, kMaxElements);
+  const Value firsts = narrow_axis(b, found[1], 0, 0, count);
+  return {gather(b, x, firsts, axis), firsts, found[2], narrow_axis(b, found[3], 0, 0, count)};
+}
+
+Value find_rows(Builder& b, Value table, Value wanted) {
+  if (table.dtype() != wanted.dtype())
+    throw Error(ErrorCode::model, "expected {} elements to look up, found {}", table.dtype(), wanted.type());
+  const Tensor keys = known_tensor(b.module(), keys_of(b, table));
+  const int64_t size = keys.shape()[0], width = keys.shape()[1];
+  const auto row = [&](int64_t i) { return keys.elements<int64_t>().subspan(i * width, width); };
+  std::vector<int64_t> order(size), sorted;
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::ranges::lexicographical_compare, row);
+  for (const int64_t i : order) std::ranges::copy(row(i), std::back_inserter(sorted));
+  order.push_back(size);
+
+  const Dims shape = removed(wanted.shape(), wanted.rank() - 1);
+  const Value places =
+      b.library("find_rows", {b.constant(Tensor::of(DType::i64, {size, width}, sorted)), keys_of(b, wanted)},
+                {size, product(shape), width}, {Type::tensor(DType::i64, shape)})[0];
+  return gather(b, b.constant(Tensor::of(DType::i64, {size + 1}, order)), places, 0);
+}
+
+}  // namespace pliant

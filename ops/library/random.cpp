@@ -1,0 +1,48 @@
+// With a seed, these give the numbers of numpy's RandomState.
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "ops/library/families.h"
+
+namespace pliant::library {
+namespace {
+
+// `key` is the seed and then the counters of the loops around the node. It is empty if there is no seed.
+std::mt19937 generator_for(const int64_t* key, int64_t length) {
+  if (length == 0) return std::mt19937(std::random_device()());
+  if (std::all_of(key + 1, key + length, [](int64_t counter) { return counter == 0; })) return std::mt19937(key[0]);
+  std::seed_seq mixed(key, key + length);
+  return std::mt19937(mixed);
+}
+
+// 53 random bits in [0, 1).
+double next_fraction(std::mt19937& generator) {
+  const uint64_t high = generator() >> 5U, low = generator() >> 6U;
+  return static_cast<double>(high << 26U | low) * 0x1p-53;
+}
+
+void uniform(double* numbers, const int64_t* key, int64_t key_length, int64_t count) {
+  std::mt19937 generator = generator_for(key, key_length);
+  std::generate_n(numbers, count, [&] { return next_fraction(generator); });
+}
+
+// Marsaglia's polar method.
+void normal(double* numbers, const int64_t* key, int64_t key_length, int64_t count) {
+  std::mt19937 generator = generator_for(key, key_length);
+  for (int64_t done = 0; done < count;) {
+    const double x = 2 * next_fraction(generator) - 1, y = 2 * next_fraction(generator) - 1, square = x * x + y * y;
+    if (square >= 1 || square == 0) continue;
+    const double scale = std::sqrt(-2 * std::log(square) / square);
+    numbers[done++] = scale * y;
+    if (done < count) numbers[done++] = scale * x;
+  }
+}
+
+}  // namespace
+
+std::vector<LibraryKernel> random_kernels() {
+  return {kernel<uniform>("random_uniform"), kernel<normal>("random_normal")};
+}
+
+}  // namespace pliant::library

@@ -1,0 +1,95 @@
+// String kernels that treat text as UTF-8.
+#include "ops/library/unicode.h"
+
+#include <clocale>
+#include <cwctype>
+#include <filesystem>
+#include <regex>
+
+#include "ops/library/families.h"
+#include "vm/error.h"
+#include "vm/string_table.h"
+
+namespace pliant::library {
+namespace {
+
+constexpr size_t kMaxPatternLength = 2000;
+
+// Paths are the standard library's one remaining way to convert between encodings.
+std::wstring decode(std::string_view text) {
+  try {
+    const std::u32string points = std::filesystem::path(std::u8string(text.begin(), text.end())).u32string();
+    return {points.begin(), points.end()};
+  } catch (const std::filesystem::filesystem_error&) {
+    throw Error(ErrorCode::run, "expected UTF-8, found {:?}", text.substr(0, 100));
+  }
+}
+
+std::string encode(const std::wstring& text) {
+  const std::u8string bytes = std::filesystem::path(std::u32string(text.begin(), text.end())).u8string();
+  return {bytes.begin(), bytes.end()};
+}
+
+void change_case(int64_t* changed, const int64_t* texts, int64_t count, int64_t to_upper, StringTable* table) {
+  static const locale_t kUnicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  if (!kUnicode) throw Error(ErrorCode::run, "changing the case of text needs the locale C.UTF-8, which is missing");
+  for (int64_t i = 0; i < count; ++i) {
+    std::wstring text = decode(table->text(texts[i]));
+    for (wchar_t& c : text) c = static_cast<wchar_t>(to_upper ? towupper_l(c, kUnicode) : towlower_l(c, kUnicode));
+    changed[i] = table->intern(encode(text));
+  }
+}
+
+// RE2's syntax as ECMAScript's, where the two have the same meaning.
+std::wstring translated(const std::wstring& pattern) {
+  constexpr std::wstring_view kSharedEscapes = L"bBdDsSwWfnrtvx";
+  std::wstring result;
+  size_t class_start = std::wstring::npos;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    const wchar_t c = pattern[i], next = pattern[i + 1];
+    const bool is_in_class = class_start != std::wstring::npos;
+    if (c == L'\\') {
+      if (std::iswalnum(next) && kSharedEscapes.find(next) == std::wstring_view::npos)
+        throw std::runtime_error(fmt::format("it has the escape \\{}", static_cast<char>(next)));
+      result += pattern.substr(i++, 2);
+    } else if (is_in_class && c == L'[' && next == L':' && pattern.find(L":]", i) != std::wstring::npos) {
+      const size_t last = pattern.find(L":]", i) + 1;
+      result += pattern.substr(i, last + 1 - i);
+      i = last;
+    } else if (is_in_class) {
+      if (c == L']' && i != class_start) class_start = std::wstring::npos;
+      if (c == L'[' || (c == L']' && i == class_start)) result += L'\\';
+      result += c;
+    } else {
+      if (c == L'[') class_start = i + 1 + (next == L'^');
+      result += c == L'.' ? std::wstring(L"[^\\n]") : std::wstring(1, c);
+    }
+  }
+  return result;
+}
+
+std::wregex compile(std::string_view pattern) {
+  try {
+    if (pattern.size() > kMaxPatternLength)
+      throw std::runtime_error(fmt::format("it is longer than {} bytes", kMaxPatternLength));
+    // Without this flag, matching backtracks and recurses once for each character of the text.
+    return std::wregex(translated(decode(pattern)), std::regex::nosubs | std::regex_constants::__polynomial);
+  } catch (const std::runtime_error& error) {
+    throw Error(ErrorCode::unsupported, "the pattern {:?} is not supported: {}", pattern.substr(0, 100), error.what());
+  }
+}
+
+void match(bool* matches, const int64_t* texts, const int64_t* pattern, int64_t count, const StringTable* table) {
+  const std::wregex expression = compile(table->text(*pattern));
+  for (int64_t i = 0; i < count; ++i) matches[i] = std::regex_match(decode(table->text(texts[i])), expression);
+}
+
+}  // namespace
+
+void check_pattern(std::string_view pattern) { compile(pattern); }
+
+std::vector<LibraryKernel> unicode_kernels() {
+  return {kernel<change_case>("change_case"), kernel<match>("match_strings")};
+}
+
+}  // namespace pliant::library
