@@ -1,0 +1,1 @@
+pliant_test(vm pliant_vm)
