@@ -10,6 +10,7 @@ namespace pliant::tools {
 struct ModelArguments {
   std::string path;
   std::vector<std::string> shapes;  // NAME=SIZE,SIZE,...
+  bool optimize = true;
 };
 
 // What `run` and `bench` share.
@@ -27,6 +28,7 @@ void run_command(const CallArguments& arguments, const std::optional<std::string
 void inspect_command(const ModelArguments& model, Listing listing);
 void bench_command(const CallArguments& arguments, bool profile);
 // Whether every test passed.
-bool test_command(const std::vector<std::string>& folders);
+bool test_command(const std::vector<std::string>& folders, bool optimize);
+void operators_command();
 
 }  // namespace pliant::tools

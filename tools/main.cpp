@@ -18,10 +18,17 @@ void add_list(CLI::App* command, const char* name, std::vector<std::string>& val
   command->add_option(name, values, description)->type_name(form)->allow_extra_args(false);
 }
 
+void add_no_optimize(CLI::App* command, bool& optimize) {
+  command->add_flag_callback(
+      "--no-optimize", [&optimize] { optimize = false; },
+      "No optional passes and no machine code: slow, but tells a fault of the compiler from one of the model");
+}
+
 void add_model(CLI::App* command, ModelArguments& model) {
   command->add_option("MODEL", model.path, "An ONNX model, the text IR (.pir) or an executable")->required();
   add_list(command, "--shape", model.shapes, "NAME=SIZES",
            "An input's shape, in place of the declared one: x=batch,?,14 (x= is a scalar)");
+  add_no_optimize(command, model.optimize);
 }
 
 void add_call(CLI::App* command, CallArguments& call) {
@@ -52,6 +59,7 @@ int dispatch(int argc, char** argv) {
 
   CLI::App* test = app.add_subcommand("test", "Check models against their ONNX backend-test data");
   test->add_option("DIR", folders, "Searched recursively")->required();
+  add_no_optimize(test, call.model.optimize);
 
   CLI::App* inspect = app.add_subcommand("inspect", "Show a model's signature and sizes");
   add_model(inspect, call.model);
@@ -61,6 +69,8 @@ int dispatch(int argc, char** argv) {
   CLI::App* bench = app.add_subcommand("bench", "Time a model");
   add_call(bench, call);
   bench->add_flag("--profile", profile, "Also show the time in each kernel");
+
+  CLI::App* operators = app.add_subcommand("operators", "List the ONNX operators, and which of them Pliant runs");
 
   try {
     app.parse(argc, argv);
@@ -73,11 +83,13 @@ int dispatch(int argc, char** argv) {
   } else if (run->parsed()) {
     run_command(call, output);
   } else if (test->parsed()) {
-    return test_command(folders) ? kDone : kFailed;
+    return test_command(folders, call.model.optimize) ? kDone : kFailed;
   } else if (inspect->parsed()) {
     inspect_command(call.model, ir ? Listing::ir : bytecode ? Listing::bytecode : Listing::summary);
   } else if (bench->parsed()) {
     bench_command(call, profile);
+  } else if (operators->parsed()) {
+    operators_command();
   } else {
     std::fputs(app.help().c_str(), stderr);
     return kWrongUsage;

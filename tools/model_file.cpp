@@ -13,12 +13,18 @@
 namespace pliant::tools {
 
 ModelFile::ModelFile(const ModelArguments& arguments)
-    : path_(arguments.path), import_(parse_shapes(arguments.shapes)), is_source_(!is_executable_file(path_)) {
+    : path_(arguments.path),
+      import_(parse_shapes(arguments.shapes)),
+      optimize_(arguments.optimize),
+      is_source_(!is_executable_file(path_)) {
   if (!is_source_ && !import_.shapes.empty())
     throw Error(ErrorCode::usage, "{} is already compiled, so --shape cannot change it", arguments.path);
+  if (!is_source_ && !optimize_)
+    throw Error(ErrorCode::usage, "{} is already compiled, so --no-optimize cannot change it", arguments.path);
 }
 
 Program ModelFile::program(std::span<const Isa> targets) const {
+  if (!optimize_) return compile_model(path_, {.import = import_, .optimize = false});
   if (is_source_) return compile_model(path_, {.import = import_, .targets = {targets.begin(), targets.end()}});
   Program program = load()->program();
   generate_code(program.kernels, targets);
@@ -39,7 +45,7 @@ std::shared_ptr<const Executable> ModelFile::load() const {
   }
 }
 
-std::string ModelFile::ir() const { return model_ir(path_, {.import = import_}); }
+std::string ModelFile::ir() const { return model_ir(path_, {.import = import_, .optimize = optimize_}); }
 
 std::vector<Port> ModelFile::declared_inputs() const {
   std::vector<Port> inputs = pliant::declared_inputs(path_);

@@ -17,7 +17,7 @@ class ModelFile {
 
   bool is_source() const { return is_source_; }
 
-  // Loaded, or compiled, with machine code for at least `targets`.
+  // Loaded, or compiled, with machine code for at least `targets`; but with none under --no-optimize.
   Program program(std::span<const Isa> targets) const;
   // Ready to run on this CPU.
   std::shared_ptr<const Executable> executable() const;
@@ -34,6 +34,7 @@ class ModelFile {
 
   std::filesystem::path path_;
   ImportOptions import_;
+  bool optimize_;
   bool is_source_;
 };
 

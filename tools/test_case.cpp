@@ -41,7 +41,7 @@ class TemporaryFile {
 // A model that is compiled once; or, if it declares no rank for some inputs, once for each set of ranks that it gets.
 class ModelUnderTest {
  public:
-  explicit ModelUnderTest(const fs::path& path) : file_({.path = path}) {
+  explicit ModelUnderTest(const ModelArguments& model) : file_(model) {
     try {
       current_ = through_file(file_);
       inputs_ = current_->executable->inputs();
@@ -160,13 +160,13 @@ std::optional<fs::path> model_in(const fs::path& folder) {
   return std::nullopt;
 }
 
-void run_test_case(const fs::path& folder) {
+void run_test_case(const fs::path& folder, bool optimize) {
   const std::vector<fs::path> data_sets = entries_starting_with(folder, "test_data_set");
   if (data_sets.empty()) throw Error(ErrorCode::file, "it has no test_data_set folder");
   const std::optional<fs::path> path = model_in(folder);
   if (!path) throw Error(ErrorCode::file, "it has no model.onnx");
   const Tolerance tolerance = tolerance_for(folder);
-  ModelUnderTest model(*path);
+  ModelUnderTest model({.path = *path, .optimize = optimize});
   for (const fs::path& data_set : data_sets) {
     try {
       check_data_set(model, data_set, tolerance);

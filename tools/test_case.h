@@ -10,6 +10,6 @@ std::optional<std::filesystem::path> model_in(const std::filesystem::path& folde
 
 // Compiles the folder's model, passes it through a file, and runs that on each test_data_set. Throws at the first
 // result that is not the expected one.
-void run_test_case(const std::filesystem::path& folder);
+void run_test_case(const std::filesystem::path& folder, bool optimize);
 
 }  // namespace pliant::tools

@@ -34,7 +34,7 @@ std::string on_one_line(std::string text) {
 
 }  // namespace
 
-bool test_command(const std::vector<std::string>& folders) {
+bool test_command(const std::vector<std::string>& folders, bool optimize) {
   int passed = 0, failed = 0;
   const auto attempt = [&](const fs::path& folder, const auto& action) {
     try {
@@ -50,7 +50,7 @@ bool test_command(const std::vector<std::string>& folders) {
     attempt(root, [&] { cases = find_test_cases(root); });
     for (const fs::path& folder : cases)
       attempt(folder, [&] {
-        run_test_case(folder);
+        run_test_case(folder, optimize);
         ++passed;
       });
   }

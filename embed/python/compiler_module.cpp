@@ -15,8 +15,9 @@ Extent to_extent(nb::handle size) {
   return {.size = nb::cast<int64_t>(size)};
 }
 
-Program compile(const std::filesystem::path& path, const nb::dict& shapes) {
-  CompileOptions options{.targets = {active_isa()}};
+Program compile(const std::filesystem::path& path, const nb::dict& shapes, bool optimize) {
+  CompileOptions options{.optimize = optimize};
+  if (optimize) options.targets = {active_isa()};
   for (const auto [name, shape] : shapes) {
     std::vector<Extent>& extents = options.import.shapes[from_str(name)].shape;
     for (const nb::handle size : shape) extents.push_back(to_extent(size));

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "compiler/codegen/arithmetic.h"
+#include "ops/isa.h"
 #include "tests/codegen/kernel_test.h"
 
 namespace pliant::testing {

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 class Model:
     """A compiled model, as `pliant.load` gives it. Any number of threads may run it at once."""
 
-    def __init__(self, runner: "_runtime.Runner | LateRunner", *, from_source: bool) -> None:
+    def __init__(self, runner: "_runtime.Runner | LateRunner", *, needs_all_targets: bool) -> None:
         self._runner = runner
-        self._from_source = from_source
+        self._needs_all_targets = needs_all_targets
         if type(self).run is Model.run:
             # Hides the method, so that a call goes straight into C++.
             self.run = runner.run  # type: ignore[method-assign]
@@ -47,7 +47,7 @@ class Model:
     def save(self, path: str | PathLike[str]) -> None:
         """Writes an executable for every supported CPU: the same bytes as `pliant compile`, whole or not at all."""
         program = self._runner.program
-        if self._from_source:
+        if self._needs_all_targets:
             from pliant import _compiler
 
             program = _compiler.with_all_targets(program)
@@ -59,6 +59,7 @@ def load(
     threads: int | None = None,
     shapes: Mapping[str, Sequence[Size]] | None = None,
     memory_limit: int | None = None,
+    optimize: bool = True,
 ) -> Model:
     """Compiles a source model, or maps an executable, which is to be trusted like a shared library.
 
@@ -71,18 +72,22 @@ def load(
         shapes: Shapes for inputs of a source model, in place of those it declares, such as
             {"x": ("batch", None, 14)}. Inputs that share a name must agree on that size.
         memory_limit: Bytes that one run may hold, past which it stops with `pliant.LimitError`.
+        optimize: False compiles a source model without the optional passes and without machine code. That is slow,
+            and tells a fault of the compiler from a fault of the model.
     """
     path = Path(path)
     options = _runtime.ContextOptions(threads, memory_limit)
     if not _runtime.is_executable_file(path):
         from pliant._source import open_source
 
-        return Model(open_source(path, shapes or {}, options), from_source=True)
+        return Model(open_source(path, shapes or {}, options, optimize), needs_all_targets=optimize)
 
     if shapes:
         raise UsageError(f"{path} is already compiled, so its shapes cannot be changed")
+    if not optimize:
+        raise UsageError(f"{path} is already compiled, so optimize=False cannot change it")
     program = _runtime.Program.load(path)
     try:
-        return Model(_runtime.Runner(program, options), from_source=False)
+        return Model(_runtime.Runner(program, options), needs_all_targets=False)
     except Error as error:
         raise type(error)(f"{path}: {error}") from None

@@ -16,10 +16,11 @@ from pliant._port import Port, Shape, Size
 class LateRunner:
     """Stands in for a Runner where inputs have no declared rank: compiles for the ranks that each call brings."""
 
-    def __init__(self, path: Path, shapes: dict[str, Shape], options: _runtime.ContextOptions) -> None:
+    def __init__(self, path: Path, shapes: dict[str, Shape], options: _runtime.ContextOptions, optimize: bool) -> None:
         self._path = path.absolute()
         self._shapes = shapes
         self._options = options
+        self._optimize = optimize
         self._lock = threading.Lock()
         self._by_ranks: dict[tuple[tuple[str, int], ...], _runtime.Runner] = {}
         self._latest: _runtime.Runner | None = None
@@ -65,7 +66,8 @@ class LateRunner:
         with self._lock:
             if ranks not in self._by_ranks:
                 shapes = self._shapes | {name: _checked_shape(name, [None] * rank) for name, rank in ranks}
-                self._by_ranks[ranks] = _runtime.Runner(_compiler.compile_model(self._path, shapes), self._options)
+                program = _compiler.compile_model(self._path, shapes, self._optimize)
+                self._by_ranks[ranks] = _runtime.Runner(program, self._options)
             return self._by_ranks[ranks]
 
     def _latest_runner(self) -> _runtime.Runner:
@@ -102,10 +104,10 @@ def _checked_shape(name: str, shape: Sequence[Size]) -> Shape:
 
 
 def open_source(
-    path: Path, shapes: Mapping[str, Sequence[Size]], options: _runtime.ContextOptions
+    path: Path, shapes: Mapping[str, Sequence[Size]], options: _runtime.ContextOptions, optimize: bool
 ) -> _runtime.Runner | LateRunner:
     checked = {name: _checked_shape(name, shape) for name, shape in shapes.items()}
     try:
-        return _runtime.Runner(_compiler.compile_model(path, checked), options)
+        return _runtime.Runner(_compiler.compile_model(path, checked, optimize), options)
     except UnknownRankError:
-        return LateRunner(path, checked, options)
+        return LateRunner(path, checked, options, optimize)
