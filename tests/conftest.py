@@ -11,6 +11,10 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["CI"] = "true"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--seeds", default="0:100", metavar="FIRST:END", help="the graphs of tests/differential")
+
+
 @pytest.fixture
 def write_model(tmp_path):
     """Writes a graph in ONNX's text form as a model, and gives its path. Arrays become initializers."""

@@ -125,18 +125,18 @@ def test_a_model_keeps_running_when_its_file_is_replaced(write_model, tmp_path):
 
 
 def test_an_executable_needs_no_compiler(write_model, tmp_path):
-    pliant.load(write_model(NEGATE)).save(tmp_path / "model.pliant")
+    pliant.load(write_model(DENSE, w=DENSE_WEIGHTS)).save(tmp_path / "model.pliant")
     script = """
 import sys, numpy, pliant
 model = pliant.load("model.pliant")
-assert model.run([numpy.ones(1, "f4")])[0] == -1
+assert model.run([numpy.zeros((1, 8), "f4")])[0].tolist() == [[0] * 20]
 model.save("copy.pliant")
 assert "ml_dtypes" not in sys.modules
 print(open("/proc/self/maps").read())
 """
     maps = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     files = {line.rsplit("/", 1)[-1].lower() for line in maps.splitlines()}
-    assert "model.pliant" in files
+    assert "model.pliant" in files, "the weights are used in place"
     assert not [name for name in files if any(part in name for part in ("compiler", "llvm", "onnx", "protobuf"))]
 
 

@@ -109,7 +109,7 @@ def test_narrow_values_are_read_as_ml_dtypes_reads_them(write_identity, cli, dty
     for index in range(len(values)):
         value = values[index : index + 1]
         other = np.array([1 if value.astype(np.float64) < 0.5 else 0], np.float32).astype(dtype)
-        if dtype == ml_dtypes.float8_e8m0fnu and value.astype(np.float64) >= 0.5:
+        if dtype == ml_dtypes.float8_e8m0fnu and other.astype(np.float64) != 1:  # It has no zero.
             other = floats(0.25).astype(dtype)
         write_data(write_identity(dtype, [1], f"{index}/model.onnx"), [value], [other])
     write_data(write_identity(dtype, ["n"], "same/model.onnx"), [values], [values])
