@@ -74,11 +74,11 @@ Value average_pool(Builder& b, Value x, const Window& window, bool counts_paddin
   });
 }
 
-Value lp_pool(Builder& b, Value x, const Window& window, int64_t p) {
-  if (p < 1) throw Error(ErrorCode::model, "expected p to be at least 1, found {}", p);
+Value lp_pool(Builder& b, Value x, const Window& window, double p) {
+  if (!(p > 0)) throw Error(ErrorCode::model, "expected p to be above 0, found {}", p);
   const Value powers = b.map(x.shape(), [&](const Dims& i) { return p == 2 ? x[i] * x[i] : pow(abs(x[i]), p); });
   return pool(b, powers, slide(b, window, spatial_shape(x)), Operation::reduce_sum, 0,
-              [&](const Expr& sum, const Dims&) { return p == 2 ? sqrt(sum) : pow(sum, 1.0 / double(p)); });
+              [&](const Expr& sum, const Dims&) { return p == 2 ? sqrt(sum) : pow(sum, 1 / p); });
 }
 
 Value max_unpool(Builder& b, Value x, Value indices, const Dims& shape) {

@@ -1,6 +1,7 @@
 #include "compiler/operators/sequence.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/operators/any_rank.h"
 #include "compiler/operators/basic.h"
@@ -108,6 +109,38 @@ Value concat_sequence(Builder& b, Value list, int64_t axis) {
       return Builder::Iteration{.carried = {written, b.scalars(DType::i64, {}, {start + item.dim(along)})}};
     })[0];
   });
+}
+
+Values loop_with_any_scans(Builder& b, const Dim& trips, const Values& initial, const Builder::LoopBody& body,
+                           std::vector<Type>* settled) {
+  struct UnrankedScans {
+    Values scans;
+  };
+  const auto checked_body = [&](const Dim& counter, const Values& carried) {
+    Builder::Iteration iteration = body(counter, carried);
+    if (!std::ranges::all_of(iteration.scans, [](Value x) { return x.type().is_ranked(); }))
+      throw UnrankedScans{iteration.scans};
+    return iteration;
+  };
+  Values all = initial;
+  try {
+    return b.loop(trips, initial, checked_body, settled);
+  } catch (const UnrankedScans& found) {
+    for (const Value scan : found.scans) all.push_back(b.list(scan.dtype(), {}));
+  }
+
+  // The slices are collected in sequences, and stacked afterwards.
+  Values results = b.loop(trips, all, [&](const Dim& counter, const Values& carried) {
+    Builder::Iteration iteration = body(counter, {carried.begin(), carried.begin() + std::ssize(initial)});
+    for (const Value slice : std::exchange(iteration.scans, {}))
+      iteration.carried.push_back(appended(b, carried[iteration.carried.size()], slice));
+    return iteration;
+  });
+  for (Value& list : std::span(results).subspan(initial.size())) {
+    const auto empty = [&] { return Values{fill(b, {0}, constant_bits(list.dtype(), 0))}; };
+    list = b.branch(equal(b.list_size(list), 0), empty, [&] { return Values{stack_sequence(b, list, 0)}; })[0];
+  }
+  return results;
 }
 
 Values map_sequences(Builder& b, const Values& operands, const std::function<Values(const Values&)>& body) {

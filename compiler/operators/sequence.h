@@ -16,6 +16,10 @@ Value split_by_sizes(Builder& b, Value x, int64_t axis, Value sizes);
 Value stack_sequence(Builder& b, Value list, int64_t axis);
 Value concat_sequence(Builder& b, Value list, int64_t axis);
 
+// Builder::loop, for scans whose rank may be unknown too. Where such a loop never runs, they are empty vectors.
+Values loop_with_any_scans(Builder& b, const Dim& trips, const Values& initial, const Builder::LoopBody& body,
+                           std::vector<Type>* settled);
+
 // A sequence for each result of `body`, which is given one item of each sequence in `operands`, and the tensors whole.
 Values map_sequences(Builder& b, const Values& operands, const std::function<Values(const Values&)>& body);
 

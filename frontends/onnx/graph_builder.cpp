@@ -118,7 +118,13 @@ Values GraphBuilder::build_model(Builder& builder, const std::vector<std::string
   const Frame frame{.opsets = read_opsets(model_.opset_import())};
   Scope scope{.frame = &frame};
   for (size_t i = 0; i < inputs.size(); ++i) scope.values[input_names[i]] = inputs[i];
-  return build_graph(model_.graph(), scope);
+  Values outputs = build_graph(model_.graph(), scope);
+  builder.set_source(0);
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    const onnx::TypeProto& declared = model_.graph().output(i).type();
+    if (declared.has_tensor_type() || declared.has_sequence_type()) outputs[i] = builder.unwrap(outputs[i]);
+  }
+  return outputs;
 }
 
 Values GraphBuilder::build_graph(const onnx::GraphProto& graph, Scope& scope) {

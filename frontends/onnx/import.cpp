@@ -14,6 +14,11 @@ void copy_metadata(const onnx::ModelProto& model, Module& module) {
   for (const auto& entry : model.metadata_props()) module.metadata[entry.key()] = entry.value();
 }
 
+Tensor read_default(const onnx::GraphProto& graph, int position, TensorReader& tensors) {
+  if (position < graph.initializer_size()) return tensors.read(graph.initializer(position));
+  return tensors.read(graph.sparse_initializer(position - graph.initializer_size()));
+}
+
 }  // namespace
 
 void import_onnx(const std::filesystem::path& path, const ImportOptions& options, Module& module) {
@@ -28,7 +33,7 @@ void import_onnx(const std::filesystem::path& path, const ImportOptions& options
   add_parameters(module, function, inputs, options);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].default_value) continue;
-    const Tensor tensor = tensors.read(model.graph().initializer(static_cast<int>(*inputs[i].default_value)));
+    const Tensor tensor = read_default(model.graph(), static_cast<int>(*inputs[i].default_value), tensors);
     function.defaults[i] = tensor.dtype() == DType::string ? module.strings.to_handles(tensor) : tensor;
   }
   for (const auto& output : model.graph().output()) function.output_names.push_back(output.name());

@@ -1,8 +1,6 @@
 #include "frontends/onnx/model_proto.h"
 
 #include <google/protobuf/io/coded_stream.h>
-#include <onnx/shape_inference/implementation.h>
-#include <onnx/version_converter/convert.h>
 
 #include <climits>
 
@@ -13,7 +11,6 @@
 namespace pliant::onnx_import {
 namespace {
 
-constexpr int kOldestOpset = 7;
 constexpr int kMessagesPerSubgraph = 3;  // A node, its attribute and the graph.
 
 onnx::ModelProto parse(std::string_view bytes) {
@@ -35,23 +32,11 @@ onnx::ModelProto parse(std::string_view bytes) {
   return model;
 }
 
-onnx::ModelProto upgraded(onnx::ModelProto model, int64_t opset) {
-  try {
-    onnx::shape_inference::InferShapes(model);
-    return onnx::version_conversion::ConvertVersion(model, kOldestOpset);
-  } catch (const std::exception& error) {
-    throw Error(ErrorCode::unsupported, "cannot convert opset {} to {}: {}", opset, kOldestOpset, error.what());
-  }
-}
-
 }  // namespace
 
 onnx::ModelProto load_model_proto(const std::filesystem::path& path) {
   onnx::ModelProto model = parse(map_file(path).view);
   if (model.opset_import().empty()) model.add_opset_import()->set_version(1);
-  for (const auto& opset : model.opset_import())
-    if (const int64_t version = opset.version(); plain_domain(opset.domain()).empty() && version < kOldestOpset)
-      return upgraded(std::move(model), version);
   return model;
 }
 

@@ -6,7 +6,7 @@
 
 namespace pliant::onnx_import {
 
-// Parses the file, and converts a model from before opset 7. External data stays where it is.
+// Parses the file. External data stays where it is.
 onnx::ModelProto load_model_proto(const std::filesystem::path& path);
 
 // The default domain has two spellings. This gives the empty one.

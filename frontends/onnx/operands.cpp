@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "compiler/operators/any_rank.h"
+#include "compiler/operators/basic.h"
+
 namespace pliant::onnx_import {
 
 std::optional<Dims> find_integers(OnnxNode& node, std::string_view name) {
@@ -21,6 +24,19 @@ Dims get_integers(OnnxNode& node, std::string_view name, size_t position, int64_
   std::optional<Dims> integers = find_integers(node, name, position, since);
   if (!integers) throw Error(ErrorCode::model, "the operand {} is required", name);
   return *std::move(integers);
+}
+
+Outputs for_each_length(OnnxNode& node, size_t position, Outputs (*translate)(OnnxNode&), int64_t most) {
+  const Value list = node.optional_input(position);
+  if (!list || list.rank() == 0 || list.dim(-1).is_constant()) return translate(node);
+  node.b.require(less_equal(list.dim(-1), most), "expected at most {} axes or sizes, found {}", {most, list.dim(-1)});
+  const Values inputs = node.inputs;
+  return for_each_count(node.b, list.dim(-1), (2U << most) - 1, [&](int64_t length) -> Values {
+    node.b.require_equal(length, list.dim(-1), "expected {} axes or sizes, found {}");
+    node.inputs = inputs;
+    node.inputs[position] = narrow_axis(node.b, list, -1, 0, length);
+    return translate(node);
+  });
 }
 
 size_t place_of_choice(OnnxNode& node, std::string_view name, const std::vector<std::string_view>& allowed) {

@@ -12,6 +12,15 @@ std::optional<Dims> find_integers(OnnxNode& node, std::string_view name);
 std::optional<Dims> find_integers(OnnxNode& node, std::string_view name, size_t position, int64_t since);
 Dims get_integers(OnnxNode& node, std::string_view name, size_t position, int64_t since);
 
+// The length of a list of axes or sizes decides ranks. If that of input `position` (its last axis) is known only at
+// run time, this builds the node once for each length up to `most`, in branches, so the result may be unranked.
+Outputs for_each_length(OnnxNode& node, size_t position, Outputs (*translate)(OnnxNode&), int64_t most = 8);
+
+template <Outputs (*kTranslate)(OnnxNode&), size_t kPosition>
+Outputs any_length(OnnxNode& node) {
+  return for_each_length(node, kPosition, kTranslate);
+}
+
 // Throws unless the string attribute `name` is one of `allowed`, and gives its place there. The first is the default.
 size_t place_of_choice(OnnxNode& node, std::string_view name, const std::vector<std::string_view>& allowed);
 

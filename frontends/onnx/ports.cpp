@@ -57,6 +57,9 @@ std::vector<Port> input_ports(const onnx::ModelProto& model) {
   const onnx::GraphProto& graph = model.graph();
   std::unordered_map<std::string_view, int> initializers;
   for (int i = 0; i < graph.initializer_size(); ++i) initializers[graph.initializer(i).name()] = i;
+  const int dense_count = graph.initializer_size();
+  for (int i = 0; i < graph.sparse_initializer_size(); ++i)
+    initializers[graph.sparse_initializer(i).values().name()] = dense_count + i;
 
   std::vector<Port> ports;
   std::unordered_set<std::string_view> seen;
@@ -72,8 +75,11 @@ std::vector<Port> input_ports(const onnx::ModelProto& model) {
     Port& port = ports.back();
     port.name = input.name();
     if (initializer == initializers.end()) continue;
-    port.default_value = initializer->second;
-    if (!port.shape) port.shape.emplace(graph.initializer(initializer->second).dims_size());
+    const int position = initializer->second;
+    port.default_value = position;
+    if (!port.shape)
+      port.shape.emplace(position < dense_count ? graph.initializer(position).dims_size()
+                                                : graph.sparse_initializer(position - dense_count).dims_size());
   }
   return ports;
 }

@@ -11,6 +11,7 @@ ProtoNode::ProtoNode(Builder& builder, const onnx::NodeProto& proto, const Attri
                      TensorReader& tensors)
     : OnnxNode(builder), proto_(proto), attributes_(attributes), tensors_(tensors) {
   op_type = proto.op_type();
+  read_.insert("consumed_inputs");  // Before opset 6, a hint about memory.
 }
 
 const Attribute* ProtoNode::attribute(std::string_view name, Proto::AttributeType type) {
@@ -30,7 +31,15 @@ void ProtoNode::refuse_unread_attributes() const {
 }
 
 void ProtoNode::read(std::string_view name, std::optional<int64_t>& value) {
-  if (const Attribute* found = attribute(name, Proto::INT)) value = found->proto->i();
+  if (opset < 6 && name == "to") {  // Cast gave its type by name.
+    const auto type_name = get<std::string>(name);
+    onnx::TensorProto::DataType type{};
+    if (!onnx::TensorProto::DataType_Parse(type_name, &type))
+      throw Error(ErrorCode::model, "expected the attribute to to name an element type, found {:?}", type_name);
+    value = type;
+  } else if (const Attribute* found = attribute(name, Proto::INT)) {
+    value = found->proto->i();
+  }
 }
 
 void ProtoNode::read(std::string_view name, std::optional<float>& value) {

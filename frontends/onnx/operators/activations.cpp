@@ -14,11 +14,16 @@ Outputs activate(OnnxNode& node, Activation activation, Parameters... parameters
 
 Outputs prelu(OnnxNode& node) {
   const Value x = node.input(0);
-  return elementwise(node.b, {x, broadcast_to(node.b, node.input(1), x.shape())},
+  Value slope = node.input(1);
+  // Before opset 7 a vector has one slope for each channel.
+  if (node.opset < 7 && slope.rank() == 1 && x.rank() > 2)
+    slope = node.b.reshape(slope, joined(slope.shape(), Dims(x.rank() - 2, 1)));
+  return elementwise(node.b, {x, broadcast_to(node.b, slope, x.shape())},
                      [](const Exprs& e) { return parametric_relu(e[0], e[1]); });
 }
 
 Outputs scaled_elu(OnnxNode& node) {
+  if (node.opset < 6) return activate(node, selu, node.real("alpha", 1.6732F), node.real("gamma", 1.0507F));
   return activate(node, selu, node.real("alpha", 1.67326319217681884765625F),
                   node.real("gamma", 1.05070102214813232421875F));
 }

@@ -6,15 +6,12 @@
 namespace pliant::onnx_import {
 namespace {
 
-// A loop that is given an optional sequence gives one back, even where the model declares a plain one.
-Value sequence_of(OnnxNode& node) { return node.b.unwrap(node.input(0)); }
-
 Dim position_or(OnnxNode& node, size_t input, const Dim& otherwise) {
   return node.optional_input(input) ? node.b.element(node.input(input)) : otherwise;
 }
 
 Outputs insert(OnnxNode& node) {
-  const Value list = sequence_of(node);
+  const Value list = node.input(0);
   return node.b.list_insert(list, position_or(node, 2, node.b.list_size(list)), node.input(1));
 }
 
@@ -28,8 +25,7 @@ Outputs split_to_sequence(OnnxNode& node) {
 }
 
 Outputs concat_from_sequence(OnnxNode& node) {
-  return (node.flag("new_axis") ? stack_sequence : concat_sequence)(node.b, sequence_of(node),
-                                                                    node.get<int64_t>("axis"));
+  return (node.flag("new_axis") ? stack_sequence : concat_sequence)(node.b, node.input(0), node.get<int64_t>("axis"));
 }
 
 Outputs sequence_map(OnnxNode& node) {
@@ -52,10 +48,9 @@ const OperatorFamily kFamily{
     {"SequenceEmpty", [](OnnxNode& n) -> Outputs { return n.b.list(n.dtype("dtype").value_or(DType::f32), {}); }},
     {"SequenceConstruct", [](OnnxNode& n) -> Outputs { return n.b.list(n.input(0).dtype(), n.inputs); }, kAnyRank},
     {"SequenceInsert", insert, kAnyRank},
-    {"SequenceErase", [](OnnxNode& n) -> Outputs { return n.b.list_erase(sequence_of(n), position_or(n, 1, -1)); }},
-    {"SequenceAt", [](OnnxNode& n) -> Outputs { return n.b.list_get(sequence_of(n), n.b.element(n.input(1))); }},
-    {"SequenceLength",
-     [](OnnxNode& n) -> Outputs { return n.b.scalars(DType::i64, {}, {n.b.list_size(sequence_of(n))}); }},
+    {"SequenceErase", [](OnnxNode& n) -> Outputs { return n.b.list_erase(n.input(0), position_or(n, 1, -1)); }},
+    {"SequenceAt", [](OnnxNode& n) -> Outputs { return n.b.list_get(n.input(0), n.b.element(n.input(1))); }},
+    {"SequenceLength", [](OnnxNode& n) -> Outputs { return n.b.scalars(DType::i64, {}, {n.b.list_size(n.input(0))}); }},
     {"SplitToSequence", split_to_sequence},
     {"ConcatFromSequence", concat_from_sequence},
     {"SequenceMap", sequence_map, kAnyRank},

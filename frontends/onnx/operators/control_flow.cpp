@@ -2,6 +2,7 @@
 #include "compiler/operators/any_rank.h"
 #include "compiler/operators/basic.h"
 #include "compiler/operators/operands.h"
+#include "compiler/operators/sequence.h"
 #include "frontends/onnx/operator.h"
 
 namespace pliant::onnx_import {
@@ -47,18 +48,24 @@ Outputs loop_node(OnnxNode& node) {
   // With a trip count and no condition it is a plain `for`. With neither, only the body's condition can end it.
   const bool may_exit = condition || !limit;
 
+  Values yielded;
   const auto iterate = [&](const Dim& counter, const Values& carried) {
     // Exporters declare these two as scalars or as vectors of one.
     Values arguments{b.scalars(DType::i64, Dims(body.declares_vector(0), 1), {counter}),
                      b.scalars(DType::boolean, Dims(body.declares_vector(1), 1), {1})};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     const Values outputs = build_at_least(body, arguments, 1 + carried.size());
+    yielded = slice_of(outputs, 1, 1 + carried.size());
     return Builder::Iteration{
-        .carried = slice_of(outputs, 1, 1 + carried.size()),
+        .carried = yielded,
         .scans = slice_of(outputs, 1 + carried.size(), outputs.size()),
         .proceed = may_exit ? only_element(b, outputs[0], DType::boolean, "the body's condition") : 1};
   };
-  return b.loop(trips, initial, iterate, &node.settled_types());
+  Values results = loop_with_any_scans(b, trips, initial, iterate, &node.settled_types());
+  // The results have the body's types: a value may start as an optional, and come out plain.
+  for (size_t i = 0; i < yielded.size(); ++i)
+    if (!yielded[i].type().is_optional) results[i] = b.unwrap(results[i]);
+  return results;
 }
 
 // An attribute with one number for each scanned tensor, which are all 0 if it is absent.
@@ -83,7 +90,7 @@ Values scan(OnnxNode& node, const Values& state, const Values& scanned, const st
     const Values outputs = build_at_least(body, arguments, carried.size());
     return Builder::Iteration{slice_of(outputs, 0, carried.size()), slice_of(outputs, carried.size(), outputs.size())};
   };
-  return b.loop(steps, state, iterate, &node.settled_types());
+  return loop_with_any_scans(b, steps, state, iterate, &node.settled_types());
 }
 
 // At opset 8 everything has a batch axis first, and each row may have a length of its own.

@@ -11,10 +11,23 @@ namespace {
 
 using enum Operation;
 
+// Before opset 7 only the second input broadcasts, if the node asks for that, and its axes may start at any axis.
+Value stretched_to_first(OnnxNode& node) {
+  const Value first = node.input(0), second = node.input(1);
+  const int64_t spare = first.rank() - second.rank(), axis = node.integer("axis", spare);
+  if (!node.flag("broadcast")) require_shape(node.b, second, first.shape(), "the second input");
+  if (product(second.shape()) == 1) return node.b.reshape(second, {});
+  const int64_t start = normalize_axis(axis, first.rank());
+  if (start > spare)
+    throw Error(ErrorCode::model, "cannot fit {} into {} from axis {}", second.type(), first.type(), axis);
+  return broadcast_to(node.b, node.b.reshape(second, joined(second.shape(), Dims(spare - start, 1))), first.shape());
+}
+
 // The first `count` inputs, broadcast together.
 Value combine(OnnxNode& node, int count, const std::function<Expr(const Exprs&)>& compute) {
   Values operands;
   for (int position = 0; position < count; ++position) operands.push_back(node.input(position));
+  if (count == 2 && node.opset < 7) operands[1] = stretched_to_first(node);
   return elementwise(node.b, operands, compute);
 }
 
@@ -29,7 +42,7 @@ Outputs plain(OnnxNode& node) {
 
 template <Operation kOperation>
 Outputs swapped(OnnxNode& node) {
-  return apply_to(node.b, kOperation, {node.input(1), node.input(0)});
+  return combine(node, 2, [](const Exprs& e) { return apply(kOperation, {e[1], e[0]}); });
 }
 
 template <Operation kOperation>

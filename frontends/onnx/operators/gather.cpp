@@ -20,6 +20,10 @@ Outputs scatter_elements_node(OnnxNode& node) {
                           reduction_of(node));
 }
 
+Outputs gather_nd_node(OnnxNode& node) {
+  return gather_nd(node.b, node.input(0), node.input(1), node.integer("batch_dims", 0));
+}
+
 Outputs scatter_nd_node(OnnxNode& node) {
   return scatter_nd(node.b, node.input(0), node.input(1), node.input(2), reduction_of(node));
 }
@@ -47,11 +51,10 @@ const OperatorFamily kFamily{
     {"Gather", [](OnnxNode& n) -> Outputs { return gather(n.b, n.input(0), n.input(1), n.integer("axis", 0)); }},
     {"GatherElements",
      [](OnnxNode& n) -> Outputs { return gather_elements(n.b, n.input(0), n.input(1), n.integer("axis", 0)); }},
-    {"GatherND",
-     [](OnnxNode& n) -> Outputs { return gather_nd(n.b, n.input(0), n.input(1), n.integer("batch_dims", 0)); }},
+    {"GatherND", any_length<gather_nd_node, 1>},
     {"Scatter", scatter_elements_node},
     {"ScatterElements", scatter_elements_node},
-    {"ScatterND", scatter_nd_node},
+    {"ScatterND", any_length<scatter_nd_node, 1>},
     {"TensorScatter", tensor_scatter},
 };
 

@@ -13,6 +13,7 @@ Outputs gemm(OnnxNode& node) {
     return node.flag(transposed) ? transpose(b, node.input(position), {1, 0}) : node.input(position);
   };
   const Value left = matrix(0, "A", "transA"), right = matrix(1, "B", "transB");
+  if (node.opset < 7 && !node.flag("broadcast")) require_shape(b, node.input(2), {left.dim(0), right.dim(1)}, "C");
   const double alpha = node.real("alpha", 1), beta = node.real("beta", 1);
   const Value addend = beta == 0 ? Value() : node.optional_input(2);
   if (alpha == 1 && (beta == 1 || !addend)) return matmul(b, left, right, addend);

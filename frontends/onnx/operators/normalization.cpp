@@ -23,6 +23,11 @@ Value stashed_input(OnnxNode& node) {
   return stash_type(node) == DType::f64 ? cast(node.b, node.input(0), DType::f64) : node.input(0);
 }
 
+bool is_training(OnnxNode& node) {
+  if (node.opset >= 14) return node.flag("training_mode");
+  return node.opset < 7 ? !node.flag("is_test", !node.has_output(1)) : node.has_output(1);
+}
+
 Outputs batch_normalization(OnnxNode& node) {
   Builder& b = node.b;
   const Value input = node.input(0), x = input.rank() == 1 ? unsqueeze(b, input, 1) : input;
@@ -36,8 +41,7 @@ Outputs batch_normalization(OnnxNode& node) {
   const auto like = [&](Value result, Value model) { return b.reshape(cast(b, result, model.dtype()), model.shape()); };
   const Value scale = parameter(1, "the scale"), bias = parameter(2, "the bias");
   const Value old_mean = parameter(3, "the mean"), old_variance = parameter(4, "the variance");
-  if (!(node.opset >= 14 ? node.flag("training_mode") : node.has_output(1)))
-    return like(batch_norm(b, x, scale, bias, old_mean, old_variance, epsilon), input);
+  if (!is_training(node)) return like(batch_norm(b, x, scale, bias, old_mean, old_variance, epsilon), input);
 
   const AxisSet axes = is_spatial ? replaced(axes_from(x.rank(), 0), 1, 0) : one_axis(x.rank(), 0);
   const Normalized batch = standardize(b, x, axes, epsilon);

@@ -34,8 +34,12 @@ Outputs one_hot_node(OnnxNode& node) {
   Builder& b = node.b;
   const Value values = node.input(2);
   require_shape(b, values, {2}, "the values");
-  return one_hot(b, cast(b, node.input(0), DType::i64), b.element(cast(b, node.input(1), DType::i64)),
-                 node.integer("axis", -1), values[{0}], values[{1}]);
+  const Dim depth = b.element(cast(b, node.input(1), DType::i64));
+  const Value indices = elementwise(b, {node.input(0)}, [&](const Exprs& e) {
+    const Expr index = cast(e[0], DType::i64);
+    return node.opset < 11 ? index : select(index < 0, index + depth, index);
+  });
+  return one_hot(b, indices, depth, node.integer("axis", -1), values[{0}], values[{1}]);
 }
 
 template <Operation operation>

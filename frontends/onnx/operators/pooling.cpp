@@ -4,6 +4,7 @@
 #include "compiler/operators/operands.h"
 #include "compiler/operators/pad.h"
 #include "compiler/operators/reduce.h"
+#include "frontends/onnx/operands.h"
 #include "frontends/onnx/operators/window_attributes.h"
 
 namespace pliant::onnx_import {
@@ -22,6 +23,11 @@ Window whole_window(Value x) {
 }
 
 AxisSet spatial_axes(Value x) { return axes_from(2 + std::ssize(spatial_shape(x)), 2); }
+
+Value lp_pool_over(OnnxNode& node, const Window& window) {
+  const double p = node.opset < 2 ? node.real("p", 2) : static_cast<double>(node.integer("p", 2));
+  return lp_pool(node.b, node.input(0), window, p);
+}
 
 Outputs max_pool_node(OnnxNode& node) {
   const Window window = read_pool(node);
@@ -64,18 +70,15 @@ const OperatorFamily kFamily{
     {"AveragePool",
      [](OnnxNode& n) -> Outputs { return average_pool(n.b, n.input(0), read_pool(n), n.flag("count_include_pad")); },
      kInFloat32},
-    {"LpPool", [](OnnxNode& n) -> Outputs { return lp_pool(n.b, n.input(0), read_pool(n), n.integer("p", 2)); },
-     kInFloat32},
+    {"LpPool", [](OnnxNode& n) -> Outputs { return lp_pool_over(n, read_pool(n)); }, kInFloat32},
     {"GlobalMaxPool",
      [](OnnxNode& n) -> Outputs { return reduce(n.b, Operation::reduce_max, n.input(0), spatial_axes(n.input(0))); },
      kInFloat32},
     {"GlobalAveragePool", [](OnnxNode& n) -> Outputs { return mean(n.b, n.input(0), spatial_axes(n.input(0))); },
      kInFloat32},
-    {"GlobalLpPool",
-     [](OnnxNode& n) -> Outputs { return lp_pool(n.b, n.input(0), whole_window(n.input(0)), n.integer("p", 2)); },
-     kInFloat32},
+    {"GlobalLpPool", [](OnnxNode& n) -> Outputs { return lp_pool_over(n, whole_window(n.input(0))); }, kInFloat32},
     {"MaxUnpool", max_unpool_node},
-    {"Col2Im", col2im, kInFloat32},
+    {"Col2Im", any_length<col2im, 1>, kInFloat32},
 };
 
 }  // namespace

@@ -43,22 +43,22 @@ Outputs multinomial(OnnxNode& node) {
 Outputs dropout(OnnxNode& node) {
   Builder& b = node.b;
   const Value x = node.input(0), given_ratio = node.optional_input(1), is_training = node.optional_input(2);
-  if (node.opset < 12) node.real("ratio", 0);  // These versions cannot be told to train.
+  const double usual_ratio = node.opset < 12 ? node.real("ratio", 0.5F) : 0.5;
+  const bool always_trains = node.opset < 7 && !node.flag("is_test", true);
+  const DType mask_type = node.opset < 10 ? x.dtype() : DType::boolean;
   const Seed seed = node.find<int64_t>("seed");
   const auto drop = [&] {
-    const Expr ratio = cast(given_ratio ? b.reshape(given_ratio, {})[{}] : Expr(0.5), DType::f64);
+    const Expr ratio = cast(given_ratio ? b.reshape(given_ratio, {})[{}] : Expr(usual_ratio), DType::f64);
     b.require(computed(b, (ratio >= 0) & (ratio < 1)), "expected a ratio of at least 0 and below 1");
     const Value draws = random_uniform(b, x.shape(), seed);
     const Value mask = b.map(x.shape(), [&](const Dims& i) { return draws[i] >= ratio; });
     const auto kept = [&](const Dims& i) {
       return cast(select(mask[i], cast(x[i], DType::f64) / (1 - ratio), 0), x.dtype());
     };
-    return Values{b.map(x.shape(), kept), mask};
+    return Values{b.map(x.shape(), kept), cast(b, mask, mask_type)};
   };
-  const auto pass = [&] {
-    return Values{x, fill(b, x.shape(), constant(node.opset < 10 ? x.dtype() : DType::boolean, 1))};
-  };
-  return b.branch(is_training ? b.element(is_training) : 0, drop, pass);
+  const auto pass = [&] { return Values{x, fill(b, x.shape(), constant(mask_type, 1))}; };
+  return b.branch(is_training ? b.element(is_training) : Dim(always_trains), drop, pass);
 }
 
 const OperatorFamily kFamily{

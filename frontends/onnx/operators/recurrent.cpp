@@ -108,6 +108,7 @@ Outputs recurrent(OnnxNode& node, CellKind kind, const std::vector<std::string>&
   Builder& b = node.b;
   const std::string direction = node.choice("direction", {"forward", "reverse", "bidirectional"});
   const int64_t directions = direction == "bidirectional" ? 2 : 1;
+  if (node.opset < 7) node.flag("output_sequence");  // Only says whether the first output is there.
   const bool is_batch_first = node.flag("layout");
   const int64_t direction_axis = is_batch_first ? 1 : 0;
   expect_rank(node.input(0), 3, "X");

@@ -1,7 +1,7 @@
 #include "compiler/operators/reduce.h"
 
 #include "compiler/operators/basic.h"
-#include "frontends/onnx/operator.h"
+#include "frontends/onnx/operands.h"
 
 namespace pliant::onnx_import {
 namespace {
@@ -31,8 +31,11 @@ Outputs reduce_axes(OnnxNode& node) {
   Builder& b = node.b;
   const Value x = node.input(0), operand = node.optional_input(1);
   const bool keep = node.flag("keepdims", true), none_means_all = !node.flag("noop_with_empty_axes");
-  if (operand && keep && !fixed_shape(operand.shape()))
-    return kReduction(b, x, listed_axes(b, x.rank(), operand, none_means_all));
+  if (operand && !fixed_shape(operand.shape())) {
+    if (keep) return kReduction(b, x, listed_axes(b, x.rank(), operand, none_means_all));
+    expect_rank(operand, 1, "the axes");
+    return for_each_length(node, 1, reduce_axes<kReduction>, x.rank());
+  }
 
   Dims axes;
   if (operand)

@@ -46,6 +46,15 @@ ResizeOptions read_resize_options(OnnxNode& node) {
           .outside_value = node.real("extrapolation_value", 0)};
 }
 
+// Upsample's scales were attributes before opset 9.
+Value read_scales(OnnxNode& node) {
+  if (node.opset >= 9) return unless_empty(node.optional_input(node.opset < 11 ? 1 : 2));
+  const auto listed = node.opset < 7
+                          ? std::vector<float>{1, 1, node.get<float>("height_scale"), node.get<float>("width_scale")}
+                          : node.get<std::vector<float>>("scales");
+  return node.b.constant(Tensor::of(DType::f32, {std::ssize(listed)}, listed));
+}
+
 Outputs resize_node(OnnxNode& node) {
   Builder& b = node.b;
   const Value x = node.input(0), sizes = unless_empty(node.optional_input(3));
@@ -53,9 +62,7 @@ Outputs resize_node(OnnxNode& node) {
   const std::string policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   const Dims axes = checked_axes(b, find_integers(node, "axes").value_or(leading_axes(x.rank())), x.rank());
   const int64_t count = std::ssize(axes);
-  Value scales = unless_empty(node.optional_input(node.opset < 11 ? 1 : 2));
-  if (const auto listed = node.opset < 9 ? node.find<std::vector<float>>("scales") : std::nullopt)
-    scales = b.constant(Tensor::of(DType::f32, {std::ssize(*listed)}, *listed));
+  const Value scales = read_scales(node);
   if (!scales && !sizes) throw Error(ErrorCode::model, "expected scales or sizes, found neither");
   if (scales) require_shape(b, scales, {sizes ? 0 : count}, sizes ? "the scales, as sizes are given," : "the scales");
   if (options.alignment == Alignment::crop) require_shape(b, node.input(1), {2 * count}, "roi");
@@ -107,7 +114,7 @@ Outputs max_roi_pool_node(OnnxNode& node) {
 
 const OperatorFamily kFamily{
     {"Resize", resize_node, kInFloat32},          {"Upsample", resize_node, kInFloat32},
-    {"GridSample", grid_sample_node, kInFloat32}, {"AffineGrid", affine_grid_node, kInFloat32},
+    {"GridSample", grid_sample_node, kInFloat32}, {"AffineGrid", any_length<affine_grid_node, 1>, kInFloat32},
     {"RoiAlign", roi_align_node, kInFloat32},     {"MaxRoiPool", max_roi_pool_node, kInFloat32},
 };
 

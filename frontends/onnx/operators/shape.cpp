@@ -61,14 +61,29 @@ Outputs squeeze_node(OnnxNode& node) {
   return axes ? squeeze(node.b, node.input(0), *axes) : squeeze_all(node.b, node.input(0));
 }
 
+Outputs unsqueeze_node(OnnxNode& node) {
+  return unsqueeze_axes(node.b, node.input(0), get_integers(node, "axes", 1, 13));
+}
+
 Outputs transpose_node(OnnxNode& node) {
   std::vector<int64_t> reversed(node.input(0).rank());
   std::iota(reversed.rbegin(), reversed.rend(), 0);
   return transpose(node.b, node.input(0), node.integers("perm", reversed));
 }
 
+Outputs concat_node(OnnxNode& node) {
+  return node.b.concat(node.inputs, node.opset < 4 ? node.integer("axis", 1) : node.get<int64_t>("axis"));
+}
+
+Outputs expand_node(OnnxNode& node) { return expand(node.b, node.input(0), node.b.elements(node.input(1))); }
+
 Outputs tile_node(OnnxNode& node) {
   const Value x = node.input(0);
+  if (node.opset < 6) {
+    const auto number = [&](size_t position) { return node.b.element(cast(node.b, node.input(position), DType::i64)); };
+    const Dims axes = checked_axes(node.b, {number(2)}, x.rank());
+    return tile(node.b, x, spread_over_axes(axes, {number(1)}, Dims(x.rank(), 1)));
+  }
   return tile(node.b, x, counted_elements(node.b, node.input(1), x.rank(), "the repeats"));
 }
 
@@ -80,18 +95,17 @@ Outputs depth_to_space_node(OnnxNode& node) {
 
 const OperatorFamily kFamily{
     {"Constant", constant_node},
-    {"ConstantOfShape", constant_of_shape},
+    {"ConstantOfShape", any_length<constant_of_shape, 0>},
     {"Identity", [](OnnxNode& n) -> Outputs { return n.input(0); }, kAnyRank},
     {"Shape", shape_node, kAnyRank},
     {"Size", size_node, kAnyRank},
-    {"Reshape", reshape_node},
+    {"Reshape", any_length<reshape_node, 1>},
     {"Flatten", [](OnnxNode& n) -> Outputs { return flatten_at(n.b, n.input(0), n.integer("axis", 1)); }},
-    {"Squeeze", squeeze_node},
-    {"Unsqueeze",
-     [](OnnxNode& n) -> Outputs { return unsqueeze_axes(n.b, n.input(0), get_integers(n, "axes", 1, 13)); }},
+    {"Squeeze", any_length<squeeze_node, 1>},
+    {"Unsqueeze", any_length<unsqueeze_node, 1>},
     {"Transpose", transpose_node},
-    {"Concat", [](OnnxNode& n) -> Outputs { return n.b.concat(n.inputs, n.get<int64_t>("axis")); }},
-    {"Expand", [](OnnxNode& n) -> Outputs { return expand(n.b, n.input(0), n.b.elements(n.input(1))); }},
+    {"Concat", concat_node},
+    {"Expand", any_length<expand_node, 1>},
     {"Tile", tile_node},
     {"DepthToSpace", depth_to_space_node},
     {"SpaceToDepth",

@@ -9,10 +9,19 @@
 namespace pliant::onnx_import {
 namespace {
 
+// find_integers, for a list whose length other operands decide. An input's own may be known only at run time.
+std::optional<Dims> find_counted(OnnxNode& node, std::string_view name, size_t position, int64_t since, int64_t count) {
+  const Value list = node.optional_input(position);
+  if (!list || fixed_shape(list.shape())) return find_integers(node, name, position, since);
+  return counted_elements(node.b, list, count, name);
+}
+
 Outputs slice_node(OnnxNode& node) {
-  const Dims starts = get_integers(node, "starts", 1, 10), ends = get_integers(node, "ends", 2, 10);
-  const Dims axes = find_integers(node, "axes", 3, 10).value_or(leading_axes(std::ssize(starts)));
-  const Dims steps = find_integers(node, "steps", 4, 10).value_or(Dims(starts.size(), 1));
+  const Dims starts = get_integers(node, "starts", 1, 10);
+  const int64_t count = std::ssize(starts);
+  const Dims ends = find_counted(node, "ends", 2, 10, count).value_or(Dims());
+  const Dims axes = find_counted(node, "axes", 3, 10, count).value_or(leading_axes(count));
+  const Dims steps = find_counted(node, "steps", 4, 10, count).value_or(Dims(count, 1));
   return slice(node.b, node.input(0), axes, starts, ends, steps);
 }
 
@@ -21,7 +30,10 @@ Outputs split_node(OnnxNode& node) {
   const int64_t axis = node.integer("axis", 0);
   const auto count = static_cast<int64_t>(node.output_count());
   const std::optional<int64_t> declared = node.find<int64_t>("num_outputs");
-  if (const std::optional<Dims> sizes = find_integers(node, "split", 1, 13); sizes && !sizes->empty()) {
+  // At opset 1 the sizes may be an input, of the data's type.
+  const bool is_listed = node.opset < 2 && node.optional_input(1);
+  if (is_listed) node.inputs[1] = cast(node.b, node.input(1), DType::i64);
+  if (const auto sizes = find_counted(node, "split", 1, is_listed ? 1 : 13, count); sizes && !sizes->empty()) {
     if (declared) throw Error(ErrorCode::model, "expected either split or num_outputs, found both");
     expect_count(*sizes, count, "split");
     return split(node.b, x, axis, *sizes);
@@ -37,8 +49,8 @@ Outputs pad_node(OnnxNode& node) {
   const Value x = node.input(0);
   const Dims axes = checked_axes(b, find_integers(node, "axes", 3, 11).value_or(leading_axes(x.rank())), x.rank());
   const int64_t count = std::ssize(axes);
-  const Dims pads =
-      node.opset < 11 ? get_integers(node, "pads", 1, 11) : counted_elements(b, node.input(1), 2 * count, "pads");
+  const Dims pads = node.opset < 11 ? get_integers(node, node.opset < 2 ? "paddings" : "pads", 1, 11)
+                                    : counted_elements(b, node.input(1), 2 * count, "pads");
   expect_count(pads, 2 * count, "pads");
   const Dims before = spread_over_axes(axes, part_of(pads, 0, count), Dims(x.rank(), 0));
   const Dims after = spread_over_axes(axes, part_of(pads, count, 2 * count), Dims(x.rank(), 0));
@@ -62,9 +74,9 @@ Outputs center_crop_pad_node(OnnxNode& node) {
 }
 
 const OperatorFamily kFamily{
-    {"Slice", slice_node},
+    {"Slice", any_length<slice_node, 1>},
     {"Split", split_node},
-    {"Pad", pad_node},
+    {"Pad", any_length<pad_node, 3>},
     {"CenterCropPad", center_crop_pad_node},
 };
 
