@@ -17,9 +17,11 @@ bool comes_first(const Term& a, const Term& b) {
   return std::ranges::lexicographical_compare(a.factors, b.factors, is_older);
 }
 
-void sort_leaves(std::vector<const Atom*>& leaves) {
-  std::ranges::sort(leaves, is_older);
-  leaves.erase(std::ranges::unique(leaves).begin(), leaves.end());
+void merge_leaves(std::vector<const Atom*>& leaves, std::span<const Atom* const> more) {
+  if (std::ranges::includes(leaves, more, is_older)) return;
+  std::vector<const Atom*> merged;
+  std::ranges::set_union(leaves, more, std::back_inserter(merged), is_older);
+  leaves = std::move(merged);
 }
 
 void collect_like_terms(std::vector<Term>& terms) {
@@ -60,10 +62,9 @@ const Atom& DimTable::add(Atom atom) {
     stored.leaves = {&stored};
   } else {
     for (const Dim& operand : stored.operands) {
-      stored.leaves.insert(stored.leaves.end(), operand.leaves().begin(), operand.leaves().end());
+      merge_leaves(stored.leaves, operand.leaves());
       stored.weight = saturating::add(stored.weight, operand.weight());
     }
-    sort_leaves(stored.leaves);
   }
   stored.self = sum({Term{1, {&stored}}}, 0);
   return stored;
@@ -113,12 +114,11 @@ Dim DimTable::sum(std::vector<Term> terms, int64_t constant) {
     Range range{term.coefficient, term.coefficient};
     for (const Atom* factor : term.factors) {
       range = range * factor->range;
-      stored.leaves.insert(stored.leaves.end(), factor->leaves.begin(), factor->leaves.end());
+      merge_leaves(stored.leaves, factor->leaves);
       stored.weight = saturating::add(stored.weight, factor->weight);
     }
     stored.range = stored.range + range;
   }
-  sort_leaves(stored.leaves);
   stored.has_index = std::ranges::any_of(stored.leaves, [](const Atom* leaf) { return leaf->kind == AtomKind::index; });
   polynomials_by_hash_.emplace(hash, &stored);
   return {&stored, constant};

@@ -67,6 +67,7 @@ std::optional<Dim> divide_exactly(const Dim& a, const Dim& b) {
 Dim floor_div(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return saturating::floor_div(a.constant_term(), b.constant_term());
   if (a == 0 || b == 0) return 0;
+  if (b == 1) return a;
   if (!is_modest(a.with_constant_term(0)) || !is_modest(b)) return quotient_atom(a, b);
   if (const std::optional<Dim> exact = divide_exactly(a, b)) return *exact;
   if (b.is_constant() && b.constant_term() < 0) return floor_div(-a, -b);

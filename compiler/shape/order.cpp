@@ -7,6 +7,7 @@ namespace pliant {
 namespace {
 
 constexpr int kProofSteps = 48;
+constexpr size_t kBroadcastPartsSearched = 64;
 constexpr int64_t kLargestScale = 1 << 16;
 
 // Proves that a polynomial is not negative by replacing its newest atom with that atom's bounds.
@@ -99,11 +100,15 @@ Range hull(const Dim& a, const Dim& b) {
   return {std::min(a.range().low, b.range().low), std::max(a.range().high, b.range().high)};
 }
 
+// The search is bounded by its steps and not by the weight of `whole`, or a heavy size would grow with every use.
 bool is_broadcast_of(const Dim& whole, const Dim& part) {
-  const Atom* atom = whole.as_atom();
-  if (whole == part) return true;
-  return atom && atom->kind == AtomKind::broadcast && is_modest(whole) &&
-         (is_broadcast_of(atom->operands[0], part) || is_broadcast_of(atom->operands[1], part));
+  Dims parts{whole};
+  for (size_t i = 0; i < parts.size() && i < kBroadcastPartsSearched; ++i) {
+    if (parts[i] == part) return true;
+    if (const Atom* atom = parts[i].as_atom(); atom && atom->kind == AtomKind::broadcast)
+      parts.insert(parts.end(), atom->operands.begin(), atom->operands.end());
+  }
+  return false;
 }
 
 }  // namespace
