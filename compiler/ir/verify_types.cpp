@@ -67,8 +67,8 @@ void require_type(Value value, const Type& expected) {
 // For sizes that an earlier check may have made equal: only different numbers are sure to be wrong.
 void require_like(Value value, DType dtype, const Dims& shape) {
   const auto may_equal = [](const Dim& a, const Dim& b) { return a == b || !a.is_constant() || !b.is_constant(); };
-  require(value.dtype() == dtype && std::ranges::equal(value.shape(), shape, may_equal), "expected {}{}, found {}",
-          dtype, shape, value.type());
+  require(value.dtype() == dtype && std::ranges::equal(value.shape(), shape, may_equal), "expected {}[{}], found {}",
+          dtype, fmt::join(shape, ", "), value.type());
 }
 
 // Values passing into parameters or results. A size that the target defines takes what arrives; others must be equal.

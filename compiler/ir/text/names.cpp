@@ -18,7 +18,7 @@ constexpr size_t kLongestKey = 256;
 
 const std::string& Names::of(Value value) {
   const auto [entry, is_new] = values_.try_emplace(value);
-  if (is_new) entry->second = value ? fmt::format("%{}", values_.size() - 1) : "%?";
+  if (is_new) entry->second = value ? fmt::format("%{}", next_value_++) : "%?";
   return entry->second;
 }
 

@@ -40,7 +40,7 @@ class Names {
   std::vector<const Atom*> scoped_;
   std::unordered_set<const Atom*> new_symbols_;  // Those that the current line defines.
   std::vector<std::string> lets_;
-  int64_t next_number_ = 0;
+  int64_t next_number_ = 0, next_value_ = 0;
 };
 
 }  // namespace pliant::text
