@@ -238,8 +238,9 @@ Value Builder::reshape(Value x, const Dims& shape) {
   if (x.shape() == shape) return x;
   Type type = Type::tensor(x.dtype(), shape);
   if (product(x.shape()) != product(shape))
-    require_equal(product(x.shape()), product(shape),
-                  fmt::format("cannot reshape {} to {}: it has {{}} elements, not {{}}", x.type(), shape));
+    require_equal(
+        product(x.shape()), product(shape),
+        fmt::format("cannot reshape {} to [{}]: it has {{}} elements, not {{}}", x.type(), fmt::join(shape, ", ")));
   if (is_op(x, Op::constant) && fixed_shape(shape))
     return add({.op = Op::constant, .tensor = x.node()->tensor.reshaped(*fixed_shape(shape))}, std::move(type));
   if (is_op(x, Op::scalars) && fixed_shape(shape)) return scalars(x.dtype(), shape, x.node()->dims);

@@ -12,7 +12,8 @@ Type Type::tensor(DType dtype, Dims shape) {
   if (shape.size() > kMaxRank) throw Error(ErrorCode::limit, "rank {} is past the limit of {}", shape.size(), kMaxRank);
   std::vector<int64_t> fixed;
   for (const Dim& size : shape) {
-    if (size.constant() < 0 && size.is_constant()) throw Error(ErrorCode::model, "shape {} has a negative size", shape);
+    if (size.constant() < 0 && size.is_constant())
+      throw Error(ErrorCode::model, "shape [{}] has a negative size", fmt::join(shape, ", "));
     fixed.push_back(size.constant().value_or(1));
   }
   count_elements(fixed);

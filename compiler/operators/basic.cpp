@@ -19,7 +19,7 @@ Dims joined(Dims first, const Dims& second) {
 
 Dims part_of(const Dims& dims, int64_t begin, int64_t end) {
   if (begin < 0 || begin > end || end > std::ssize(dims))
-    throw Error(ErrorCode::model, "expected axes {} to {}, found the shape {}", begin, end, dims);
+    throw Error(ErrorCode::model, "expected axes {} to {}, found the shape [{}]", begin, end, fmt::join(dims, ", "));
   return {dims.begin() + begin, dims.begin() + end};
 }
 
@@ -57,14 +57,15 @@ Expr broadcast_element(Value x, const Dims& shape, const Dims& index) {
 }
 
 Value broadcast_to(Builder& b, Value x, const Dims& shape) {
-  if (x.rank() > std::ssize(shape)) throw Error(ErrorCode::model, "cannot broadcast {} to {}", x.type(), shape);
+  if (x.rank() > std::ssize(shape))
+    throw Error(ErrorCode::model, "cannot broadcast {} to [{}]", x.type(), fmt::join(shape, ", "));
   for (int64_t back = 1; back <= x.rank(); ++back) {
     const Dim &from = x.dim(-back), &to = shape[shape.size() - back];
     if (from != to && from != 1)
-      b.require(
-          either(equal(from, to), equal(from, 1)),
-          fmt::format("cannot broadcast {} to {}: on axis -{} the sizes are {{}} and {{}}", x.shape(), shape, back),
-          {from, to});
+      b.require(either(equal(from, to), equal(from, 1)),
+                fmt::format("cannot broadcast [{}] to [{}]: on axis -{} the sizes are {{}} and {{}}",
+                            fmt::join(x.shape(), ", "), fmt::join(shape, ", "), back),
+                {from, to});
   }
   return b.map(shape, [&](const Dims& index) { return broadcast_element(x, shape, index); });
 }
