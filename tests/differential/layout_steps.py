@@ -85,9 +85,8 @@ def split(g):
 
 def concat(g):
     x, axis = g.pick_axis()
-    parts = [x]
-    for _ in range(g.choose(1, 1, 2, 3)):
-        parts.append(g.tensor(x.shape if g.chance(0.6) else replaced(x.shape, axis, g.any_size())))
+    lengths = [x.shape[axis] if g.chance(0.6) else g.any_size() for _ in range(g.choose(1, 1, 2, 3))]
+    parts = [x, *(g.tensor(replaced(x.shape, axis, length)) for length in lengths)]
     g.random.shuffle(parts)
     shape = replaced(x.shape, axis, total(*(part.shape[axis] for part in parts)))
     g.apply("Concat", *parts, axis=g.spelled(axis, x.rank), shape=shape, exact=all(part.exact for part in parts))

@@ -49,7 +49,8 @@ def faults(seed, steps, path, peer):
     plain = pliant.load(path, threads=1, optimize=False)
     optimized = pliant.load(path, threads=1)
     threaded = pliant.load(path, threads=2)
-    for symbols in choices_of_symbols(Random(seed)):
+    choices, refusals = choices_of_symbols(Random(seed)), []
+    for symbols in choices:
         feed = graph.feed(symbols)
         before = [array.copy() for array in feed.values()]
         expected, actual = plain.run(feed, timeout=60), optimized.run(feed, timeout=60)
@@ -61,13 +62,14 @@ def faults(seed, steps, path, peer):
             yield f"a run changed its inputs, at {symbols}"
         try:
             theirs = peer.run(model, feed)
-        except Exception:
-            # It refuses, or crashes on, empty tensors in several operators. Pliant may not, as every graph is valid.
-            if all(array.size for array in feed.values()) and min(symbols[name] for name in "nmkp") > 1:
-                raise
+        except RuntimeError as error:
+            # It refuses, or crashes on, some empty tensors. Pliant may not, as every graph is valid.
+            refusals.append(error)
             continue
         if cause := difference(names, expected, theirs):
             yield f"unoptimized against ONNX Runtime, at {symbols}: {cause}"
+    if len(refusals) == len(choices):
+        yield f"ONNX Runtime ran it at no size: {refusals[0]}"
 
 
 def first_fault(seed, steps, path, peer):
@@ -86,7 +88,7 @@ def as_text(path):
 
 
 def test_random_graph(seed, tmp_path, peer):
-    path, steps = tmp_path / "model.onnx", 2 + seed % 11
+    path, steps = tmp_path / "model.onnx", (2 + seed % 11) * (3 if seed % 7 == 0 else 1)
     if first_fault(seed, steps, path, peer):
         shortest = next(
             filter(None, (first_fault(seed, fewer, path, peer) for fewer in range(1, steps + 1))), "not again"

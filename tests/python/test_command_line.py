@@ -161,3 +161,23 @@ def test_bench_profiles_kernels_by_source_node(write_model, cli):
     assert re.search(r"median [\d.]+ \w?s .* 90% .* runs on 1 thread,", report)
     assert re.search(r"\d  matmul_f32 .*product", report)
     assert re.search(r"generated \d .*squash", report)
+
+
+def test_no_optimize_leaves_out_passes_and_machine_code(write_model, cli, tmp_path):
+    model = write_model("(float[n] x) => (float[n] y) { a = Neg(x)  y = Exp(a) }")
+    assert cli("inspect", model, "--ir").count("map") == 1
+    assert cli("inspect", model, "--ir", "--no-optimize").count("map") == 2
+    cli("compile", model, "-o", "plain.pliant", "--no-optimize")
+    assert "avx2" not in cli("inspect", "plain.pliant")
+    cli("compile", model, "-o", "fast.pliant")
+    assert "avx2" in cli("inspect", "fast.pliant")
+
+    pliant.load(model, optimize=False).save(tmp_path / "saved.pliant")
+    assert (tmp_path / "saved.pliant").read_bytes() == (tmp_path / "plain.pliant").read_bytes()
+    assert "already compiled" in cli("run", "fast.pliant", "--no-optimize", status=2)
+    with pytest.raises(pliant.UsageError, match="already compiled"):
+        pliant.load(tmp_path / "fast.pliant", optimize=False)
+
+
+def test_a_shape_in_an_error_reads_as_in_a_signature(write_model, cli):
+    assert "cannot reshape f32[n] to [n // 2, 2]" in cli("run", write_model(IN_PAIRS), "--dim", "n=3", status=1)
