@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+EXPORTERS = ["tests/real_models/exporters.yml", "tests/real_models/exporters.txt"]
 SYSTEM_TOOLS = [
     "bash",
     "cat",
@@ -48,7 +49,7 @@ class Machine:
     def __init__(self, folder):
         self.folder = folder
         self.checkout = folder / "a checkout"
-        for name in ["dev", "environment.yml", "tests/requirements.txt"]:
+        for name in ["dev", "environment.yml", "tests/requirements.txt", *EXPORTERS]:
             (self.checkout / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, self.checkout / name)
         (folder / "bin").mkdir()
@@ -141,6 +142,14 @@ def test_test_builds_everything_and_fails_with_any_step(machine):
     assert machine.dev("test").tools == ["cmake", "ninja", "ctest", "python"]
     for step in ["ninja", "ctest", "python"]:
         assert machine.dev("test", status=1, FAILING=step).tools[-1] == step
+
+
+def test_models_sets_up_the_exporters_once_and_passes_the_names_on(machine):
+    machine.dev("test")
+    assert machine.dev("models").tools == ["ninja", "micromamba", "python", "python", "python"]
+    _, fetch, compare = machine.dev("models", "piper", "minilm").calls
+    assert fetch.endswith("fetch.py piper minilm")
+    assert compare.endswith("compare.py piper minilm")
 
 
 @pytest.mark.parametrize("arguments", [[], ["exec"], ["build"], ["run", "more"]])

@@ -15,14 +15,18 @@ WHISPER_PROMPT = [50258, 50259, 50359, 50363]  # Start, English, transcribe, no 
 
 
 def onnx_runtime(path: Path) -> Runner:
-    session = onnxruntime.InferenceSession(path)
+    """Without its rewrites, some of which approximate, so that it runs the graph as written."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(path, options)
     names = [output.name for output in session.get_outputs()]
     return lambda feed: dict(zip(names, session.run(None, feed), strict=True))
 
 
-def empty_cache(batch: int, layers: int, heads: int, parts: list[str]) -> Feed:
-    empty = np.zeros((batch, heads, 0, 64), np.float32)
-    return {f"past_key_values.{layer}.{part}": empty for layer in range(layers) for part in parts}
+def blank_cache(batch: int, layers: int, heads: int, prefix: str = "", length: int = 0) -> Feed:
+    zeros = np.zeros((batch, heads, length, 64), np.float32)
+    return {f"past_key_values.{layer}.{prefix}{part}": zeros for layer in range(layers) for part in ("key", "value")}
 
 
 def next_cache(outputs: Feed) -> Feed:
@@ -34,7 +38,7 @@ def next_tokens(outputs: Feed) -> NDArray[np.int64]:
 
 
 def gpt_steps(run: Runner, tokens: NDArray[np.int64], mask: NDArray[np.int64], count: int) -> Steps:
-    cache = empty_cache(len(tokens), 6, 12, ["key", "value"])
+    cache = blank_cache(len(tokens), 6, 12)
     for _ in range(count):
         positions = np.maximum(mask.cumsum(axis=1) - 1, 0)[:, -tokens.shape[1] :]
         feed = {"input_ids": tokens, "attention_mask": mask, "position_ids": positions, **cache}
@@ -46,7 +50,8 @@ def gpt_steps(run: Runner, tokens: NDArray[np.int64], mask: NDArray[np.int64], c
 
 def whisper_steps(run: Runner, heard: NDArray[np.float32], count: int) -> Steps:
     tokens = np.tile(WHISPER_PROMPT, (len(heard), 1))
-    cache = empty_cache(len(heard), 4, 6, ["decoder.key", "decoder.value", "encoder.key", "encoder.value"])
+    # The first step does not read the encoder's cache, but the model declares it to be as long as what was heard.
+    cache = blank_cache(len(heard), 4, 6, "decoder.") | blank_cache(len(heard), 4, 6, "encoder.", heard.shape[1])
     for step in range(count):
         feed = {"input_ids": tokens, "encoder_hidden_states": heard, "use_cache_branch": np.array([step > 0]), **cache}
         outputs = run(feed)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import warnings
 import wave
 from collections.abc import Callable
 from pathlib import Path
@@ -49,6 +50,7 @@ def minilm(path: Path, file: str = "onnx/model.onnx") -> list[Feed]:
 
 
 def minilm_quantized(path: Path) -> list[Feed]:
+    fetched("minilm")  # What quantizing changed is measured against it.
     return minilm(path, "onnx/model_quantized.onnx")
 
 
@@ -147,5 +149,6 @@ RECIPES: dict[str, Callable[[Path], list[Feed]]] = {
 }
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # The exporters warn of many things that do not concern these models.
     for name in names_from_command_line(__doc__):
         fetched(name)
