@@ -1,6 +1,6 @@
 """Optimized code, the unoptimized evaluator and ONNX Runtime must agree on random graphs, at many sizes.
 
-A long run: ./dev exec python -m pytest tests/differential --seeds 0:5000
+For a long run, give pytest a range such as --seeds 0:2000; docs/operators.md has the whole command.
 A failure prints the shortest beginning of the graph that fails, and leaves it in the test's folder as model.onnx.
 """
 
