@@ -8,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "compiler/ir/nonempty.h"
 #include "compiler/lowering/evaluate.h"
 #include "ops/matrix/matrix_kernels.h"
 
@@ -157,6 +158,7 @@ void Builder::require(const Dim& condition, std::string message, const Dims& val
   Node& check = append({.op = Op::check, .dims = {condition}, .text = std::move(message)});
   check.dims.insert(check.dims.end(), values.begin(), values.end());
   scope_->facts.insert(condition);
+  if (const std::optional<Dim> implied = implied_nonempty(condition)) scope_->facts.insert(*implied);
 }
 
 Dim Builder::require_equal(const Dim& a, const Dim& b, std::string message) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/ir/nonempty.h"
 #include "compiler/operators/basic.h"
 #include "compiler/operators/operands.h"
 
@@ -23,7 +24,7 @@ Dims with_zeros_copied(Builder& b, Value x, Dims sizes) {
   const bool infers = std::ranges::any_of(sizes, [](const Dim& size) { return size.range().low < 0; });
   for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
     Dim& size = sizes[axis];
-    const Dim is_zero = equal(size, 0);
+    const Dim is_zero = given_nonempty(b, equal(size, 0));
     if (is_zero == 0) continue;
     if (axis >= x.rank()) {
       // An empty input's own size, passed on, is no request to copy an axis that the input lacks.
@@ -77,7 +78,7 @@ Value reshape(Builder& b, Value x, const Dims& requested, ZeroSize zero) {
   Dim inferred_count = 0;
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     const bool is_input_size = std::ranges::find(x.shape(), requested[axis]) != x.shape().end();
-    inferred.push_back(is_input_size ? 0 : equal(requested[axis], -1));
+    inferred.push_back(is_input_size ? 0 : given_nonempty(b, equal(requested[axis], -1)));
     inferred_count = inferred_count + inferred[axis];
     sizes[axis] = select(inferred[axis], 1, sizes[axis]);
     if (!is_input_size) require_sizes(b, {sizes[axis]}, "the shape");

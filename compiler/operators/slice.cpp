@@ -1,5 +1,6 @@
 #include "compiler/operators/slice.h"
 
+#include "compiler/ir/nonempty.h"
 #include "compiler/operators/basic.h"
 #include "compiler/operators/operands.h"
 
@@ -21,7 +22,7 @@ Dim from_start(Dim bound, const Dim& size) {
 }
 
 // Each bound is clamped only on the side where that changes a count above 0, which keeps the formulas short.
-Progression progression(const Dim& size, const Dim& start, const Dim& end, Dim step) {
+Progression progression(const Builder& b, const Dim& size, const Dim& start, const Dim& end, Dim step) {
   step = clamp(step, -kMaxElements, kMaxElements);
   const Dim from = from_start(start, size), to = from_start(end, size);
   const Dim lowest = start.range().high < 0 ? size - min(size - from, size) : max(from, 0);
@@ -29,7 +30,7 @@ Progression progression(const Dim& size, const Dim& start, const Dim& end, Dim s
   const Dim first = select(is_forward, lowest, min(max(from, 0), size - 1));
   const Dim distance = select(is_forward, min(to, size) - first, first - max(to, -1));
   const Dim count = ceil_div(distance, select(is_forward, step, -step));
-  return {first, step, count == size ? size : max(count, 0)};
+  return {given_nonempty(b, first), step, count == size ? size : given_nonempty(b, max(count, 0))};
 }
 
 }  // namespace
@@ -47,7 +48,7 @@ Value slice(Builder& b, Value x, const Dims& axes, const Dims& starts, const Dim
   std::vector<Progression> taken;
   Dims shape;
   for (int64_t axis = 0; axis < x.rank(); ++axis)
-    shape.push_back(taken.emplace_back(progression(x.dim(axis), start[axis], end[axis], step[axis])).count);
+    shape.push_back(taken.emplace_back(progression(b, x.dim(axis), start[axis], end[axis], step[axis])).count);
   return b.map(shape, [&](Dims index) {
     for (size_t axis = 0; axis < index.size(); ++axis) index[axis] = taken[axis].first + index[axis] * taken[axis].step;
     return x[index];

@@ -111,6 +111,13 @@ bool is_broadcast_of(const Dim& whole, const Dim& part) {
   return false;
 }
 
+// Whether `other` is 1 whenever the symbol `size` is, as min(size, 512) is.
+bool is_one_with(const Dim& other, const Dim& size) {
+  const Atom* symbol = size.as_atom();
+  if (!symbol || symbol->kind != AtomKind::symbol || !is_modest(other) || other.leaves().size() != 1) return false;
+  return other.mentions(symbol) && substitute(other, [](const Atom&) { return Dim(1); }) == 1;
+}
+
 }  // namespace
 
 bool proves_less_equal(const Dim& a, const Dim& b) {
@@ -140,7 +147,8 @@ Dim select(const Dim& condition, const Dim& if_true, const Dim& if_false) {
 Dim broadcast(const Dim& a, const Dim& b) {
   if (a == 1 || is_broadcast_of(b, a)) return b;
   if (b == 1 || is_broadcast_of(a, b) || a.is_constant()) return a;
-  if (b.is_constant()) return b;
+  if (b.is_constant() || is_one_with(a, b)) return b;
+  if (is_one_with(b, a)) return a;
   return make_atom(AtomKind::broadcast, ordered(a, b), hull(a, b));
 }
 

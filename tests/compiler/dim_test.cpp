@@ -156,6 +156,19 @@ TEST_F(Sizes, ASizeMayBeZeroOrOne) {
   EXPECT_EQ(broadcast(broadcast(n, m), n), broadcast(n, m));
 }
 
+TEST_F(Sizes, BroadcastingWithAClampedCopyChangesNothing) {
+  EXPECT_EQ(broadcast(n, min(n, 512)), n);
+  EXPECT_EQ(broadcast(min(n, 512), n), n);
+  EXPECT_NE(broadcast(n, max(n, 512)), n);
+}
+
+TEST_F(Sizes, AHeavySizeDoesNotGrowWithEachUse) {
+  Dim heavy = n;
+  while (is_modest(heavy)) heavy = max(heavy * 2, m) - min(heavy, m);
+  EXPECT_EQ(floor_div(heavy, 1), heavy);
+  EXPECT_EQ(broadcast(broadcast(heavy, m), m), broadcast(heavy, m));
+}
+
 TEST_F(Sizes, TheEndOfASliceMayBeTheLargestInteger) {
   EXPECT_EQ(clamp(saturating::kMax, 0, n), n);
   EXPECT_EQ(clamp(saturating::kMin, 0, n), Dim(0));
