@@ -98,18 +98,20 @@ Value fold_patches(Builder& b, Value patches, const Window& window, const Dims& 
   const Dim channels = floor_div(patches.dim(1), product(kernel));
   require_shape(b, patches, {patches.dim(0), channels * product(kernel), product(positions)}, "the patches");
   return b.map(joined({patches.dim(0), max(channels, 0)}, sizes), [&](const Dims& i) {
-    return b.sum(kernel, [&](const Dims& tap) {
-      Dims position;
-      Expr exists = constant(DType::boolean, 1);
-      for (int64_t n = 0; n < slid.rank(); ++n) {
-        const WindowAxis& axis = slid.axes[n];
-        const Dim start = i[n + 2] + axis.before - tap[n] * axis.dilation;
-        const Expr at = position.emplace_back(floor_div(start, axis.stride));
-        exists = exists & equal(Expr(mod(start, axis.stride)), 0) & (at >= 0) & (at < axis.positions);
-      }
-      return load_if(exists, patches,
-                     {i[0], i[1] * product(kernel) + flat_position(kernel, tap), flat_position(positions, position)});
-    });
+    return b.reduce(patches.dtype() == DType::boolean ? Operation::reduce_max : Operation::reduce_sum, kernel,
+                    [&](const Dims& tap) {
+                      Dims position;
+                      Expr exists = constant(DType::boolean, 1);
+                      for (int64_t n = 0; n < slid.rank(); ++n) {
+                        const WindowAxis& axis = slid.axes[n];
+                        const Dim start = i[n + 2] + axis.before - tap[n] * axis.dilation;
+                        const Expr at = position.emplace_back(floor_div(start, axis.stride));
+                        exists = exists & equal(Expr(mod(start, axis.stride)), 0) & (at >= 0) & (at < axis.positions);
+                      }
+                      return load_if(exists, patches,
+                                     {i[0], i[1] * product(kernel) + flat_position(kernel, tap),
+                                      flat_position(positions, position)});
+                    });
   });
 }
 

@@ -36,10 +36,10 @@ std::optional<Values> known_items(Value list) {
   return list.node()->operands;
 }
 
-// Calls `join` with the first item, once for each of `ranks` that it may have.
-Value with_first_item(Builder& b, Value list, RankSet ranks, const std::function<Value(Value)>& join) {
+// Calls `join` with the first item, once for each rank that it may have.
+Value with_first_item(Builder& b, Value list, const std::function<Value(Value)>& join) {
   b.require(less(0, b.list_size(list)), "expected at least one tensor to join, found none");
-  return for_each_rank(b, b.list_get(list, 0), [&](Value first) { return Values{join(first)}; }, ranks)[0];
+  return for_each_rank(b, b.list_get(list, 0), [&](Value first) { return Values{join(first)}; })[0];
 }
 
 // Item `position`, checked against `first` and with its sizes, but for the one on `free_axis`.
@@ -79,8 +79,7 @@ Value stack_sequence(Builder& b, Value list, int64_t axis) {
     for (Value& item : *items) item = unsqueeze(b, item, axis);
     return b.concat(*items, axis);
   }
-  // Items of the highest rank leave no room for another axis.
-  return with_first_item(b, list, kAnyRank >> 1U, [&](Value first) {
+  return with_first_item(b, list, [&](Value first) {
     const Value stacked = b.loop(b.list_size(list), {}, [&](const Dim& i, const Values&) {
       return Builder::Iteration{.scans = {item_like(b, list, i, first, std::nullopt)}};
     })[0];
@@ -90,7 +89,7 @@ Value stack_sequence(Builder& b, Value list, int64_t axis) {
 
 Value concat_sequence(Builder& b, Value list, int64_t axis) {
   if (const std::optional<Values> items = known_items(list)) return b.concat(*items, axis);
-  return with_first_item(b, list, kAnyRank, [&](Value first) {
+  return with_first_item(b, list, [&](Value first) {
     const int64_t along = normalize_axis(axis, first.rank());
     const Dim count = b.list_size(list);
     const Value zero = b.scalar(Dim(0));

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <list>
+#include <utility>
 
+#include "frontends/onnx/ports.h"
 #include "frontends/onnx/proto_node.h"
 #include "frontends/onnx/translate.h"
+#include "frontends/parameters.h"
 
 namespace pliant::onnx_import {
 namespace {
@@ -42,6 +45,12 @@ class GraphBuilder::BoundGraph final : public Subgraph {
 
   bool declares_vector(size_t input) const override {
     return input < input_count() && graph_.input(static_cast<int>(input)).type().tensor_type().shape().dim_size() == 1;
+  }
+
+  std::optional<Type> declared_output(size_t output) const override {
+    if (std::cmp_greater_equal(output, graph_.output_size())) return std::nullopt;
+    const onnx::TypeProto& type = graph_.output(static_cast<int>(output)).type();
+    return type.has_tensor_type() ? std::optional(pattern_of(port_from_proto(type))) : std::nullopt;
   }
 
   Values build(const Values& arguments) const override {

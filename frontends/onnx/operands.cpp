@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "compiler/operators/any_rank.h"
 #include "compiler/operators/basic.h"
 
 namespace pliant::onnx_import {

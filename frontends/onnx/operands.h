@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "compiler/operators/any_rank.h"
 #include "frontends/onnx/operator.h"
 
 // Reading attributes, and the inputs that later versions have in their place.
@@ -14,11 +15,12 @@ Dims get_integers(OnnxNode& node, std::string_view name, size_t position, int64_
 
 // The length of a list of axes or sizes decides ranks. If that of input `position` (its last axis) is known only at
 // run time, this builds the node once for each length up to `most`, in branches, so the result may be unranked.
-Outputs for_each_length(OnnxNode& node, size_t position, Outputs (*translate)(OnnxNode&), int64_t most = 8);
+Outputs for_each_length(OnnxNode& node, size_t position, Outputs (*translate)(OnnxNode&),
+                        int64_t most = kHighestUnknownRank);
 
-template <Outputs (*kTranslate)(OnnxNode&), size_t kPosition>
+template <Outputs (*kTranslate)(OnnxNode&), size_t kPosition, int64_t kMost = kHighestUnknownRank>
 Outputs any_length(OnnxNode& node) {
-  return for_each_length(node, kPosition, kTranslate);
+  return for_each_length(node, kPosition, kTranslate, kMost);
 }
 
 // Throws unless the string attribute `name` is one of `allowed`, and gives its place there. The first is the default.

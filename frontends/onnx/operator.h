@@ -17,6 +17,7 @@ class Subgraph {
   virtual ~Subgraph() = default;
   virtual size_t input_count() const = 0;
   virtual bool declares_vector(size_t input) const = 0;
+  virtual std::optional<Type> declared_output(size_t output) const = 0;  // If that is a tensor's type.
   // Builds the graph where the builder now is, and gives its outputs.
   virtual Values build(const Values& arguments) const = 0;
 };
@@ -91,6 +92,9 @@ enum Traits : uint8_t {
   kInFloat32 = 1,
   // Tensors of unknown rank arrive as they are. Otherwise the node is built once for each rank that they may have.
   kAnyRank = 2,
+  // Each output element depends only on the same element of the inputs, broadcast together, whatever their shapes.
+  kBroadcasts = 4,
+  kArithmetic = kInFloat32 | kBroadcasts,
 };
 
 struct Operator {

@@ -1,6 +1,8 @@
 #include "frontends/onnx/translate.h"
 
 #include <algorithm>
+#include <bit>
+#include <unordered_set>
 
 #include "compiler/operators/any_rank.h"
 #include "compiler/operators/basic.h"
@@ -8,8 +10,20 @@
 namespace pliant::onnx_import {
 namespace {
 
+// Of the ranks of a node's inputs. Past the first, broadcasting is left to run time; past the second, the highest
+// ranks are not served.
+constexpr double kFewCombinations = 16;
+constexpr double kMostCombinations = 256;
+
 bool is_half(Value x) { return x && x.type().is_tensor() && (x.dtype() == DType::f16 || x.dtype() == DType::bf16); }
 bool is_unranked(Value x) { return x && x.type().is_tensor() && !x.type().is_ranked(); }
+
+double rank_combinations(const Values& inputs, int64_t highest) {
+  double count = 1;
+  for (const Value x : std::unordered_set(inputs.begin(), inputs.end()))
+    if (is_unranked(x)) count *= std::popcount(served_ranks(x, highest));
+  return count;
+}
 
 Outputs translate_in_float32(const Operator& translation, OnnxNode& node) {
   const Value first = node.optional_input(0);
@@ -21,17 +35,19 @@ Outputs translate_in_float32(const Operator& translation, OnnxNode& node) {
   return outputs;
 }
 
-// The outputs that the node has, without gaps.
-Values present_outputs(const Operator& translation, OnnxNode& node, const Values& inputs) {
-  if (const auto x = std::ranges::find_if(inputs, is_unranked); x != inputs.end() && translation.traits != kAnyRank)
-    return for_each_rank(node.b, *x, [&](Value ranked) {
+// Builds the node for each combination of ranks up to `highest`. Gives the outputs that it has, without gaps.
+Values present_outputs(const Operator& translation, OnnxNode& node, const Values& inputs, int64_t highest) {
+  if (const auto x = std::ranges::find_if(inputs, is_unranked); x != inputs.end() && !(translation.traits & kAnyRank)) {
+    const auto with_rank = [&](Value ranked) {
       Values known = inputs;
       std::ranges::replace(known, *x, ranked);
-      return present_outputs(translation, node, known);
-    });
+      return present_outputs(translation, node, known, highest);
+    };
+    return for_each_rank(node.b, *x, with_rank, highest);
+  }
   node.inputs = inputs;
   const Outputs all =
-      translation.traits == kInFloat32 ? translate_in_float32(translation, node) : translation.translate(node);
+      translation.traits & kInFloat32 ? translate_in_float32(translation, node) : translation.translate(node);
   Values present;
   for (size_t i = 0; i < node.output_count(); ++i) {
     if (!node.has_output(i)) continue;
@@ -45,7 +61,15 @@ Values present_outputs(const Operator& translation, OnnxNode& node, const Values
 }  // namespace
 
 Values translate(const Operator& translation, OnnxNode& node) {
-  const Values present = present_outputs(translation, node, Values(node.inputs));
+  const Values inputs = node.inputs;
+  int64_t highest = kMaxRank;
+  if ((translation.traits & kBroadcasts) && node.opset >= 7 && node.has_output(0) &&
+      rank_combinations(inputs, highest) > kFewCombinations)
+    return {broadcast_any_ranks(node.b, inputs, [&](const Values& vectors) {
+      return present_outputs(translation, node, vectors, highest).at(0);
+    })};
+  while (highest > 0 && rank_combinations(inputs, highest) > kMostCombinations) --highest;
+  const Values present = present_outputs(translation, node, inputs, highest);
   Values outputs(node.output_count());
   for (size_t i = 0, next = 0; i < outputs.size(); ++i)
     if (node.has_output(i)) outputs[i] = present[next++];

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
@@ -16,6 +17,22 @@ OTHER_OPSETS = {"com.microsoft": 1, "ai.onnx.ml": 3}
 
 def normal(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(np.float32)
+
+
+def integers(low, high, *shape, dtype=np.int64):
+    return np.random.default_rng(shape).integers(low, high, shape).astype(dtype)
+
+
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+def floats(*values):
+    return np.array(values, np.float32)
+
+
+def strings(*values):
+    return np.array(values, object)
 
 
 def opsets(opset, others=None):
@@ -98,3 +115,23 @@ def check_node(op_type, *inputs, oracle=onnx_runtime, rtol=1e-4, atol=1e-5, **op
 def run_node(op_type, *inputs, **options):
     model, feed = single_node(op_type, inputs, **options)
     return load(model).run(feed)
+
+
+def check_cases(op_type, cases, *, oracle=onnx_runtime, rtol=1e-4, atol=1e-5, vary_lengths=False, **options):
+    """One compilation serves all the lists of inputs in `cases`. Then the first has its later inputs as constants."""
+    model, first = single_node(op_type, cases[0], **options)
+    if vary_lengths:
+        for port in model.graph.input:
+            for size in port.type.tensor_type.shape.dim:
+                size.Clear()
+    feeds = [{f"x{i}": np.asarray(x) for i, x in enumerate(case) if f"x{i}" in first} for case in cases]
+    check(model, *feeds, oracle=oracle, rtol=rtol, atol=atol)
+    if len(first) > 1:
+        check_node(op_type, *cases[0], constant=range(1, len(cases[0])), oracle=oracle, rtol=rtol, atol=atol, **options)
+
+
+def check_refusal(message, op_type, *inputs, **options):
+    """The node is refused whether its later inputs are constants or not."""
+    for constant in ((), range(1, len(inputs))):
+        with pytest.raises(pliant.Error, match=rf"(?s)\({op_type}\).*{message}"):
+            run_node(op_type, *inputs, constant=constant, **options)

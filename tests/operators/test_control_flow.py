@@ -135,3 +135,26 @@ def test_scanned_inputs_must_have_one_length():
     compiled = check(model, {"x": normal(3), "w": normal(3, seed=1)}, oracle=reference)
     with pytest.raises(pliant.Error, match="one length, but have 3 and 4"):
         compiled.run([normal(3), normal(4)])
+
+
+def test_a_loop_that_cannot_run_fails_only_when_entered():
+    graph = """(int64 n, float[3] x) => (y, each) {
+        y, each = Loop(n, "", x) <body = g (int64 i, bool c, s) => (c, t, float[2] u) {
+            u = Slice(x, zero, zero, zero, zero)
+            t = Neg(s)
+        }>
+    }"""
+    compiled, x = load(parse(graph, zero=np.array([0]))), normal(3)
+    assert_same(compiled.run([np.array(0), x]), [x, normal(0, 2)])
+    with pytest.raises(pliant.Error, match=r"\(Slice\).*step other than 0"):
+        compiled.run([np.array(1), x])
+
+
+def test_inner_names_hide_outer_ones_only_inside():
+    compiled = load(
+        parse("""(int64 n, float[k] x) => (y, t) {
+        y = Loop(n, "", x) <body = g (int64 i, bool c, x) => (c, t) <float n = {3}> { t = Mul(x, n) }>
+        t = Sub(y, x)
+    }""")
+    )
+    assert_same(compiled.run([np.array(2), normal(4)]), [normal(4) * 9, normal(4) * 8])

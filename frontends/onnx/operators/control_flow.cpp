@@ -38,6 +38,28 @@ Outputs if_node(OnnxNode& node) {
       [&] { return if_false.build({}); });
 }
 
+// A body that cannot run for these shapes fails only the runs that enter it. The others have empty scans, of the types
+// that the body declares from its output `first_scan` on.
+Values run_loop(OnnxNode& node, const Subgraph& body, size_t first_scan, const Dim& trips, const Values& initial,
+                const Builder::LoopBody& iterate) {
+  Builder& b = node.b;
+  try {
+    return loop_with_any_scans(b, trips, initial, iterate, &node.settled_types());
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::model || b.decide(less_equal(trips, 0)) == 0) throw;
+    Values results = initial;
+    for (size_t output = first_scan; results.size() < node.output_count(); ++output) {
+      const std::optional<Type> slice = body.declared_output(output);
+      if (!slice) throw;
+      Dims shape{0};
+      for (const Dim& size : slice->shape) shape.push_back(max(size, 0));
+      results.push_back(fill(b, shape, constant_bits(slice->dtype, 0)));
+    }
+    b.require(less_equal(trips, 0), std::string("these inputs enter a loop that cannot run: ") + error.what());
+    return results;
+  }
+}
+
 Outputs loop_node(OnnxNode& node) {
   Builder& b = node.b;
   const Subgraph& body = node.graph("body");
@@ -61,7 +83,7 @@ Outputs loop_node(OnnxNode& node) {
         .scans = slice_of(outputs, 1 + carried.size(), outputs.size()),
         .proceed = may_exit ? only_element(b, outputs[0], DType::boolean, "the body's condition") : 1};
   };
-  Values results = loop_with_any_scans(b, trips, initial, iterate, &node.settled_types());
+  Values results = run_loop(node, body, 1 + initial.size(), trips, initial, iterate);
   // The results have the body's types: a value may start as an optional, and come out plain.
   for (size_t i = 0; i < yielded.size(); ++i)
     if (!yielded[i].type().is_optional) results[i] = b.unwrap(results[i]);
@@ -90,7 +112,7 @@ Values scan(OnnxNode& node, const Values& state, const Values& scanned, const st
     const Values outputs = build_at_least(body, arguments, carried.size());
     return Builder::Iteration{slice_of(outputs, 0, carried.size()), slice_of(outputs, carried.size(), outputs.size())};
   };
-  return loop_with_any_scans(b, steps, state, iterate, &node.settled_types());
+  return run_loop(node, body, state.size(), steps, state, iterate);
 }
 
 // At opset 8 everything has a batch axis first, and each row may have a length of its own.

@@ -1,5 +1,6 @@
 #include "compiler/operators/convolution.h"
 
+#include "compiler/operators/activations.h"
 #include "compiler/operators/basic.h"
 #include "frontends/onnx/operators/window_attributes.h"
 
@@ -35,6 +36,27 @@ Outputs deform_conv(OnnxNode& node) {
   return deformable_convolution(node.b, node.input(0), node.input(1), node.optional_input(3), node.input(2),
                                 node.optional_input(4), read_window(node, node.input(1)), node.integer("group", 1),
                                 node.integer("offset_group", 1));
+}
+
+Outputs causal_conv(OnnxNode& node) {
+  Builder& b = node.b;
+  const Value x = node.input(0), weights = node.input(1), bias = node.optional_input(2), past = node.optional_input(3);
+  expect_rank(x, 3, "the input");
+  const Dim taps = weights.dim(-1), length = x.dim(2);
+  require_shape(b, weights, {x.dim(1), 1, taps}, "the weights");
+  b.require(less_equal(1, taps), "expected a kernel size of at least 1, found {}", {taps});
+  const Dims state_shape = replaced(x.shape(), 2, taps - 1);
+  if (past) require_shape(b, past, state_shape, "past_state");
+  if (bias) require_shape(b, bias, {x.dim(1)}, "the bias");
+  const bool is_activated = node.choice("activation", {"none", "silu", "swish"}) != "none";
+
+  const Value all = b.concat({past ? past : fill(b, state_shape, constant(x.dtype(), 0)), x}, 2);
+  const Value y = b.map(x.shape(), [&](const Dims& i) {
+    Expr sum = b.sum({taps}, [&](const Dims& k) { return all[{i[0], i[1], i[2] + k[0]}] * weights[{i[1], 0, k[0]}]; });
+    if (bias) sum = sum + bias[{i[1]}];
+    return is_activated ? swish(sum, 1) : sum;
+  });
+  return {y, narrow_axis(b, all, 2, length, taps - 1)};
 }
 
 // A scale or a zero point, which is one number or one for each index along `axis`, in a shape that broadcasts to `x`.
@@ -75,6 +97,7 @@ Outputs qlinear_conv(OnnxNode& node) {
 }
 
 const OperatorFamily kFamily{
+    {"CausalConvWithState", causal_conv, kInFloat32},
     {"Conv", conv, kInFloat32},
     {"ConvInteger", conv_integer},
     {"ConvTranspose", conv_transpose, kInFloat32},

@@ -78,7 +78,7 @@ const OperatorFamily kFamily{
      kInFloat32},
     {"GlobalLpPool", [](OnnxNode& n) -> Outputs { return lp_pool_over(n, whole_window(n.input(0))); }, kInFloat32},
     {"MaxUnpool", max_unpool_node},
-    {"Col2Im", any_length<col2im, 1>, kInFloat32},
+    {"Col2Im", any_length<col2im, 1, 3>, kInFloat32},
 };
 
 }  // namespace

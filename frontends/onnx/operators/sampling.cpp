@@ -114,7 +114,7 @@ Outputs max_roi_pool_node(OnnxNode& node) {
 
 const OperatorFamily kFamily{
     {"Resize", resize_node, kInFloat32},          {"Upsample", resize_node, kInFloat32},
-    {"GridSample", grid_sample_node, kInFloat32}, {"AffineGrid", any_length<affine_grid_node, 1>, kInFloat32},
+    {"GridSample", grid_sample_node, kInFloat32}, {"AffineGrid", any_length<affine_grid_node, 1, 5>, kInFloat32},
     {"RoiAlign", roi_align_node, kInFloat32},     {"MaxRoiPool", max_roi_pool_node, kInFloat32},
 };
 

@@ -1,5 +1,6 @@
 // Constants, shapes, and operators that rearrange a whole tensor.
 #include <numeric>
+#include <ranges>
 
 #include "compiler/operators/basic.h"
 #include "compiler/operators/operands.h"
@@ -72,7 +73,13 @@ Outputs transpose_node(OnnxNode& node) {
 }
 
 Outputs concat_node(OnnxNode& node) {
-  return node.b.concat(node.inputs, node.opset < 4 ? node.integer("axis", 1) : node.get<int64_t>("axis"));
+  const int64_t axis = node.opset < 4 ? node.integer("axis", 1) : node.get<int64_t>("axis");
+  // All have one rank, so one of them decides it.
+  return for_each_rank(node.b, node.input(0), [&](Value first) {
+    Values parts{first};
+    for (const Value part : node.inputs | std::views::drop(1)) parts.push_back(node.b.with_rank(part, first.rank()));
+    return Values{node.b.concat(parts, axis)};
+  });
 }
 
 Outputs expand_node(OnnxNode& node) { return expand(node.b, node.input(0), node.b.elements(node.input(1))); }
@@ -104,7 +111,7 @@ const OperatorFamily kFamily{
     {"Squeeze", any_length<squeeze_node, 1>},
     {"Unsqueeze", any_length<unsqueeze_node, 1>},
     {"Transpose", transpose_node},
-    {"Concat", concat_node},
+    {"Concat", concat_node, kAnyRank},
     {"Expand", any_length<expand_node, 1>},
     {"Tile", tile_node},
     {"DepthToSpace", depth_to_space_node},

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from harness import check_cases, check_refusal, integers, ints, normal, reference
+
+KINDS = ["Sum", "Prod", "Min", "Max", "Mean", "SumSquare", "L1", "L2", "LogSum", "LogSumExp"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_axes_at_run_time(kind):
+    cases = [[abs(normal(3, 1, 9)), ints(*axes)] for axes in [(0, -1), (1, 0), (2, 1)]]
+    check_cases(f"Reduce{kind}", cases, keepdims=KINDS.index(kind) % 2)
+
+
+@pytest.mark.parametrize("kind", ["Sum", "Prod", "Max", "L2", "LogSumExp"])
+def test_empty_axes_give_the_identity(kind):
+    check_cases(f"Reduce{kind}", [[normal(2, 0), ints(1)], [normal(0, 3), ints(1)]])
+
+
+@pytest.mark.parametrize("keepdims", [0, 1])
+@pytest.mark.parametrize("noop", [0, 1])
+def test_axes_of_any_number(keepdims, noop):
+    cases = [[normal(3, 5), ints(*axes)] for axes in [(), (-1,), (1, 0)]]
+    check_cases("ReduceSumSquare", cases, vary_lengths=True, keepdims=keepdims, noop_with_empty_axes=noop)
+
+
+@pytest.mark.parametrize("op_type", ["ArgMin", "ArgMax"])
+@pytest.mark.parametrize("last", [0, 1])
+def test_ties(op_type, last):
+    check_cases(op_type, [[normal(3, n).round()] for n in (37, 1)], axis=-1, keepdims=0, select_last_index=last)
+
+
+@pytest.mark.parametrize("op_type", ["Softmax", "LogSoftmax", "Hardmax"])
+@pytest.mark.parametrize("opset", [11, 13])
+def test_softmax_flattens_before_opset_13(op_type, opset):
+    check_cases(op_type, [[normal(2, 3, 5) * 50], [normal(1, 1, 1)], [normal(0, 2, 2)]], axis=1, opset=opset)
+
+
+@pytest.mark.parametrize("op_type", ["CumSum", "CumProd"])
+@pytest.mark.parametrize(("exclusive", "reverse"), [(0, 0), (1, 1)])
+def test_running_totals(op_type, exclusive, reverse):
+    cases = [[normal(3, 5), np.int64(axis)] for axis in (0, -1)]
+    check_cases(op_type, cases, opset=26, exclusive=exclusive, reverse=reverse, oracle=reference)
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+def test_losses(reduction):
+    cases = [[normal(n, 4, 3), integers(0, 4, n, 3), abs(normal(4))] for n in (5, 2)]
+    check_cases("SoftmaxCrossEntropyLoss", cases, reduction=reduction, ignore_index=1)
+
+
+def test_refusals():
+    check_refusal("axis -3 is out of range", "ReduceSum", normal(2, 3), ints(-3))
+    check_refusal("at least one element", "ArgMax", normal(0, 3))
+    check_refusal("attribute axes is not supported", "ReduceSum", normal(2, 3), ints(0), axes=[1])

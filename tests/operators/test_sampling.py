@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from harness import check_cases, check_refusal, floats, ints, normal
+
+IMAGE = normal(2, 3, 5, 7)
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"},
+        {"nearest_mode": "round_prefer_ceil"},
+        {"mode": "linear", "coordinate_transformation_mode": "pytorch_half_pixel"},
+        {"mode": "linear", "coordinate_transformation_mode": "align_corners"},
+        {"mode": "linear", "antialias": 1},
+        {"mode": "cubic", "cubic_coeff_a": -0.5, "exclude_outside": 1},
+    ],
+)
+def test_resize(attributes):
+    scales = [floats(1, 1, 2, 0.6), floats(1, 1, 1, 1.5)]
+    check_cases("Resize", [[IMAGE, None, each] for each in scales], opset=18, **attributes)
+    sizes = [ints(2, 3, 1, 9), ints(2, 3, 11, 4)]
+    check_cases("Resize", [[IMAGE, None, None, each] for each in sizes], opset=18, **attributes)
+
+
+def test_resize_crops_and_keeps_proportions():
+    crop = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 9.0}
+    check_cases("Resize", [[IMAGE, floats(0.1, -0.2, 0.9, 1.1), None, ints(4, 6)]], mode="linear", axes=[2, 3], **crop)
+    check_cases("Resize", [[IMAGE, None, None, ints(9, 9)]], axes=[2, 3], keep_aspect_ratio_policy="not_larger")
+
+
+@pytest.mark.parametrize(("op_type", "opset"), [("Upsample", 9), ("Resize", 10)])
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_earlier_versions(op_type, opset, mode):
+    check_cases(op_type, [[IMAGE, floats(1, 1, 1.5, 3)]], opset=opset, mode=mode)
+
+
+@pytest.mark.parametrize(("mode", "padding"), [("linear", "zeros"), ("nearest", "border"), ("cubic", "reflection")])
+@pytest.mark.parametrize("align", [0, 1])
+def test_grid_sample(mode, padding, align):
+    cases = [[IMAGE, normal(2, 3, width, 2)] for width in (9, 0)]
+    check_cases("GridSample", cases, mode=mode, padding_mode=padding, align_corners=align)
+
+
+def test_affine_grid():
+    check_cases("AffineGrid", [[normal(2, 2, 3), ints(2, 1, *sizes)] for sizes in [(3, 4), (5, 2)]])
+
+
+@pytest.mark.parametrize("attributes", [{"opset": 10}, {"sampling_ratio": 2, "spatial_scale": 0.5}])
+def test_regions(attributes):
+    cases = [[IMAGE, floats([0.5, 1, 6, 4.2], [-1, 2, 3, 9]), ints(1, 0)]]
+    check_cases("RoiAlign", cases, output_height=2, output_width=3, **attributes)
+
+
+def test_refusals():
+    check_refusal("scales above 0", "Resize", IMAGE, None, floats(1, 1, np.nan, 1))
+    check_refusal("scales or sizes, found neither", "Resize", IMAGE)
+    check_refusal("batch indices to be from 0 to 1", "RoiAlign", IMAGE, floats([0, 0, 1, 1]), ints(2))

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from harness import check_cases, check_refusal, floats, ints, normal, reference
+
+SHAPES = [(3, 5, 2), (1, 1, 1), (0, 2, 3), (2, 17, 0)]
+
+
+@pytest.mark.parametrize(
+    ("op_type", "attributes"),
+    [
+        ("Transpose", {}),
+        ("Transpose", {"perm": [1, 2, 0]}),
+        ("Flatten", {"axis": 0}),
+        ("Flatten", {"axis": -1}),
+        ("Shape", {"start": -9, "end": -1}),
+        ("Shape", {"start": 2, "end": 1}),
+        ("Size", {}),
+        ("Squeeze", {}),
+        ("Unsqueeze", {"opset": 11, "axes": [-1, 1]}),
+        ("Trilu", {"upper": 0}),
+    ],
+)
+def test_one_input(op_type, attributes):
+    check_cases(op_type, [[normal(*shape)] for shape in SHAPES], **attributes)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "cases"),
+    [
+        ("Reshape", [((2, 3, 4), [0, -1]), ((2, 3, 4), [-1, 0, 2, 2]), ((1, 1, 1), []), ((0, 3, 4), [-1, 6])]),
+        ("Squeeze", [((1, 3, 1), [-1]), ((1, 0, 1), [2, 0]), ((1, 1, 1), [0, 1, 2])]),
+        ("Unsqueeze", [((2, 3), [-1, 0]), ((0, 3), [1]), ((2, 1), [4, 2, 0])]),
+        ("Expand", [((3, 1), [2, 1, 5]), ((3, 1), [0]), ((1, 4), []), ((0, 1), [1, 7])]),
+        ("Tile", [((2, 3), [2, 3]), ((2, 3), [1, 0]), ((0, 1), [4, 19])]),
+        ("CenterCropPad", [((5, 4), [2, 7]), ((1, 8), [4, 3]), ((3, 3), [3, 0])]),
+    ],
+)
+def test_lists_of_any_value_and_length(op_type, cases):
+    check_cases(op_type, [[normal(*shape), ints(*values)] for shape, values in cases], vary_lengths=True)
+
+
+def test_reshape_may_take_zero_as_a_size():
+    check_cases("Reshape", [[normal(2, 0), ints(0, 7)], [normal(2, 3), ints(-1, 2)]], allowzero=1)
+
+
+def test_constant_of_shape():
+    check_cases("ConstantOfShape", [[ints(2, 3)], [ints()], [ints(4, 0, 1)]], vary_lengths=True)
+
+
+def test_concat_with_empty_parts():
+    sizes = [(2, 3, 0, 17), (2, 0, 0, 0), (0, 1, 2, 3)]
+    check_cases("Concat", [[normal(rows, width) for width in widths] for rows, *widths in sizes], axis=-1)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "attributes"), [("DepthToSpace", {"mode": "CRD"}), ("DepthToSpace", {}), ("SpaceToDepth", {})]
+)
+def test_blocks(op_type, attributes):
+    check_cases(op_type, [[normal(2, 8, 2, 6)], [normal(1, 4, 4, 2)], [normal(0, 4, 2, 2)]], blocksize=2, **attributes)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.int16, np.float32])
+def test_range(dtype):
+    bounds = [(2, 9, 3), (5, -6, -2), (3, 3, 1), (4, 0, 1)]
+    check_cases("Range", [[dtype(number) for number in three] for three in bounds])
+
+
+def test_diagonals():
+    check_cases("Trilu", [[normal(2, 3, 4), np.int64(k)] for k in (1, -2, 9, -(2**40))])
+    check_cases("EyeLike", [[normal(3, 5)], [normal(4, 1)], [normal(0, 2)]], k=-1, dtype=7, oracle=reference)
+
+
+@pytest.mark.parametrize(
+    ("message", "op_type", "operand", "attributes"),
+    [
+        ("has 6 elements, not 8", "Reshape", ints(2, 4), {}),
+        ("at most one size of -1", "Reshape", ints(-1, -1), {}),
+        ("found -2", "Reshape", ints(-2, 3), {}),
+        ("expected integers", "Reshape", floats(6), {}),
+        ("size 1, found 3", "Squeeze", ints(1), {}),
+        ("axis 0 twice", "Unsqueeze", ints(0, -4), {}),
+        ("cannot broadcast", "Expand", ints(2, 2), {}),
+        ("found -1", "Tile", ints(1, -1), {}),
+        ("sizes 2 and 4", "Concat", normal(4, 3), {"axis": 1}),
+        ("attribute axes is not supported", "Unsqueeze", ints(0), {"axes": [1]}),
+    ],
+)
+def test_refusals(message, op_type, operand, attributes):
+    check_refusal(message, op_type, normal(2, 3), operand, **attributes)

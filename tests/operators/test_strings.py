@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from harness import assert_same, check_cases, check_refusal, floats, ints, reference, run_node, strings
+from onnx import TensorProto
+
+WORDS = [[strings("the Cat", "", " é,b  c ", "THE")], [strings("the")]]
+
+
+@pytest.mark.parametrize(
+    ("op_type", "attributes"),
+    [
+        ("StringSplit", {"outputs": 2}),
+        ("StringSplit", {"outputs": 2, "delimiter": ",", "maxsplit": 1}),
+        ("RegexFullMatch", {"pattern": r"(?:the|\s.,)[\w ]*"}),
+        ("Unique", {"outputs": 4}),
+    ],
+)
+def test_text(op_type, attributes):
+    check_cases(op_type, [[strings("the Cat", " é,b  c", "THE")], WORDS[1]], **attributes)
+
+
+def test_normalizer_leaves_at_least_one_string():
+    options = {"stopwords": ["the"], "case_change_action": "UPPER"}
+    assert_same(run_node("StringNormalizer", strings("The", "é"), **options), [strings("É")])
+    assert_same(run_node("StringNormalizer", strings("the"), **options), [strings("")])
+
+
+def test_strings_broadcast_and_move():
+    column, row = strings(["a"], ["é"]), strings("", "b", "a")
+    check_cases("StringConcat", [[column, row]])
+    check_cases("Equal", [[column, row]])
+    check_cases("Gather", [[row, ints(-1, 1)]], oracle=reference)
+
+
+def test_numbers_to_text_and_back():
+    numbers = floats(0.1, -3e20, np.inf, np.nan)
+    (text,) = run_node("Cast", numbers, to=TensorProto.STRING)
+    assert text.tolist() == ["0.1", "-3e+20", "INF", "NaN"]
+    assert_same(run_node("Cast", text, to=TensorProto.FLOAT), [numbers], rtol=0)
+
+
+def test_label_encoder():
+    table = {"keys_strings": ["THE", ""], "values_int64s": [4, 5], "default_int64": 9}
+    check_cases("LabelEncoder", WORDS, domain="ai.onnx.ml", **table)
+
+
+def test_refusals():
+    check_refusal('a number, found "x"', "Cast", strings("x"), to=TensorProto.FLOAT)
+    check_refusal("pattern.*not supported", "RegexFullMatch", strings("x"), pattern="(")

@@ -1,0 +1,75 @@
+"""Convolution and pooling."""
+
+import numpy as np
+import pytest
+from harness import assert_same, check_cases, check_refusal, ints, normal, reference, run_node
+
+WINDOWS = [
+    {"kernel_shape": [3], "strides": [2], "pads": [1, 2]},
+    {"kernel_shape": [2, 3], "dilations": [2, 1], "pads": [1, 0, 0, 2]},
+    {"kernel_shape": [3, 2], "strides": [2, 1], "auto_pad": "SAME_LOWER"},
+    {"kernel_shape": [2, 1, 2], "strides": [1, 1, 2]},
+]
+
+
+def images(window, channels=4):
+    rank = len(window["kernel_shape"])
+    return [normal(batch, channels, *sizes[:rank]) for batch, sizes in [(2, (7, 5, 4)), (1, (3, 3, 2)), (0, (4, 4, 4))]]
+
+
+@pytest.mark.parametrize("window", WINDOWS)
+@pytest.mark.parametrize("group", [1, 2, 4])
+def test_convolution(window, group):
+    weights = normal(8, 4 // group, *window["kernel_shape"])
+    check_cases("Conv", [[x, weights, normal(8)] for x in images(window)], group=group, **window)
+
+
+@pytest.mark.parametrize(
+    "window", [*WINDOWS, WINDOWS[0] | {"output_padding": [1]}, {"kernel_shape": [3], "output_shape": [8]}]
+)
+def test_transposed_convolution(window):
+    inputs = images(window)[: 1 if "output_shape" in window else 2]
+    weights = normal(4, 3, *window["kernel_shape"])
+    check_cases("ConvTranspose", [[x, weights, normal(6)] for x in inputs], group=2, **window)
+
+
+@pytest.mark.parametrize("has_past", [False, True])
+def test_causal_convolution(has_past):
+    sizes = [(3, 7, 4), (5, 1, 3)]
+    cases = [[normal(2, c, n), normal(c, 1, k), normal(c), normal(2, c, k - 1)][: 3 + has_past] for c, n, k in sizes]
+    check_cases("CausalConvWithState", cases, opset=27, outputs=2, activation="silu", oracle=reference)
+
+
+@pytest.mark.parametrize("window", WINDOWS)
+@pytest.mark.parametrize(
+    ("op_type", "attributes"),
+    [
+        ("MaxPool", {"outputs": 2, "ceil_mode": 1}),
+        ("AveragePool", {"ceil_mode": 1, "count_include_pad": 1}),
+        ("AveragePool", {}),
+        ("LpPool", {"p": 3}),
+    ],
+)
+def test_pooling(op_type, attributes, window):
+    check_cases(op_type, [[x] for x in images(window)], **window, **attributes)
+
+
+@pytest.mark.parametrize("op_type", ["GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool"])
+def test_global_pooling(op_type):
+    check_cases(op_type, [[x] for x in images(WINDOWS[1])])
+
+
+def test_col2im():
+    cases = [[normal(2, 12, 6), ints(3, 4), ints(2, 2)], [normal(1, 3, 5), ints(5, 3), ints(1, 3)]]
+    check_cases("Col2Im", cases)
+    patches = np.array([[[True, False], [False, False]]])
+    assert_same(run_node("Col2Im", patches, ints(3), ints(2)), [np.array([[[True, False, False]]])])
+
+
+def test_refusals():
+    x, weights = normal(1, 4, 5), normal(2, 4, 3)
+    check_refusal("8 input channels for these weights, found 4", "Conv", x, weights, group=2)
+    check_refusal("kernel_shape gives, found 3", "Conv", x, weights, kernel_shape=[2])
+    check_refusal("strides to hold 1 numbers", "Conv", x, weights, strides=[0])
+    check_refusal("either auto_pad or pads", "Conv", x, weights, auto_pad="VALID", pads=[1, 1])
+    check_refusal("hold a window of 9", "MaxPool", x, kernel_shape=[9])
