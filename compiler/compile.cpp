@@ -12,7 +12,12 @@ using Pass = void (*)(Module&);
 
 // Dead views would count as users, so they go before each pass that counts users.
 constexpr Pass kOptimizations[] = {
-    remove_dead_code, fold_constants, hoist_invariants, share_common_nodes, remove_dead_code, inline_maps,
+    // clang-format off
+    remove_dead_code, fold_constants, hoist_invariants, share_common_nodes, remove_dead_code,
+    merge_products, remove_dead_code, fold_constants, hoist_invariants,
+    hoist_step_products, append_in_place, remove_dead_code,
+    order_axes, remove_dead_code, inline_maps,
+    // clang-format on
 };
 
 void run(Pass pass, Module& module) {

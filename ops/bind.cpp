@@ -1,5 +1,7 @@
 #include "ops/bind.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "ops/code_pages.h"
@@ -58,7 +60,11 @@ BoundKernels bind_kernels(std::span<const Kernel> kernels, Isa isa) {
     }
   }
   const auto pages = std::make_shared<const CodePages>(image);
-  for (const auto& [number, offset] : entries) bound.kernels[number].function = pages->entry<KernelFunction>(offset);
+  for (const auto& [number, offset] : entries) {
+    bound.kernels[number].function = pages->entry<KernelFunction>(offset);
+    pages->name_for_profiler(fmt::format("generated {}", number), offset,
+                             best_code(kernels[number], isa)->bytes.size());
+  }
   bound.resources = pages;
   return bound;
 }

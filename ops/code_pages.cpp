@@ -1,10 +1,15 @@
 #include "ops/code_pages.h"
 
+#include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <system_error>
+#include <tuple>
 
 #include "vm/error.h"
 
@@ -29,6 +34,19 @@ CodePages::CodePages(std::span<const uint8_t> code) : size_(code.size()) {
     throw refusal(size_, error);
   }
   start_ = static_cast<uint8_t*>(pages);
+}
+
+void CodePages::name_for_profiler(std::string_view name, size_t offset, std::optional<size_t> size) const {
+  static const char* const setting = std::getenv("PLIANT_PERF_MAP");
+  if (setting == nullptr || std::string_view(setting) != "1") return;
+  // perf looks in this one place, which other users can write to as well.
+  const int map = open(fmt::format("/tmp/perf-{}.map", getpid()).c_str(),
+                       O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (map < 0) return;
+  const std::string line =
+      fmt::format("{:x} {:x} pliant {}\n", entry<uintptr_t>(offset), size.value_or(size_ - offset), name);
+  std::ignore = write(map, line.data(), line.size());
+  close(map);
 }
 
 CodePages::~CodePages() {

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string_view>
 
 namespace pliant {
 
@@ -19,6 +21,9 @@ class CodePages {
   Function entry(size_t offset = 0) const {
     return reinterpret_cast<Function>(start_ + offset);
   }
+
+  // With PLIANT_PERF_MAP=1 in the environment, tells `perf` the name of the code from `offset` on.
+  void name_for_profiler(std::string_view name, size_t offset = 0, std::optional<size_t> size = {}) const;
 
  private:
   uint8_t* start_ = nullptr;

@@ -7,5 +7,5 @@ set_target_properties(pliant_command PROPERTIES OUTPUT_NAME pliant)
 target_link_libraries(pliant_command PRIVATE pliant_compiler CLI11::CLI11 nlohmann_json::nlohmann_json)
 pliant_precompile(pliant_command)
 
-# These two do little at run time, and their libraries take long to optimize.
-set_source_files_properties(main.cpp tolerance.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+# These do little at run time, and their libraries take long to optimize.
+set_source_files_properties(main.cpp profile.cpp tolerance.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

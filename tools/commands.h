@@ -26,7 +26,7 @@ enum class Listing { summary, ir, bytecode };
 void compile_command(const ModelArguments& model, const std::string& output);
 void run_command(const CallArguments& arguments, const std::optional<std::string>& output);
 void inspect_command(const ModelArguments& model, Listing listing);
-void bench_command(const CallArguments& arguments, bool profile);
+void bench_command(const CallArguments& arguments, bool profile, const std::optional<std::string>& trace);
 // Whether every test passed.
 bool test_command(const std::vector<std::string>& folders, bool optimize);
 void operators_command();

@@ -69,6 +69,9 @@ int dispatch(int argc, char** argv) {
   CLI::App* bench = app.add_subcommand("bench", "Time a model");
   add_call(bench, call);
   bench->add_flag("--profile", profile, "Also show the time in each kernel");
+  std::optional<std::string> trace;
+  bench->add_option("--trace", trace, "Write the kernel calls of one run as a timeline that Perfetto opens")
+      ->type_name("FILE");
 
   CLI::App* operators = app.add_subcommand("operators", "List the ONNX operators, and which of them Pliant runs");
 
@@ -87,7 +90,7 @@ int dispatch(int argc, char** argv) {
   } else if (inspect->parsed()) {
     inspect_command(call.model, ir ? Listing::ir : bytecode ? Listing::bytecode : Listing::summary);
   } else if (bench->parsed()) {
-    bench_command(call, profile);
+    bench_command(call, profile, trace);
   } else if (operators->parsed()) {
     operators_command();
   } else {

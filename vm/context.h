@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -19,14 +18,20 @@ struct ContextOptions {
   std::optional<int64_t> memory_limit;  // Bytes that a run may hold: planned memory, temporaries and outputs.
 };
 
-// Time in kernels, summed over runs.
+// The kernel calls of a run, in order.
 struct Profile {
-  struct Entry {
-    int64_t calls = 0;
-    double seconds = 0;
-    double cost = 0;  // The compiler's estimate of the arithmetic; for a matrix product, its FLOPs.
+  struct Call {
+    uint32_t kernel;
+    uint32_t site;
+    int64_t cost;  // The compiler's estimate of the arithmetic; for a matrix product, its FLOPs.
+    std::chrono::steady_clock::time_point start;
+    std::chrono::duration<double> time;
   };
-  std::map<std::pair<uint32_t, uint32_t>, Entry> by_kernel_and_site;
+  // Later calls are only counted, so that a long run does not fill the memory.
+  static constexpr size_t kMaxCalls = 1 << 22;
+
+  std::vector<Call> calls;
+  int64_t left_out = 0;
 };
 
 // Time limits and cancellation are noticed between kernels.

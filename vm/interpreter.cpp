@@ -140,11 +140,12 @@ void Interpreter::launch_watched(const KernelCall& call) {
   if (!options_.profile) return launch(call);
   const Clock::time_point start = Clock::now();
   launch(call);
-  const std::chrono::duration<double> elapsed = Clock::now() - start;
-  Profile::Entry& entry = options_.profile->by_kernel_and_site[{call.kernel, call.site}];
-  entry.calls += 1;
-  entry.seconds += elapsed.count();
-  entry.cost += static_cast<double>(call.cost);
+  Profile& profile = *options_.profile;
+  if (profile.calls.size() < Profile::kMaxCalls) {
+    profile.calls.push_back({call.kernel, call.site, call.cost, start, Clock::now() - start});
+  } else {
+    ++profile.left_out;
+  }
 }
 
 std::string Interpreter::source_of(uint32_t site, size_t position) const {

@@ -60,6 +60,7 @@ class FunctionEmitter {
             describe_kernel(module_.dims, nodes, layout_of, [this](Value x) { return plan_.is_needed(x); }));
       case Op::pack:
       case Op::matmul:
+      case Op::convolve:
       case Op::library: return call_kernel(with_string_table(node, call_named_kernel(node, layout_of)));
       case Op::scalars:
         return code_.emit(Opcode::write, {type_of(node.result()), code_.compute(layout_of(node.result()).address),
@@ -96,11 +97,14 @@ class FunctionEmitter {
       case Op::list: code_.emit(Opcode::list, {results[0], operands}); break;
       case Op::list_get: code_.emit(Opcode::list_get, {results[0], operands[0], position[0]}); break;
       default: {
-        // A sequence that nothing else holds is changed in place.
+        // An object that nothing else holds is changed in place.
         const bool is_last_use = plan_.last_use_of(node.operands[0]) == plan_.schedule().of(node).end;
         code_.emit(is_last_use ? Opcode::take : Opcode::share, {results[0], operands[0]});
         if (node.op == Op::list_insert) code_.emit(Opcode::list_insert, {results[0], position[0], operands[1]});
         if (node.op == Op::list_erase) code_.emit(Opcode::list_erase, {results[0], position[0]});
+        if (node.op == Op::grow)
+          code_.emit(Opcode::grow,
+                     {results[0], static_cast<Word>(*only_new_axis(module_, node.result())), position[0]});
       }
     }
     for (size_t i = 0; i < results.size(); ++i) storage_.adopt(node.results[i], results[i]);

@@ -10,7 +10,6 @@ namespace {
 
 using Kind = Placement::Kind;
 
-bool is_op(Value value, Op op) { return value.node() && value.node()->op == op; }
 bool is_alias(Value value) { return is_op(value, Op::view) || is_op(value, Op::reshape); }
 
 // Only maps ever see a root that is not dense.
@@ -91,6 +90,7 @@ class Placer {
         for (Value& operand : x) make_dense_from(operand, 0);
         return;
       case Op::matmul:
+      case Op::convolve:
         for (size_t i = 0; i < x.size(); ++i) make_dense_from(x[i], x[i].rank() - (i == 1 ? 3 : 1));
         return;
       case Op::concat: return serve_concat(node);
@@ -122,6 +122,8 @@ class Placer {
 
   void serve_update(Node& update) {
     Value& base = update.operands[0];
+    if (is_op(base, Op::grow)) return placements_.set(update.result(), {Kind::grown, base.node()});
+    if (placements_.of(base).kind == Kind::grown) return placements_.set(update.result(), placements_.of(base));
     if (const std::optional<Placement> current = is_consumable(base) ? current_carried_value(base) : std::nullopt)
       return placements_.set(update.result(), *current);
     place(base, {Kind::updated, &update}, is_consumable(base) && is_ready(base, base), update.result());
@@ -186,7 +188,8 @@ class Placer {
 
   void box(Value& value) {
     Value root = whole_root_of(value);
-    if (root && (is_boxed(module_, root) || placements_.of(root).kind == Kind::boxed)) return;
+    const Kind kind = root ? placements_.of(root).kind : Kind::own;
+    if (kind == Kind::boxed || kind == Kind::grown || (root && is_boxed(module_, root))) return;
     if (!is_free(root)) root = value = copy_of(value);
     placements_.set(root, {Kind::boxed});
   }

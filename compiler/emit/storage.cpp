@@ -96,7 +96,7 @@ void Storage::adopt(Value value, Word object) {
 }
 
 Storage::Word Storage::object_of(Value value) {
-  const Value root = root_of(value);
+  const Value root = plan_.owner_of(value);
   if (root.type() == value.type()) return objects_.at(root);
   const Word reshaped = code_.new_object();
   code_.emit(Opcode::reshape, {reshaped, objects_.at(root), code_.compute(value.shape())});

@@ -10,7 +10,6 @@
 
 #include "compiler/ir/nonempty.h"
 #include "compiler/lowering/evaluate.h"
-#include "ops/matrix/matrix_kernels.h"
 
 namespace pliant {
 namespace {
@@ -19,7 +18,6 @@ constexpr int64_t kMaxTracked = 64;      // Elements of an integer tensor that a
 constexpr int64_t kMaxRead = 4096;       // Elements that may be read into registers.
 constexpr int64_t kMaxFoldedNow = 4096;  // Elements of a constant that is computed as it is built.
 
-bool is_op(Value value, Op op) { return value.node() && value.node()->op == op; }
 bool is_trackable(DType dtype) { return !is_float(dtype) && !is_narrow(dtype) && dtype != DType::string; }
 
 bool is_tracked(Value value) {
@@ -291,39 +289,6 @@ Value Builder::concat(const Values& parts, int64_t axis) {
           has_at_most(shape, kMaxFoldedNow) ? try_evaluate(module_, node) : std::nullopt)
     node = {.op = Op::constant, .tensor = *tensor};
   return add(std::move(node), std::move(type));
-}
-
-Value Builder::matmul(Value a, Value b, Value addend) {
-  const int64_t batch_rank = a.rank() - 2;
-  ensure(
-      a.dtype() == DType::f32 && b.dtype() == DType::f32 && batch_rank >= 0 && batch_rank <= 2 && b.rank() == a.rank(),
-      "matmul takes f32 matrices with up to two batch axes");
-  const auto packed_shape = [&](Dims batch) {
-    batch.insert(batch.end(), {ceil_div(b.dim(-1), matrix::kPanelWidth), b.dim(-2), matrix::kPanelWidth});
-    return batch;
-  };
-  // A matrix that a view repeats over a batch axis is packed once.
-  const Dims batch(b.shape().begin(), b.shape().begin() + batch_rank);
-  Dims distinct = b.shape();
-  for (int64_t axis = 0; axis < batch_rank && is_op(b, Op::view); ++axis) {
-    const Atom* index = module_.dims.index(axis, batch[axis]).as_atom();
-    if (std::ranges::none_of(b.node()->body[0]->operands,
-                             [&](const Expr& position) { return position->dim.mentions(index); }))
-      distinct[axis] = 1;
-  }
-  const Value once = map(distinct, [&](const Dims& index) { return b[index]; });
-  const Value packed = add({.op = Op::pack, .operands = {once}},
-                           Type::tensor(DType::f32, packed_shape({distinct.begin(), distinct.begin() + batch_rank})));
-  const Value repeated = map(packed_shape(batch), [&](Dims index) {
-    for (int64_t axis = 0; axis < batch_rank; ++axis) index[axis] = distinct[axis] == 1 ? 0 : index[axis];
-    return packed[index];
-  });
-
-  Dims shape = a.shape();
-  shape.back() = b.dim(-1);
-  Node node{.op = Op::matmul, .operands = {a, repeated}};
-  if (addend) node.operands.push_back(addend);
-  return add(std::move(node), Type::tensor(DType::f32, std::move(shape)));
 }
 
 Values Builder::library(std::string name, const Values& operands, const Dims& scalars,

@@ -67,6 +67,12 @@ class Builder {
   // has checked the sizes.
   Value matmul(Value a, Value b, Value addend = {});
 
+  // The same, where `b` is packed already, and has `columns` columns.
+  Value packed_matmul(Value a, Value packed, const Dim& columns, Value addend = {});
+  // f32 patches [positions..., groups, taps..., run] times weights [groups, all taps * run, n], plus `bias` [groups, n]
+  // if given. The patches are read where they lie, so they are best a view.
+  Value convolve(Value patches, int64_t tap_axes, Value weights, Value bias);
+
   // Calls a kernel of ops/library/. Its arguments are the addresses of the results, then of the operands (all dense),
   // then `scalars`, then, if any of those tensors holds strings, the StringTable. Its range is [0, 1). A result whose
   // size depends on the data is made in two calls, or with room to spare and a count to slice it by.
@@ -133,6 +139,7 @@ class Builder {
   Value add_with_new_sizes(Node node, const Type& pattern);
   Dims new_indices(const Dims& extents);
   std::optional<Value> fold(const Node& map, const Dims& shape);
+  Value pack(Value matrices);
   Dim list_position(Value list, const Dim& position, int64_t extra);
 
   void extend(BuiltArm& arm, const Arm& build);

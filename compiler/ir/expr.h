@@ -98,13 +98,11 @@ PLIANT_UNARY(floor, floor) PLIANT_UNARY(ceil, ceil) PLIANT_UNARY(round, round)
 PLIANT_UNARY(exp, exp) PLIANT_UNARY(expm1, expm1) PLIANT_UNARY(log, log) PLIANT_UNARY(log1p, log1p)
 PLIANT_UNARY(sigmoid, sigmoid) PLIANT_UNARY(tanh, tanh) PLIANT_UNARY(erf, erf)
 PLIANT_UNARY(sin, sin) PLIANT_UNARY(cos, cos)
-// clang-format on
 #undef PLIANT_UNARY
 #undef PLIANT_BINARY
 
-                                        inline Expr operator>(const Expr& a, const Expr& b) {
-  return b < a;
-}
+inline Expr operator>(const Expr& a, const Expr& b) { return b < a; }
+// clang-format on
 inline Expr operator>=(const Expr& a, const Expr& b) { return b <= a; }
 inline Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false) {
   return apply(Operation::select, {condition, if_true, if_false});

@@ -52,13 +52,26 @@ bool is_boxed(const Module& module, Value value) {
   if (value.type().kind == Type::Kind::scalar) return false;
   if (!value.type().is_ranked_tensor()) return true;
   if (const Node* node = value.node()) {
-    if (node->op == Op::call || node->op == Op::convert || node->op == Op::shape || node->op == Op::list_get)
+    if (node->op == Op::call || node->op == Op::convert || node->op == Op::shape || node->op == Op::list_get ||
+        node->op == Op::grow)
       return true;
     if (node->op != Op::loop && node->op != Op::branch) return false;
   } else if (!value.region()->owner) {
     return true;
   }
   return std::ranges::any_of(value.shape(), [&](const Dim& size) { return module.definer(size.as_atom()) == value; });
+}
+
+bool is_pure(Op op) {
+  return op == Op::constant || op == Op::scalars || op == Op::map || op == Op::view || op == Op::reshape ||
+         op == Op::concat || op == Op::pack || op == Op::matmul || op == Op::convolve;
+}
+
+std::optional<int64_t> only_new_axis(const Module& module, Value value) {
+  const Dims& shape = value.type().shape;
+  const auto is_new = [&](const Dim& size) { return module.definer(size.as_atom()) == value; };
+  if (!value.type().is_ranked_tensor() || std::ranges::count_if(shape, is_new) != 1) return std::nullopt;
+  return std::ranges::find_if(shape, is_new) - shape.begin();
 }
 
 void refresh_operands(Node& node) {

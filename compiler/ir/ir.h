@@ -16,36 +16,42 @@
 namespace pliant {
 
 // identifier, name in the text form, meaning. "Boxed" is explained at is_boxed.
-#define PLIANT_OPS(X)                                                                                                 \
-  X(constant, "constant", "the elements of `tensor`")                                                                 \
-  X(scalars, "scalars", "a small integer or bool tensor of fixed shape, whose elements are `dims`")                   \
-  X(read, "read", "a scalar: the element of integer or bool operand 0 at the index `dims`")                           \
-  X(check, "check", "fails the run unless dims[0]; the message is `text`, with the other dims for its {}")            \
-  X(map, "map", "each element is body[0], with index n running along axis n; the operands are what it loads")         \
-  X(view, "view", "a map whose body is one load at an affine index; it shares the memory of what it loads")           \
-  X(update, "update",                                                                                                 \
-    "operand 0 after, for each index over `dims` in order, its element at body[1...] is set to body[0], which may "   \
-    "load from the result to see the elements so far; the other operands are what the body loads")                    \
-  X(reshape, "reshape", "operand 0's elements, in order, in the result's shape")                                      \
-  X(concat, "concat", "the operands joined along the axis `number`")                                                  \
-  X(pack, "pack", "f32[batch..., k, n] as panels for matmul, f32[batch..., ceil(n / 16), k, 16]; up to 2 batch axes") \
-  X(matmul, "matmul", "operand 0 [batch..., m, k] times packed operand 1, plus operand 2 [batch..., m, n] if any")    \
-  X(library, "library", "the kernel named `text`, given the addresses of the results and operands, then `dims`")      \
-  X(loop, "loop",                                                                                                     \
-    "runs its region up to dims[0] times, until the region's `proceed` is 0. The region takes a counter and the "     \
-    "carried values, which start as the operands; it yields their next values and then one slice of each scan. The "  \
-    "results are the last carried values, the scans, and, unless `proceed` is 1, the number of trips as a scalar")    \
-  X(branch, "if", "what region 0 yields if dims[0], else what region 1 yields")                                       \
-  X(call, "call", "the results of the function named `text`")                                                         \
-  X(convert, "convert", "operand 0, which is known to have the result's type")                                        \
-  X(rank, "rank", "a scalar: the rank of operand 0")                                                                  \
-  X(shape, "shape", "the shape of operand 0, whose rank need not be known")                                           \
-  X(none, "none", "an empty optional")                                                                                \
-  X(present, "present", "a scalar: whether optional operand 0 holds something")                                       \
-  X(list, "list", "the sequence of the operands")                                                                     \
-  X(list_size, "list_size", "a scalar: the length of operand 0")                                                      \
-  X(list_get, "list_get", "item dims[0] of operand 0")                                                                \
-  X(list_insert, "list_insert", "operand 0 with operand 1 inserted before item dims[0]")                              \
+#define PLIANT_OPS(X)                                                                                                  \
+  X(constant, "constant", "the elements of `tensor`")                                                                  \
+  X(scalars, "scalars", "a small integer or bool tensor of fixed shape, whose elements are `dims`")                    \
+  X(read, "read", "a scalar: the element of integer or bool operand 0 at the index `dims`")                            \
+  X(check, "check", "fails the run unless dims[0]; the message is `text`, with the other dims for its {}")             \
+  X(map, "map", "each element is body[0], with index n running along axis n; the operands are what it loads")          \
+  X(view, "view", "a map whose body is one load at an affine index; it shares the memory of what it loads")            \
+  X(update, "update",                                                                                                  \
+    "operand 0 after, for each index over `dims` in order, its element at body[1...] is set to body[0], which may "    \
+    "load from the result to see the elements so far; the other operands are what the body loads")                     \
+  X(reshape, "reshape", "operand 0's elements, in order, in the result's shape")                                       \
+  X(concat, "concat", "the operands joined along the axis `number`")                                                   \
+  X(pack, "pack", "f32[batch..., k, n] as panels for matmul, f32[batch..., ceil(n / 16), k, 16]; up to 2 batch axes")  \
+  X(matmul, "matmul", "operand 0 [batch..., m, k] times packed operand 1, plus operand 2 [batch..., m, n] if any")     \
+  X(convolve, "convolve",                                                                                              \
+    "the patches in operand 0 [positions..., groups, taps..., run] times packed operand 1 [groups, ...], plus "        \
+    "operand 2 [groups, n] if any, as [positions..., groups, n]; up to 4 axes of positions and 3 of taps")             \
+  X(grow, "grow",                                                                                                      \
+    "operand 0 with the axis that has a new size at least dims[0] long. The two may share memory, which an update of " \
+    "the result changes in place")                                                                                     \
+  X(library, "library", "the kernel named `text`, given the addresses of the results and operands, then `dims`")       \
+  X(loop, "loop",                                                                                                      \
+    "runs its region up to dims[0] times, until the region's `proceed` is 0. The region takes a counter and the "      \
+    "carried values, which start as the operands; it yields their next values and then one slice of each scan. The "   \
+    "results are the last carried values, the scans, and, unless `proceed` is 1, the number of trips as a scalar")     \
+  X(branch, "if", "what region 0 yields if dims[0], else what region 1 yields")                                        \
+  X(call, "call", "the results of the function named `text`")                                                          \
+  X(convert, "convert", "operand 0, which is known to have the result's type")                                         \
+  X(rank, "rank", "a scalar: the rank of operand 0")                                                                   \
+  X(shape, "shape", "the shape of operand 0, whose rank need not be known")                                            \
+  X(none, "none", "an empty optional")                                                                                 \
+  X(present, "present", "a scalar: whether optional operand 0 holds something")                                        \
+  X(list, "list", "the sequence of the operands")                                                                      \
+  X(list_size, "list_size", "a scalar: the length of operand 0")                                                       \
+  X(list_get, "list_get", "item dims[0] of operand 0")                                                                 \
+  X(list_insert, "list_insert", "operand 0 with operand 1 inserted before item dims[0]")                               \
   X(list_erase, "list_erase", "operand 0 without item dims[0]")
 
 enum class Op : uint8_t {
@@ -125,6 +131,8 @@ class Module {
 
   // The scalar that is `symbol`, or the first tensor that has it as a size. Null if there is none.
   Value definer(const Atom* symbol) const;
+  // Makes a new scalar, a result of `node`, the definer of a symbol that has one already.
+  void redefine(const Dim& symbol, Node& node) { definers_[symbol.as_atom()] = add_result(node, Type::scalar(symbol)); }
   // `pattern`, with a new symbol for each kVaries if it is a tensor.
   Type instantiate(Type pattern);
 
@@ -146,6 +154,12 @@ inline size_t carried_count(const Node& loop) { return loop.operands.size(); }
 inline bool has_early_exit(const Node& loop) { return loop.regions[0]->proceed != 1; }
 inline Value carried_parameter(const Node& loop, size_t i) { return loop.regions[0]->parameters[1 + i]; }
 inline const Dim& symbol_of(Value scalar) { return scalar.type().shape[0]; }
+
+inline bool is_op(Value value, Op op) { return value.node() && value.node()->op == op; }
+// Whether the op only computes one tensor from others, with no region and no new symbol.
+bool is_pure(Op op);
+// The axis of `value` whose size it defines, if there is exactly one.
+std::optional<int64_t> only_new_axis(const Module& module, Value value);
 
 // Sets the operands of a map, a view or an update to the tensors that its body loads.
 void refresh_operands(Node& node);

@@ -76,7 +76,14 @@ Expr load_if(const Expr& guard, Value tensor, Exprs index) {
   if (guard.type() != DType::boolean) throw Error(ErrorCode::model, "a guard must be bool, but is {}", guard.type());
   if (guard->operation == Operation::constant)
     return guard->bits ? tensor.at(std::move(index)) : constant_bits(tensor.dtype(), 0);
-  ExprNode node = *make_load(Operation::load_if, tensor, std::move(index)).get();
+  Expr load = make_load(Operation::load, tensor, std::move(index));
+  if (const std::optional<Dims> plain = is_op(tensor, Op::view) ? plain_index_of(load) : std::nullopt) {
+    int64_t unused = 0;
+    load = element_of(*tensor.node(), *plain, unused);
+    if (load->operation != Operation::load) return select(guard, load, constant_bits(tensor.dtype(), 0));
+  }
+  ExprNode node = *load.get();
+  node.operation = Operation::load_if;
   node.operands.push_back(guard);
   return Expr(std::move(node));
 }

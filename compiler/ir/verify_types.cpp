@@ -26,12 +26,14 @@ Counts counts_of(Op op) {
     case Op::map:
     case Op::concat:
     case Op::matmul:
+    case Op::convolve:
     case Op::list: return {kAny, 0, 1};
     case Op::update: return {kAny, kAny, 1};
     case Op::library: return {kAny, kAny, kAny};
     case Op::loop: return {kAny, 1, kAny, 1};
     case Op::branch: return {0, 1, kAny, 2};
     case Op::call: return {kAny, 0, kAny};
+    case Op::grow:
     case Op::list_get:
     case Op::list_erase: return {1, 1, 1};
     case Op::list_insert: return {2, 1, 1};
@@ -173,6 +175,26 @@ void verify_matmul(const Node& node) {
   require_like(x[1], DType::f32, packed_shape(shape));
 }
 
+void verify_convolve(const Node& node) {
+  const Values& x = node.operands;
+  require(x.size() == 2 || x.size() == 3, "expected 2 or 3 operands, found {}", x.size());
+  const Dims& patches = x[0].shape();
+  const int64_t positions = node.result().rank() - 2, taps = x[0].rank() - positions - 2;
+  require(positions >= 0 && positions <= matrix::kPositionAxes && taps >= 0 && taps <= matrix::kTapAxes,
+          "patches {} cannot give {}", x[0].type(), node.result().type());
+  require_like(x[0], DType::f32, patches);
+  Dims shape(patches.begin(), patches.begin() + positions + 1);
+  const Dim groups = shape.back(), columns = shape.emplace_back(node.result().dim(-1));
+  require_like(node.result(), DType::f32, shape);
+  require_like(x[1], DType::f32, packed_shape({groups, product(std::span(patches).last(taps + 1)), columns}));
+  if (x.size() == 3) require_like(x[2], DType::f32, {groups, columns});
+}
+
+void verify_grow(const Module& module, const Node& node) {
+  require(only_new_axis(module, node.result()).has_value(), "expected one new size, found {}", node.result().type());
+  pass(module, node.operands[0], node.result());
+}
+
 const Type& sequence_type(Value list) {
   require(list.type().kind == Type::Kind::sequence && !list.type().is_optional, "expected a sequence, found {}",
           list.type());
@@ -231,6 +253,8 @@ void verify_op(const Module& module, const Node& node) {
       require_like(x[0], DType::f32, x[0].shape());
       return require_like(node.result(), DType::f32, packed_shape(x[0].shape()));
     case Op::matmul: return verify_matmul(node);
+    case Op::convolve: return verify_convolve(node);
+    case Op::grow: return verify_grow(module, node);
     case Op::library:
       for (const Values* values : {&x, &node.results})
         for (const Value value : *values) value.shape();
@@ -276,7 +300,7 @@ void verify_types(const Module& module, const Node& node) {
 
   const bool gives_scalar = op == Op::read || op == Op::rank || op == Op::present || op == Op::list_size;
   const bool finds_sizes =
-      op == Op::loop || op == Op::branch || op == Op::call || op == Op::convert || op == Op::list_get;
+      op == Op::loop || op == Op::branch || op == Op::call || op == Op::convert || op == Op::list_get || op == Op::grow;
   for (const Value result : node.results) {
     require(is_scalar(result) == gives_scalar || op == Op::loop, "it cannot give {}", result.type());
     require(finds_sizes || !defines_size(module, result), "{} has a size that nothing defines", result.type());

@@ -20,7 +20,7 @@ struct KernelCall {
 KernelCall describe_kernel(DimTable& table, std::span<Node* const> nodes, const LayoutOf& layout_of,
                            const std::function<bool(Value)>& is_needed);
 
-// For pack, matmul and library. It leaves the StringTable to the caller.
+// For pack, matmul, convolve and library. It leaves the StringTable to the caller.
 KernelCall call_named_kernel(const Node& node, const LayoutOf& layout_of);
 
 }  // namespace pliant

@@ -44,6 +44,27 @@ KernelCall call_matmul(const Node& node, const LayoutOf& layout_of) {
   return call;
 }
 
+KernelCall call_convolve(const Node& node, const LayoutOf& layout_of) {
+  const Value result = node.result(), patches = node.operands[0];
+  const Layout a = layout_of(patches), packed = layout_of(node.operands[1]);
+  const Layout bias = node.operands.size() > 2 ? layout_of(node.operands[2]) : Layout{0, {0}};
+  const int64_t group = result.rank() - 2;
+  KernelCall call{
+      .kernel = {.name = std::string(matrix::kConvolve)},
+      .arguments = {layout_of(result).address, a.address, packed.address, bias.address, result.dim(-1), patches.dim(-1),
+                    patches.dim(group), a.strides[group], packed.strides[0], bias.strides[0]},
+      .range = matrix::kShares,
+      .cost = product(patches.shape()) * result.dim(-1) * 2};
+  const auto add_axes = [&](int64_t first, int64_t end, int64_t count) {
+    for (int64_t axis = end - count; axis < end; ++axis)
+      call.arguments.insert(call.arguments.end(),
+                            {axis < first ? 1 : patches.dim(axis), axis < first ? 0 : a.strides[axis]});
+  };
+  add_axes(0, group, matrix::kPositionAxes);
+  add_axes(group + 1, patches.rank() - 1, matrix::kTapAxes);
+  return call;
+}
+
 KernelCall call_library(const Node& node, const LayoutOf& layout_of) {
   KernelCall call{.kernel = {.name = node.text}};
   for (const Values* tensors : {&node.results, &node.operands})
@@ -55,8 +76,10 @@ KernelCall call_library(const Node& node, const LayoutOf& layout_of) {
 }  // namespace
 
 KernelCall call_named_kernel(const Node& node, const LayoutOf& layout_of) {
-  const auto lower = node.op == Op::pack ? call_pack : (node.op == Op::matmul ? call_matmul : call_library);
-  KernelCall call = lower(node, layout_of);
+  KernelCall call = node.op == Op::pack       ? call_pack(node, layout_of)
+                    : node.op == Op::matmul   ? call_matmul(node, layout_of)
+                    : node.op == Op::convolve ? call_convolve(node, layout_of)
+                                              : call_library(node, layout_of);
   call.sources = {node.source};
   call.sources.insert(call.sources.end(), node.absorbed.begin(), node.absorbed.end());
   return call;

@@ -5,12 +5,10 @@
 
 #include "compiler/operators/basic.h"
 #include "compiler/operators/matmul.h"
+#include "ops/matrix/matrix_kernels.h"
 
 namespace pliant {
 namespace {
-
-// With fewer positions than this, one product over copied patches beats one product for each item of the batch.
-constexpr int64_t kRowsWorthAProduct = 12;
 
 // Weights as [groups, kernel..., inputs, outputs], counting the channels of one group, and bias as [groups, outputs].
 struct Filters {
@@ -83,12 +81,18 @@ Value convolve_patches(Builder& b, Value padded, const Filters& filters, const W
   return multiply_patches(b, patches, filters, window);
 }
 
-// Along one axis a patch is a run of memory, so the patches are overlapping rows of the input itself.
-Value convolve_in_place(Builder& b, Value padded, const Filters& filters, const WindowAxis& axis) {
-  const Value flat = b.reshape(padded, {padded.dim(0), padded.dim(1) * padded.dim(2)});
-  const Value rows = b.map({padded.dim(0), axis.positions, filters.depth()},
-                           [&](const Dims& i) { return flat[{i[0], i[1] * axis.stride * filters.inputs() + i[2]}]; });
-  return unsqueeze(b, multiply(b, rows, filters), -2);
+Value convolve_in_place(Builder& b, Value padded, const Filters& filters, const Window& window) {
+  // Flattening makes the channels adjacent, and copies only an input whose channels are not.
+  const Value flat = b.reshape(padded, {product(padded.shape())});
+  const int64_t rank = window.rank();
+  const Dims positions = inserted(window.each(&WindowAxis::positions), 0, padded.dim(0));
+  const Dims shape = joined(positions, around(filters.groups(), window.each(&WindowAxis::kernel), {filters.inputs()}));
+  const Value patches = b.map(shape, [&](const Dims& i) {
+    const Dims places = window.places(part_of(i, 1, rank + 1), part_of(i, rank + 2, 2 * rank + 2));
+    return flat[{flat_position(padded.shape(), around(i[0], places, {i[rank + 1] * filters.inputs() + i.back()}))}];
+  });
+  return b.convolve(patches, rank, b.reshape(filters.weights, {filters.groups(), filters.depth(), filters.outputs()}),
+                    filters.bias);
 }
 
 Value convolve_depthwise(Builder& b, Value padded, const Filters& filters, const Window& window) {
@@ -112,10 +116,10 @@ Value convolve_depthwise(Builder& b, Value padded, const Filters& filters, const
 Value convolve(Builder& b, Value x, const Filters& filters, const Window& window) {
   const Value padded = pad_for(b, channels_last(b, x), window, 0);
   if (filters.groups() != 1 && filters.inputs() == 1) return convolve_depthwise(b, padded, filters, window);
-  const WindowAxis& axis = window.axes[0];
-  const bool is_short = x.dim(0) != 1 && axis.positions.range().high < kRowsWorthAProduct;
-  if (filters.groups() == 1 && window.rank() == 1 && axis.dilation == 1 && axis.kernel != 1 && !is_short)
-    return convolve_in_place(b, padded, filters, axis);
+  const auto is_point = [](const WindowAxis& axis) { return axis.kernel == 1 && axis.stride == 1; };
+  const bool is_plain_product = filters.groups() == 1 && std::ranges::all_of(window.axes, is_point);
+  if (x.dtype() == DType::f32 && window.rank() <= matrix::kTapAxes && !is_plain_product)
+    return convolve_in_place(b, padded, filters, window);
   return convolve_patches(b, padded, filters, window);
 }
 

@@ -29,9 +29,7 @@ class LoopHoisting {
 
  private:
   bool can_move(const Node& node) const {
-    constexpr Op kMovable[] = {Op::constant, Op::scalars, Op::read,   Op::check, Op::map,
-                               Op::view,     Op::reshape, Op::concat, Op::pack,  Op::matmul};
-    if (std::ranges::find(kMovable, node.op) == std::end(kMovable)) return false;
+    if (!is_pure(node.op) && node.op != Op::read && node.op != Op::check) return false;
     bool is_invariant = true;
     for_each_use(module_, node, [&](Value value) { is_invariant &= value.region() != &body_; });
     if (!is_invariant || node.op == Op::check || node.op == Op::pack) return is_invariant;

@@ -2,6 +2,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "compiler/lowering/group.h"
 #include "compiler/passes/kernel_size.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/replacements.h"
@@ -16,6 +17,50 @@ bool is_map_or_view(const Node& node) { return node.op == Op::map || node.op == 
 struct ExprHash {
   size_t operator()(const Expr& expr) const { return expr->hash; }
 };
+
+// The index of a load, guarded or not, if no part of it comes from data.
+std::optional<Dims> formula_of(const Expr& load) {
+  Dims index;
+  for (const Expr& position : index_of(load)) {
+    if (!position.dim()) return std::nullopt;
+    index.push_back(position->dim);
+  }
+  return index;
+}
+
+// Whether different elements of `user` load different elements: each of its axes alone moves one of theirs.
+bool loads_each_once(const Node& user, const Dims& index) {
+  const auto moves_alone = [](const Dim& position, int64_t axis) {
+    const Dim moving = position - without_indices(position);
+    const Atom* atom =
+        moving.terms().size() == 1 && moving.terms()[0].factors.size() == 1 ? moving.terms()[0].factors[0] : nullptr;
+    return atom && atom->kind == AtomKind::index && atom->number == axis;
+  };
+  return std::ranges::all_of(loop_axes(user.result().shape()), [&](size_t axis) {
+    return std::ranges::any_of(index,
+                               [&](const Dim& position) { return moves_alone(position, static_cast<int64_t>(axis)); });
+  });
+}
+
+// Under a guard an element is computed at indices that do not exist too, so it must be short and unable to fail.
+bool can_be_guarded(const Node& map) {
+  bool reduces = false;
+  for_each_node(map.body[0], [&](const Expr& part) { reduces |= is_reduction(part->operation); });
+  return !reduces && !can_fail(map);
+}
+
+Expr guarded(const Expr& guard, const Expr& element) {
+  const auto protect = [&](const Expr& load) -> std::optional<Expr> {
+    const std::optional<Dims> index = plain_index_of(load);
+    const auto is_inside = [](const Dim& position, const Dim& size) {
+      return both(less_equal(0, position), less(position, size)) == 1;
+    };
+    if (index && std::ranges::equal(*index, load->tensor.shape(), is_inside)) return std::nullopt;
+    return load_if(load->operation == Operation::load ? guard : guard & load->operands.back(), load->tensor,
+                   {index_of(load).begin(), index_of(load).end()});
+  };
+  return select(guard, rewrite(element, {.load = protect}), constant_bits(element.type(), 0));
+}
 
 // How many elements of each map its users load, or nothing if one of them needs it in memory.
 class Demand {
@@ -41,8 +86,16 @@ class Demand {
   void count(const Node& user, const Expr& expr, const Dim& times, std::unordered_set<Expr, ExprHash>& seen) {
     if (!seen.insert(expr).second) return;
     if (is_load(expr)) {
-      if (!plain_index_of(expr) || expr->tensor.region() != user.parent) kept_.insert(expr->tensor);
-      if (!kept_.contains(expr->tensor)) loads_[expr->tensor] = loads_[expr->tensor] + times;
+      const Value tensor = expr->tensor;
+      const std::optional<Dims> index = formula_of(expr);
+      const bool is_guarded = expr->operation == Operation::load_if;
+      if (!index || tensor.region() != user.parent || !is_op(tensor, Op::map) ||
+          (is_guarded && !can_be_guarded(*tensor.node())))
+        kept_.insert(tensor);
+      // Padding loads more than there is, but nothing twice.
+      const bool is_padding =
+          is_guarded && index && times == product(user.result().shape()) && loads_each_once(user, *index);
+      if (!kept_.contains(tensor)) loads_[tensor] = loads_[tensor] + (is_padding ? product(tensor.shape()) : times);
     }
     const Dim inner_times = is_reduction(expr->operation) ? times * expr->dim.as_atom()->operands[0] : times;
     for (const Expr& operand : expr->operands) count(user, operand, inner_times, seen);
@@ -70,11 +123,13 @@ void inline_into(Node& user, const std::function<bool(Value)>& is_inlined) {
     if (!is_new) return entry->second;
     const Node& map = *load->tensor.node();
     const KernelSize grown = size + KernelSize::of(map);
-    if (!grown.is_within_limits()) return std::nullopt;
+    if (!grown.is_within_limits() || (load->operation == Operation::load_if && !can_be_guarded(map)))
+      return std::nullopt;
     size = grown;
     user.absorbed.push_back(map.source);
     user.absorbed.insert(user.absorbed.end(), map.absorbed.begin(), map.absorbed.end());
-    return entry->second = element_of(map, *plain_index_of(load), next_index);
+    const Expr element = element_of(map, *formula_of(load), next_index);
+    return entry->second = load->operation == Operation::load ? element : guarded(load->operands.back(), element);
   });
   std::ranges::sort(user.absorbed);
   user.absorbed.erase(std::ranges::unique(user.absorbed).begin(), user.absorbed.end());

@@ -17,6 +17,18 @@ void hoist_invariants(Module& module);
 // Drops what no output needs, carried values, scans and results of branches included. Checks stay.
 void remove_dead_code(Module& module);
 
+// Makes products of one matrix by several others a single product.
+void merge_products(Module& module);
+
+// Multiplies the slices that a loop's steps take from a tensor all at once, before the loop, if a step has few rows.
+void hoist_step_products(Module& module);
+
+// Gives a carried value that grows by concatenation a buffer with room to spare, so that a step copies only its part.
+void append_in_place(Module& module);
+
+// Stores the result of a map or a concat with its axes in the order that its operands have in memory.
+void order_axes(Module& module);
+
 // Computes a map inside the maps that load it, where that repeats no work.
 void inline_maps(Module& module);
 

@@ -6,11 +6,6 @@
 namespace pliant {
 namespace {
 
-bool is_shareable(Op op) {
-  return op == Op::constant || op == Op::scalars || op == Op::map || op == Op::view || op == Op::reshape ||
-         op == Op::concat || op == Op::pack || op == Op::matmul;
-}
-
 class Sharing {
  public:
   void visit(Region& region) {
@@ -18,7 +13,7 @@ class Sharing {
     std::erase_if(region.nodes, [&](Node* node) {
       replacements_.apply(*node);
       for (Region* inner : node->regions) visit(*inner);
-      if (!is_shareable(node->op)) return false;
+      if (!is_pure(node->op)) return false;
       const auto [earlier, is_new] = available_.insert(node);
       if (is_new) {
         added.push_back(node);

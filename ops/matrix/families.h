@@ -4,6 +4,7 @@
 
 namespace pliant::matrix {
 
+std::vector<LibraryKernel> convolve_kernels();
 std::vector<LibraryKernel> matmul_kernels();
 std::vector<LibraryKernel> pack_kernels();
 

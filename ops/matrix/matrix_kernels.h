@@ -28,4 +28,11 @@ inline constexpr std::string_view kMatmul = "matmul_f32";
 inline constexpr std::string_view kBatchedPack = "batched_pack_f32";
 inline constexpr std::string_view kBatchedMatmul = "batched_matmul_f32";
 
+// A product for each group, whose rows are the patches at all positions. A patch is one run of adjacent elements for
+// each tap, and c is the dense array [positions..., groups, n]. `bias` may be null. Sums are ordered as in kMatmul.
+//   c, a, packed, bias, n, run, groups, a_group_stride, packed_group_stride, bias_group_stride,
+//   and then the size and the stride in `a` of each axis of positions and of taps
+inline constexpr std::string_view kConvolve = "convolve_f32";
+inline constexpr int64_t kPositionAxes = 4, kTapAxes = 3;
+
 }  // namespace pliant::matrix

@@ -18,6 +18,15 @@ struct Lookahead {
 };
 
 inline constexpr int kUnroll = 4;
+inline constexpr int64_t kMaxTileRows = 6;
+inline constexpr int64_t kMaxTilePanels = 8;
+
+// Rows of `a` that lie anywhere, and in pieces: each is Strip::k elements at each of the offsets from its address.
+struct Patches {
+  const float* rows[kMaxTileRows];
+  const int64_t* offsets;  // In elements. There is at least one.
+  const int64_t* offsets_end;
+};
 
 // A tile is the part of a product whose sums stay in registers for all of k. A strip is equal tiles side by side.
 // Strides count elements.
@@ -32,13 +41,11 @@ struct Strip {
   int64_t panel_stride;
   int64_t k;
   const Lookahead* lookahead;  // May be null.
+  const Patches* patches;      // If not null, it stands in for `a`.
 };
 
 // Does the columns [begin, end), which start a panel and are one or more whole tiles.
 using StripFunction = void (*)(const Strip* strip, int64_t begin, int64_t end);
-
-inline constexpr int64_t kMaxTileRows = 6;
-inline constexpr int64_t kMaxTilePanels = 8;
 
 // The widest tile that leaves registers for the operands: 12 of 16 hold sums in AVX2, and up to 24 of 32 in AVX-512.
 constexpr int64_t tile_panels(Isa isa, int64_t rows) {
@@ -47,14 +54,21 @@ constexpr int64_t tile_panels(Isa isa, int64_t rows) {
   return (isa == Isa::avx2 ? kAvx2 : kAvx512)[rows - 1];
 }
 
-// Machine code for each shape of tile, generated at first use and kept for the life of the process.
+struct TileKind {
+  int rows;
+  int columns;  // No more than tile_panels allows.
+  bool looks_ahead;
+  bool reads_patches;
+};
+
+// Machine code for each kind of tile, generated at first use and kept for the life of the process.
 class StripCache {
  public:
-  // `isa` is avx2 or avx512, and the tile is no wider than tile_panels allows.
-  static StripFunction get(Isa isa, int64_t rows, int64_t columns, bool looks_ahead) {
-    Entry& entry = entries_[isa == Isa::avx512][looks_ahead][rows - 1][columns - 1];
+  // `isa` is avx2 or avx512.
+  static StripFunction get(Isa isa, TileKind kind) {
+    Entry& entry = entries_[isa == Isa::avx512][kind.reads_patches][kind.looks_ahead][kind.rows - 1][kind.columns - 1];
     const StripFunction function = entry.function.load(std::memory_order_acquire);
-    return function != nullptr ? function : generate(entry, isa, rows, columns, looks_ahead);
+    return function != nullptr ? function : generate(entry, isa, kind);
   }
 
  private:
@@ -63,9 +77,9 @@ class StripCache {
     const CodePages* pages;
   };
 
-  static StripFunction generate(Entry& entry, Isa isa, int64_t rows, int64_t columns, bool looks_ahead);
+  static StripFunction generate(Entry& entry, Isa isa, TileKind kind);
 
-  static inline Entry entries_[2][2][kMaxTileRows][kMaxTilePanels * kPanelWidth];
+  static inline Entry entries_[2][2][2][kMaxTileRows][kMaxTilePanels * kPanelWidth];
 };
 
 }  // namespace pliant::matrix

@@ -1,9 +1,11 @@
+#include <fmt/format.h>
 #include <xbyak/xbyak.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -62,12 +64,12 @@ class Lines {
 // The loops of a StripFunction. A subclass supplies the registers of one instruction set, and its partial vectors.
 class StripGenerator : protected Xbyak::CodeGenerator {
  public:
-  std::span<const uint8_t> generate(bool looks_ahead) {
+  std::span<const uint8_t> generate(TileKind kind) {
     prepare_partial(columns_ % lanes_);
     Label next_tile;
     L(next_tile);
     start_sums();
-    add_products(looks_ahead);
+    kind.reads_patches ? add_patch_products(kind.looks_ahead) : add_products(kind.looks_ahead);
     store_sums();
     add(column_, columns_);
     cmp(column_, end_);
@@ -131,26 +133,79 @@ class StripGenerator : protected Xbyak::CodeGenerator {
                  });
   }
 
-  void add_products(bool looks_ahead) {
-    // The first panel is at packed + column / kPanelWidth * panel_stride, and a panel's stride is a multiple of 16.
-    const Borrowed scratch(pool_);
+  // The first panel is at packed + column / kPanelWidth * panel_stride, and a panel's stride is a multiple of 16.
+  Lines panels(const Reg64& scratch) {
     mov(scratch, field(offsetof(Strip, panel_stride)));
     shr(scratch, std::countr_zero(size_t{kPanelWidth / kFloat}));
     imul(scratch, column_);
     add(scratch, field(offsetof(Strip, packed)));
-    const Lines b(*this, pool_, panels_, scratch, field(offsetof(Strip, panel_stride)));
-    const Lines a(*this, pool_, rows_, field(offsetof(Strip, a)), field(offsetof(Strip, a_row_stride)));
+    return {*this, pool_, panels_, scratch, field(offsetof(Strip, panel_stride))};
+  }
 
+  // Leaves the Lookahead's address in `scratch`.
+  void start_lookahead(const Reg64& ahead, const Reg64& scratch) {
+    mov(scratch, field(offsetof(Strip, lookahead)));
+    mov(ahead, qword[scratch + offsetof(Lookahead, column_bytes)]);
+    imul(ahead, column_);
+    add(ahead, qword[scratch + offsetof(Lookahead, address)]);
+  }
+
+  void add_products(bool looks_ahead) {
+    const Borrowed scratch(pool_);
+    const Lines b = panels(scratch);
+    const Lines a(*this, pool_, rows_, field(offsetof(Strip, a)), field(offsetof(Strip, a_row_stride)));
     std::optional<Borrowed> ahead, ahead_step;
     if (looks_ahead) {
-      mov(scratch, field(offsetof(Strip, lookahead)));
-      mov(ahead.emplace(pool_), qword[scratch + offsetof(Lookahead, column_bytes)]);
-      imul(*ahead, column_);
-      add(*ahead, qword[scratch + offsetof(Lookahead, address)]);
+      start_lookahead(ahead.emplace(pool_), scratch);
       mov(ahead_step.emplace(pool_), qword[scratch + offsetof(Lookahead, step_bytes)]);
     }
+    add_run(
+        scratch, [&](int row) { return a[row]; }, b,
+        [&](int steps) {
+          if (ahead && steps == kUnroll) prefetch(*ahead, *ahead_step);
+          a.advance(RegExp(steps * kFloat));
+        });
+  }
 
-    const Reg64& remaining = scratch;
+  // With a register for each row, the next offset's address and the lookahead's step are left to the stack.
+  void add_patch_products(bool looks_ahead) {
+    const Borrowed scratch(pool_), place(pool_), ahead(pool_);
+    const Lines b = panels(scratch);
+    std::array<std::optional<Borrowed>, kMaxTileRows> rows;
+    mov(place, field(offsetof(Strip, patches)));
+    for (int row = 0; row < rows_; ++row)
+      mov(rows[row].emplace(pool_), qword[place + offsetof(Patches, rows) + row * sizeof(float*)]);
+    if (looks_ahead) start_lookahead(ahead, scratch);
+    looks_ahead ? push(qword[scratch + offsetof(Lookahead, step_bytes)]) : push(scratch);
+    mov(scratch, qword[place + offsetof(Patches, offsets)]);
+
+    Label next_piece;
+    L(next_piece);
+    push(scratch);
+    mov(place, qword[scratch]);
+    add_run(
+        scratch, [&](int row) { return *rows[row] + place * kFloat; }, b,
+        [&](int steps) {
+          if (looks_ahead && steps == kUnroll) prefetch(ahead, qword[rsp + 8]);
+          add(place, steps);
+        });
+    pop(scratch);
+    add(scratch, sizeof(int64_t));
+    mov(place, field(offsetof(Strip, patches)));
+    cmp(scratch, qword[place + offsetof(Patches, offsets_end)]);
+    jne(next_piece, T_NEAR);
+    pop(scratch);
+  }
+
+  void prefetch(const Reg64& ahead, const Xbyak::Operand& step) {
+    prefetcht1(ptr[ahead]);
+    add(ahead, step);
+  }
+
+  using RowAddress = std::function<RegExp(int row)>;
+
+  // Strip::k steps. `advance` moves the rows on.
+  void add_run(const Reg64& remaining, const RowAddress& a, const Lines& b, const std::function<void(int)>& advance) {
     mov(remaining, field(offsetof(Strip, k)));
     for (const int steps : {kUnroll, 1}) {
       Label again, done;
@@ -159,11 +214,7 @@ class StripGenerator : protected Xbyak::CodeGenerator {
       if (steps > 1) align(32);
       L(again);
       for (int step = 0; step < steps; ++step) add_step(a, b, step);
-      if (ahead && steps == kUnroll) {
-        prefetcht1(ptr[*ahead]);
-        add(*ahead, *ahead_step);
-      }
-      a.advance(RegExp(steps * kFloat));
+      advance(steps);
       b.advance(RegExp(steps * kPanelRowBytes));
       sub(remaining, steps);
       jge(again, T_NEAR);
@@ -173,8 +224,8 @@ class StripGenerator : protected Xbyak::CodeGenerator {
   }
 
   // One k. Whichever operand needs fewer registers is loaded whole, and the other passes through one register.
-  void add_step(const Lines& a, const Lines& b, int step) {
-    const auto a_at = [&](int row) { return dword[a[row] + step * kFloat]; };
+  void add_step(const RowAddress& a, const Lines& b, int step) {
+    const auto a_at = [&](int row) { return dword[a(row) + step * kFloat]; };
     const auto b_at = [&](int v) {
       return ptr[b[v * lanes_ / kPanelWidth] + step * kPanelRowBytes + v * lanes_ % kPanelWidth * kFloat];
     };
@@ -266,10 +317,11 @@ class Avx512StripGenerator : public StripGenerator {
 }  // namespace
 
 // Takes no lock, which a fork could leave held: threads that race each generate the code, and one copy is kept.
-StripFunction StripCache::generate(Entry& entry, Isa isa, int64_t rows, int64_t columns, bool looks_ahead) {
+StripFunction StripCache::generate(Entry& entry, Isa isa, TileKind kind) {
   auto pages = isa == Isa::avx2
-                   ? std::make_unique<CodePages>(Avx2StripGenerator(rows, columns).generate(looks_ahead))
-                   : std::make_unique<CodePages>(Avx512StripGenerator(rows, columns).generate(looks_ahead));
+                   ? std::make_unique<CodePages>(Avx2StripGenerator(kind.rows, kind.columns).generate(kind))
+                   : std::make_unique<CodePages>(Avx512StripGenerator(kind.rows, kind.columns).generate(kind));
+  pages->name_for_profiler(fmt::format("{} {}x{}", kind.reads_patches ? kConvolve : kMatmul, kind.rows, kind.columns));
   StripFunction earlier = nullptr;
   if (!entry.function.compare_exchange_strong(earlier, pages->entry<StripFunction>())) return earlier;
   entry.pages = pages.release();

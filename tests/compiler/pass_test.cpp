@@ -16,6 +16,8 @@ namespace pliant {
 namespace {
 
 const std::map<std::string, void (*)(Module&)> kPasses = {
+    {"append_in_place", append_in_place},   {"hoist_step_products", hoist_step_products},
+    {"merge_products", merge_products},     {"order_axes", order_axes},
     {"fold_constants", fold_constants},     {"fuse_maps", fuse_maps},
     {"hoist_invariants", hoist_invariants}, {"inline_maps", inline_maps},
     {"remove_dead_code", remove_dead_code}, {"share_common_nodes", share_common_nodes},

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "compiler/ir/builder.h"
+#include "compiler/passes/replacements.h"
+
+namespace pliant {
+
+// Calls `edit` for each node, after those in its regions. What it builds goes before the node, and the replacements
+// that it adds hold from there on. The node itself stays, for remove_dead_code.
+using Edit = std::function<void(Node& node, Builder& b, Replacements& replacements)>;
+void edit_nodes(Module& module, const Edit& edit);
+
+// Whether all that `node` needs is defined outside `region`, but for what `is_excused` accepts.
+bool needs_nothing_from(const Module& module, const Region& region, const Node& node,
+                        const std::function<bool(Value)>& is_excused);
+
+}  // namespace pliant

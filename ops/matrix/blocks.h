@@ -1,0 +1,89 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "ops/matrix/shares.h"
+#include "ops/matrix/strip.h"
+
+// How products are cut into blocks for the caches, and blocks into strips.
+namespace pliant::matrix {
+
+inline constexpr int64_t kFloat = sizeof(float);
+inline constexpr int64_t kCacheLine = 64;
+inline constexpr int64_t kFirstLevelElements = (32 << 10) / kFloat;
+
+// With this much of k, a tile's rows of `a` stay in the first-level cache while panels stream past them.
+inline constexpr int64_t kBlockDepth = 768;
+// With this many rows, a block of `a` stays in the last-level cache while it meets every block of panels.
+inline constexpr int64_t kBlockRows = 128 * kMaxTileRows;
+
+// The elements in a block of panels, which stays in the second-level cache while rows pass it.
+inline int64_t block_elements() {
+  static const int64_t cache_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
+  return cache_bytes / 2 / kFloat;
+}
+
+struct Span {
+  int64_t size() const { return end - begin; }
+
+  int64_t begin;
+  int64_t end;
+};
+
+// The size of the fewest even blocks of about `limit` or less that cover `size`, as a multiple of `unit`.
+inline int64_t even_block(int64_t size, int64_t limit, int64_t unit) {
+  return size <= limit ? size : ceil_div(ceil_div(size, ceil_div(size, limit)), unit) * unit;
+}
+
+// Threads that take panels each keep their own weights in cache. Threads that take rows keep the results that the
+// kernels around this one give them too, which is better if there are many, and the weights fit any one cache.
+inline bool splits_by_panel(int64_t m, int64_t n, int64_t k) {
+  const int64_t panels = ceil_div(n, kPanelWidth);
+  if (m >= 8 * kMaxTileRows && n * k <= block_elements()) return false;
+  return panels * kMaxTileRows >= m || (n >= m && panels >= 16);
+}
+
+// The last two strips share their rows evenly, so that neither has too few sums to keep the processor busy.
+inline int64_t strip_height(int64_t rows_left) {
+  return rows_left <= kMaxTileRows ? rows_left : std::min(kMaxTileRows, (rows_left + 1) / 2);
+}
+
+inline uintptr_t address_of(const float* base, int64_t offset) {
+  return reinterpret_cast<uintptr_t>(base) + offset * kFloat;
+}
+
+// For strips of `rows` rows in all to fetch, a slice each, the panels that are `distance` elements after theirs.
+inline Lookahead panels_ahead(const Strip& strip, int64_t distance, int64_t rows) {
+  return {.address = address_of(strip.packed, distance),
+          .column_bytes = strip.panel_stride / kPanelWidth * kFloat,
+          .step_bytes = std::min(kCacheLine, ceil_div(kUnroll * kPanelWidth * kFloat * kMaxTileRows, rows))};
+}
+
+void multiply_portable(const Strip& strip, int64_t rows, Span columns);
+
+// Up to kMaxTileRows rows.
+inline void multiply_strip(Isa isa, const Strip& strip, int64_t rows, Span columns) {
+  if (isa == Isa::portable) return multiply_portable(strip, rows, columns);
+  const auto run_tiles = [&](int64_t width, int64_t end) {
+    const TileKind kind{static_cast<int>(rows), static_cast<int>(width), strip.lookahead != nullptr,
+                        strip.patches != nullptr};
+    if (columns.begin < end) StripCache::get(isa, kind)(&strip, columns.begin, end);
+    columns.begin = end;
+  };
+  const int64_t width = tile_panels(isa, rows) * kPanelWidth;
+  if (columns.size() > width) {
+    const int64_t rest = columns.size() % width;
+    // A narrow last tile would wait on its few sums, so it and its neighbour share their columns evenly.
+    const bool share = rest > 0 && rest + kPanelWidth <= width / 2;
+    run_tiles(width, columns.end - rest - (share ? width : 0));
+    if (share) {
+      const int64_t half = ceil_div(columns.size(), 2 * kPanelWidth) * kPanelWidth;
+      run_tiles(half, columns.begin + half);
+    }
+  }
+  run_tiles(columns.size(), columns.end);
+}
+
+}  // namespace pliant::matrix

@@ -1,0 +1,170 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "ops/matrix/blocks.h"
+#include "ops/matrix/families.h"
+
+namespace pliant::matrix {
+namespace {
+
+constexpr uint32_t kAxesArgument = 10;
+constexpr int64_t kMaxBlockTaps = 128;
+
+// Visits the places of a few strided axes in row-major order. None of the axes is empty.
+template <int kAxes>
+class Walk {
+ public:
+  // `axes` has the size and the stride of each.
+  Walk(const Slot* axes, int64_t first) : axes_(axes) {
+    for (int axis = kAxes; first > 0 && axis-- > 0; first /= size(axis)) {
+      index_[axis] = first % size(axis);
+      offset_ += index_[axis] * stride(axis);
+    }
+  }
+
+  int64_t next() {
+    const int64_t current = offset_;
+    for (int axis = kAxes; axis-- > 0;) {
+      offset_ += stride(axis);
+      if (++index_[axis] < size(axis)) break;
+      offset_ -= size(axis) * stride(axis);
+      index_[axis] = 0;
+    }
+    return current;
+  }
+
+ private:
+  int64_t size(int axis) const { return axes_[2 * axis].integer; }
+  int64_t stride(int axis) const { return axes_[2 * axis + 1].integer; }
+
+  const Slot* axes_;
+  std::array<int64_t, kAxes> index_{};
+  int64_t offset_ = 0;
+};
+
+int64_t count_places(const Slot* axes, int64_t axis_count) {
+  int64_t count = 1;
+  for (int64_t axis = 0; axis < axis_count; ++axis) count *= axes[2 * axis].integer;
+  return count;
+}
+
+class Convolution {
+ public:
+  Convolution(Isa isa, const Slot* arguments)
+      : isa_(isa),
+        arguments_(arguments),
+        n_(arguments[4].integer),
+        run_(arguments[5].integer),
+        groups_(arguments[6].integer),
+        m_(count_places(arguments + kAxesArgument, kPositionAxes)) {
+    std::copy_n(arguments + kAxesArgument + 2 * kPositionAxes, tap_axes_.size(), tap_axes_.begin());
+    // Taps whose runs follow each other are one longer run.
+    for (int64_t axis = kTapAxes; axis-- > 0 && tap_axes_[2 * axis + 1].integer == run_;)
+      run_ *= std::exchange(tap_axes_[2 * axis].integer, 1);
+    taps_ = count_places(tap_axes_.data(), kTapAxes);
+    if (taps_ * run_ == 0) {
+      tap_axes_.fill({.integer = taps_ = 1});
+      run_ = 0;
+    }
+  }
+
+  void run(int64_t begin, int64_t end) const {
+    if (m_ == 0 || n_ == 0) return;
+    const bool by_panel = splits_by_panel(m_, n_, taps_ * run_);
+    const int64_t units = by_panel ? ceil_div(n_, kPanelWidth) : m_;
+    const int64_t first = first_unit(begin, groups_ * units), last = first_unit(end, groups_ * units);
+    for (int64_t group = first / units; first < last && group * units < last; ++group) {
+      const Span part{std::max<int64_t>(first - group * units, 0), std::min(last - group * units, units)};
+      const Span rows = by_panel ? Span{0, m_} : part;
+      const Span columns =
+          by_panel ? Span{part.begin * kPanelWidth, std::min(part.end * kPanelWidth, n_)} : Span{0, n_};
+      const int64_t height = even_block(rows.size(), kBlockRows, kMaxTileRows);
+      for (int64_t row = rows.begin; row < rows.end; row += height)
+        multiply_rows(group, {row, std::min(row + height, rows.end)}, columns);
+    }
+  }
+
+ private:
+  float* group_address(int argument, int stride_argument, int64_t group) const {
+    auto* first = static_cast<float*>(arguments_[argument].address);
+    return first == nullptr ? nullptr : first + group * arguments_[stride_argument].integer;
+  }
+
+  // A block of k is some whole runs, or a part of one. Each starts from the sums that the one before it stored.
+  void multiply_rows(int64_t group, Span rows, Span columns) const {
+    const int64_t piece = std::max<int64_t>(even_block(run_, kBlockDepth, kPanelWidth), 1);
+    const int64_t block_taps = piece < run_ ? 1 : even_block(taps_, std::min(kBlockDepth / piece, kMaxBlockTaps), 1);
+    const int64_t width = even_block(columns.size(), block_elements() / (piece * block_taps),
+                                     tile_panels(isa_, kMaxTileRows) * kPanelWidth);
+    const int64_t depth = taps_ * run_;
+    const float* a = group_address(1, 7, group);
+    std::array<int64_t, kMaxBlockTaps> offsets;
+    for (int64_t column = columns.begin; column < columns.end; column += width) {
+      const Span block_columns{column, std::min(column + width, columns.end)};
+      const int64_t next_column = block_columns.end < columns.end ? block_columns.end : columns.begin;
+      Strip strip{.c = static_cast<float*>(arguments_[0].address) + (rows.begin * groups_ + group) * n_,
+                  .packed = group_address(2, 8, group),
+                  .addend = group_address(3, 9, group),
+                  .c_row_stride = groups_ * n_,
+                  .panel_stride = depth * kPanelWidth};
+      Walk<kTapAxes> taps(tap_axes_.data(), 0);
+      for (int64_t tap = 0; tap < taps_; tap += block_taps) {
+        const std::span block = std::span(offsets).first(std::min(block_taps, taps_ - tap));
+        for (int64_t& offset : block) offset = taps.next();
+        for (int64_t start = 0; start == 0 || start < run_; start += piece) {
+          strip.k = std::min(piece, run_ - start);
+          const int64_t done = tap * run_ + start, size = strip.k * std::ssize(block);
+          strip.a = a + start;
+          multiply_block(
+              strip, block, rows, block_columns,
+              done + size < depth ? size * kPanelWidth : (next_column - column) * depth - done * kPanelWidth);
+          strip.packed += size * kPanelWidth;
+          strip.addend = strip.c;
+          strip.addend_row_stride = strip.c_row_stride;
+        }
+      }
+    }
+  }
+
+  // The next block's panels are `next_block` elements after these, or that is 0.
+  void multiply_block(Strip strip, std::span<const int64_t> offsets, Span rows, Span columns,
+                      int64_t next_block) const {
+    Patches patches{.offsets = offsets.data(), .offsets_end = offsets.data() + offsets.size()};
+    Lookahead ahead = panels_ahead(strip, next_block, rows.size());
+    strip.patches = &patches;
+    if (next_block != 0 && rows.size() > kMaxTileRows) strip.lookahead = &ahead;
+    Walk<kPositionAxes> positions(arguments_ + kAxesArgument, rows.begin);
+    for (int64_t left = rows.size(); left > 0;) {
+      const int64_t height = strip_height(left);
+      for (int64_t row = 0; row < height; ++row) patches.rows[row] = strip.a + positions.next();
+      multiply_strip(isa_, strip, height, columns);
+      left -= height;
+      strip.c += height * strip.c_row_stride;
+      if (strip.addend != nullptr) strip.addend += height * strip.addend_row_stride;
+      ahead.address += strip.k / kUnroll * std::ssize(offsets) * ahead.step_bytes;
+    }
+  }
+
+  const Isa isa_;
+  const Slot* arguments_;
+  int64_t n_;
+  int64_t run_;
+  int64_t groups_;
+  int64_t m_;
+  int64_t taps_;
+  std::array<Slot, 2 * kTapAxes> tap_axes_;
+};
+
+int32_t convolve(const Slot* arguments, int64_t begin, int64_t end, const void* state) {
+  Convolution(*static_cast<const Isa*>(state), arguments).run(begin, end);
+  return 0;
+}
+
+}  // namespace
+
+std::vector<LibraryKernel> convolve_kernels() {
+  return {{kConvolve, kAxesArgument + 2 * (kPositionAxes + kTapAxes), convolve}};
+}
+
+}  // namespace pliant::matrix

@@ -1,0 +1,107 @@
+"""What a comparison measured, and how it is shown: on the terminal, and as the tables and the chart of the docs."""
+
+import re
+import statistics
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+PEERS = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+
+
+@dataclass
+class Figures:
+    ready_seconds: float
+    turns: list[float] = field(default_factory=list)  # Seconds for a pass, in each round.
+    peak_bytes: int = 0
+
+    @property
+    def seconds(self) -> float:
+        return statistics.median(self.turns)
+
+
+@dataclass
+class Comparison:
+    flops: float
+    compile_seconds: float  # From the source model to Pliant's first result.
+    engines: dict[str, Figures] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def speedup(self, peer: str) -> float | None:
+        """The median of the rounds' own ratios, from which a machine's slow spells cancel."""
+        if not {peer, "pliant"} <= self.engines.keys():
+            return None
+        pairs = zip(self.engines[peer].turns, self.engines["pliant"].turns, strict=True)
+        return statistics.median(theirs / ours for theirs, ours in pairs)
+
+
+def describe(name: str, result: Comparison, peak: float) -> str:
+    ratios = [f"{ratio:.2f}x {peer}" for peer in PEERS if (ratio := result.speedup(peer))]
+    lines = ["  ".join([name, *ratios, f"(from source in {result.compile_seconds * 1e3:.0f} ms)"])]
+    for engine, figures in result.engines.items():
+        share = f", {result.flops / figures.seconds / peak:.0%} of peak" if result.flops else ""
+        lines.append(
+            f"  {engine:12}{figures.seconds * 1e6:10.1f} us, first result in {figures.ready_seconds * 1e3:.1f} ms, "
+            f"{figures.peak_bytes >> 20} MiB{share}"
+        )
+    return "\n".join(lines + [f"  {engine:12}FAILED: {why}" for engine, why in result.failures.items()])
+
+
+def rounded(number: float) -> str:
+    return f"{float(f'{number:.3g}'):,g}"
+
+
+def speed_table(results: dict[str, Comparison]) -> list[list[str]]:
+    rows = [["Workload", "Pliant, µs", *(f"Speed over {peer}" for peer in PEERS.values())]]
+    for name, result in results.items():
+        ratios = [f"{rounded(ratio)}x" if (ratio := result.speedup(peer)) else "fails" for peer in PEERS]
+        rows.append([f"`{name}`", rounded(result.engines["pliant"].seconds * 1e6), *ratios])
+    return rows
+
+
+def start_table(results: dict[str, Comparison]) -> list[list[str]]:
+    rows = [["Workload", "Executable, ms", "Source, ms", "ONNX Runtime, ms", "Pliant, MiB", "ONNX Runtime, MiB"]]
+    for name, result in results.items():
+        ours, theirs = result.engines["pliant"], result.engines["onnxruntime"]
+        times = [rounded(1e3 * s) for s in (ours.ready_seconds, result.compile_seconds, theirs.ready_seconds)]
+        rows.append([f"`{name}`", *times, str(ours.peak_bytes >> 20), str(theirs.peak_bytes >> 20)])
+    return rows
+
+
+def replace_table(page: str, label: str, rows: list[list[str]]) -> str:
+    """Replaces the table that follows the comment <!-- label -->."""
+    lines = [rows[0], ["---"] + ["---:"] * (len(rows[0]) - 1), *rows[1:]]
+    table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    page, count = re.subn(rf"(<!-- {label} -->\n\n)(\|.*\n)*", lambda found: found[1] + table, page)
+    if not count:
+        raise SystemExit(f"docs/performance.md has no table marked <!-- {label} -->")
+    return page
+
+
+def draw_chart(results: dict[str, Comparison], path: Path) -> None:
+    figure = Figure(figsize=(8, 1 + 0.32 * len(results)), layout="constrained")
+    axes = figure.subplots()
+    for shift, (peer, title) in zip((-0.2, 0.2), PEERS.items(), strict=True):
+        bars = {row: ratio for row, result in enumerate(results.values()) if (ratio := result.speedup(peer))}
+        drawn = axes.barh([row + shift for row in bars], [r - 1 for r in bars.values()], 0.4, left=1, label=title)
+        axes.bar_label(drawn, [rounded(ratio) for ratio in bars.values()], padding=2, fontsize=7)
+    axes.set_yticks(range(len(results)), list(results))
+    axes.set(xscale="log", xlabel="Pliant's speed as a multiple of the peer's, on one thread")
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.invert_yaxis()
+    axes.legend(loc="upper right")
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "pliant"}):
+        figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def write_docs(results: dict[str, Comparison], threads: int) -> None:
+    path = DOCS / "performance.md"
+    page = replace_table(path.read_text(encoding="utf-8"), f"speed, threads={threads}", speed_table(results))
+    if threads == 1:
+        page = replace_table(page, "start and memory", start_table(results))
+        draw_chart(results, DOCS / "performance.svg")
+    path.write_text(page, encoding="utf-8")
