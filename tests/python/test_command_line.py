@@ -1,5 +1,6 @@
 """pliant compile, run, inspect and bench."""
 
+import json
 import re
 import resource
 
@@ -161,6 +162,18 @@ def test_bench_profiles_kernels_by_source_node(write_model, cli):
     assert re.search(r"median [\d.]+ \w?s .* 90% .* runs on 1 thread,", report)
     assert re.search(r"\d  matmul_f32 .*product", report)
     assert re.search(r"generated \d .*squash", report)
+
+
+def test_bench_writes_a_timeline_in_which_names_stay_text(write_model, cli, tmp_path):
+    path = write_model(DENSE, w=DENSE_WEIGHTS)
+    model = onnx.load(path)
+    model.graph.node[0].name = 'a "quoted" \\ name'
+    onnx.save(model, path)
+    cli("bench", path, "--dim", "batch=64", "--threads", 1, "--trace", "trace.json")
+    product, squash = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert (product["name"], product["ph"]) == ("matmul_f32", "X")
+    assert 'a "quoted" \\ name' in product["args"]["source"]
+    assert product["ts"] < squash["ts"]
 
 
 def test_no_optimize_leaves_out_passes_and_machine_code(write_model, cli, tmp_path):

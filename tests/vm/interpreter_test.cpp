@@ -125,8 +125,8 @@ TEST(Interpreter, CallsAKernelOverItsRangeAndProfilesIt) {
   Profile profile;
   run(context, {}, {.profile = &profile});
   run(context, {}, {.profile = &profile});
-  EXPECT_EQ(profile.by_kernel_and_site.at({0, 0}).calls, 2);
-  EXPECT_EQ(profile.by_kernel_and_site.at({0, 0}).cost, 50);
+  ASSERT_EQ(profile.calls.size(), 2);
+  EXPECT_EQ(profile.calls[1].cost, 25);
 }
 
 TEST(Interpreter, NamesTheSourceOfABadIndex) {
