@@ -17,6 +17,9 @@ def scalar(g, number):
 def unary(g):
     x = g.pick()
     op_type = g.choose(*ACTIVATIONS, "Neg", "Abs", "Identity")
+    if op_type == "Sin":
+        # The sine of a large number turns its last bit into an error that is large beside the result.
+        return g.apply("Sin", g.node("Clip", x, scalar(g, -8), scalar(g, 8)), shape=x.shape)
     g.apply(op_type, x, exact=x.exact and op_type in ("Relu", "Neg", "Abs", "Identity"))
 
 

@@ -54,7 +54,8 @@ def test_integer_powers_are_exact():
 def test_narrow_types_are_cast_and_moved(name):
     number = TensorProto.DataType.Value(name)
     x = floats([0, 1.3, -2.6], [5.9, -0.4, 3])
-    narrow = x.astype(helper.tensor_dtype_to_np_dtype(number))
+    # ONNX's page on 4-bit integers has casts round to the nearest, where numpy would cut.
+    narrow = (np.rint(x) if name == "INT4" else x).astype(helper.tensor_dtype_to_np_dtype(number))
     assert_same(run_node("Cast", x, to=number, opset=23), [narrow])
     assert_same(run_node("Cast", narrow, to=TensorProto.FLOAT, opset=23), [narrow.astype(np.float32)])
     assert_same(run_node("Transpose", narrow, opset=23), [narrow.T])

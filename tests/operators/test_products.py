@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import check_cases, check_refusal, normal
+from harness import assert_same, check_cases, check_refusal, normal, run_node
 
 
 @pytest.mark.parametrize(
@@ -14,7 +14,7 @@ from harness import check_cases, check_refusal, normal
 )
 @pytest.mark.parametrize("dtype", [np.float32, np.int64])
 def test_matmul(pairs, dtype):
-    check_cases("MatMul", [[(normal(*shape) * 2).astype(dtype) for shape in pair] for pair in pairs])
+    check_cases("MatMul", [[(normal(*shape) * 2).astype(dtype) for shape in pair] for pair in pairs], vary_lengths=True)
 
 
 @pytest.mark.parametrize("attributes", [{}, {"transA": 1, "alpha": 0.5}, {"transB": 1, "beta": -2.0}])
@@ -32,7 +32,8 @@ def test_gemm(attributes):
     ],
 )
 def test_einsum(equation, shapes):
-    check_cases("Einsum", [[normal(*shape) for shape in shapes]], equation=equation)
+    operands = [normal(*shape) for shape in shapes]
+    assert_same(run_node("Einsum", *operands, equation=equation), [np.einsum(equation, *operands)])
 
 
 def test_determinant():

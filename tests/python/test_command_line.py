@@ -172,7 +172,7 @@ def test_bench_writes_a_timeline_in_which_names_stay_text(write_model, cli, tmp_
     cli("bench", path, "--dim", "batch=64", "--threads", 1, "--trace", "trace.json")
     product, squash = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert (product["name"], product["ph"]) == ("matmul_f32", "X")
-    assert 'a "quoted" \\ name' in product["args"]["source"]
+    assert json.dumps(model.graph.node[0].name) in product["args"]["source"]
     assert product["ts"] < squash["ts"]
 
 
