@@ -17,6 +17,8 @@ using Clock = std::chrono::steady_clock;
 
 // About 2.5 µs of arithmetic. A smaller part costs more to hand to a thread than it saves.
 constexpr int64_t kCostPerPart = 200'000;
+// The next few kernels over the rows of one that was split are split sooner, as those rows lie in other cores' caches.
+constexpr int64_t kSpreadCalls = 4, kCostPerSpreadPart = 10'000;
 
 template <typename T>
 T& as(Datum& object) {
@@ -119,12 +121,23 @@ void Interpreter::poll() const {
     throw Error(ErrorCode::timeout, "the run passed its time limit of {} s", options_.timeout->count());
 }
 
+int32_t Interpreter::launch_on_pool(const BoundKernel& kernel, const KernelCall& call) {
+  int64_t parts = call.cost / kCostPerPart;
+  const bool is_fused = kernel.reference != nullptr;
+  if (is_fused && parts > 1) {
+    last_split_ = {call.range, parts, kSpreadCalls};
+  } else if (is_fused && call.range == last_split_.range && last_split_.calls_left-- > 0) {
+    parts = std::min(last_split_.parts, call.cost / kCostPerSpreadPart);
+  }
+  return pool_->run(kernel, call.arguments, call.range, parts);
+}
+
 inline void Interpreter::launch(const KernelCall& call) {
   const BoundKernel& kernel = kernels_[call.kernel];
   int32_t status = 0;
   try {
-    status = call.cost >= 2 * kCostPerPart && pool_
-                 ? pool_->run(kernel, call.arguments, call.range, call.cost / kCostPerPart)
+    status = call.cost >= 2 * kCostPerSpreadPart && pool_
+                 ? launch_on_pool(kernel, call)
                  : kernel.function(call.arguments, 0, call.range, kernel.state);
   } catch (const IndexFailure&) {
     status = 1;

@@ -42,6 +42,7 @@ class Interpreter {
   std::vector<Datum> execute();
   Frame& prepare_frame(size_t depth, uint32_t function);
   void launch(const KernelCall& call);
+  int32_t launch_on_pool(const BoundKernel& kernel, const KernelCall& call);
   void launch_watched(const KernelCall& call);
   void poll() const;
   std::string source_of(uint32_t site, size_t position) const;
@@ -55,6 +56,9 @@ class Interpreter {
   StringTable& strings_;
   std::vector<std::unique_ptr<Frame>> frames_;
   size_t depth_ = 0;
+  struct {
+    int64_t range = 0, parts = 0, calls_left = 0;
+  } last_split_;  // Of the last fused kernel that was worth splitting by itself.
   RunOptions options_;
   std::chrono::steady_clock::time_point start_;
 };

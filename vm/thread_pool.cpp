@@ -1,17 +1,15 @@
 #include "vm/thread_pool.h"
 
-#include <immintrin.h>
 #include <pthread.h>
 
 #include <algorithm>
-#include <atomic>
-#include <chrono>
 #include <exception>
-#include <thread>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "vm/error.h"
+#include "vm/signal.h"
 
 namespace pliant {
 namespace {
@@ -21,50 +19,28 @@ constexpr size_t kCacheLine = 64;
 // Parts that begin on a multiple of this share no cache line of f32 elements, and have no vector tail.
 constexpr int64_t kPartAlignment = 16;
 
-// A waiter keeps its core at first, then offers it to other threads, then sleeps. Waking costs tens of microseconds.
-constexpr std::chrono::microseconds kSpinTime{10};
-constexpr std::chrono::microseconds kYieldTime{300};
+// Where part `part` of [0, range) begins.
+int64_t part_begin(int64_t part, int64_t parts, int64_t range) {
+  if (part == parts) return range;
+  const int64_t unit = range / parts >= 4 * kPartAlignment ? kPartAlignment : 1;
+  const int64_t units = range / unit;
+  return (units / parts * part + units % parts * part / parts) * unit;
+}
 
-// A count that one thread raises and another waits for.
-class Signal {
- public:
-  void raise() {
-    count_.fetch_add(1);
-    if (sleeping_.load()) count_.notify_one();
-  }
+// Cores differ in speed from moment to moment, so a long part is cut into pieces that others may take. Kernels lose
+// speed on small pieces, and a piece that moves leaves its operands behind in a cache.
+uint16_t piece_count(int64_t worthwhile_parts, int64_t range) {
+  return static_cast<uint16_t>(std::min<int64_t>(range, worthwhile_parts >= 512 ? 8 : worthwhile_parts >= 32 ? 4 : 1));
+}
 
-  void wait_for(uint32_t count) {
-    if (spin_for(count)) return;
-    sleeping_.store(true);
-    for (uint32_t seen = count_.load(); seen != count; seen = count_.load()) count_.wait(seen);
-    sleeping_.store(false);
-  }
-
- private:
-  bool spin_for(uint32_t count) const {
-    if (count_.load() == count) return true;
-    const auto start = std::chrono::steady_clock::now();
-    for (;;) {
-      for (int i = 0; i < 32; ++i) {
-        if (count_.load() == count) return true;
-        _mm_pause();
-      }
-      const auto waited = std::chrono::steady_clock::now() - start;
-      if (waited > kYieldTime) return false;
-      if (waited > kSpinTime) std::this_thread::yield();
-    }
-  }
-
-  std::atomic<uint32_t> count_ = 0;
-  std::atomic<bool> sleeping_ = false;
-};
-
-struct Part {
-  KernelFunction function = nullptr;  // Null tells a worker to end.
+struct Work {
+  KernelFunction function = nullptr;
   const void* state = nullptr;
   const Slot* arguments = nullptr;
   int64_t begin = 0;
   int64_t end = 0;
+  uint16_t pieces = 1;
+  uint16_t parts = 0;  // Of the whole call.
 };
 
 struct Outcome {
@@ -74,64 +50,103 @@ struct Outcome {
   bool failed() const { return status != 0 || exception; }
 };
 
-Outcome attempt(const Part& part) noexcept {
+Outcome attempt(const Work& work, int64_t begin, int64_t end) noexcept {
   try {
-    return {.status = part.function(part.arguments, part.begin, part.end, part.state)};
+    return {.status = work.function(work.arguments, begin, end, work.state)};
   } catch (...) {
     return {.exception = std::current_exception()};
   }
 }
 
-// A part and its outcome each share a cache line with their signal, so a call moves one line in each direction.
-class Worker {
+// One thread's part of a call. The work and its outcome each share a cache line with their signal, so a short call
+// moves one line in each direction. Only a thread that holds pieces may read the work.
+class Part {
  public:
-  Worker() : thread_([this] { serve(); }) {}
+  struct Pieces {
+    uint32_t first = 0, end = 0;
 
-  ~Worker() {
-    start({});
-    thread_.join();
+    explicit operator bool() const { return first < end; }
+  };
+  enum class From : uint8_t { front, back };
+
+  void offer(const Work& work) {
+    work_ = work;
+    offered_ += work.pieces;
+    open_.add(work.pieces);
   }
 
-  void start(const Part& part) {
-    part_ = part;
-    started_.raise();
+  // Takes half of the pieces that nobody has yet.
+  Pieces take(From from) {
+    for (uint32_t open = open_.load(); open != 0 && open != kClosed;) {
+      const uint32_t first = open >> 16, end = open & 0xffff, count = (end - first + 1) / 2;
+      const uint32_t rest = count == end - first ? 0 : from == From::front ? open + (count << 16) : open - count;
+      if (open_.replace(open, rest)) return from == From::front ? Pieces{first, first + count} : Pieces{end - count, end};
+    }
+    return {};
   }
+
+  const Work& work() const { return work_; }
+
+  void run(Pieces pieces) {
+    const auto start = [&](uint32_t piece) {
+      return work_.begin + part_begin(piece, work_.pieces, work_.end - work_.begin);
+    };
+    Outcome outcome = attempt(work_, start(pieces.first), start(pieces.end));
+    if (outcome.failed() && !has_failed_.exchange(true)) outcome_ = std::move(outcome);
+    done_.add(pieces.end - pieces.first);
+  }
+
+  void run_all(From from) {
+    while (const Pieces pieces = take(from)) run(pieces);
+  }
+
+  // False once the part is closed.
+  bool wait_for_work() {
+    open_.wait_until([](uint32_t open) { return open != 0; });
+    return open_.load() != kClosed;
+  }
+  void close() { open_.add(kClosed); }
+
+  bool is_done() const { return done_.load() == offered_; }
 
   Outcome finish() {
-    finished_.wait_for(++calls_);
-    return outcome_.failed() ? std::exchange(outcome_, {}) : Outcome{};
+    done_.wait_until([&](uint32_t done) { return done == offered_; });
+    if (!has_failed_.load()) return {};
+    has_failed_.store(false);
+    return std::exchange(outcome_, {});
   }
 
  private:
-  void serve() {
-    for (uint32_t call = 1;; ++call) {
-      started_.wait_for(call);
-      if (part_.function == nullptr) return;
-      outcome_ = attempt(part_);
-      finished_.raise();
-    }
-  }
+  static constexpr uint32_t kClosed = UINT32_MAX;
 
-  alignas(kCacheLine) Signal started_;
-  Part part_;
-  alignas(kCacheLine) Signal finished_;
+  alignas(kCacheLine) Signal open_;  // The first piece and the end, 16 bits each; 0 if there are none.
+  Work work_;
+  alignas(kCacheLine) Signal done_;
+  std::atomic<bool> has_failed_ = false;
   Outcome outcome_;
-  alignas(kCacheLine) uint32_t calls_ = 0;
-  std::thread thread_;
+  alignas(kCacheLine) uint32_t offered_ = 0;
 };
+
+void help(std::span<Part> parts, size_t own) {
+  for (size_t n = 1; n < parts.size(); ++n) parts[(own + n) % parts.size()].run_all(Part::From::back);
+}
+
+void serve(Part* parts, size_t own) {
+  for (Part& part = parts[own]; part.wait_for_work();) {
+    size_t in_need_of_help = 0;
+    while (const Part::Pieces pieces = part.take(Part::From::front)) {
+      in_need_of_help = part.work().pieces > 1 ? part.work().parts : 0;
+      part.run(pieces);
+    }
+    help({parts, in_need_of_help}, own);
+  }
+}
 
 // How many forks lie between the first pool's process and this one.
 uint32_t fork_depth() {
   static std::atomic<uint32_t> depth = 0;
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++depth; });
   return depth.load(std::memory_order_relaxed);
-}
-
-int64_t part_begin(int64_t part, int64_t parts, int64_t range) {
-  if (part == parts) return range;
-  const int64_t unit = range / parts >= 4 * kPartAlignment ? kPartAlignment : 1;
-  const int64_t units = range / unit;
-  return (units / parts * part + units % parts * part / parts) * unit;
 }
 
 }  // namespace
@@ -141,52 +156,63 @@ struct ThreadPool::State {
   void forget_workers_after_fork() {
     if (workers_fork_depth == fork_depth()) return;
     workers_fork_depth = fork_depth();
-    for (auto& worker : workers) [[maybe_unused]]
-      const Worker* abandoned = worker.release();
+    for (auto& worker : workers) std::ignore = worker.release();
     workers.clear();
   }
 
   // Gives the number of parts that there are threads for, which is fewer where the system allows no more threads.
-  int64_t start_workers(int64_t parts) noexcept {
+  int64_t start_workers(int64_t wanted) noexcept {
     forget_workers_after_fork();
     try {
-      while (std::ssize(workers) + 1 < std::min(parts, usable_threads)) workers.push_back(std::make_unique<Worker>());
+      workers.reserve(parts.size());
+      while (std::ssize(workers) + 1 < std::min(wanted, usable_threads))
+        workers.push_back(std::make_unique<std::jthread>(serve, parts.data(), workers.size() + 1));
     } catch (const std::exception&) {
       usable_threads = std::ssize(workers) + 1;
     }
-    return std::min(parts, usable_threads);
+    return std::min(wanted, usable_threads);
   }
 
-  const int64_t threads;
+  std::vector<Part> parts;         // The first is the caller's.
   std::atomic<bool> busy = false;  // Guards the rest.
-  int64_t usable_threads = threads;
+  int64_t usable_threads = std::ssize(parts);
   uint32_t workers_fork_depth = fork_depth();
-  std::vector<std::unique_ptr<Worker>> workers;
+  std::vector<std::unique_ptr<std::jthread>> workers;
 };
 
-ThreadPool::ThreadPool(int threads) : state_(new State{.threads = threads}) {
+ThreadPool::ThreadPool(int threads) {
   if (threads < 1 || threads > kMaxThreads) {
     throw Error(ErrorCode::usage, "the number of threads must be from 1 to {}, not {}", kMaxThreads, threads);
   }
+  state_.reset(new State{.parts = std::vector<Part>(threads)});
 }
 
-ThreadPool::~ThreadPool() { state_->forget_workers_after_fork(); }
+ThreadPool::~ThreadPool() {
+  state_->forget_workers_after_fork();
+  for (size_t n = 1; n <= state_->workers.size(); ++n) state_->parts[n].close();
+}
 
 int32_t ThreadPool::run(const BoundKernel& kernel, const Slot* arguments, int64_t range, int64_t max_parts) {
   State& state = *state_;
-  int64_t parts = std::min({state.threads, max_parts, range});
-  if (parts <= 1 || state.busy.exchange(true, std::memory_order_acquire)) {
+  int64_t count = std::min({std::ssize(state.parts), max_parts, range});
+  if (count <= 1 || state.busy.exchange(true, std::memory_order_acquire)) {
     return kernel.function(arguments, 0, range, kernel.state);
   }
 
-  parts = state.start_workers(parts);
-  const auto part = [&](int64_t n) {
-    return Part{kernel.function, kernel.state, arguments, part_begin(n, parts, range), part_begin(n + 1, parts, range)};
-  };
-  for (int64_t n = 1; n < parts; ++n) state.workers[n - 1]->start(part(n));
-  Outcome first = attempt(part(0));
-  for (int64_t n = 1; n < parts; ++n) {
-    Outcome outcome = state.workers[n - 1]->finish();
+  count = state.start_workers(count);
+  const std::span parts = std::span(state.parts).first(count);
+  const uint16_t pieces = piece_count(max_parts / count, range / count);
+  for (int64_t n = count; n-- > 0;) {
+    parts[n].offer({kernel.function, kernel.state, arguments, part_begin(n, count, range),
+                    part_begin(n + 1, count, range), pieces, static_cast<uint16_t>(count)});
+  }
+  // The caller also takes the part of a worker that has not begun, so it never waits for one to wake.
+  parts[0].run_all(Part::From::front);
+  for (Part& part : parts.subspan(1))
+    if (!part.is_done()) part.run_all(Part::From::back);
+  Outcome first;
+  for (Part& part : parts) {
+    Outcome outcome = part.finish();
     if (!first.failed()) first = std::move(outcome);
   }
   state.busy.store(false, std::memory_order_release);

@@ -8,7 +8,7 @@ namespace pliant {
 namespace {
 
 // Below this cost a kernel is never split over threads, so its outer loop keeps its fixed extent.
-constexpr int64_t kAlwaysInline = 100'000;
+constexpr int64_t kAlwaysInline = 20'000;
 
 // Rough costs of one element, in the units of KernelCall::cost.
 Dim element_cost(const Expr& expr, std::unordered_set<const ExprNode*>& seen) {

@@ -102,7 +102,7 @@ class Convolution {
     std::array<int64_t, kMaxBlockTaps> offsets;
     for (int64_t column = columns.begin; column < columns.end; column += width) {
       const Span block_columns{column, std::min(column + width, columns.end)};
-      const int64_t next_column = block_columns.end < columns.end ? block_columns.end : columns.begin;
+      const int64_t next_column = block_columns.end < n_ ? block_columns.end : columns.begin;
       Strip strip{.c = static_cast<float*>(arguments_[0].address) + (rows.begin * groups_ + group) * n_,
                   .packed = group_address(2, 8, group),
                   .addend = group_address(3, 9, group),

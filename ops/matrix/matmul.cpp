@@ -95,7 +95,9 @@ void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t ne
       for (int64_t remaining = whole.k;;) {
         block.k = std::min(depth, remaining);
         const Span block_columns = {column, std::min(column + width, columns.end)};
-        const int64_t next_column = block_columns.end < columns.end ? block_columns.end : columns.begin;
+        // After the last block come the columns that the next call is likely to take.
+        const bool starts_over = block_columns.end == columns.end && row + height < rows;
+        const int64_t next_column = starts_over ? columns.begin : block_columns.end;
         const int64_t next_block =
             remaining > depth ? depth * kPanelWidth : (next_column - column) * whole.k - (block.packed - whole.packed);
         multiply_block(isa, block, std::min(height, rows - row), block_columns, next_block);

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <immintrin.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <thread>
+
+namespace pliant {
+
+// A number that one thread waits on, and that any thread changes.
+class Signal {
+ public:
+  uint32_t load() const { return value_.load(); }
+  // Wakes nobody, so it is for changes that the waiter does not wait for.
+  bool replace(uint32_t& expected, uint32_t value) { return value_.compare_exchange_weak(expected, value); }
+
+  void add(uint32_t amount) {
+    value_.fetch_add(amount);
+    if (sleeping_.load()) value_.notify_one();
+  }
+
+  template <typename Predicate>
+  void wait_until(Predicate is_ready) {
+    if (spin_until(is_ready)) return;
+    sleeping_.store(true);
+    for (uint32_t seen = load(); !is_ready(seen); seen = load()) value_.wait(seen);
+    sleeping_.store(false);
+  }
+
+ private:
+  // A waiter keeps its core at first, then offers it to other threads, then sleeps. Waking costs tens of microseconds,
+  // and in a virtual machine hundreds.
+  static constexpr std::chrono::microseconds kSpinTime{50};
+  static constexpr std::chrono::microseconds kYieldTime{2000};
+
+  template <typename Predicate>
+  bool spin_until(Predicate is_ready) const {
+    if (is_ready(load())) return true;
+    const auto start = std::chrono::steady_clock::now();
+    for (;;) {
+      for (int i = 0; i < 32; ++i) {
+        if (is_ready(load())) return true;
+        _mm_pause();
+      }
+      const auto waited = std::chrono::steady_clock::now() - start;
+      if (waited > kYieldTime) return false;
+      if (waited > kSpinTime) std::this_thread::yield();
+    }
+  }
+
+  std::atomic<uint32_t> value_ = 0;
+  std::atomic<bool> sleeping_ = false;
+};
+
+}  // namespace pliant
