@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <span>
+#include <tuple>
+#include <utility>
 
 namespace pliant::codegen {
 namespace {
@@ -59,6 +62,45 @@ void fuse_products(std::span<const Step> steps, std::span<const uint32_t> owners
   }
 }
 
+// Adds the terms of an index to `terms`, and gives the sum of the constant ones.
+int64_t split_sum(std::span<const Step> steps, uint32_t index, std::vector<uint32_t>& terms) {
+  constexpr size_t kMaxTerms = 16;
+  int64_t fixed = 0;
+  size_t additions = 0;
+  for (std::vector<uint32_t> open{index}; !open.empty();) {
+    const Step& step = steps[terms.emplace_back(open.back())];
+    open.pop_back();
+    if (step.operation == Operation::constant && std::in_range<int32_t>(step.immediate)) {
+      fixed += step.immediate;
+    } else if (step.operation == Operation::add && ++additions < kMaxTerms) {
+      open.insert(open.end(), {step.operands[0], step.operands[1]});
+    } else {
+      continue;
+    }
+    terms.pop_back();
+  }
+  std::ranges::sort(terms);
+  return fixed;
+}
+
+void find_neighbours(std::span<const Step> steps, std::span<const uint32_t> owners, std::vector<StepFacts>& facts) {
+  constexpr int64_t kNear = 4;
+  std::map<std::tuple<uint32_t, uint32_t, DType, std::vector<uint32_t>>, std::pair<uint32_t, int64_t>> lowest;
+  for (uint32_t at = 0; at < steps.size(); ++at) {
+    if (steps[at].operation != Operation::load) continue;
+    std::vector<uint32_t> terms;
+    const int64_t place = split_sum(steps, steps[at].operands[1], terms);
+    auto& [leader, start] =
+        lowest.try_emplace({owners[at], steps[at].operands[0], steps[at].type, terms}, at, place).first->second;
+    if (place < start || place - start >= kNear) std::tie(leader, start) = std::pair(at, place);
+    facts[at].neighbours = {leader, static_cast<int>(place - start)};
+    facts[leader].neighbours.last = std::max(facts[leader].neighbours.last, facts[at].neighbours.own);
+  }
+  for (uint32_t at = 0; at < steps.size(); ++at)
+    if (steps[at].operation == Operation::load)
+      facts[at].neighbours.last = facts[facts[at].neighbours.lowest].neighbours.last;
+}
+
 // Roughly, in vector instructions. Index arithmetic is mostly scalar, and left out.
 int cost_of(const Step& step) {
   constexpr int kLong = 16;
@@ -82,7 +124,9 @@ int cost_of(const Step& step) {
 
 std::vector<StepFacts> analyze(const KernelDescription& description) {
   std::vector<StepFacts> facts(description.steps.size());
-  fuse_products(description.steps, trace_loops(description.steps, facts), facts);
+  const std::vector<uint32_t> owners = trace_loops(description.steps, facts);
+  fuse_products(description.steps, owners, facts);
+  find_neighbours(description.steps, owners, facts);
   return facts;
 }
 

@@ -12,6 +12,13 @@ struct StepFacts {
   bool differs_by_lane = false;  // For a reduction, whether its partial results do.
   bool fused = false;            // A float product that is rounded only once, together with the sum that uses it.
 
+  // For a load, with the loads in its loop that are a fixed few elements from it: the one at the lowest place, how far
+  // this one is after that, and how far the last is.
+  struct Neighbours {
+    uint32_t lowest = 0;
+    int own = 0, last = 0;
+  } neighbours;
+
   // For a step that opens a loop.
   uint32_t end = 0;                  // Its end_loop.
   std::vector<uint32_t> reductions;  // Its own, without those of inner loops.

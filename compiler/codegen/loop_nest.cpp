@@ -26,7 +26,7 @@ class NestEmitter {
         emit_loop(at);
         at = facts_[at].end;
       } else if (!facts_[at].fused && !is_reduction(step.operation)) {
-        values_[at] = emit_step(step);
+        values_[at] = emit_step(step, facts_[at]);
       }
     }
   }
@@ -35,7 +35,7 @@ class NestEmitter {
   Value integer(int64_t number) const { return like(parameters_.begin, number); }
   Value plain(uint32_t step) const { return group_.plain(values_[step]); }
 
-  LaneValue emit_step(const Step& step) {
+  LaneValue emit_step(const Step& step, const StepFacts& facts) {
     std::vector<LaneValue> operands;
     operands.reserve(info(step.operation).arity);
     for (int i = 0; i < info(step.operation).arity; ++i) {
@@ -46,7 +46,12 @@ class NestEmitter {
     switch (step.operation) {
       case Operation::argument: return {read_argument(parameters_, step.immediate)};
       case Operation::constant: return {constant(parameters_.begin, step.type, step.immediate)};
-      case Operation::load: return {emit_load(access())};
+      case Operation::load: {
+        const auto [lowest, own, last] = facts.neighbours;
+        const Access first{operands[0].value, values_[steps_[lowest].operands[1]], step.type, group_, style_};
+        const std::optional<Value> shared = emit_interleaved_load(first, own, last);
+        return {shared ? *shared : emit_load(access())};
+      }
       case Operation::load_if: return {emit_load_if(access(), operands[2])};
       case Operation::store: emit_store(access(), operands[2]); return {};
       case Operation::check_index: return {emit_check(step)};

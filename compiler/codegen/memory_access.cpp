@@ -58,17 +58,17 @@ void write_consecutive(const Access& access, const Place& first, Value value) {
 }
 
 // Reads whole vectors from the lowest element on, the last of them moved back to end at the highest.
-Value read_shuffled(const Access& access, int stride) {
+Value read_shuffled(const Access& access, int stride, int own = 0, int last = 0) {
   int width = access.group.width;
   int step = std::abs(stride);
-  int span = (width - 1) * step + 1;
+  int span = (width - 1) * step + 1 + last;
   Place lowest = first_place(access).after(std::min(0, stride * (width - 1)));
   Value result = zeros(access, width);
   for (int covered = 0; covered < span; covered += width) {
     int start = std::min(covered, span - width);
     std::vector<int> lanes(width);
     for (int lane = 0; lane < width; ++lane) {
-      int element = (stride > 0 ? lane : width - 1 - lane) * step;
+      int element = (stride > 0 ? lane : width - 1 - lane) * step + own;
       lanes[lane] = element >= covered && element < covered + width ? width + element - start : lane;
     }
     result = pick_lanes(result, read(lowest.after(start), width), lanes);
@@ -138,6 +138,13 @@ Value reversed(Value vector) {
 }  // namespace
 
 Value emit_load(const Access& access) { return convert(read_active(access), access.type); }
+
+std::optional<Value> emit_interleaved_load(const Access& lowest, int own, int last) {
+  if (last == 0 || !lowest.index.is_linear() || lowest.group.count.known_integer() != lowest.group.width) return {};
+  const int64_t stride = lowest.index.stride.known_integer().value_or(0);
+  if (stride <= last || stride > kMaxShuffledStride) return {};
+  return convert(read_shuffled(lowest, static_cast<int>(stride), own, last), lowest.type);
+}
 
 Value emit_load_if(const Access& access, const LaneValue& guard) {
   return convert(read_guarded(access, guard), access.type);

@@ -64,7 +64,8 @@ inline Lookahead panels_ahead(const Strip& strip, int64_t distance, int64_t rows
 void multiply_portable(const Strip& strip, int64_t rows, Span columns);
 
 // Up to kMaxTileRows rows.
-inline void multiply_strip(Isa isa, const Strip& strip, int64_t rows, Span columns) {
+inline void multiply_strip(Isa isa, const Strip& strip, int64_t rows, Span columns,
+                           int64_t max_panels = kMaxTilePanels) {
   if (isa == Isa::portable) return multiply_portable(strip, rows, columns);
   const auto run_tiles = [&](int64_t width, int64_t end) {
     const TileKind kind{static_cast<int>(rows), static_cast<int>(width), strip.lookahead != nullptr,
@@ -72,7 +73,7 @@ inline void multiply_strip(Isa isa, const Strip& strip, int64_t rows, Span colum
     if (columns.begin < end) StripCache::get(isa, kind)(&strip, columns.begin, end);
     columns.begin = end;
   };
-  const int64_t width = tile_panels(isa, rows) * kPanelWidth;
+  const int64_t width = std::min(max_panels, tile_panels(isa, rows)) * kPanelWidth;
   if (columns.size() > width) {
     const int64_t rest = columns.size() % width;
     // A narrow last tile would wait on its few sums, so it and its neighbour share their columns evenly.

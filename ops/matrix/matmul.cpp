@@ -44,16 +44,18 @@ void skip_rows(Strip& strip, int64_t rows) {
 // Weights that outgrow a cache miss it every time when they are always read in one direction. So when a thread meets
 // the same ones again, as in a recurrent loop, it starts at the end that it read last.
 [[gnu::noinline]] void multiply_strip_to_and_fro(Isa isa, const Strip& strip, int64_t rows, Span columns) {
+  // The memory sets the pace here, and its prefetchers follow a few streams better than many.
+  const int64_t panels = std::min<int64_t>(tile_panels(isa, rows), 4);
   thread_local const float* last_read_forwards = nullptr;
   const bool backwards = last_read_forwards == strip.packed;
   last_read_forwards = backwards ? nullptr : strip.packed;
-  if (!backwards) return multiply_strip(isa, strip, rows, columns);
+  if (!backwards) return multiply_strip(isa, strip, rows, columns, panels);
 
-  const int64_t tile = tile_panels(isa, rows) * kPanelWidth;
+  const int64_t tile = panels * kPanelWidth;
   const int64_t piece = ceil_div(kFirstLevelElements / 2, tile * strip.k) * tile;
   for (int64_t n = std::max<int64_t>(columns.size() / piece - 1, 0); n >= 0; --n) {
     const int64_t start = columns.begin + n * piece;
-    multiply_strip(isa, strip, rows, {start, columns.end});
+    multiply_strip(isa, strip, rows, {start, columns.end}, panels);
     columns.end = start;
   }
 }
