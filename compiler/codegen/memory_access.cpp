@@ -18,6 +18,8 @@ Place all_places(const Access& access) {
   return {access.address, access.group.vector(access.index), stored_type(access)};
 }
 
+bool has_quick_masks(const Access& access) { return access.style.cheap_masks || size_of(stored_type(access)) >= 4; }
+
 Value zeros(const Access& access, int lanes) { return constant(access.address, stored_type(access), 0, lanes); }
 
 // Partial vectors move in pieces whose lengths are powers of two, longest first. Unlike masked moves, pieces are quick
@@ -33,7 +35,7 @@ Value read_consecutive(const Access& access) {
   const auto& [width, count] = access.group;
   Place first = first_place(access);
   if (auto known = count.known_integer()) return slice(read_pieces(first, static_cast<int>(*known)), 0, width);
-  if (access.style.cheap_masks || size_of(first.type) >= 4) return read_masked(first, access.group.active());
+  if (has_quick_masks(access)) return read_masked(first, access.group.active());
   Value rest = zeros(access, 1);
   for (int piece = 1; piece < width; piece *= 2) {
     rest =
@@ -76,6 +78,23 @@ Value read_shuffled(const Access& access, int stride, int own = 0, int last = 0)
   return result;
 }
 
+// The same for a partial group, whose vectors are masked to end at the highest element.
+Value read_shuffled_part(const Access& access, int stride, int own = 0, int last = 0) {
+  const auto& [width, count] = access.group;
+  Value span = (count - 1) * stride + (1 + last);
+  Value result = zeros(access, width);
+  for (int covered = 0; covered < width * stride; covered += width) {
+    std::vector<int> lanes(width);
+    for (int lane = 0; lane < width; ++lane) {
+      int element = lane * stride + own;
+      lanes[lane] = element >= covered && element < covered + width ? width + element - covered : lane;
+    }
+    Value inside = LaneGroup{width, span - covered}.active();
+    result = pick_lanes(result, read_masked(first_place(access).after(covered), inside), lanes);
+  }
+  return result;
+}
+
 Value read_scattered(const Access& access) {
   std::optional<int64_t> count = access.group.count.known_integer();
   if (!count || !access.index.is_linear()) return read_masked(all_places(access), access.group.active());
@@ -97,6 +116,8 @@ Value read_strided(const Access& access) {
   std::optional<int64_t> stride = access.index.stride.known_integer();
   if (stride && *stride >= -kMaxShuffledStride && *stride <= kMaxShuffledStride && count.known_integer() == width)
     return read_shuffled(access, static_cast<int>(*stride));
+  if (stride && *stride > 1 && *stride <= kMaxShuffledStride && has_quick_masks(access))
+    return read_shuffled_part(access, static_cast<int>(*stride));
   return read_scattered(access);
 }
 
@@ -140,10 +161,11 @@ Value reversed(Value vector) {
 Value emit_load(const Access& access) { return convert(read_active(access), access.type); }
 
 std::optional<Value> emit_interleaved_load(const Access& lowest, int own, int last) {
-  if (last == 0 || !lowest.index.is_linear() || lowest.group.count.known_integer() != lowest.group.width) return {};
+  const bool is_whole = lowest.group.count.known_integer() == lowest.group.width;
+  if (last == 0 || !lowest.index.is_linear() || !(is_whole || has_quick_masks(lowest))) return {};
   const int64_t stride = lowest.index.stride.known_integer().value_or(0);
   if (stride <= last || stride > kMaxShuffledStride) return {};
-  return convert(read_shuffled(lowest, static_cast<int>(stride), own, last), lowest.type);
+  return convert((is_whole ? read_shuffled : read_shuffled_part)(lowest, static_cast<int>(stride), own, last), lowest.type);
 }
 
 Value emit_load_if(const Access& access, const LaneValue& guard) {

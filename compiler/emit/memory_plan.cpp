@@ -67,6 +67,7 @@ MemoryPlan::MemoryPlan(const Module& module, const Region& body, const Placement
 Value MemoryPlan::container_of(Value value) const {
   if (const Node* node = value.node()) {
     if (node->op == Op::view || node->op == Op::reshape) return node->operands[0];
+    if (const auto found = overwritten_by_.find(value); found != overwritten_by_.end()) return found->second;
     const Placement placement = placements_.of(value);
     return placement.user ? placement.user->results[placement.index] : Value();
   }
@@ -92,10 +93,11 @@ bool MemoryPlan::is_object(Value owner) const {
 }
 
 void MemoryPlan::find_needed(const Region& region) {
+  std::vector<std::span<Node* const>> fused;
   for (size_t first = 0; first < region.nodes.size();) {
     const std::span<Node* const> kernel = kernel_at(region.nodes, first);
     first += kernel.size();
-    if (kernel.size() > 1) needed_.merge(Group(kernel).reread);
+    if (kernel.size() > 1) fused.push_back(kernel);
     for (const Node* node : kernel) {
       for (const Value operand : node->operands)
         if (std::ranges::find(kernel, operand.node()) == kernel.end()) needed_.insert(operand);
@@ -103,6 +105,24 @@ void MemoryPlan::find_needed(const Region& region) {
     }
   }
   needed_.insert(region.yields.begin(), region.yields.end());
+  for (const std::span<Node* const> kernel : fused) find_rows_to_reuse(kernel);
+}
+
+// What only a later pass over the same row reads is kept where that pass will write, which is in the cache by then.
+void MemoryPlan::find_rows_to_reuse(std::span<Node* const> kernel) {
+  const Group group(kernel);
+  std::unordered_set<Value> taken;
+  for (const Node* map : kernel) {
+    const Value earlier = map->result();
+    if (!group.reread.contains(earlier) || is_needed(earlier)) continue;
+    const auto host = std::ranges::find_if(kernel, [&](const Node* other) {
+      const Value later = other->result();
+      return (is_needed(later) || group.reread.contains(later)) && !placements_.of(later).is_strided &&
+             !taken.contains(later) && group.can_overwrite(later, earlier);
+    });
+    if (host != kernel.end()) taken.insert(overwritten_by_[earlier] = (*host)->result());
+  }
+  needed_.insert(group.reread.begin(), group.reread.end());
 }
 
 void MemoryPlan::touch(Value value, const Region& region, Schedule::Span span) {

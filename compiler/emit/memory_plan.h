@@ -38,6 +38,7 @@ class MemoryPlan {
 
  private:
   void find_needed(const Region& region);
+  void find_rows_to_reuse(std::span<Node* const> kernel);
   void find_lifetimes(const Region& region);
   void touch(Value value, const Region& region, Schedule::Span span);
   void assign_buffers();
@@ -48,6 +49,7 @@ class MemoryPlan {
   const Placements& placements_;
   Schedule schedule_;
   std::unordered_set<Value> needed_;
+  std::unordered_map<Value, Value> overwritten_by_;
   mutable std::unordered_map<Value, Value> owners_;
   std::unordered_map<Value, Schedule::Span> lifetimes_;
   std::vector<Value> in_order_;  // The owners.

@@ -68,6 +68,24 @@ bool Group::forwards(const Node& member, const Expr& load) const {
          (found->second == stage_of.at(member.result()) || loop_extents(load->tensor).size() == shared);
 }
 
+bool Group::can_overwrite(Value later, Value earlier) const {
+  const size_t stage = stage_of.at(later);
+  const std::vector<size_t> axes = loop_axes(earlier.shape());
+  if (later.type() != earlier.type() || stage_of.at(earlier) >= stage || axes.size() != shared + 1) return false;
+  bool is_done_in_time = true;
+  for (const auto& entry : stage_of) {
+    const Node& reader = *entry.first.node();
+    for_each_node(reader.body[0], [&](const Expr& part) {
+      if (!is_load(part) || part->tensor != earlier) return;
+      // A load at a fixed place in the row would be taken for the same load after the row has changed.
+      const Atom* position = part->operands[axes.back()].dim().value_or(0).as_atom();
+      is_done_in_time &= position && position->kind == AtomKind::index &&
+                         (entry.second < stage || (entry.second == stage && is_aligned(reader, part)));
+    });
+  }
+  return is_done_in_time;
+}
+
 std::span<Node* const> kernel_at(std::span<Node* const> nodes, size_t first) {
   size_t end = first + 1;
   while (end < nodes.size() && nodes[end]->fused) ++end;

@@ -37,6 +37,12 @@ inline int64_t even_block(int64_t size, int64_t limit, int64_t unit) {
   return size <= limit ? size : ceil_div(ceil_div(size, ceil_div(size, limit)), unit) * unit;
 }
 
+// The columns in a block of panels. If there are several blocks, the cache also holds the one that is on its way.
+inline int64_t block_width(Isa isa, int64_t columns, int64_t depth) {
+  if (columns * depth <= block_elements()) return columns;
+  return even_block(columns, block_elements() / 2 / depth, tile_panels(isa, kMaxTileRows) * kPanelWidth);
+}
+
 // Threads that take panels each keep their own weights in cache. Threads that take rows keep the results that the
 // kernels around this one give them too, which is better if there are many, and the weights fit any one cache.
 inline bool splits_by_panel(int64_t m, int64_t n, int64_t k) {
@@ -56,7 +62,8 @@ inline uintptr_t address_of(const float* base, int64_t offset) {
 
 // For strips of `rows` rows in all to fetch, a slice each, the panels that are `distance` elements after theirs.
 inline Lookahead panels_ahead(const Strip& strip, int64_t distance, int64_t rows) {
-  return {.address = address_of(strip.packed, distance),
+  return {.at = Lookahead::At::panels,
+.address = address_of(strip.packed, distance),
           .column_bytes = strip.panel_stride / kPanelWidth * kFloat,
           .step_bytes = std::min(kCacheLine, ceil_div(kUnroll * kPanelWidth * kFloat * kMaxTileRows, rows))};
 }
@@ -68,7 +75,7 @@ inline void multiply_strip(Isa isa, const Strip& strip, int64_t rows, Span colum
                            int64_t max_panels = kMaxTilePanels) {
   if (isa == Isa::portable) return multiply_portable(strip, rows, columns);
   const auto run_tiles = [&](int64_t width, int64_t end) {
-    const TileKind kind{static_cast<int>(rows), static_cast<int>(width), strip.lookahead != nullptr,
+    const TileKind kind{static_cast<int>(rows), static_cast<int>(width), strip.lookahead ? strip.lookahead->at : Lookahead::At::nothing,
                         strip.patches != nullptr};
     if (columns.begin < end) StripCache::get(isa, kind)(&strip, columns.begin, end);
     columns.begin = end;

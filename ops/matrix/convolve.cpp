@@ -95,8 +95,7 @@ class Convolution {
   void multiply_rows(int64_t group, Span rows, Span columns) const {
     const int64_t piece = std::max<int64_t>(even_block(run_, kBlockDepth, kPanelWidth), 1);
     const int64_t block_taps = piece < run_ ? 1 : even_block(taps_, std::min(kBlockDepth / piece, kMaxBlockTaps), 1);
-    const int64_t width = even_block(columns.size(), block_elements() / (piece * block_taps),
-                                     tile_panels(isa_, kMaxTileRows) * kPanelWidth);
+    const int64_t width = block_width(isa_, columns.size(), piece * block_taps);
     const int64_t depth = taps_ * run_;
     const float* a = group_address(1, 7, group);
     std::array<int64_t, kMaxBlockTaps> offsets;

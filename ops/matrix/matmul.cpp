@@ -69,6 +69,7 @@ void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t ne
   if (fetch_rows || next_block != 0) strip.lookahead = &ahead;
   if (fetch_rows) {
     const int64_t tiles = ceil_div(width, tile_panels(isa, kMaxTileRows) * kPanelWidth);
+    ahead.at = Lookahead::At::rows;
     ahead.column_bytes = kMaxTileRows * strip.a_row_stride * kFloat / width;
     ahead.step_bytes = std::min(kCacheLine, ceil_div(kMaxTileRows * kUnroll * kFloat, tiles));
     ahead.address = address_of(strip.a, kMaxTileRows * strip.a_row_stride) - columns.begin * ahead.column_bytes;
@@ -88,8 +89,7 @@ void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t ne
 [[gnu::noinline]] void multiply_in_blocks(Isa isa, const Strip& whole, int64_t rows, Span columns) {
   const int64_t depth = std::max<int64_t>(even_block(whole.k, kBlockDepth, kPanelWidth), 1);
   const int64_t height = even_block(rows, kBlockRows, kMaxTileRows);
-  const int64_t width =
-      even_block(columns.size(), block_elements() / depth, tile_panels(isa, kMaxTileRows) * kPanelWidth);
+  const int64_t width = block_width(isa, columns.size(), depth);
   for (int64_t row = 0; row < rows; row += height) {
     for (int64_t column = columns.begin; column < columns.end; column += width) {
       Strip block = whole;

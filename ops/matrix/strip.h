@@ -11,7 +11,9 @@ namespace pliant::matrix {
 
 // Memory that later strips will read, which tiles prefetch as they go: the tile that begins at column j starts at
 // `address` + j * `column_bytes`, and moves on by `step_bytes` for every kUnroll of k. Any address will do.
+// For panels, it does so once for each of its own, as far apart as those.
 struct Lookahead {
+  enum class At : uint8_t { nothing, rows, panels } at;
   uintptr_t address;
   int64_t column_bytes;
   int64_t step_bytes;
@@ -57,7 +59,7 @@ constexpr int64_t tile_panels(Isa isa, int64_t rows) {
 struct TileKind {
   int rows;
   int columns;  // No more than tile_panels allows.
-  bool looks_ahead;
+  Lookahead::At looks_at;
   bool reads_patches;
 };
 
@@ -66,7 +68,7 @@ class StripCache {
  public:
   // `isa` is avx2 or avx512.
   static StripFunction get(Isa isa, TileKind kind) {
-    Entry& entry = entries_[isa == Isa::avx512][kind.reads_patches][kind.looks_ahead][kind.rows - 1][kind.columns - 1];
+    Entry& entry = entries_[isa == Isa::avx512][kind.reads_patches][static_cast<int>(kind.looks_at)][kind.rows - 1][kind.columns - 1];
     const StripFunction function = entry.function.load(std::memory_order_acquire);
     return function != nullptr ? function : generate(entry, isa, kind);
   }
@@ -79,7 +81,7 @@ class StripCache {
 
   static StripFunction generate(Entry& entry, Isa isa, TileKind kind);
 
-  static inline Entry entries_[2][2][2][kMaxTileRows][kMaxTilePanels * kPanelWidth];
+  static inline Entry entries_[2][2][3][kMaxTileRows][kMaxTilePanels * kPanelWidth];
 };
 
 }  // namespace pliant::matrix

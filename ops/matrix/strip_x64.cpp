@@ -44,10 +44,10 @@ class Lines {
     }
   }
 
-  RegExp operator[](int line) const {
-    const Reg64& base = *bases_[line / 3];
-    return line % 3 == 0 ? RegExp(base) : base + *stride_ * (line % 3);
-  }
+  RegExp operator[](int line) const { return beside(*bases_[line / 3], line % 3); }
+  // Up to 2 lines after `base`.
+  RegExp beside(const Reg64& base, int lines) const { return lines == 0 ? RegExp(base) : base + *stride_ * lines; }
+  const Reg64& stride() const { return *stride_; }
 
   void advance(const RegExp& bytes) const {
     for (const auto& base : bases_) {
@@ -69,7 +69,7 @@ class StripGenerator : protected Xbyak::CodeGenerator {
     Label next_tile;
     L(next_tile);
     start_sums();
-    kind.reads_patches ? add_patch_products(kind.looks_ahead) : add_products(kind.looks_ahead);
+    kind.reads_patches ? add_patch_products(kind.looks_at) : add_products(kind.looks_at);
     store_sums();
     add(column_, columns_);
     cmp(column_, end_);
@@ -150,25 +150,26 @@ class StripGenerator : protected Xbyak::CodeGenerator {
     add(ahead, qword[scratch + offsetof(Lookahead, address)]);
   }
 
-  void add_products(bool looks_ahead) {
+  void add_products(Lookahead::At looks_at) {
     const Borrowed scratch(pool_);
     const Lines b = panels(scratch);
     const Lines a(*this, pool_, rows_, field(offsetof(Strip, a)), field(offsetof(Strip, a_row_stride)));
     std::optional<Borrowed> ahead, ahead_step;
-    if (looks_ahead) {
+    if (looks_at != Lookahead::At::nothing) {
       start_lookahead(ahead.emplace(pool_), scratch);
       mov(ahead_step.emplace(pool_), qword[scratch + offsetof(Lookahead, step_bytes)]);
     }
     add_run(
         scratch, [&](int row) { return a[row]; }, b,
         [&](int steps) {
-          if (ahead && steps == kUnroll) prefetch(*ahead, *ahead_step);
+          if (ahead && steps == kUnroll) prefetch(*ahead, *ahead_step, looks_at, b);
           a.advance(RegExp(steps * kFloat));
         });
   }
 
   // With a register for each row, the next offset's address and the lookahead's step are left to the stack.
-  void add_patch_products(bool looks_ahead) {
+  void add_patch_products(Lookahead::At looks_at) {
+    const bool looks_ahead = looks_at != Lookahead::At::nothing;
     const Borrowed scratch(pool_), place(pool_), ahead(pool_);
     const Lines b = panels(scratch);
     std::array<std::optional<Borrowed>, kMaxTileRows> rows;
@@ -186,7 +187,7 @@ class StripGenerator : protected Xbyak::CodeGenerator {
     add_run(
         scratch, [&](int row) { return *rows[row] + place * kFloat; }, b,
         [&](int steps) {
-          if (looks_ahead && steps == kUnroll) prefetch(ahead, qword[rsp + 8]);
+          if (looks_ahead && steps == kUnroll) prefetch(ahead, qword[rsp + 8], looks_at, b);
           add(place, steps);
         });
     pop(scratch);
@@ -197,8 +198,14 @@ class StripGenerator : protected Xbyak::CodeGenerator {
     pop(scratch);
   }
 
-  void prefetch(const Reg64& ahead, const Xbyak::Operand& step) {
-    prefetcht1(ptr[ahead]);
+  void prefetch(const Reg64& ahead, const Xbyak::Operand& step, Lookahead::At looks_at, const Lines& b) {
+    const int count = looks_at == Lookahead::At::panels ? std::min(panels_, 4) : 1;
+    for (int panel = 0; panel < std::min(count, 3); ++panel) prefetcht1(ptr[b.beside(ahead, panel)]);
+    if (count == 4) {
+      add(ahead, b.stride());
+      prefetcht1(ptr[b.beside(ahead, 2)]);
+      sub(ahead, b.stride());
+    }
     add(ahead, step);
   }
 

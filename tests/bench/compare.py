@@ -15,10 +15,11 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
+import growth
 import numpy as np
 import real_workloads  # noqa: F401 (adds to WORKLOADS)
 from engine import ENGINES, Engine, EngineError
-from report import Comparison, Figures, describe, write_docs
+from report import Comparison, Figures, describe, write_docs, write_table
 from workloads import WORKLOADS, Workload
 
 TURN_SECONDS = 0.1
@@ -76,14 +77,29 @@ def build(specification: str) -> Workload:
     return WORKLOADS[name](**{size.arg: ast.literal_eval(size.value) for size in call.keywords})
 
 
+def measure_growth(rewrite_docs: bool) -> int:
+    rows = [["Cost", "Measured"]]
+    with tempfile.TemporaryDirectory() as folder:
+        for measure in growth.MEASUREMENTS:
+            for what, figure in measure(Path(folder)):
+                print(f"{figure:>10}  {what}", flush=True)
+                rows.append([what, figure])
+    if rewrite_docs:
+        write_table("growth", rows)
+    return 0
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD[:SIZE=VALUE,...]", help=", ".join(WORKLOADS))
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--json", type=Path, help="writes every measurement to this file")
-    parser.add_argument("--docs", action="store_true", help="rewrites this thread count's figures in docs/")
+    parser.add_argument("--growth", action="store_true", help="measures how Pliant's own costs grow, instead")
+    parser.add_argument("--docs", action="store_true", help="rewrites the figures of this run in docs/")
     options = parser.parse_args()
+    if options.growth:
+        return measure_growth(options.docs)
     if unknown := [given for given in options.workloads if given.partition(":")[0] not in WORKLOADS]:
         parser.error(f"no workload is named {unknown[0]}; there are {', '.join(WORKLOADS)}")
 

@@ -71,14 +71,16 @@ def start_table(results: dict[str, Comparison]) -> list[list[str]]:
     return rows
 
 
-def replace_table(page: str, label: str, rows: list[list[str]]) -> str:
+def write_table(label: str, rows: list[list[str]]) -> None:
     """Replaces the table that follows the comment <!-- label -->."""
     lines = [rows[0], ["---"] + ["---:"] * (len(rows[0]) - 1), *rows[1:]]
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    path = DOCS / "performance.md"
+    page = path.read_text(encoding="utf-8")
     page, count = re.subn(rf"(<!-- {label} -->\n\n)(\|.*\n)*", lambda found: found[1] + table, page)
     if not count:
         raise SystemExit(f"docs/performance.md has no table marked <!-- {label} -->")
-    return page
+    path.write_text(page, encoding="utf-8")
 
 
 def draw_chart(results: dict[str, Comparison], path: Path) -> None:
@@ -99,9 +101,7 @@ def draw_chart(results: dict[str, Comparison], path: Path) -> None:
 
 
 def write_docs(results: dict[str, Comparison], threads: int) -> None:
-    path = DOCS / "performance.md"
-    page = replace_table(path.read_text(encoding="utf-8"), f"speed, threads={threads}", speed_table(results))
+    write_table(f"speed, threads={threads}", speed_table(results))
     if threads == 1:
-        page = replace_table(page, "start and memory", start_table(results))
+        write_table("start and memory", start_table(results))
         draw_chart(results, DOCS / "performance.svg")
-    path.write_text(page, encoding="utf-8")

@@ -68,6 +68,27 @@ TEST_P(Access, ConstantStridesWithConstantTails) {
       expect_strided_copies(compile(strided_copies(DType::f32, count, stride)), DType::f32, {count, stride});
 }
 
+TEST_P(Access, InterleavedLoads) {
+  for (DType type : {DType::i16, DType::f32}) {
+    for (auto [stride, distance] : {std::pair<int64_t, int64_t>{2, 1}, {3, 1}, {4, 3}, {2, 2}, {-2, 1}}) {
+      DescriptionBuilder b;
+      b.vector_loop(b.argument(2), [&](Id i) {
+        Id place = b.add(b.argument(3), b.mul(i, b.integer(stride)));
+        Id first = b.load(type, 0, place);
+        b.store(1, i, b.apply(max, first, b.load(type, 0, b.add(place, b.integer(distance)))));
+      });
+      TestKernel kernel = compile(b);
+      for (int64_t count : extents()) {
+        Walk walk{count, stride};
+        Array x = Array::varied(type, walk.size() + distance);
+        kernel.expect({{x, Array::blank(type, count), count, walk.at(0)}}, 1, Array::of(type, count, [&](int64_t i) {
+                        return std::max(x[walk.at(i)], x[walk.at(i) + distance]);
+                      }));
+      }
+    }
+  }
+}
+
 TEST_P(Access, RunTimeStrides) {
   for (DType type : kOneOfEachSize) {
     TestKernel any_count = compile(strided_copies(type, {}, {}));

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <fstream>
 #include <functional>
+#include <latch>
 #include <map>
 #include <mutex>
 #include <set>
@@ -43,7 +44,7 @@ Parts parts_of(ThreadPool& pool, int64_t range, int64_t max_parts) {
 TEST(ThreadPool, CoversTheRangeInEvenParts) {
   ThreadPool pool(5);
   for (const int64_t range : std::initializer_list<int64_t>{1, 2, 7, 100, 1024, 100003, INT64_MAX}) {
-    for (const int64_t max_parts : {1, 2, 3, 99}) {
+    for (const int64_t max_parts : {1, 2, 3, 19}) {
       const Parts parts = parts_of(pool, range, max_parts);
       const int64_t count = std::min({range, max_parts, int64_t{5}});
       const bool large = range >= 1024;
@@ -60,17 +61,51 @@ TEST(ThreadPool, CoversTheRangeInEvenParts) {
   }
 }
 
-TEST(ThreadPool, KeepsEachPartOnItsThreadAcrossSleeps) {
+// No part ends before all have begun, so none is taken over.
+std::vector<std::thread::id> threads_of_parts(ThreadPool& pool, int count) {
+  std::vector<std::thread::id> threads(count);
+  std::latch begun(count);
+  run(pool, count, count, [&](int64_t begin, int64_t) {
+    threads[begin] = std::this_thread::get_id();
+    begun.arrive_and_wait();
+    return 0;
+  });
+  return threads;
+}
+
+TEST(ThreadPool, OffersEachPartToTheSameThreadAcrossSleeps) {
   ThreadPool pool(3);
-  const Parts first = parts_of(pool, 3, 3);
-  std::set<std::thread::id> threads;
-  for (const auto& [part, thread] : first) threads.insert(thread);
-  EXPECT_EQ(threads.size(), 3);
-  EXPECT_EQ(first.begin()->second, std::this_thread::get_id());
-  for (int pause = 0; pause < 1000; pause += 20) {
+  const std::vector<std::thread::id> first = threads_of_parts(pool, 3);
+  EXPECT_EQ(std::set(first.begin(), first.end()).size(), 3);
+  EXPECT_EQ(first[0], std::this_thread::get_id());
+  for (int pause = 0; pause < 4000; pause += 200) {
     std::this_thread::sleep_for(std::chrono::microseconds(pause));
-    EXPECT_EQ(parts_of(pool, 3, 3), first);
+    EXPECT_EQ(threads_of_parts(pool, 3), first);
   }
+}
+
+TEST(ThreadPool, TakesOverTheRestOfASlowThreadsPart) {
+  ThreadPool pool(2);
+  std::atomic<int64_t> done = 0;
+  // Whoever has the first piece holds it until all else is done, the rest of its own part included.
+  run(pool, 64, 10'000, [&](int64_t begin, int64_t end) {
+    done += end - begin;
+    while (begin == 0 && done != 64) std::this_thread::yield();
+    return 0;
+  });
+  EXPECT_EQ(done, 64);
+}
+
+TEST(ThreadPool, DoesEachPieceOnce) {
+  ThreadPool pool(4);
+  std::vector<int> counts(100);
+  for (int call = 0; call < 2000; ++call) {
+    run(pool, 100, 2 + call % 3 * call, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) ++counts[i];
+      return 0;
+    });
+  }
+  EXPECT_EQ(counts, std::vector<int>(100, 2000));
 }
 
 TEST(ThreadPool, GivesTheFirstFailure) {
@@ -121,7 +156,7 @@ TEST(ThreadPool, WorksInTheChildOfAFork) {
   parts_of(*unused, 2, 2);
   const auto child = [&] {
     alarm(60);  // Turns a hang into a failure.
-    const size_t count = parts_of(*used, 2, 2).size();
+    const size_t count = threads_of_parts(*used, 2).size();
     used.reset();
     unused.reset();
     _exit(static_cast<int>(count));

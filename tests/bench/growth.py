@@ -1,0 +1,74 @@
+"""How Pliant's costs grow: with the steps of a loop, for a shape that is new, and for a call that does nothing."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+from graph import BOOL, F32, I64, Graph
+from workloads import WORKLOADS, Draw, Feed, Workload
+
+import pliant
+
+Row = tuple[str, str]
+ROUNDS = 21
+
+
+def seconds_of(job: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    job(*arguments)
+    return time.perf_counter() - start
+
+
+def load(workload: Workload, folder: Path) -> pliant.Model:
+    return pliant.load(workload.saved_in(folder), threads=1)
+
+
+def empty_call(folder: Path) -> Iterator[Row]:
+    g, calls = Graph(), 10_000
+    g.output("y", g.Neg(g.input("x", F32, ["n"])), F32, ["n"])
+    run, feed = load(Workload(g.model(), []), folder).run, {"x": Draw().data(1)}
+
+    def repeat() -> None:
+        for _ in range(calls):
+            run(feed)
+
+    seconds = statistics.median(seconds_of(repeat) for _ in range(ROUNDS)) / calls
+    yield "A call from Python, with one input and one output", f"{seconds * 1e6:.2f} µs"
+
+
+def new_shapes(folder: Path) -> Iterator[Row]:
+    def first_over_second(model: pliant.Model, feeds: list[Feed]) -> str:
+        ratios = [seconds_of(model.run, feed) / seconds_of(model.run, feed) for feed in feeds]
+        return f"{statistics.median(ratios[len(ratios) // 2 :]):.2f}x"
+
+    lengths = tuple(np.random.default_rng(0).permutation(np.arange(20, 140)).tolist())
+    for name in ("sentence_lstm", "minilm"):
+        workload = WORKLOADS[name](lengths=lengths)
+        yield f"`{name}` at a new length, over the same again", first_over_second(load(workload, folder), workload.feeds)
+
+
+def growing_state(steps: int) -> Workload:
+    """A loop that does little but append a row to what it carries."""
+    g, draw = Graph(), Draw()
+    g.input("count", I64, []), g.input("row", F32, [4, 1, 32])
+    body = Graph(g)
+    body.input("t", I64, [])
+    go, rows = body.input("go", BOOL, []), body.input("rows", F32, [4, None, 32])
+    body.output("go_on", go, BOOL, [])
+    body.output("more", body.Concat(rows, body.Mul("row", body.Cast("t", to=F32)), axis=1), F32, [4, None, 32])
+    g.output("all", g.Loop("count", True, np.zeros((4, 0, 32), np.float32), body=body), F32, [4, None, 32])
+    return Workload(g.model(), [{"count": np.array(steps), "row": draw.data(4, 1, 32)}])
+
+
+def more_steps(folder: Path) -> Iterator[Row]:
+    builders = {f"`{name}`": WORKLOADS[name] for name in ("gru", "lstm_loop", "pendulums")}
+    for name, build in (builders | {"A loop whose cache grows": growing_state}).items():
+        short, long = build(steps=200), build(steps=2000)
+        run = load(long, folder).run
+        ratios = [seconds_of(run, long.feeds[0]) / seconds_of(run, short.feeds[0]) for _ in range(ROUNDS)]
+        yield f"{name}, 2,000 steps over 200", f"{statistics.median(ratios):.1f}x"
+
+
+MEASUREMENTS = (empty_call, new_shapes, more_steps)
