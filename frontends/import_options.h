@@ -12,6 +12,7 @@ namespace pliant {
 // What the user says about one input, in place of what the model declares.
 struct InputShape {
   std::vector<Extent> shape;
+  std::optional<DType> dtype;  // Where the model declares one, they must agree.
 };
 
 struct ImportOptions {

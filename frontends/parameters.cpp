@@ -19,7 +19,13 @@ Type pattern_of(const Port& port) {
 }
 
 void add_parameters(Module& module, IrFunction& function, std::vector<Port> inputs, const ImportOptions& options) {
-  for (const auto& [name, given] : options.shapes) inputs[find_input(inputs, name)].shape = given.shape;
+  for (const auto& [name, given] : options.shapes) {
+    Port& input = inputs[find_input(inputs, name)];
+    if (given.dtype && *given.dtype != input.dtype)
+      throw Error(ErrorCode::usage, "the model declares input {:?} as {}, so it cannot be {}", name, input.dtype,
+                  *given.dtype);
+    input.shape = given.shape;
+  }
 
   std::map<std::string, Dim> named;
   const auto symbol_for = [&](const std::string& name) {

@@ -49,15 +49,25 @@ std::string ModelFile::ir() const { return model_ir(path_, {.import = import_, .
 
 std::vector<Port> ModelFile::declared_inputs() const {
   std::vector<Port> inputs = pliant::declared_inputs(path_);
-  for (const auto& [name, given] : import_.shapes) inputs[find_input(inputs, name)].shape = given.shape;
+  for (const auto& [name, given] : import_.shapes) {
+    Port& input = inputs[find_input(inputs, name)];
+    input.shape = given.shape;
+    input.dtype = given.dtype.value_or(input.dtype);
+  }
   return inputs;
 }
 
 ModelFile ModelFile::with_ranks_of(std::span<const Port> inputs, std::span<const Datum> values) const {
   ModelFile result = *this;
-  for (size_t i = 0; i < inputs.size(); ++i)
-    if (const auto rank = rank_of(values[i]); rank && !inputs[i].shape)
-      result.import_.shapes[inputs[i].name].shape.resize(*rank);
+  const bool takes_types = !declares_input_types(path_);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::optional<size_t> rank = rank_of(values[i]);
+    if (!rank || inputs[i].shape) continue;
+    InputShape& given = result.import_.shapes[inputs[i].name];
+    given.shape.resize(*rank);
+    const auto* tensor = std::get_if<Tensor>(&values[i]);
+    if (takes_types) given.dtype = (tensor ? *tensor : std::get<Sequence>(values[i]).items().front()).dtype();
+  }
   return result;
 }
 

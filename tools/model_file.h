@@ -26,7 +26,8 @@ class ModelFile {
 
   // For a source model that cannot be compiled as it stands: its inputs, with the shapes that are known.
   std::vector<Port> declared_inputs() const;
-  // The same model, where those of `inputs` without a rank take the one of their `values`.
+  // The same model, where those of `inputs` without a rank take the one of their `values`, and its type if the
+  // model declares none.
   ModelFile with_ranks_of(std::span<const Port> inputs, std::span<const Datum> values) const;
 
  private:

@@ -30,6 +30,12 @@ Extent parse_extent(std::string_view text) {
 
 InputShape parse_shape(std::string_view text) {
   InputShape result;
+  if (const size_t colon = text.find(':'); colon != std::string_view::npos) {
+    result.dtype = dtype_named(trim(text.substr(0, colon)));
+    if (!result.dtype)
+      throw Error(ErrorCode::usage, "\"{}\" is not an element type, such as f32, i64 or bool", text.substr(0, colon));
+    text.remove_prefix(colon + 1);
+  }
   for (const auto part : std::views::split(trim(text), ','))
     result.shape.push_back(parse_extent(trim({part.begin(), part.end()})));
   if (result.shape.size() > kMaxRank)

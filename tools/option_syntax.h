@@ -11,7 +11,7 @@ namespace pliant::tools {
 
 using Sizes = std::map<std::string, int64_t>;
 
-// --shape x=batch,?,14
+// --shape x=batch,?,14 or --shape tokens=i64:batch,seq
 ImportOptions parse_shapes(std::span<const std::string> arguments);
 
 // --dim seq=500

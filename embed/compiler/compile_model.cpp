@@ -4,6 +4,7 @@
 #include "compiler/emit/program_tables.h"
 #include "compiler/ir/text.h"
 #include "frontends/onnx/import.h"
+#include "frontends/torch/import.h"
 #include "serialize/files.h"
 #include "vm/error.h"
 
@@ -15,6 +16,7 @@ constexpr int64_t kPrintedElements = 16;
 bool is_text_ir(const std::filesystem::path& path) { return path.extension() == ".pir"; }
 
 void read_model(const std::filesystem::path& path, const ImportOptions& options, Module& module) {
+  if (is_torch_file(path)) return import_torch(path, options, module);
   if (!is_text_ir(path)) return import_onnx(path, options, module);
   if (!options.shapes.empty()) throw Error(ErrorCode::usage, "the text IR states its own shapes");
   const SharedBytes file = map_file(path);
@@ -53,6 +55,7 @@ std::string model_ir(const std::filesystem::path& path, const CompileOptions& op
 
 std::vector<Port> declared_inputs(const std::filesystem::path& path) {
   return naming_file(path, [&] {
+    if (is_torch_file(path)) return torch_inputs(path);
     if (!is_text_ir(path)) return onnx_inputs(path);
     Module module;
     read_model(path, {}, module);
@@ -65,5 +68,7 @@ std::vector<Port> declared_inputs(const std::filesystem::path& path) {
     return inputs;
   });
 }
+
+bool declares_input_types(const std::filesystem::path& path) { return !is_torch_file(path); }
 
 }  // namespace pliant

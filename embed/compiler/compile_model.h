@@ -15,7 +15,7 @@ struct CompileOptions {
   bool optimize = true;      // Off, only the passes that the emitter needs are run.
 };
 
-// Compiles a source model: ONNX, or the text IR if the name ends in .pir. Errors name the file.
+// Compiles a source model: ONNX, PyTorch's, or the text IR if the name ends in .pir. Errors name the file.
 Program compile_model(const std::filesystem::path& path, const CompileOptions& options);
 
 // The model's IR as text, after the passes.
@@ -24,5 +24,8 @@ std::string model_ir(const std::filesystem::path& path, const CompileOptions& op
 // The inputs as the source model declares them, which works even where compiling needs a rank to be given. Those
 // with a default have some default_value.
 std::vector<Port> declared_inputs(const std::filesystem::path& path);
+
+// If not, an input that is declared without a rank takes any element type, and the one in its port is only a default.
+bool declares_input_types(const std::filesystem::path& path);
 
 }  // namespace pliant

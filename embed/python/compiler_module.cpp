@@ -5,6 +5,7 @@
 #include "embed/compiler/compile_model.h"
 #include "embed/python/ports.h"
 #include "ops/isa.h"
+#include "vm/error.h"
 
 namespace pliant::python {
 namespace {
@@ -15,13 +16,20 @@ Extent to_extent(nb::handle size) {
   return {.size = nb::cast<int64_t>(size)};
 }
 
-Program compile(const std::filesystem::path& path, const nb::dict& shapes, bool optimize) {
+DType to_dtype(const std::string& name) {
+  for (const DTypeInfo& type : kDTypes)
+    if (type.name == name || type.numpy_name == name) return type.dtype;
+  throw Error(ErrorCode::usage, "{:?} is not an element type, such as float32, int64 or bool", name);
+}
+
+Program compile(const std::filesystem::path& path, const nb::dict& shapes, const nb::dict& dtypes, bool optimize) {
   CompileOptions options{.optimize = optimize};
   if (optimize) options.targets = {active_isa()};
   for (const auto [name, shape] : shapes) {
     std::vector<Extent>& extents = options.import.shapes[from_str(name)].shape;
     for (const nb::handle size : shape) extents.push_back(to_extent(size));
   }
+  for (const auto [name, dtype] : dtypes) options.import.shapes[from_str(name)].dtype = to_dtype(from_str(dtype));
   const nb::gil_scoped_release unlocked;
   return compile_model(path, options);
 }
@@ -48,6 +56,7 @@ NB_MODULE(_compiler, module) {
   module.def("compile_model", compile);
   module.def("with_all_targets", with_all_targets, nb::call_guard<nb::gil_scoped_release>());
   module.def("declared_inputs", inputs_of);
+  module.def("declares_input_types", declares_input_types);
 }
 
 }  // namespace pliant::python

@@ -3,8 +3,11 @@ from os import PathLike
 from pliant._port import Port, Shape
 from pliant._runtime import Program
 
-def compile_model(path: str | PathLike[str], shapes: dict[str, Shape], optimize: bool, /) -> Program:
+def compile_model(
+    path: str | PathLike[str], shapes: dict[str, Shape], dtypes: dict[str, str], optimize: bool, /
+) -> Program:
     """Generates machine code for this CPU only, and none without `optimize`."""
 
 def with_all_targets(program: Program, /) -> Program: ...
 def declared_inputs(path: str | PathLike[str], /) -> tuple[Port, ...]: ...
+def declares_input_types(path: str | PathLike[str], /) -> bool: ...

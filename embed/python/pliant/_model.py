@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pliant import _runtime
 from pliant._errors import Error, UsageError
-from pliant._port import Port, Size
+from pliant._port import GivenShape, Port
 
 if TYPE_CHECKING:
     from pliant._source import LateRunner
@@ -57,7 +57,7 @@ class Model:
 def load(
     path: str | PathLike[str],
     threads: int | None = None,
-    shapes: Mapping[str, Sequence[Size]] | None = None,
+    shapes: Mapping[str, GivenShape] | None = None,
     memory_limit: int | None = None,
     optimize: bool = True,
 ) -> Model:
@@ -67,10 +67,11 @@ def load(
     `outputs` and `save` are those of the latest call.
 
     Args:
-        path: An ONNX model, the text IR (.pir) or an executable (.pliant).
+        path: An ONNX model, PyTorch's .pt2 or TorchScript .pt, the text IR (.pir) or an executable (.pliant).
         threads: How many threads a run may use. By default, every CPU that the process may use.
         shapes: Shapes for inputs of a source model, in place of those it declares, such as
-            {"x": ("batch", None, 14)}. Inputs that share a name must agree on that size.
+            {"x": ("batch", None, 14)}. Inputs that share a name must agree on that size. TorchScript declares no
+            element types either, so a shape may come with one: {"tokens": ("int64", ("batch", "seq"))}.
         memory_limit: Bytes that one run may hold, past which it stops with `pliant.LimitError`.
         optimize: False compiles a source model without the optional passes and without machine code. That is slow,
             and tells a fault of the compiler from a fault of the model.

@@ -1,14 +1,17 @@
 """The description of a model's inputs and outputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pliant._errors import UnsupportedError
 
 Size = int | str | None
 Shape = tuple[Size, ...]
+GivenShape = Sequence[Size] | tuple[DTypeLike, Sequence[Size]]
 
 
 @dataclass(frozen=True)

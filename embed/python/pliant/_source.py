@@ -1,6 +1,7 @@
 """Source models. Importing this loads the compiler."""
 
 import dataclasses
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,22 +11,38 @@ import numpy as np
 
 from pliant import _compiler, _runtime
 from pliant._errors import InputError, UnknownRankError, UsageError
-from pliant._port import Port, Shape, Size
+from pliant._port import GivenShape, Port, Shape, Size, dtype_named
+
+# For each input that the model declares no rank for: its name, its rank, and its type if that is undeclared too.
+Ranks = tuple[tuple[str, int, str | None], ...]
 
 
 class LateRunner:
     """Stands in for a Runner where inputs have no declared rank: compiles for the ranks that each call brings."""
 
-    def __init__(self, path: Path, shapes: dict[str, Shape], options: _runtime.ContextOptions, optimize: bool) -> None:
+    def __init__(
+        self,
+        path: Path,
+        shapes: dict[str, Shape],
+        dtypes: dict[str, str],
+        options: _runtime.ContextOptions,
+        optimize: bool,
+    ) -> None:
         self._path = path.absolute()
         self._shapes = shapes
+        self._dtypes = dtypes
+        self._takes_types = not _compiler.declares_input_types(path)
         self._options = options
         self._optimize = optimize
         self._lock = threading.Lock()
-        self._by_ranks: dict[tuple[tuple[str, int], ...], _runtime.Runner] = {}
+        self._by_ranks: dict[Ranks, _runtime.Runner] = {}
         self._latest: _runtime.Runner | None = None
         self.inputs = tuple(
-            dataclasses.replace(port, shape=shapes.get(port.name, port.shape))
+            dataclasses.replace(
+                port,
+                shape=shapes.get(port.name, port.shape),
+                dtype=dtype_named(dtypes[port.name]) if port.name in dtypes else port.dtype,
+            )
             for port in _compiler.declared_inputs(path)
         )
 
@@ -43,7 +60,7 @@ class LateRunner:
     def program(self) -> _runtime.Program:
         return self._latest_runner().program
 
-    def _ranks(self, inputs: Mapping[str, Any] | Sequence[Any]) -> tuple[tuple[str, int], ...]:
+    def _ranks(self, inputs: Mapping[str, Any] | Sequence[Any]) -> Ranks:
         if isinstance(inputs, list | tuple):
             inputs = {port.name: value for port, value in zip(self.inputs, inputs, strict=False)}
         if not isinstance(inputs, Mapping):
@@ -59,14 +76,16 @@ class LateRunner:
                 names = ", ".join(f'"{other.name}"' for other in self.inputs)
                 raise InputError(f'input "{port.name}" is missing; the model has the inputs {names}')
             if value is not None and (rank := _rank_of(value, port)) is not None:
-                ranks.append((port.name, rank))
+                example = value[0] if port.is_sequence else value
+                ranks.append((port.name, rank, np.asarray(example).dtype.name if self._takes_types else None))
         return tuple(ranks)
 
-    def _compile(self, ranks: tuple[tuple[str, int], ...]) -> _runtime.Runner:
+    def _compile(self, ranks: Ranks) -> _runtime.Runner:
         with self._lock:
             if ranks not in self._by_ranks:
-                shapes = self._shapes | {name: _checked_shape(name, [None] * rank) for name, rank in ranks}
-                program = _compiler.compile_model(self._path, shapes, self._optimize)
+                shapes = self._shapes | {name: _checked_shape(name, [None] * rank) for name, rank, _ in ranks}
+                dtypes = self._dtypes | {name: dtype for name, _, dtype in ranks if dtype}
+                program = _compiler.compile_model(self._path, shapes, dtypes, self._optimize)
                 self._by_ranks[ranks] = _runtime.Runner(program, self._options)
             return self._by_ranks[ranks]
 
@@ -103,11 +122,29 @@ def _checked_shape(name: str, shape: Sequence[Size]) -> Shape:
     return tuple(sizes)
 
 
-def open_source(
-    path: Path, shapes: Mapping[str, Sequence[Size]], options: _runtime.ContextOptions, optimize: bool
-) -> _runtime.Runner | LateRunner:
-    checked = {name: _checked_shape(name, shape) for name, shape in shapes.items()}
+def _dtype_name(name: str, dtype: Any) -> str:
+    """numpy's name for a type that is given as numpy, PyTorch or the command line would give it."""
+    short = re.fullmatch(r"(bf|f|i|u)(8|16|32|64)", dtype) if isinstance(dtype, str) else None
+    if short:
+        return {"bf": "bfloat", "f": "float", "i": "int", "u": "uint"}[short[1]] + short[2]
+    if type(dtype).__module__ == "torch":
+        dtype = str(dtype).removeprefix("torch.")
     try:
-        return _runtime.Runner(_compiler.compile_model(path, checked, optimize), options)
+        return (dtype_named(dtype) if isinstance(dtype, str) else np.dtype(dtype)).name
+    except (TypeError, AttributeError):
+        raise UsageError(f'the shape of "{name}" comes with {dtype!r}, which is not an element type') from None
+
+
+def open_source(
+    path: Path, shapes: Mapping[str, GivenShape], options: _runtime.ContextOptions, optimize: bool
+) -> _runtime.Runner | LateRunner:
+    checked, dtypes = {}, {}
+    for name, given in shapes.items():
+        shape: Any = given
+        if isinstance(shape, list | tuple) and len(shape) == 2 and isinstance(shape[1], list | tuple):
+            dtypes[name], shape = _dtype_name(name, shape[0]), shape[1]
+        checked[name] = _checked_shape(name, shape)
+    try:
+        return _runtime.Runner(_compiler.compile_model(path, checked, dtypes, optimize), options)
     except UnknownRankError:
-        return LateRunner(path, checked, options, optimize)
+        return LateRunner(path, checked, dtypes, options, optimize)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+
+#include "compiler/ir/ir.h"
+#include "frontends/import_options.h"
+
+namespace pliant {
+
+// Whether the file begins as those that PyTorch writes do: as a zip archive, or as a pickle.
+bool is_torch_file(const std::filesystem::path& path);
+
+// Translates what torch.export.save or torch.jit.save wrote into an empty module.
+void import_torch(const std::filesystem::path& path, const ImportOptions& options, Module& module);
+
+// The inputs as the model declares them. TorchScript gives its tensors no shape, and then their f32 is only a default.
+std::vector<Port> torch_inputs(const std::filesystem::path& path);
+
+}  // namespace pliant
