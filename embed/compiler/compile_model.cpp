@@ -3,6 +3,7 @@
 #include "compiler/compile.h"
 #include "compiler/emit/program_tables.h"
 #include "compiler/ir/text.h"
+#include "compiler/progress.h"
 #include "frontends/onnx/import.h"
 #include "frontends/torch/import.h"
 #include "serialize/files.h"
@@ -27,6 +28,7 @@ void read_model(const std::filesystem::path& path, const ImportOptions& options,
 template <typename Work>
 auto naming_file(const std::filesystem::path& path, Work work) {
   try {
+    const ProgressLine progress;
     return work();
   } catch (const Error& error) {
     if (std::string_view(error.what()).starts_with(path.string() + ":")) throw;

@@ -4,6 +4,7 @@
 #include <list>
 #include <utility>
 
+#include "compiler/progress.h"
 #include "frontends/onnx/ports.h"
 #include "frontends/onnx/proto_node.h"
 #include "frontends/onnx/translate.h"
@@ -149,12 +150,14 @@ Values GraphBuilder::build_graph(const onnx::GraphProto& graph, Scope& scope) {
 }
 
 Values GraphBuilder::build_rest(Rest rest, Scope& scope) {
-  while (!rest.nodes.empty()) {
+  for (const size_t total = rest.nodes.size(); !rest.nodes.empty();) {
     const onnx::NodeProto& node = *rest.nodes.front();
     rest.nodes = rest.nodes.subspan(1);
     if (++nodes_built_ > kMaxNodesBuilt)
       throw Error(ErrorCode::limit, "with its functions built in, the model is past the limit of {} nodes",
                   kMaxNodesBuilt);
+    if (!scope.parent && scope.frame->depth == 0)
+      ProgressLine::report("reading nodes", total - rest.nodes.size(), total);
     const auto [source, is_new] = sources_.try_emplace(scope.frame->caller + describe_node(node));
     if (is_new) source->second = builder_->module().add_source(source->first);
     builder_->set_source(source->second);
