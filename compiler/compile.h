@@ -8,6 +8,14 @@
 
 namespace pliant {
 
+struct Pass {
+  std::string_view name;
+  void (*run)(Module&);
+};
+
+// Throws a usage error if there is none of that name.
+const Pass& find_pass(std::string_view name);
+
 // Runs the passes in order. Without `optimize`, only those that the emitter needs.
 Placements run_passes(Module& module, bool optimize);
 

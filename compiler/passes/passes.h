@@ -17,6 +17,12 @@ void hoist_invariants(Module& module);
 // Drops what no output needs, carried values, scans and results of branches included. Checks stay.
 void remove_dead_code(Module& module);
 
+// Of the checks that one size is large enough, keeps the strictest, in the place of the first.
+void merge_bounds(Module& module);
+
+// Turns chained copies of a subgraph, as tracing leaves of a loop, back into a loop.
+void recover_loops(Module& module);
+
 // Makes products of one matrix by several others a single product.
 void merge_products(Module& module);
 

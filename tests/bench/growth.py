@@ -1,6 +1,8 @@
-"""How Pliant's costs grow: with the steps of a loop, for a shape that is new, and for a call that does nothing."""
+"""How Pliant's costs grow: with steps, nodes and threads, for a new shape, and for a call that does nothing."""
 
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -21,8 +23,8 @@ def seconds_of(job: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def load(workload: Workload, folder: Path) -> pliant.Model:
-    return pliant.load(workload.saved_in(folder), threads=1)
+def load(workload: Workload, folder: Path, threads: int = 1) -> pliant.Model:
+    return pliant.load(workload.saved_in(folder), threads=threads)
 
 
 def empty_call(folder: Path) -> Iterator[Row]:
@@ -46,7 +48,10 @@ def new_shapes(folder: Path) -> Iterator[Row]:
     lengths = tuple(np.random.default_rng(0).permutation(np.arange(20, 140)).tolist())
     for name in ("sentence_lstm", "minilm"):
         workload = WORKLOADS[name](lengths=lengths)
-        yield f"`{name}` at a new length, over the same again", first_over_second(load(workload, folder), workload.feeds)
+        yield (
+            f"`{name}` at a new length, over the same again",
+            first_over_second(load(workload, folder), workload.feeds),
+        )
 
 
 def growing_state(steps: int) -> Workload:
@@ -71,4 +76,40 @@ def more_steps(folder: Path) -> Iterator[Row]:
         yield f"{name}, 2,000 steps over 200", f"{statistics.median(ratios):.1f}x"
 
 
-MEASUREMENTS = (empty_call, new_shapes, more_steps)
+def second_thread(folder: Path) -> Iterator[Row]:
+    def turn(model: pliant.Model, feeds: list[Feed]) -> float:
+        passes: list[float] = []
+        while len(passes) < 3 or sum(passes) < 0.02:
+            passes.append(sum(seconds_of(model.run, feed) for feed in feeds))
+        return statistics.median(passes)
+
+    large = ("large_product", "lstm_loop", "lstm_unrolled", "sentence_lstm", "minilm")
+    for name in (*large, "forecast_gru", "tree_lstm", "greedy_decoder", "detections", "voice_activity"):
+        workload = WORKLOADS[name]()
+        one, two = load(workload, folder), load(workload, folder, threads=2)
+        ratios = [turn(one, workload.feeds) / turn(two, workload.feeds) for _ in range(ROUNDS)]
+        yield f"`{name}`, speed on two threads over one", f"{statistics.median(ratios):.2f}x"
+
+
+def compile_costs(workload: Workload, folder: Path) -> np.ndarray:
+    """Seconds, peak bytes and the file's size."""
+    command = ["pliant", "compile", workload.saved_in(folder), "-o", folder / "model.pliant"]
+    # A child's peak starts from its parent's, so a small process has to start it.
+    code = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    runs = [subprocess.check_output([sys.executable, "-S", "-c", code, *command]).split() for _ in range(3)]
+    return np.append(np.array(runs, float).min(axis=0), (folder / "model.pliant").stat().st_size)
+
+
+def more_nodes(folder: Path) -> Iterator[Row]:
+    for name, steps in (("gru_unrolled", 500), ("lstm_unrolled", 168)):
+        few, some, many = (compile_costs(WORKLOADS[name](steps=n), folder) for n in (steps // 10, steps, steps * 10))
+        seconds, memory, _ = many / some
+        yield f"Compiling `{name}`, {steps * 10:,} steps over {steps}", f"{seconds:.1f}x time, {memory:.1f}x memory"
+        yield f"Its executable, {steps * 10:,} steps over {steps // 10}", f"{many[2] / few[2]:.2f}x"
+
+
+MEASUREMENTS = (empty_call, new_shapes, more_steps, more_nodes, second_thread)

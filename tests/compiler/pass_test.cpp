@@ -7,30 +7,22 @@
 //
 // Both parts are parsed and printed before they are compared, so layout and the names of results do not matter.
 // "# expect: no change" stands for the input.
+#include "compiler/compile.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/verify.h"
-#include "compiler/passes/passes.h"
 #include "tests/compiler/text_files.h"
 
 namespace pliant {
 namespace {
-
-const std::map<std::string, void (*)(Module&)> kPasses = {
-    {"append_in_place", append_in_place},   {"hoist_step_products", hoist_step_products},
-    {"merge_products", merge_products},     {"order_axes", order_axes},
-    {"fold_constants", fold_constants},     {"fuse_maps", fuse_maps},
-    {"hoist_invariants", hoist_invariants}, {"inline_maps", inline_maps},
-    {"remove_dead_code", remove_dead_code}, {"share_common_nodes", share_common_nodes},
-};
 
 std::string rest_of_line(const std::string& text, const std::string& marker) {
   const size_t start = text.find(marker) + marker.size();
   return text.substr(start, text.find_first_of("\r\n", start) - start);
 }
 
-class Pass : public testing::TestWithParam<TextFile> {};
+class PassFile : public testing::TestWithParam<TextFile> {};
 
-TEST_P(Pass, GivesTheExpectedIr) {
+TEST_P(PassFile, GivesTheExpectedIr) {
   const std::string& text = GetParam().text;
   const size_t split = text.find("# expect:");
   ASSERT_NE(split, std::string::npos) << "the file has no line '# expect:'";
@@ -41,8 +33,7 @@ TEST_P(Pass, GivesTheExpectedIr) {
   parse(input, module);
   std::istringstream names(rest_of_line(text, "# run: "));
   for (std::string name; names >> name;) {
-    ASSERT_TRUE(kPasses.contains(name)) << name << " is not in kPasses";
-    kPasses.at(name)(module);
+    find_pass(name).run(module);
     verify(module);
   }
 
@@ -53,7 +44,7 @@ TEST_P(Pass, GivesTheExpectedIr) {
   EXPECT_EQ(print(module, {.sources = false}), print(expected, {.sources = false}));
 }
 
-INSTANTIATE_TEST_SUITE_P(Files, Pass, testing::ValuesIn(text_files_in("passes")), name_of_file);
+INSTANTIATE_TEST_SUITE_P(Files, PassFile, testing::ValuesIn(text_files_in("passes")), name_of_file);
 
 }  // namespace
 }  // namespace pliant
