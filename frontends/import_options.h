@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "vm/signature.h"
+#include "vm/link.h"
 
 namespace pliant {
 
@@ -17,6 +17,8 @@ struct InputShape {
 
 struct ImportOptions {
   std::map<std::string, InputShape, std::less<>> shapes;  // By input name.
+  std::vector<Library> libraries;  // What the model will be linked with, which tells the types that imports give.
+  std::vector<std::string> exports;  // Functions of an ONNX model to compile on their own as well.
 };
 
 }  // namespace pliant

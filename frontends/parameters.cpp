@@ -4,20 +4,6 @@
 
 namespace pliant {
 
-Type pattern_of(const Port& port) {
-  Type type{.dtype = port.dtype};
-  if (port.shape) {
-    Dims fixed;
-    for (const Extent& extent : *port.shape) fixed.emplace_back(extent.is_fixed() ? extent.size : 1);
-    type = Type::tensor(port.dtype, std::move(fixed));
-    for (size_t axis = 0; axis < type.shape.size(); ++axis)
-      if (!(*port.shape)[axis].is_fixed()) type.shape[axis] = kVaries;
-  }
-  type.kind = port.is_sequence ? Type::Kind::sequence : Type::Kind::tensor;
-  type.is_optional = port.is_optional;
-  return type;
-}
-
 void add_parameters(Module& module, IrFunction& function, std::vector<Port> inputs, const ImportOptions& options) {
   for (const auto& [name, given] : options.shapes) {
     Port& input = inputs[find_input(inputs, name)];

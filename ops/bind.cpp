@@ -69,9 +69,9 @@ BoundKernels bind_kernels(std::span<const Kernel> kernels, Isa isa) {
   return bound;
 }
 
-std::shared_ptr<const Executable> make_executable(Program program, Isa isa) {
+std::shared_ptr<const Executable> make_executable(Program program, Isa isa, const HostFunctions& functions) {
   return std::make_shared<const Executable>(
-      std::move(program), [isa](std::span<const Kernel> kernels) { return bind_kernels(kernels, isa); });
+      std::move(program), [isa](std::span<const Kernel> kernels) { return bind_kernels(kernels, isa); }, functions);
 }
 
 }  // namespace pliant

@@ -12,6 +12,7 @@ namespace pliant {
 // `kernels` are verified, and must outlive the result. Throws for an unknown name or a wrong argument count.
 BoundKernels bind_kernels(std::span<const Kernel> kernels, Isa isa);
 
-std::shared_ptr<const Executable> make_executable(Program program, Isa isa = active_isa());
+std::shared_ptr<const Executable> make_executable(Program program, Isa isa = active_isa(),
+                                                  const HostFunctions& functions = {});
 
 }  // namespace pliant

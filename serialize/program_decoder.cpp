@@ -47,6 +47,8 @@ class Decoder {
     decode_all(program.strings(), result.strings);
     decode_all(program.sites(), result.sites);
     decode_all(program.sources(), result.sources);
+    decode_all(program.imports(), result.imports);
+    decode_all(program.linked_strings(), result.linked_strings);
     if (program.metadata())
       for (const schema::Metadata* entry : *program.metadata())
         result.metadata.emplace(decode(entry->key()), decode(entry->value()));
@@ -91,9 +93,26 @@ class Decoder {
                     .register_count = function->register_count(),
                     .object_count = function->object_count(),
                     .block_count = function->block_count(),
-                    .code = numbers(function->code())};
+                    .code = numbers(function->code()),
+                    .exported_as = decode(function->exported_as()),
+                    .string_table = function->string_table(),
+                    .memory = decode(function->memory())};
     decode_all(function->inputs(), result.inputs);
     decode_all(function->outputs(), result.outputs);
+    return result;
+  }
+
+  Import decode(const schema::Import* import) const {
+    Import result{
+        .name = decode(import->name()), .attribute_count = import->attribute_count(), .function = import->function()};
+    decode_all(import->inputs(), result.inputs);
+    decode_all(import->outputs(), result.outputs);
+    return result;
+  }
+
+  std::vector<std::string> decode(const schema::Strings* strings) const {
+    std::vector<std::string> result;
+    decode_all(strings->texts(), result);
     return result;
   }
 

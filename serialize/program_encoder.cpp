@@ -19,7 +19,10 @@ class Encoder {
     const auto sites = encode_all(program.sites);
     const auto sources = encode_all(program.sources);
     const auto metadata = encode_all(program.metadata);
-    builder_.Finish(schema::CreateProgram(builder_, functions, kernels, constants, strings, sites, sources, metadata));
+    const auto imports = encode_all(program.imports);
+    const auto linked_strings = encode_all(program.linked_strings);
+    builder_.Finish(schema::CreateProgram(builder_, functions, kernels, constants, strings, sites, sources, metadata,
+                                          imports, linked_strings));
     result_.flatbuffer.assign(reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize());
     return std::move(result_);
   }
@@ -33,6 +36,8 @@ class Encoder {
 
   Offset<schema::Port> encode(const Port& port);
   Offset<schema::Function> encode(const Function& function);
+  Offset<schema::Import> encode(const Import& import);
+  Offset<schema::Strings> encode(const std::vector<std::string>& texts);
   Offset<schema::Kernel> encode(const Kernel& kernel);
 
   Offset<schema::MachineCode> encode(const MachineCode& code) {
@@ -83,8 +88,21 @@ Offset<schema::Function> Encoder::encode(const Function& function) {
   const auto integers = builder_.CreateVector(function.integers);
   const auto addresses = builder_.CreateVector(function.addresses);
   const auto code = builder_.CreateVector(function.code);
+  const auto exported_as = encode(function.exported_as);
+  const auto memory = encode(function.memory);
   return schema::CreateFunction(builder_, name, inputs, outputs, integers, addresses, function.register_count,
-                                function.object_count, function.block_count, code);
+                                function.object_count, function.block_count, code, exported_as, function.string_table, memory);
+}
+
+Offset<schema::Import> Encoder::encode(const Import& import) {
+  const auto name = encode(import.name);
+  const auto inputs = encode_all(import.inputs);
+  const auto outputs = encode_all(import.outputs);
+  return schema::CreateImport(builder_, name, inputs, outputs, import.attribute_count, import.function);
+}
+
+Offset<schema::Strings> Encoder::encode(const std::vector<std::string>& texts) {
+  return schema::CreateStrings(builder_, encode_all(texts));
 }
 
 Offset<schema::Kernel> Encoder::encode(const Kernel& kernel) {

@@ -8,4 +8,5 @@ target_link_libraries(pliant_command PRIVATE pliant_compiler CLI11::CLI11 nlohma
 pliant_precompile(pliant_command)
 
 # These do little at run time, and their libraries take long to optimize.
-set_source_files_properties(main.cpp profile.cpp tolerance.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(explanation_json.cpp main.cpp profile.cpp tolerance.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -11,6 +11,9 @@ struct ModelArguments {
   std::string path;
   std::vector<std::string> shapes;  // NAME=SIZE,SIZE,...
   bool optimize = true;
+  std::vector<std::string> links;  // FILE, or NAME=FILE
+  std::vector<std::string> exports;
+  std::optional<std::string> function;
 };
 
 // What `run` and `bench` share.
@@ -21,11 +24,12 @@ struct CallArguments {
   std::optional<int> threads;
 };
 
-enum class Listing { summary, ir, bytecode };
+enum class Listing { summary, ir, bytecode, dot };
 
 void compile_command(const ModelArguments& model, const std::string& output);
 void run_command(const CallArguments& arguments, const std::optional<std::string>& output);
 void inspect_command(const ModelArguments& model, Listing listing);
+void explain_command(const ModelArguments& model, const std::optional<std::string>& value, bool as_json);
 void bench_command(const CallArguments& arguments, bool profile, const std::optional<std::string>& trace);
 // Whether every test passed.
 bool test_command(const std::vector<std::string>& folders, bool optimize);

@@ -7,6 +7,7 @@
 #include "compiler/codegen/codegen.h"
 #include "ops/isa.h"
 #include "tools/model_file.h"
+#include "vm/arithmetic.h"
 #include "vm/disassembler.h"
 #include "vm/error.h"
 
@@ -27,9 +28,50 @@ void print_ports(std::string_view heading, std::span<const Port> ports) {
     fmt::print("  {:{}}  {}{}\n", port.name, width, describe_type(port), port.default_value ? "  (has a default)" : "");
 }
 
+void print_linkage(const Program& program) {
+  fmt::print("exports\n");
+  for (const Function& function : program.functions)
+    if (!function.exported_as.empty())
+      fmt::print("  {}\n", &function == program.functions.data() ? function.exported_as + "  (the model)" : describe_export(function));
+  if (!program.imports.empty()) fmt::print("imports\n");
+  for (const Import& import : program.imports)
+    fmt::print("  {}  ({})\n", describe_import(import),
+               import.function ? "linked to " + program.functions[*import.function].name : "to bind at load");
+}
+
+// The bytes in a port, as a product of its sizes.
+std::string bytes_in(const Port& port) {
+  if (!port.shape || port.is_sequence || port.dtype == DType::string) return "?";
+  int64_t fixed = size_of(port.dtype);
+  std::string open;
+  for (const Extent& extent : *port.shape) {
+    if (extent.is_fixed()) {
+      fixed = saturating::mul(fixed, extent.size);
+    } else if (extent.name.find(' ') != std::string::npos) {
+      open += " * (" + extent.name + ")";
+    } else {
+      open += " * " + (extent.name.empty() ? "?" : extent.name);
+    }
+  }
+  return fmt::format("{}{}", fixed, open);
+}
+
+void print_memory(const Program& program) {
+  const auto planned = [](const Function& function) {
+    return function.memory.empty() ? "a formula too long to show" : function.memory;
+  };
+  std::vector<std::string> outputs;
+  std::ranges::transform(program.functions[0].outputs, std::back_inserter(outputs), bytes_in);
+  fmt::print("memory for a run, in bytes\n  planned  {}\n", planned(program.functions[0]));
+  if (!outputs.empty()) fmt::print("  outputs  {}\n", fmt::join(outputs, " + "));
+  for (const Function& function : std::span(program.functions).subspan(1))
+    fmt::print("  planned for each depth at which {} is called  {}\n", function.name, planned(function));
+}
+
 void print_summary(const Program& program) {
   print_ports("inputs", program.functions[0].inputs);
   print_ports("outputs", program.functions[0].outputs);
+  print_linkage(program);
 
   size_t bytecode = 0, weights = 0, described = 0;
   std::map<Isa, size_t> machine_code;
@@ -44,6 +86,7 @@ void print_summary(const Program& program) {
   fmt::print("  kernels       {} generated, {} from the runtime\n", described, program.kernels.size() - described);
   for (const auto& [isa, size] : machine_code) fmt::print("  machine code  {} for {}\n", amount(size), isa);
   fmt::print("  weights       {}\n", amount(weights));
+  print_memory(program);
 
   if (!program.metadata.empty()) fmt::print("metadata\n");
   for (const auto& [key, value] : program.metadata) fmt::print("  {}  {:.100?}\n", key, value);
@@ -63,6 +106,7 @@ void print_kernel_descriptions(const Program& program) {
 
 void print_listing(const ModelFile& file, Listing listing) {
   if (listing == Listing::bytecode) return fmt::print("{}", disassemble(file.program({})));
+  if (listing == Listing::dot) return fmt::print("{}", file.dot());
   if (listing == Listing::ir)
     return file.is_source() ? fmt::print("{}", file.ir()) : print_kernel_descriptions(file.program({}));
   print_summary(file.is_source() ? file.program(kAllTargets) : file.program({}));

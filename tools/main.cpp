@@ -28,6 +28,9 @@ void add_model(CLI::App* command, ModelArguments& model) {
   command->add_option("MODEL", model.path, "An ONNX model, the text IR (.pir) or an executable")->required();
   add_list(command, "--shape", model.shapes, "NAME=SIZES",
            "An input's shape, in place of the declared one: x=batch,?,14 (x= is a scalar)");
+  add_list(command, "--link", model.links, "[NAME=]MODEL",
+           "Bind imports to this model, known as NAME or by its file's name, and to its exports");
+  add_list(command, "--export", model.exports, "NAME", "Also compile this function of an ONNX model, and export it");
   add_no_optimize(command, model.optimize);
 }
 
@@ -36,6 +39,7 @@ void add_call(CLI::App* command, CallArguments& call) {
   add_list(command, "-i,--input", call.inputs, "NAME=FILE",
            "An input, from .npy or ONNX .pb; or FILE.npz for several. Others are seeded random");
   add_list(command, "--dim", call.dims, "NAME=SIZE", "A size for random inputs: seq=500, or x:0=4 for axis 0 of x");
+  command->add_option("--function", call.model.function, "Run this export in place of the model")->type_name("NAME");
   command->add_option("--threads", call.threads, "By default, every CPU that the process may use");
 }
 
@@ -47,7 +51,7 @@ int dispatch(int argc, char** argv) {
   CallArguments call;
   std::optional<std::string> output;
   std::vector<std::string> folders;
-  bool ir = false, bytecode = false, profile = false;
+  bool ir = false, bytecode = false, dot = false, json = false, profile = false;
 
   CLI::App* compile = app.add_subcommand("compile", "Compile a model to an executable file");
   add_model(compile, call.model);
@@ -64,7 +68,14 @@ int dispatch(int argc, char** argv) {
   CLI::App* inspect = app.add_subcommand("inspect", "Show a model's signature and sizes");
   add_model(inspect, call.model);
   CLI::Option* ir_flag = inspect->add_flag("--ir", ir, "Show the graph IR, after the passes");
-  inspect->add_flag("--bytecode", bytecode, "Show the bytecode")->excludes(ir_flag);
+  CLI::Option* bytecode_flag = inspect->add_flag("--bytecode", bytecode, "Show the bytecode")->excludes(ir_flag);
+  inspect->add_flag("--dot", dot, "Draw the optimized graph, for Graphviz")->excludes(ir_flag, bytecode_flag);
+
+  CLI::App* explain = app.add_subcommand("explain", "Tell where sizes come from, and what a model requires");
+  add_model(explain, call.model);
+  std::optional<std::string> value;
+  explain->add_option("VALUE", value, "An input or the result of a node. By default, the outputs");
+  explain->add_flag("--json", json, "Write JSON");
 
   CLI::App* bench = app.add_subcommand("bench", "Time a model");
   add_call(bench, call);
@@ -88,7 +99,9 @@ int dispatch(int argc, char** argv) {
   } else if (test->parsed()) {
     return test_command(folders, call.model.optimize) ? kDone : kFailed;
   } else if (inspect->parsed()) {
-    inspect_command(call.model, ir ? Listing::ir : bytecode ? Listing::bytecode : Listing::summary);
+    inspect_command(call.model, ir ? Listing::ir : bytecode ? Listing::bytecode : dot ? Listing::dot : Listing::summary);
+  } else if (explain->parsed()) {
+    explain_command(call.model, value, json);
   } else if (bench->parsed()) {
     bench_command(call, profile, trace);
   } else if (operators->parsed()) {

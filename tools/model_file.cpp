@@ -9,40 +9,82 @@
 #include "serialize/executable_file.h"
 #include "tools/option_syntax.h"
 #include "vm/error.h"
+#include "vm/verifier.h"
 
 namespace pliant::tools {
+namespace {
+
+template <typename Work>
+auto naming(const std::filesystem::path& path, Work work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw error.within(path.string());
+  }
+}
+
+}  // namespace
 
 ModelFile::ModelFile(const ModelArguments& arguments)
     : path_(arguments.path),
       import_(parse_shapes(arguments.shapes)),
+      function_(arguments.function),
       optimize_(arguments.optimize),
       is_source_(!is_executable_file(path_)) {
   if (!is_source_ && !import_.shapes.empty())
     throw Error(ErrorCode::usage, "{} is already compiled, so --shape cannot change it", arguments.path);
   if (!is_source_ && !optimize_)
     throw Error(ErrorCode::usage, "{} is already compiled, so --no-optimize cannot change it", arguments.path);
+  if (!is_source_ && !arguments.exports.empty())
+    throw Error(ErrorCode::usage, "{} is already compiled, so --export cannot change it", arguments.path);
+  import_.exports = arguments.exports;
+
+  for (const std::string& argument : arguments.links) {
+    std::error_code absent;
+    const size_t equals = std::filesystem::exists(argument, absent) ? std::string::npos : argument.find('=');
+    const std::filesystem::path path = equals == std::string::npos ? argument : argument.substr(equals + 1);
+    const ModelFile library({.path = path, .optimize = optimize_ || is_executable_file(path)});
+    import_.libraries.push_back({equals == std::string::npos ? path.stem().string() : argument.substr(0, equals),
+                                 library.unlinked(std::array{active_isa()})});
+  }
+}
+
+Program ModelFile::unlinked(std::span<const Isa> targets) const {
+  if (!optimize_) return compile_model(path_, {.import = import_, .optimize = false});
+  if (is_source_) return compile_model(path_, {.import = import_, .targets = {targets.begin(), targets.end()}});
+  return load_program(path_);
+}
+
+Program ModelFile::linked(std::span<const Isa> targets) const {
+  Program program = unlinked(targets);
+  return naming(path_, [&] {
+    program = link(std::move(program), import_.libraries);
+    return function_ ? with_entry(std::move(program), *function_) : std::move(program);
+  });
 }
 
 Program ModelFile::program(std::span<const Isa> targets) const {
-  if (!optimize_) return compile_model(path_, {.import = import_, .optimize = false});
-  if (is_source_) return compile_model(path_, {.import = import_, .targets = {targets.begin(), targets.end()}});
-  Program program = load()->program();
-  generate_code(program.kernels, targets);
+  Program program = linked(targets);
+  naming(path_, [&] { verify(program); });
+  if (optimize_) generate_code(program.kernels, targets);
   return program;
 }
 
 std::shared_ptr<const Executable> ModelFile::executable() const {
-  return is_source_ ? make_executable(program(std::array{active_isa()})) : load();
+  const Isa isa = active_isa();
+  Program program = linked(std::array{isa});
+  return naming(path_, [&] { return make_executable(std::move(program), isa); });
 }
 
-std::shared_ptr<const Executable> ModelFile::load() const {
-  const Isa isa = active_isa();
-  Program program = load_program(path_);
-  try {
-    return make_executable(std::move(program), isa);
-  } catch (const Error& error) {
-    throw error.within(path_.string());
-  }
+Explanation ModelFile::explanation(const std::optional<std::string>& value) const {
+  if (is_source_) return explain_model(path_, import_, value);
+  const Program loaded = program({});
+  return naming(path_, [&] { return explain(loaded, value); });
+}
+
+std::string ModelFile::dot() const {
+  if (!is_source_) throw Error(ErrorCode::usage, "{} keeps no graph to draw; its source model does", path_.string());
+  return model_dot(path_, {.import = import_, .optimize = optimize_});
 }
 
 std::string ModelFile::ir() const { return model_ir(path_, {.import = import_, .optimize = optimize_}); }

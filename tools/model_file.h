@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "compiler/explain/explain.h"
 #include "frontends/import_options.h"
 #include "tools/commands.h"
 #include "vm/executable.h"
@@ -17,12 +18,15 @@ class ModelFile {
 
   bool is_source() const { return is_source_; }
 
-  // Loaded, or compiled, with machine code for at least `targets`; but with none under --no-optimize.
+  // Loaded or compiled, and linked, with machine code for at least `targets`; but with none under --no-optimize.
   Program program(std::span<const Isa> targets) const;
   // Ready to run on this CPU.
   std::shared_ptr<const Executable> executable() const;
   // Only for a source model.
   std::string ir() const;
+  std::string dot() const;
+
+  Explanation explanation(const std::optional<std::string>& value) const;
 
   // For a source model that cannot be compiled as it stands: its inputs, with the shapes that are known.
   std::vector<Port> declared_inputs() const;
@@ -31,10 +35,13 @@ class ModelFile {
   ModelFile with_ranks_of(std::span<const Port> inputs, std::span<const Datum> values) const;
 
  private:
-  std::shared_ptr<const Executable> load() const;
+  // A source model gets machine code for `targets`.
+  Program unlinked(std::span<const Isa> targets) const;
+  Program linked(std::span<const Isa> targets) const;
 
   std::filesystem::path path_;
   ImportOptions import_;
+  std::optional<std::string> function_;
   bool optimize_;
   bool is_source_;
 };

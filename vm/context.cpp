@@ -7,27 +7,24 @@
 #include "vm/interpreter.h"
 
 namespace pliant {
-namespace {
-
-template <typename Change>
-void for_each_tensor(Datum& datum, Change change) {
-  if (auto* tensor = std::get_if<Tensor>(&datum)) change(*tensor);
-  if (auto* sequence = std::get_if<Sequence>(&datum)) std::ranges::for_each(sequence->edit(), change);
-}
-
-}  // namespace
 
 struct Context::State {
   State(std::shared_ptr<const Executable> model, ContextOptions options)
       : executable(std::move(model)),
         pool(std::move(options.pool)),
         memory(options.memory_limit),
-        strings(executable->program().strings),
-        own_strings(strings.size()),
-        interpreter(*executable, pool.get(), memory, strings) {}
+        boundary(*executable),
+        interpreter(*executable, pool.get(), memory, boundary) {}
 
   std::vector<Datum> run(std::span<const Datum> inputs, const RunOptions& options) {
-    strings.forget_from(own_strings);
+    if (std::exchange(is_running, true))
+      throw Error(ErrorCode::usage, "the context is in the middle of a run, so a host function needs another");
+    const struct Running {
+      bool& flag;
+      ~Running() { flag = false; }
+    } running{is_running};
+
+    boundary.reset();
     try {
       pass_arguments(inputs);
     } catch (...) {
@@ -35,12 +32,10 @@ struct Context::State {
       throw;
     }
     std::vector<Datum> outputs = interpreter.run(options);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const bool is_text = executable->outputs()[i].dtype == DType::string;
-      for_each_tensor(outputs[i], [&](Tensor& tensor) {
-        if (is_text) {
-          tensor = strings.to_strings(tensor);
-        } else if (tensor.owner().use_count() != 1) {
+    boundary.leave(executable->program().functions[0], executable->outputs(), outputs);
+    for (Datum& output : outputs) {
+      for_each_tensor(output, [&](Tensor& tensor) {
+        if (tensor.owner().use_count() != 1) {
           tensor = tensor.clone();  // It is also an input, a constant or another output.
         } else if (memory.is_limited()) {
           Memory::hand_over(tensor);
@@ -51,29 +46,19 @@ struct Context::State {
   }
 
   void pass_arguments(std::span<const Datum> inputs) {
-    const std::vector<Port>& ports = executable->inputs();
-    if (inputs.size() > ports.size()) executable->input_checker().check(inputs);
-
+    if (inputs.size() > executable->inputs().size()) executable->input_checker(0).check(inputs);
     const std::span<Datum> arguments = interpreter.arguments();
     std::ranges::copy(inputs, arguments.begin());
-    for (size_t i = 0; i < ports.size(); ++i) {
-      if (!ports[i].default_value || !std::holds_alternative<None>(arguments[i])) continue;
-      const Tensor& value = executable->program().constants[*ports[i].default_value];
-      arguments[i] = ports[i].dtype == DType::string ? strings.to_strings(value) : value;
-    }
-    executable->input_checker().check(arguments);
-    for (size_t i = 0; i < ports.size(); ++i)
-      if (ports[i].dtype == DType::string)
-        for_each_tensor(arguments[i], [&](Tensor& tensor) { tensor = strings.to_handles(tensor); });
+    boundary.enter(0, arguments);
   }
 
   std::shared_ptr<const Executable> executable;
   std::shared_ptr<ThreadPool> pool;
   Memory memory;
-  StringTable strings;
-  int64_t own_strings;
+  Boundary boundary;
   Interpreter interpreter;
   bool is_warm = false;
+  bool is_running = false;
 };
 
 Context::Context(std::shared_ptr<const Executable> executable, ContextOptions options)

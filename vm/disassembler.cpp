@@ -63,6 +63,7 @@ class Disassembler {
       case Field::dtype: return fmt::format("{}", *dtype_numbered(word));
       case Field::block: return fmt::format("block{}", word);
       case Field::function: return program_.functions[word].name;
+      case Field::imported: return program_.imports[word].name;
       case Field::site: return site_text(program_.sites[word]);
       case Field::kernel:
         return program_.kernels[word].name.empty() ? fmt::format("fused{}", word) : program_.kernels[word].name;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include "vm/host_function.h"
 #include "vm/program.h"
 
 namespace pliant {
@@ -13,8 +14,8 @@ class Executable {
   // The kernels given to a binder outlive its result.
   using Binder = std::function<BoundKernels(std::span<const Kernel>)>;
 
-  // Throws a file error if `program` does not verify.
-  Executable(Program program, const Binder& bind);
+  // Throws a file error if `program` does not verify, and as bind_imports does.
+  Executable(Program program, const Binder& bind, const HostFunctions& functions = {});
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
 
@@ -24,12 +25,14 @@ class Executable {
 
   std::span<const BoundKernel> kernels() const { return bound_.kernels; }
   std::span<const Slot> constant_registers(size_t function) const { return constant_registers_[function]; }
-  const InputChecker& input_checker() const { return input_checker_; }
+  const InputChecker& input_checker(size_t function) const { return input_checkers_[function]; }
+  const HostFunction& host_function(size_t import) const { return host_functions_[import]; }
 
  private:
   Program program_;
+  std::vector<HostFunction> host_functions_;
   BoundKernels bound_;
-  InputChecker input_checker_;
+  std::vector<InputChecker> input_checkers_;
   std::vector<std::vector<Slot>> constant_registers_;
 };
 

@@ -65,8 +65,8 @@ class ShapeOperand {
 
 }  // namespace
 
-Interpreter::Interpreter(const Executable& executable, ThreadPool* pool, Memory& memory, StringTable& strings)
-    : executable_(executable), kernels_(executable.kernels().data()), pool_(pool), memory_(memory), strings_(strings) {
+Interpreter::Interpreter(const Executable& executable, ThreadPool* pool, Memory& memory, Boundary& boundary)
+    : executable_(executable), kernels_(executable.kernels().data()), pool_(pool), memory_(memory), boundary_(boundary) {
   prepare_frame(0, 0);
 }
 
@@ -91,6 +91,7 @@ Interpreter::Frame& Interpreter::prepare_frame(size_t depth, uint32_t function) 
 void Interpreter::release_objects() {
   for (size_t depth = 0; depth <= depth_; ++depth)
     for (Datum& object : frames_[depth]->objects) object = None{};
+  in_transit_.clear();
   depth_ = 0;
 }
 
@@ -98,6 +99,7 @@ bool Interpreter::release_blocks() {
   bool any = false;
   for (const auto& frame : frames_)
     for (Block& block : frame->blocks) any |= std::exchange(block, {}).memory != nullptr;
+  frames_.resize(1);
   return any;
 }
 
@@ -119,6 +121,54 @@ void Interpreter::poll() const {
     throw Error(ErrorCode::cancelled, "the run was cancelled");
   if (options_.timeout && Clock::now() - start_ >= *options_.timeout)
     throw Error(ErrorCode::timeout, "the run passed its time limit of {} s", options_.timeout->count());
+}
+
+Error Interpreter::within_import(const Error& error, const uint32_t* fields) const {
+  // The model's inputs were right, so this is no input error.
+  return {error.code() == ErrorCode::input ? ErrorCode::run : error.code(), "{}: {}: {}", source_of(fields[1], 0),
+          executable_.program().imports[fields[0]].name, error.what()};
+}
+
+Interpreter::Frame* Interpreter::call_import(Frame& caller, const uint32_t* fields) {
+  const Import& import = executable_.program().imports[fields[0]];
+  caller.import_call = fields;
+  caller.results = after_list(fields + 2);
+  for (const uint32_t argument : list_at(fields + 2)) in_transit_.push_back(caller.objects[argument]);
+  boundary_.leave(*caller.function, import.inputs, in_transit_);
+  if (!import.function) {
+    in_transit_ = boundary_.call_host(fields[0], in_transit_, source_of(fields[1], 0));
+    finish_import(caller);
+    return nullptr;
+  }
+
+  Frame& callee = prepare_frame(depth_ + 1, *import.function);
+  in_transit_.resize(callee.function->inputs.size());
+  try {
+    boundary_.enter(*import.function, in_transit_);
+  } catch (const Error& error) {
+    throw within_import(error, fields);
+  }
+  std::ranges::move(in_transit_, callee.objects.begin());
+  in_transit_.clear();
+  return &callee;
+}
+
+void Interpreter::finish_import(Frame& caller) {
+  try {
+    boundary_.receive(*caller.function, executable_.program().imports[caller.import_call[0]], in_transit_);
+  } catch (const Error& error) {
+    throw within_import(error, caller.import_call);
+  }
+  for (size_t i = 0; const uint32_t result : list_at(caller.results))
+    caller.objects[result] = std::move(in_transit_[i++]);
+  in_transit_.clear();
+}
+
+void Interpreter::return_from_import(Frame& caller, Frame& callee, std::span<const uint32_t> returned) {
+  for (const uint32_t result : returned) in_transit_.push_back(callee.objects[result]);
+  for (Datum& held : callee.objects) held = None{};
+  boundary_.leave(*callee.function, callee.function->outputs, in_transit_);
+  finish_import(caller);
 }
 
 int32_t Interpreter::launch_on_pool(const BoundKernel& kernel, const KernelCall& call) {
@@ -247,7 +297,7 @@ op_data:       address(0) = as<Tensor>(object(1)).data();               NEXT(2);
 op_rank:       r(0) = std::ssize(as<Tensor>(object(1)).shape());        NEXT(2);
 op_present:    r(0) = !std::holds_alternative<None>(object(1));         NEXT(2);
 op_list_size:  r(0) = std::ssize(as<Sequence>(object(1)).items());      NEXT(2);
-op_strings:    address(0) = &strings_;                                  NEXT(1);
+op_strings:    address(0) = &boundary_.strings_of(*frame->function);    NEXT(1);
   // clang-format on
 
 op_kernel: {
@@ -330,9 +380,20 @@ op_call: {
   Frame& callee = prepare_frame(depth_ + 1, pc[0]);
   for (size_t i = 0; const uint32_t argument : list_at(pc + 1)) callee.objects[i++] = frame->objects[argument];
   frame->results = after_list(pc + 1);
+  frame->import_call = nullptr;
   switch_to(depth_ + 1);
   pc = code;
 }
+  DISPATCH();
+
+op_call_import:
+  if (watched) poll();
+  if (call_import(*frame, pc)) {
+    switch_to(depth_ + 1);
+    pc = code;
+  } else {
+    pc = after_list(frame->results);
+  }
   DISPATCH();
 
 op_ret:
@@ -345,8 +406,12 @@ op_ret:
   {
     Frame& callee = *frame;
     switch_to(depth_ - 1);
-    for (size_t i = 0; i < pc[0]; ++i) frame->objects[list_at(frame->results)[i]] = callee.objects[list_at(pc)[i]];
-    for (Datum& held : callee.objects) held = None{};
+    if (frame->import_call) {
+      return_from_import(*frame, callee, list_at(pc));
+    } else {
+      for (size_t i = 0; i < pc[0]; ++i) frame->objects[list_at(frame->results)[i]] = callee.objects[list_at(pc)[i]];
+      for (Datum& held : callee.objects) held = None{};
+    }
     pc = after_list(frame->results);
   }
   DISPATCH();

@@ -4,9 +4,10 @@
 #include <memory>
 #include <vector>
 
+#include "vm/boundary.h"
 #include "vm/context.h"
+#include "vm/error.h"
 #include "vm/memory.h"
-#include "vm/string_table.h"
 
 namespace pliant {
 
@@ -15,7 +16,7 @@ inline constexpr size_t kMaxCallDepth = 1'000'000;
 // Runs bytecode. Frames and their planned memory are kept for the next run.
 class Interpreter {
  public:
-  Interpreter(const Executable& executable, ThreadPool* pool, Memory& memory, StringTable& strings);
+  Interpreter(const Executable& executable, ThreadPool* pool, Memory& memory, Boundary& boundary);
 
   // Where the caller puts the model's arguments.
   std::span<Datum> arguments();
@@ -32,6 +33,7 @@ class Interpreter {
     std::vector<Datum> objects;
     std::vector<Block> blocks;
     const uint32_t* results = nullptr;  // During a call from this frame: the `call` instruction's last field.
+    const uint32_t* import_call = nullptr;  // And its first, if it is a `call_import`.
   };
   struct KernelCall {
     uint32_t kernel, site;
@@ -41,6 +43,11 @@ class Interpreter {
 
   std::vector<Datum> execute();
   Frame& prepare_frame(size_t depth, uint32_t function);
+  // Gives the frame of a linked function, ready to run; or calls a host function, and gives null.
+  Frame* call_import(Frame& caller, const uint32_t* fields);
+  void finish_import(Frame& caller);
+  void return_from_import(Frame& caller, Frame& callee, std::span<const uint32_t> returned);
+  Error within_import(const Error& error, const uint32_t* fields) const;
   void launch(const KernelCall& call);
   int32_t launch_on_pool(const BoundKernel& kernel, const KernelCall& call);
   void launch_watched(const KernelCall& call);
@@ -53,9 +60,10 @@ class Interpreter {
   const BoundKernel* kernels_;
   ThreadPool* pool_;
   Memory& memory_;
-  StringTable& strings_;
+  Boundary& boundary_;
   std::vector<std::unique_ptr<Frame>> frames_;
   size_t depth_ = 0;
+  std::vector<Datum> in_transit_;  // To or from an import.
   struct {
     int64_t range = 0, parts = 0, calls_left = 0;
   } last_split_;  // Of the last fused kernel that was worth splitting by itself.

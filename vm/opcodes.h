@@ -24,6 +24,7 @@ enum class Field : uint8_t {
   kernel,
   site,
   function,
+  imported,
 };
 
 // number (permanent), name, effect, fields. The effect names the fields a, b, c, ... in order.
@@ -67,7 +68,8 @@ enum class Field : uint8_t {
   X(35, list_get, "a = item c of sequence b", new_object, object, use)                                                 \
   X(36, list_insert, "inserts tensor c into sequence a, before item b", object, use, object)                           \
   X(37, list_erase, "removes item b from sequence a", object, use)                                                     \
-  X(38, strings, "a = the address of this run's StringTable", def)
+  X(38, strings, "a = the address of this function's StringTable", def)                                                \
+  X(39, call_import, "d... = import a (c...), for site b; both are checked", imported, site, objects, new_objects)
 
 enum class Opcode : uint8_t {
 #define X(number, name, ...) name = (number),

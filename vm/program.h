@@ -22,6 +22,20 @@ struct Function {
   uint32_t object_count = 0;
   uint32_t block_count = 0;  // Blocks of planned memory; see `reserve` in vm/opcodes.h.
   std::vector<uint32_t> code;
+  std::string exported_as;    // Empty if it is private.
+  uint32_t string_table = 0;  // What its handles refer to: 0 for Program::strings, n for linked_strings[n - 1].
+  std::string memory;         // For people: the bytes in its blocks, as a formula. Empty if that is too long.
+};
+
+// A function that the program calls, and that a library or the host provides.
+struct Import {
+  std::string name;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  uint32_t attribute_count = 0;      // The last inputs are attributes, which go by name.
+  std::optional<uint32_t> function;  // Once it is linked.
+
+  size_t operand_count() const { return inputs.size() - attribute_count; }
 };
 
 // Ties an instruction to the source model.
@@ -39,6 +53,9 @@ struct Program {
   std::vector<Site> sites;
   std::vector<std::string> sources;  // Such as: node "encoder/add_1" (Add)
   std::map<std::string, std::string> metadata;
+  std::vector<Import> imports;
+  // The `strings` of each library. Constants may depend on the order of handles, so those cannot be renumbered.
+  std::vector<std::vector<std::string>> linked_strings;
 };
 
 }  // namespace pliant

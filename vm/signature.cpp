@@ -40,7 +40,7 @@ std::string list_inputs(std::span<const Port> inputs) {
 }
 
 // What is wrong with `tensor` as (an item of) `port`, or nothing.
-std::string mismatch(const Port& port, const Tensor& tensor) {
+std::string tensor_mismatch(const Port& port, const Tensor& tensor) {
   if (tensor.dtype() != port.dtype)
     return fmt::format("the element type must be {}, not {}", port.dtype, tensor.dtype());
   if (!port.shape) return {};
@@ -54,19 +54,20 @@ std::string mismatch(const Port& port, const Tensor& tensor) {
   return {};
 }
 
+}  // namespace
+
 std::string mismatch(const Port& port, const Datum& datum) {
+  if (std::holds_alternative<None>(datum)) return port.is_optional ? "" : "it is not optional";
   if (const auto* tensor = std::get_if<Tensor>(&datum))
-    return port.is_sequence ? "it must be a sequence" : mismatch(port, *tensor);
+    return port.is_sequence ? "it must be a sequence" : tensor_mismatch(port, *tensor);
   if (!port.is_sequence) return "it must be a tensor";
   for (size_t position = 0; const Tensor& item : std::get<Sequence>(datum).items()) {
-    if (const std::string problem = mismatch(port, item); !problem.empty())
+    if (const std::string problem = tensor_mismatch(port, item); !problem.empty())
       return fmt::format("in item {}, {}", position, problem);
     ++position;
   }
   return {};
 }
-
-}  // namespace
 
 std::string describe_type(const Port& port) {
   std::string text = port.shape ? fmt::format("{}[{}]", port.dtype, fmt::join(spell(*port.shape), ", "))

@@ -37,6 +37,9 @@ std::string describe_type(const Port& port);
 // The position of the input called `name`. The error lists the real inputs and suggests a near one.
 size_t find_input(std::span<const Port> inputs, std::string_view name);
 
+// Why `datum` is not of the port's type, or nothing. The names of sizes play no part.
+std::string mismatch(const Port& port, const Datum& datum);
+
 // Checks arguments against a function's inputs.
 class InputChecker {
  public:

@@ -61,6 +61,7 @@ class FunctionVerifier {
   void verify_frame() const {
     expect(constant_count_ <= function_.register_count, "there are more constants than registers");
     expect(function_.inputs.size() <= function_.object_count, "there are more inputs than objects");
+    expect_below(function_.string_table, 1 + program_.linked_strings.size(), "string table");
     // Each slot is named somewhere, so a small file cannot ask for a huge frame.
     const size_t named = function_.code.size() + constant_count_ + function_.inputs.size();
     expect(std::max({function_.register_count, function_.object_count, function_.block_count}) <= named,
@@ -93,6 +94,7 @@ class FunctionVerifier {
       case Field::kernel: return expect_below(word, program_.kernels.size(), "kernel");
       case Field::site: return expect_below(word, program_.sites.size(), "site");
       case Field::function: return expect_below(word, program_.functions.size(), "function");
+      case Field::imported: return expect_below(word, program_.imports.size(), "import");
     }
   }
 
@@ -109,6 +111,9 @@ class FunctionVerifier {
       case Opcode::call:
         expect_count(words(1).size(), program_.functions[words(0)[0]].inputs.size(), "arguments");
         return expect_count(words(2).size(), program_.functions[words(0)[0]].outputs.size(), "results");
+      case Opcode::call_import:
+        expect_count(words(2).size(), program_.imports[words(0)[0]].inputs.size(), "arguments");
+        return expect_count(words(3).size(), program_.imports[words(0)[0]].outputs.size(), "results");
       case Opcode::ret: return expect_count(words(0).size(), function_.outputs.size(), "results");
       case Opcode::alloc:
       case Opcode::reshape: return expect(words(2).size() <= kMaxRank, "a rank is past the limit");
@@ -135,6 +140,14 @@ void verify(const Program& program) {
   for (const Kernel& kernel : program.kernels) {
     expect(kernel.argument_count <= kMaxKernelArguments, "a kernel has too many arguments");
     if (kernel.name.empty()) verify(kernel.description, kernel.argument_count);
+  }
+  for (const Import& import : program.imports) {
+    expect(import.attribute_count <= import.inputs.size(), "an import has more attributes than inputs");
+    if (!import.function) continue;
+    expect_below(*import.function, program.functions.size(), "function");
+    const Function& callee = program.functions[*import.function];
+    expect(import.inputs.size() <= callee.inputs.size() && import.outputs.size() == callee.outputs.size(),
+           "an import is linked to a function of another signature");
   }
   for (const Function& function : program.functions) {
     try {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/emit/memory_formula.h"
 #include "compiler/emit/storage.h"
 #include "compiler/lowering/group.h"
 #include "compiler/lowering/kernel_call.h"
@@ -24,12 +25,15 @@ class FunctionEmitter {
   Function emit() {
     const Region& body = *function_.body;
     storage_.enter(body);
+    Function result = tables_.signature(function_);
     for (const Value input : body.parameters) storage_.adopt(input, code_.new_object());
+    for (size_t i = 0; !result.exported_as.empty() && i < body.parameters.size(); ++i)
+      check_sizes(body.parameters[i], 0, fmt::format("input {:?}", result.inputs[i].name));
     emit_nodes(body);
     code_.emit(Opcode::ret, {objects_of(body.yields)});
 
-    Function result = tables_.signature(function_);
     code_.finish(result);
+    result.memory = memory_formula(function_, plan_);
     result.block_count = plan_.blocks().size();
     return result;
   }
@@ -74,12 +78,55 @@ class FunctionEmitter {
       case Op::check:
         return code_.emit(Opcode::check, {code_.compute(node.dims[0]), tables_.site({node.source}, node.text),
                                           code_.compute(Dims(node.dims.begin() + 1, node.dims.end()))});
+      case Op::call: return emit_call(node);
       case Op::loop: return emit_loop(node);
       case Op::branch: return emit_branch(node);
       case Op::rank: return code_.emit(Opcode::rank, {scalar_result(node), object(0)});
       case Op::present: return code_.emit(Opcode::present, {scalar_result(node), object(0)});
       case Op::list_size: return code_.emit(Opcode::list_size, {scalar_result(node), object(0)});
       default: return emit_object_node(node);
+    }
+  }
+
+  void emit_call(const Node& node) {
+    const Words operands = objects_of(node.operands);
+    Words results(node.results.size());
+    std::ranges::generate(results, [&] { return code_.new_object(); });
+    const std::optional<Word> import = tables_.import(node.text);
+    if (import) {
+      code_.emit(Opcode::call_import, {*import, tables_.site({node.source}), operands, results});
+    } else {
+      code_.emit(Opcode::call, {tables_.function(node.text), operands, results});
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      storage_.adopt(node.results[i], results[i]);
+      if (import) check_sizes(node.results[i], node.source, fmt::format("result {}", i));
+    }
+  }
+
+  // For a value from outside: checks what its type says and the runtime does not know, which is formulas and ranges.
+  void check_sizes(Value value, SourceId source, const std::string& what) {
+    const Dims& shape = value.type().shape;
+    for (Word axis = 0; value.type().is_tensor() && axis < shape.size(); ++axis) {
+      const Dim& size = shape[axis];
+      const Atom* symbol = size.as_atom() && size.as_atom()->kind == AtomKind::symbol ? size.as_atom() : nullptr;
+      const bool defines = module_.definer(symbol) == value && std::ranges::count(shape, size) == 1;
+      const bool is_in_port = !value.node() && (size.is_constant() || (symbol && !symbol->name.empty()));
+      const Range range = size.range();
+      const bool has_range = symbol && (range.low > 0 || range.high < kMaxElements);
+      if ((defines || is_in_port) && !has_range) continue;
+
+      const Word held_in = code_.new_register();
+      code_.emit(Opcode::dim, {held_in, storage_.object_of(value), axis});
+      const Dim found = storage_.symbol_for(held_in);
+      const auto check = [&](const Dim& condition, std::string_view expected, const Dims& values) {
+        const std::string message = fmt::format("{}: expected {} on axis {}, found {{}}", what, expected, axis);
+        code_.emit(Opcode::check, {code_.compute(condition), tables_.site({source}, message), code_.compute(values)});
+      };
+      if (has_range)
+        check(both(less_equal(range.low, found), less_equal(found, range.high)), "a size from {} to {}",
+              {range.low, range.high, found});
+      check(equal(size, found), "size {}", {size, found});
     }
   }
 
@@ -90,7 +137,6 @@ class FunctionEmitter {
     std::ranges::generate(results, [&] { return code_.new_object(); });
     const Words position = code_.compute(node.dims);
     switch (node.op) {
-      case Op::call: code_.emit(Opcode::call, {tables_.function(node.text), operands, results}); break;
       case Op::convert: code_.emit(Opcode::share, {results[0], operands[0]}); break;
       case Op::shape: code_.emit(Opcode::shape, {results[0], operands[0]}); break;
       case Op::none: code_.emit(Opcode::release, {results[0]}); break;
@@ -98,7 +144,7 @@ class FunctionEmitter {
       case Op::list_get: code_.emit(Opcode::list_get, {results[0], operands[0], position[0]}); break;
       default: {
         // An object that nothing else holds is changed in place.
-        const bool is_last_use = plan_.last_use_of(node.operands[0]) == plan_.schedule().of(node).end;
+        const bool is_last_use = plan_.is_last_use(node.operands[0], node);
         code_.emit(is_last_use ? Opcode::take : Opcode::share, {results[0], operands[0]});
         if (node.op == Op::list_insert) code_.emit(Opcode::list_insert, {results[0], position[0], operands[1]});
         if (node.op == Op::list_erase) code_.emit(Opcode::list_erase, {results[0], position[0]});

@@ -30,6 +30,10 @@ Extent extent_of(const Dim& size) {
 
 }  // namespace
 
+ProgramTables::ProgramTables(const Module& module, Program& program) : module_(module), program_(program) {
+  for (const IrFunction& import : module.imports) imports_[import.name].first = &import;
+}
+
 uint32_t ProgramTables::kernel(Kernel kernel) {
   size_t hash = std::hash<std::string>()(kernel.name);
   for (const Step& step : kernel.description.steps)
@@ -62,8 +66,24 @@ uint32_t ProgramTables::function(std::string_view name) const {
   return found - module_.functions.begin();
 }
 
+std::optional<uint32_t> ProgramTables::import(const std::string& name) {
+  const auto found = imports_.find(name);
+  if (found == imports_.end()) return std::nullopt;
+  auto& [declared, number] = found->second;
+  if (!number) {
+    number = program_.imports.size();
+    Function ports = signature(*declared);
+    program_.imports.push_back({.name = declared->link_name,
+                                .inputs = std::move(ports.inputs),
+                                .outputs = std::move(ports.outputs),
+                                .attribute_count = static_cast<uint32_t>(declared->attribute_count)});
+  }
+  return number;
+}
+
 Function ProgramTables::signature(const IrFunction& function) {
-  Function result{.name = function.name};
+  Function result{.name = function.name, .exported_as = function.link_name};
+  if (&function == &module_.functions.front() && result.exported_as.empty()) result.exported_as = function.name;
   for (size_t i = 0; const Value input : function.body->parameters)
     result.inputs.push_back(port_of(function.input_names[i++], input.type()));
   for (size_t i = 0; const Value output : function.body->yields)

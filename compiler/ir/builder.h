@@ -119,6 +119,9 @@ class Builder {
   // The counters of the loops that are being built, innermost first.
   Dims loop_counters() const;
 
+  // The results of a function or an import from compiler/ir/functions.h. Checks the arguments against its signature.
+  Values call(const IrFunction& callee, Values arguments);
+
  private:
   // A region that is being built.
   struct Scope {

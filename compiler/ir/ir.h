@@ -42,7 +42,7 @@ namespace pliant {
     "carried values, which start as the operands; it yields their next values and then one slice of each scan. The "   \
     "results are the last carried values, the scans, and, unless `proceed` is 1, the number of trips as a scalar")     \
   X(branch, "if", "what region 0 yields if dims[0], else what region 1 yields")                                        \
-  X(call, "call", "the results of the function named `text`")                                                          \
+  X(call, "call", "the results of the function or import named `text`")                                                \
   X(convert, "convert", "operand 0, which is known to have the result's type")                                         \
   X(rank, "rank", "a scalar: the rank of operand 0")                                                                   \
   X(shape, "shape", "the shape of operand 0, whose rank need not be known")                                            \
@@ -105,7 +105,11 @@ struct IrFunction {
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
   std::map<size_t, Tensor> defaults;  // By input position; held like Node::tensor.
+  std::string link_name;              // What it is exported or imported as. The model is exported even without one.
+  size_t attribute_count = 0;         // Of an import: its last inputs are attributes.
 };
+
+class SourceNotes;
 
 // Owns a program's IR in flat lists, so that nothing is destroyed recursively.
 class Module {
@@ -115,6 +119,8 @@ class Module {
   Module& operator=(const Module&) = delete;
 
   std::deque<IrFunction> functions;  // The first is the model.
+  std::deque<IrFunction> imports;    // Their bodies have no nodes, and yield the parameters of a region apart.
+  SourceNotes* notes = nullptr;      // If someone wants to know; see compiler/explain/notes.h.
   DimTable dims;
   StringTable strings;
   std::vector<std::string> sources;  // By SourceId. Source 0 is the model as a whole.

@@ -34,11 +34,14 @@ class Verifier {
 
   void run() {
     require(!module_.functions.empty(), "the module has no function");
-    for (const IrFunction& function : module_.functions) {
-      require(function.body && !function.body->owner, "@{} has no body of its own", function.name);
-      require(functions_.emplace(function.name, &function).second, "there are two functions named @{}", function.name);
+    for (const auto* list : {&module_.functions, &module_.imports}) {
+      for (const IrFunction& function : *list) {
+        require(function.body && !function.body->owner, "@{} has no body of its own", function.name);
+        require(functions_.emplace(function.name, &function).second, "there are two functions named @{}", function.name);
+      }
     }
     try {
+      for (const IrFunction& import : module_.imports) verify_import(import);
       for (const IrFunction& function : module_.functions) verify_signature(function);
       for (const IrFunction& function : module_.functions) verify_region(*function.body, 0);
     } catch (const Error& error) {
@@ -77,6 +80,15 @@ class Verifier {
         fits = type.shape[axis].constant() < 0 || type.shape[axis] == tensor.shape()[axis];
       require(fits, "input {} is {}, but its default is {}", position, type, describe(tensor));
     }
+  }
+
+  void verify_import(const IrFunction& import) {
+    verify_signature(import);
+    require(import.attribute_count <= import.body->parameters.size() && import.defaults.empty(),
+            "the inputs of an import cannot have defaults");
+    for (const Value output : import.body->yields)
+      require(output.type().is_ranked() || output.type().ranks == kAnyRank,
+              "an output of an import has one rank, or any");
   }
 
   void define(Value value) {

@@ -30,6 +30,8 @@ pliant_status report_current_exception() noexcept {
     return report(ErrorCode::limit, kOutOfMemory);
   } catch (const std::exception& error) {
     return report(ErrorCode::internal, error.what());
+  } catch (...) {
+    return report(ErrorCode::run, "a host function threw something that is no std::exception");
   }
 }
 

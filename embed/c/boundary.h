@@ -13,6 +13,8 @@ struct pliant_model {
 
 namespace pliant::c {
 
+HostFunction host_function(pliant_function function, void* user_data);
+
 // Records the exception being handled as this thread's last error.
 pliant_status report_current_exception() noexcept;
 

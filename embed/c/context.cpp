@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "embed/c/boundary.h"
+#include "embed/c/tensors.h"
 #include "vm/thread_pool.h"
 
 using namespace pliant;
@@ -24,23 +25,12 @@ namespace {
 
 Datum borrow(const pliant_tensor& view) {
   if (view.dtype == PLIANT_NONE) return None();
-  const std::optional<DType> dtype = dtype_numbered(view.dtype);
-  if (!dtype) throw Error(ErrorCode::input, "{} is not the number of an element type", view.dtype);
-  if (*dtype == DType::string) throw Error(ErrorCode::unsupported, "pliant_run takes no strings");
-  if (view.rank < 0) throw Error(ErrorCode::input, "rank {} is negative", view.rank);
-  if (view.rank > 0) required(view.shape, "shape");
-  Tensor tensor = Tensor::borrow(*dtype, {view.shape, static_cast<size_t>(view.rank)}, view.data);
+  const DType dtype = number_type(view.dtype);
+  Tensor tensor = Tensor::borrow(dtype, shape_of(view.rank, view.shape), view.data);
   if (tensor.size() > 0) required(view.data, "data");
-  if (reinterpret_cast<uintptr_t>(view.data) % size_of(*dtype) != 0)
-    throw Error(ErrorCode::input, "its elements are not aligned to {} bytes", size_of(*dtype));
+  if (reinterpret_cast<uintptr_t>(view.data) % size_of(dtype) != 0)
+    throw Error(ErrorCode::input, "its elements are not aligned to {} bytes", size_of(dtype));
   return tensor;
-}
-
-pliant_tensor view_of(const Datum& datum) {
-  const auto* tensor = std::get_if<Tensor>(&datum);
-  if (!tensor) return {.dtype = PLIANT_NONE};
-  return {static_cast<pliant_dtype>(tensor->dtype()), static_cast<int32_t>(tensor->rank()), tensor->shape().data(),
-          tensor->data()};
 }
 
 void check_counts_and_outputs(const Executable& executable, size_t input_count, size_t output_count) {

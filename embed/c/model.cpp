@@ -1,9 +1,15 @@
 #include "embed/c/boundary.h"
 #include "ops/bind.h"
 #include "serialize/executable_file.h"
+#include "vm/link.h"
 
 using namespace pliant;
 using namespace pliant::c;
+
+struct pliant_linker {
+  std::vector<Library> libraries;
+  HostFunctions functions;
+};
 
 namespace {
 
@@ -30,11 +36,43 @@ const char* pliant_dtype_name(pliant_dtype dtype) {
   return known ? info(*known).name.data() : nullptr;  // The names are literals, so they end in a zero.
 }
 
+pliant_status pliant_linker_create(pliant_linker** linker) {
+  return create(linker, "linker", [] { return pliant_linker(); });
+}
+
+void pliant_linker_free(pliant_linker* linker) { delete linker; }
+
+pliant_status pliant_linker_add_library(pliant_linker* linker, const char* path, const char* name, uint32_t flags) {
+  return guarded([&] {
+    const std::filesystem::path file = required(path, "path");
+    required(linker, "linker")
+        ->libraries.push_back({name ? name : file.stem().string(), load_program(file, load_options(flags))});
+  });
+}
+
+pliant_status pliant_linker_add_function(pliant_linker* linker, const char* name, pliant_function function,
+                                         void* user_data) {
+  return guarded([&] {
+    const HostFunction added = host_function(required(function, "function"), user_data);
+    if (!required(linker, "linker")->functions.emplace(required(name, "name"), added).second)
+      throw Error(ErrorCode::usage, "the linker has a function named {:?} already", std::string_view(name));
+  });
+}
+
 pliant_status pliant_model_load(const char* path, uint32_t flags, pliant_model** model) {
+  const pliant_linker empty;
+  return pliant_linker_load(&empty, path, nullptr, flags, model);
+}
+
+pliant_status pliant_linker_load(const pliant_linker* linker, const char* path, const char* function, uint32_t flags,
+                                 pliant_model** model) {
   return create(model, "model", [&] {
+    const auto& [libraries, functions] = *required(linker, "linker");
     Program program = load_program(required(path, "path"), load_options(flags));
     try {
-      return pliant_model{make_executable(std::move(program))};
+      program = link(std::move(program), libraries);
+      if (function) program = with_entry(std::move(program), function);
+      return pliant_model{make_executable(std::move(program), active_isa(), functions)};
     } catch (const Error& error) {
       throw error.within(path);
     }

@@ -2,6 +2,8 @@
 
 #include "compiler/compile.h"
 #include "compiler/emit/program_tables.h"
+#include "compiler/explain/dot.h"
+#include "compiler/explain/notes.h"
 #include "compiler/ir/text.h"
 #include "compiler/progress.h"
 #include "frontends/onnx/import.h"
@@ -17,6 +19,8 @@ constexpr int64_t kPrintedElements = 16;
 bool is_text_ir(const std::filesystem::path& path) { return path.extension() == ".pir"; }
 
 void read_model(const std::filesystem::path& path, const ImportOptions& options, Module& module) {
+  if (!options.exports.empty() && (is_text_ir(path) || is_torch_file(path)))
+    throw Error(ErrorCode::usage, "only the functions of an ONNX model are exported on request");
   if (is_torch_file(path)) return import_torch(path, options, module);
   if (!is_text_ir(path)) return import_onnx(path, options, module);
   if (!options.shapes.empty()) throw Error(ErrorCode::usage, "the text IR states its own shapes");
@@ -52,6 +56,26 @@ std::string model_ir(const std::filesystem::path& path, const CompileOptions& op
     read_model(path, options.import, module);
     run_passes(module, options.optimize);
     return print(module, {.max_elements = kPrintedElements});
+  });
+}
+
+std::string model_dot(const std::filesystem::path& path, const CompileOptions& options) {
+  return naming_file(path, [&] {
+    Module module;
+    read_model(path, options.import, module);
+    run_passes(module, options.optimize);
+    return to_dot(module);
+  });
+}
+
+Explanation explain_model(const std::filesystem::path& path, const ImportOptions& options,
+                          const std::optional<std::string>& value) {
+  return naming_file(path, [&] {
+    SourceNotes notes;
+    Module module;
+    module.notes = &notes;
+    read_model(path, options, module);
+    return explain(module, notes, value);
   });
 }
 

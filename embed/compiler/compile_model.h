@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/explain/explain.h"
 #include "frontends/import_options.h"
 #include "vm/program.h"
 
@@ -20,6 +21,13 @@ Program compile_model(const std::filesystem::path& path, const CompileOptions& o
 
 // The model's IR as text, after the passes.
 std::string model_ir(const std::filesystem::path& path, const CompileOptions& options);
+
+// The same as a Graphviz graph.
+std::string model_dot(const std::filesystem::path& path, const CompileOptions& options);
+
+// Why the sizes of the outputs, or of `value`, are what they are.
+Explanation explain_model(const std::filesystem::path& path, const ImportOptions& options,
+                          const std::optional<std::string>& value);
 
 // The inputs as the source model declares them, which works even where compiling needs a rank to be given. Those
 // with a default have some default_value.

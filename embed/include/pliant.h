@@ -64,6 +64,8 @@ typedef struct pliant_model pliant_model;     /* A loaded executable. */
 typedef struct pliant_port pliant_port;       /* An input or output. It lives as long as its model's handle. */
 typedef struct pliant_pool pliant_pool;       /* Threads that large kernels are split over. */
 typedef struct pliant_context pliant_context; /* The memory for running a model. */
+typedef struct pliant_linker pliant_linker;   /* Libraries and host functions, to bind a model's imports to. */
+typedef struct pliant_call pliant_call;       /* One call of a host function, until that returns. */
 
 /* A view of a dense row-major array, whose elements are aligned to their own size. */
 typedef struct pliant_tensor {
@@ -88,6 +90,30 @@ pliant_status pliant_model_load(const char* path, uint32_t flags, pliant_model**
 /* The same from memory, which is copied. */
 pliant_status pliant_model_load_bytes(const void* bytes, size_t size, uint32_t flags, pliant_model** model);
 void pliant_model_free(pliant_model* model);
+
+/* A host function, which serves an import. It reads `inputs`, makes each output with pliant_call_output and returns
+ * PLIANT_OK; any other status fails the run. It is called on the thread that runs the model. A tensor of strings comes
+ * as `const char*` elements. It can take no sequence, and give neither sequences nor strings. */
+typedef pliant_status (*pliant_function)(pliant_call* call, const pliant_tensor* inputs, size_t input_count,
+                                         void* user_data);
+/* NULL if the node has no such attribute. A number or a string has rank 0, and a list rank 1. */
+const pliant_tensor* pliant_call_attribute(const pliant_call* call, const char* name);
+/* Allocates an output, whose elements the function then writes to `*data`. */
+pliant_status pliant_call_output(pliant_call* call, size_t index, pliant_dtype dtype, int32_t rank,
+                                 const int64_t* shape, void** data);
+/* Keeps a copy of `message` for the run's error, and gives a status to return. */
+pliant_status pliant_call_fail(pliant_call* call, const char* message);
+
+pliant_status pliant_linker_create(pliant_linker** linker);
+void pliant_linker_free(pliant_linker* linker);
+/* Offers the exports of an executable, and its model as `name`: if NULL, the file's name without its extension. */
+pliant_status pliant_linker_add_library(pliant_linker* linker, const char* path, const char* name, uint32_t flags);
+/* `user_data` must outlive the models that are loaded with it, and their contexts. */
+pliant_status pliant_linker_add_function(pliant_linker* linker, const char* name, pliant_function function,
+                                         void* user_data);
+/* pliant_model_load, with imports bound. Unless `function` is NULL, that export of the file is what runs. */
+pliant_status pliant_linker_load(const pliant_linker* linker, const char* path, const char* function, uint32_t flags,
+                                 pliant_model** model);
 
 size_t pliant_model_input_count(const pliant_model* model);
 size_t pliant_model_output_count(const pliant_model* model);

@@ -3,6 +3,7 @@
 
 #include "compiler/codegen/codegen.h"
 #include "embed/compiler/compile_model.h"
+#include "embed/python/libraries.h"
 #include "embed/python/ports.h"
 #include "ops/isa.h"
 #include "vm/error.h"
@@ -22,7 +23,8 @@ DType to_dtype(const std::string& name) {
   throw Error(ErrorCode::usage, "{:?} is not an element type, such as float32, int64 or bool", name);
 }
 
-Program compile(const std::filesystem::path& path, const nb::dict& shapes, const nb::dict& dtypes, bool optimize) {
+Program compile(const std::filesystem::path& path, const nb::dict& shapes, const nb::dict& dtypes, bool optimize,
+ const nb::list& libraries, const nb::list& exports) {
   CompileOptions options{.optimize = optimize};
   if (optimize) options.targets = {active_isa()};
   for (const auto [name, shape] : shapes) {
@@ -30,6 +32,8 @@ Program compile(const std::filesystem::path& path, const nb::dict& shapes, const
     for (const nb::handle size : shape) extents.push_back(to_extent(size));
   }
   for (const auto [name, dtype] : dtypes) options.import.shapes[from_str(name)].dtype = to_dtype(from_str(dtype));
+  options.import.libraries = to_libraries(libraries);
+  for (const nb::handle name : exports) options.import.exports.push_back(from_str(name));
   const nb::gil_scoped_release unlocked;
   return compile_model(path, options);
 }

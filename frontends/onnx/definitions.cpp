@@ -16,6 +16,18 @@ std::string full_name(const onnx::NodeProto& node) {
   return plain_domain(node.domain()).empty() ? node.op_type() : node.domain() + "/" + node.op_type();
 }
 
+bool is_known_domain(std::string_view domain) {
+  static const auto kDomains = [] {
+    std::set<std::string, std::less<>> domains;
+    for (const auto& [name, range] : onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map())
+      domains.insert(name);
+    for (const std::string_view name : operator_names())
+      if (const size_t slash = name.find('/'); slash != std::string_view::npos) domains.emplace(name.substr(0, slash));
+    return domains;
+  }();
+  return kDomains.contains(domain);
+}
+
 void expect_between(int count, int least, int most, std::string_view what) {
   if (count < least) throw Error(ErrorCode::model, "expected at least {} {}, found {}", least, what, count);
   if (count > most) throw Error(ErrorCode::model, "expected at most {} {}, found {}", most, what, count);
@@ -36,7 +48,7 @@ Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdP
 }
 
 bool Definition::is_supported() const {
-  return translation || function || (schema && (schema->HasFunction() || schema->HasContextDependentFunction()));
+  return translation || function || is_import || (schema && (schema->HasFunction() || schema->HasContextDependentFunction()));
 }
 
 void Definition::check_counts(const onnx::NodeProto& node) const {
@@ -86,6 +98,7 @@ Definitions::Definitions(const onnx::ModelProto& model) {
     node_count_ += nodes->size();
     for (const onnx::NodeProto& node : *nodes) {
       const Definition definition = find(node, opsets);
+      has_imports_ |= definition.is_import;
       if (!definition.is_supported() && unsupported[full_name(node)].count++ == 0)
         unsupported[full_name(node)].first = describe_node(node);
       if (definition.function && reached.insert(definition.function).second)
@@ -106,6 +119,7 @@ Definition Definitions::find(const onnx::NodeProto& node, const Opsets& opsets) 
   const std::string_view domain = plain_domain(node.domain());
   if (const auto found = functions_.find({domain, node.op_type(), node.overload()}); found != functions_.end())
     return {.function = found->second};
+  if (!domain.empty() && !is_known_domain(domain)) return {.is_import = true};
   Definition definition{.translation = find_operator(full_name(node))};
   const auto opset = opsets.find(domain);
   if (opset == opsets.end() && definition.translation)

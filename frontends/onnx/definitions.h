@@ -25,6 +25,7 @@ struct Definition {
   const onnx::FunctionProto* function = nullptr;
   const onnx::OpSchema* schema = nullptr;
   int64_t opset = 0;
+  bool is_import = false;  // Pliant knows nothing of its domain, so a library or the host must provide it.
 
   bool is_supported() const;
   // Throws unless the node has as many inputs and outputs as the definition allows.
@@ -40,12 +41,14 @@ class Definitions {
 
   Definition find(const onnx::NodeProto& node, const Opsets& opsets) const;
   int64_t node_count() const { return node_count_; }  // In the model, with its subgraphs and functions.
+  bool has_imports() const { return has_imports_; }
 
  private:
   using FunctionKey = std::tuple<std::string_view, std::string_view, std::string_view>;
 
   std::map<FunctionKey, const onnx::FunctionProto*> functions_;
   int64_t node_count_ = 0;
+  bool has_imports_ = false;
 };
 
 }  // namespace pliant::onnx_import

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/progress.h"
+#include "compiler/explain/notes.h"
 #include "frontends/onnx/ports.h"
 #include "frontends/onnx/proto_node.h"
 #include "frontends/onnx/translate.h"
@@ -128,6 +129,8 @@ Values GraphBuilder::build_model(Builder& builder, const std::vector<std::string
   const Frame frame{.opsets = read_opsets(model_.opset_import())};
   Scope scope{.frame = &frame};
   for (size_t i = 0; i < inputs.size(); ++i) scope.values[input_names[i]] = inputs[i];
+  if (SourceNotes* notes = builder.module().notes)
+    for (size_t i = 0; i < inputs.size(); ++i) notes->add({input_names[i], inputs[i]}, 0, {}, notes->size());
   Values outputs = build_graph(model_.graph(), scope);
   builder.set_source(0);
   for (int i = 0; i < std::ssize(outputs); ++i) {
@@ -143,6 +146,7 @@ Values GraphBuilder::build_graph(const onnx::GraphProto& graph, Scope& scope) {
   };
   for (const auto& dense : graph.initializer()) add_initializer(dense.name(), dense);
   for (const auto& sparse : graph.sparse_initializer()) add_initializer(sparse.values().name(), sparse);
+  if (definitions_.has_imports() || builder_->module().notes) declared_.add(graph, *scope.frame);
 
   std::vector<std::string_view> names;
   for (const auto& output : graph.output()) names.push_back(output.name());
@@ -161,8 +165,12 @@ Values GraphBuilder::build_rest(Rest rest, Scope& scope) {
     const auto [source, is_new] = sources_.try_emplace(scope.frame->caller + describe_node(node));
     if (is_new) source->second = builder_->module().add_source(source->first);
     builder_->set_source(source->second);
+    const SourceId own_source = builder_->source();
+    const SourceNotes* notes = builder_->module().notes;
+    const size_t first_note = notes ? notes->size() : 0;
     try {
       if (std::optional<Values> outputs = build_node(node, rest, scope)) return *std::move(outputs);
+      if (notes) note_outputs(node, scope, own_source, first_note);
     } catch (const Error& error) {
       throw error.within(describe_node(node));
     }
@@ -181,6 +189,12 @@ std::optional<Values> GraphBuilder::build_node(const onnx::NodeProto& proto, Res
   Values inputs;
   for (const std::string& name : proto.input()) inputs.push_back(name.empty() ? Value() : scope.find(name));
 
+  if (definition.is_import) {
+    std::vector<std::optional<Port>> declared;
+    for (const std::string& name : proto.output()) declared.push_back(declared_.find(name, frame));
+    bind_outputs(proto, imports_.call(*builder_, proto, std::move(inputs), attributes, declared), scope);
+    return std::nullopt;
+  }
   if (definition.translation) {
     Translated node(*this, proto, attributes, rest, scope);
     node.opset = definition.opset;
@@ -193,6 +207,7 @@ std::optional<Values> GraphBuilder::build_node(const onnx::NodeProto& proto, Res
   const onnx::FunctionProto& function =
       definition.function ? *definition.function : standard_body(definition, proto, attributes, inputs);
   refuse_undeclared(attributes, function);
+  if (definition.function) first_arguments_.try_emplace(&function, inputs);
   Frame called{read_opsets(function.opset_import(), frame.opsets), attributes,
                frame.caller + describe_node(proto) + ": ", frame.depth + 1};
   bind_outputs(proto, call(function, inputs, std::move(called), proto), scope);
@@ -205,6 +220,7 @@ Values GraphBuilder::call(const onnx::FunctionProto& function, const Values& inp
     throw Error(ErrorCode::limit, "function {:?} calls itself, or calls are nested past the limit of {}",
                 function.name(), kMaxCallDepth);
   Scope scope{.frame = &frame};
+  declared_.add(function.value_info(), frame);
   for (const onnx::AttributeProto& fallback : function.attribute_proto())
     frame.attributes.try_emplace(fallback.name(), &fallback, &scope);
   for (int i = 0; i < function.input_size(); ++i)
@@ -230,6 +246,17 @@ const onnx::FunctionProto& GraphBuilder::standard_body(const Definition& definit
   for (int i = 0; i < node.input_size(); ++i)
     if (!inputs[i]) node.set_input(i, "");
   return standard_bodies_.emplace_back(definition.standard_body(node, inputs));
+}
+
+void GraphBuilder::note_outputs(const onnx::NodeProto& node, const Scope& scope, SourceId source,
+                                size_t first_note) const {
+  std::vector<SourceNotes::Named> operands;
+  for (const std::string& name : node.input())
+    if (!name.empty()) operands.push_back({name, scope.find(name)});
+  for (const std::string& name : node.output())
+    if (!name.empty())
+      builder_->module().notes->add({name, scope.find(name)}, source, operands, first_note,
+                                    declared_.find(name, *scope.frame));
 }
 
 bool GraphBuilder::may_clone(Rest rest) const {

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "frontends/onnx/imports.h"
 #include "frontends/onnx/node_order.h"
 #include "frontends/onnx/scope.h"
 #include "frontends/onnx/tensor_reader.h"
@@ -11,11 +12,13 @@ namespace pliant::onnx_import {
 // Walks a model's graphs and functions, node by node. Functions are built in place, at each call.
 class GraphBuilder {
  public:
-  GraphBuilder(const onnx::ModelProto& model, TensorReader& tensors)
-      : model_(model), definitions_(model), tensors_(tensors) {}
+  GraphBuilder(const onnx::ModelProto& model, const ImportOptions& options, TensorReader& tensors)
+      : model_(model), definitions_(model), tensors_(tensors), imports_(options, tensors) {}
 
   // Gives the model's outputs.
   Values build_model(Builder& builder, const std::vector<std::string>& input_names, const Values& inputs);
+  // After that: adds the model's function of this name to the module, as an export.
+  void export_function(Module& module, const std::string& name);
 
  private:
   class BoundGraph;
@@ -34,11 +37,16 @@ class GraphBuilder {
   Values call(const onnx::FunctionProto& function, const Values& inputs, Frame frame, const onnx::NodeProto& caller);
   const onnx::FunctionProto& standard_body(const Definition& definition, onnx::NodeProto node,
                                            const Attributes& attributes, const Values& inputs);
+  void note_outputs(const onnx::NodeProto& node, const Scope& scope, SourceId source, size_t first_note) const;
+  std::vector<Port> export_inputs(const onnx::FunctionProto& function, const Frame& frame) const;
   bool may_clone(Rest rest) const;
 
   const onnx::ModelProto& model_;
   Definitions definitions_;
   TensorReader& tensors_;
+  Imports imports_;
+  DeclaredTypes declared_;
+  std::unordered_map<const onnx::FunctionProto*, Values> first_arguments_;
   Builder* builder_ = nullptr;
   NodeOrder order_;
   std::deque<onnx::FunctionProto> standard_bodies_;

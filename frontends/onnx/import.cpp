@@ -23,12 +23,13 @@ Tensor read_default(const onnx::GraphProto& graph, int position, TensorReader& t
 
 void import_onnx(const std::filesystem::path& path, const ImportOptions& options, Module& module) {
   onnx::ModelProto model = load_model_proto(path);
-  TensorReader tensors(path.parent_path());
-  GraphBuilder graphs(model, tensors);
+  TensorReader tensors(path);
+  GraphBuilder graphs(model, options, tensors);
   tensors.take_initializers(*model.mutable_graph());
   copy_metadata(model, module);
 
   IrFunction& function = module.functions.emplace_back(IrFunction{.name = "main", .body = module.new_region()});
+  function.link_name = model.graph().name();
   const std::vector<Port> inputs = input_ports(model);
   add_parameters(module, function, inputs, options);
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -40,6 +41,7 @@ void import_onnx(const std::filesystem::path& path, const ImportOptions& options
 
   Builder builder(module, *function.body);
   function.body->yields = graphs.build_model(builder, function.input_names, function.body->parameters);
+  for (const std::string& name : options.exports) graphs.export_function(module, name);
 }
 
 std::vector<Port> onnx_inputs(const std::filesystem::path& path) { return input_ports(load_model_proto(path)); }

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <unordered_set>
 
+#include "compiler/explain/notes.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/text/parse_expr.h"
 #include "compiler/ir/text/spelling.h"
@@ -26,8 +27,8 @@ class Parser {
         tokens_.expect("=");
         value = tokens_.string();
       }
-      do function();
-      while (!tokens_.at(Kind::end));
+      do tokens_.at("import") ? import() : function();
+      while (!tokens_.at(Kind::end) || module_.functions.empty());
     } catch (const Error& error) {
       throw Error(ErrorCode::model, "{}: {}", tokens_.place_of(tokens_.blamed()), error.what());
     }
@@ -45,20 +46,60 @@ class Parser {
     return std::string(tokens_.next().text);
   }
 
-  void function() {
-    Region& body = new_region();
-    const size_t scope = exprs_.open_scope();
-    tokens_.expect("func");
+  // The name and the inputs.
+  IrFunction head(Region& body) {
     IrFunction function{.name = function_name(), .body = &body};
     if (!function_names_.insert(function.name).second)
       tokens_.fail(tokens_.blamed(), "@{} is already defined", function.name);
     tokens_.expect("(");
     tokens_.list(")", [&] { input(function); });
+    return function;
+  }
+
+  std::string link_name() {
+    std::string name = tokens_.string();
+    if (name.empty()) tokens_.fail(tokens_.blamed(), "expected a name, found an empty string");
+    return name;
+  }
+
+  void import() {
+    Region& body = new_region();
+    const size_t scope = exprs_.open_scope();
+    tokens_.expect("import");
+    IrFunction function = head(body);
+    if (tokens_.accept("with")) {
+      tokens_.expect("(");
+      tokens_.list(")", [&] {
+        input(function);
+        ++function.attribute_count;
+      });
+    }
+    tokens_.expect("->");
+    tokens_.expect("(");
+    IrFunction results{.body = module_.new_region()};
+    tokens_.list(")", [&] { input(results); });
+    if (!results.defaults.empty()) tokens_.fail(tokens_.blamed(), "an output cannot have a default");
+    body.yields = results.body->parameters;
+    function.output_names = std::move(results.input_names);
+    function.link_name = tokens_.accept("as") ? link_name() : function.name;
+    exprs_.close_scope(scope);
+    module_.imports.push_back(std::move(function));
+  }
+
+  void function() {
+    Region& body = new_region();
+    const size_t scope = exprs_.open_scope();
+    const bool is_exported = tokens_.accept("export");
+    tokens_.expect("func");
+    IrFunction function = head(body);
+    for (size_t i = 0; module_.notes && i < body.parameters.size(); ++i)
+      module_.notes->add({function.input_names[i], body.parameters[i]}, 0, {}, module_.notes->size());
     const bool names_outputs = tokens_.accept("->");
     if (names_outputs) {
       tokens_.expect("(");
       tokens_.list(")", [&] { function.output_names.push_back(tokens_.string()); });
     }
+    if (is_exported) function.link_name = tokens_.accept("as") ? link_name() : function.name;
     region(body, "return", scope);
     for (size_t i = 0; !names_outputs && i < body.yields.size(); ++i)
       function.output_names.push_back(fmt::format("output{}", i));
@@ -189,6 +230,7 @@ class Parser {
           const Token& name = tokens_.next();
           tokens_.expect(":");
           exprs_.define_value(name, ordered[i] = module_.add_result(node, type()));
+          if (module_.notes) value_names_[ordered[i]] = name.text.substr(1);
         }
         tokens_.expect(i + 1 < starts.size() ? "," : "=");
       }
@@ -200,6 +242,7 @@ class Parser {
   void node(Region& region, std::string_view last_word) {
     Node& node = *region.nodes.emplace_back(module_.new_node({.parent = &region}));
     const Token& start = node_starts_.emplace(&node, tokens_.peek()).first->second;
+    const size_t first_note = module_.notes ? module_.notes->size() : 0;
     const std::vector<size_t> starts = skip_results();
     node.fused = tokens_.accept("fused");
     const auto* name = std::ranges::find(kOpNames, tokens_.peek().text);
@@ -217,9 +260,20 @@ class Parser {
     arguments(node);
     if (!needs_result) results(node, starts);
 
-    if (!tokens_.accept("from")) return;
-    node.source = exprs_.source();
-    while (tokens_.accept(",")) node.absorbed.push_back(exprs_.source());
+    if (tokens_.accept("from")) {
+      node.source = exprs_.source();
+      while (tokens_.accept(",")) node.absorbed.push_back(exprs_.source());
+    }
+    if (module_.notes) note(node, start, first_note);
+  }
+
+  void note(Node& node, const Token& start, size_t first_note) {
+    if (node.source == 0) node.source = module_.add_source(fmt::format("{} at {}", node.op, tokens_.place_of(start)));
+    std::vector<SourceNotes::Named> operands;
+    for (const Value operand : node.operands) operands.push_back({value_names_[operand], operand});
+    for (const Value result : node.results)
+      if (result.type().kind != Type::Kind::scalar)
+        module_.notes->add({value_names_[result], result}, node.source, operands, first_note);
   }
 
   void argument(Node& node) {
@@ -305,6 +359,7 @@ class Parser {
   std::unordered_set<std::string> function_names_;
   std::unordered_map<const Node*, Token> node_starts_;
   std::unordered_map<const Region*, Token> region_starts_;
+  std::unordered_map<Value, std::string> value_names_;  // Only for notes.
   int depth_ = 0;
 };
 

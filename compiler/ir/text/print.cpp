@@ -28,28 +28,45 @@ class FunctionPrinter {
   FunctionPrinter(const Module& module, const PrintOptions& options, std::string& out)
       : module_(module), options_(options), out_(out) {}
 
+  void print_import(const IrFunction& import) {
+    const Texts inputs = ports(import.body->parameters, import.input_names);
+    const auto attributes = inputs.end() - static_cast<ptrdiff_t>(import.attribute_count);
+    line(fmt::format("import {}({}){} -> ({}){}", function_name(import.name), joined({inputs.begin(), attributes}),
+                     import.attribute_count > 0 ? " with(" + joined({attributes, inputs.end()}) + ")" : "",
+                     joined(ports(import.body->yields, import.output_names)), link_suffix(import)));
+  }
+
   void print(const IrFunction& function) {
-    Texts inputs, outputs;
-    for (const Value parameter : function.body->parameters) {
-      const size_t position = inputs.size();
-      const std::string name = position < function.input_names.size() ? function.input_names[position] : "";
-      names_.prefer(parameter, name);
-      std::string text = names_.of(parameter);
-      if (position < function.input_names.size() && text != "%" + name) text += " " + quote(name);
-      text += ": " + type(parameter);
-      if (const auto found = function.defaults.find(position); found != function.defaults.end())
-        text += fmt::format(" = {}{} {}", parameter.dtype(), found->second.shape(),
-                            elements(parameter.dtype(), found->second));
-      inputs.push_back(std::move(text));
+    Texts inputs = ports(function.body->parameters, function.input_names), outputs;
+    for (const auto& [position, tensor] : function.defaults) {
+      const DType dtype = function.body->parameters[position].dtype();
+      inputs[position] += fmt::format(" = {}{} {}", dtype, tensor.shape(), elements(dtype, tensor));
     }
     for (const std::string& name : function.output_names) outputs.push_back(quote(name));
-    line(fmt::format("func {}({}){} {{", function_name(function.name), joined(inputs),
-                     outputs.empty() ? "" : " -> (" + joined(outputs) + ")"));
+    line(fmt::format("{}func {}({}){}{} {{", function.link_name.empty() ? "" : "export ", function_name(function.name),
+                     joined(inputs), outputs.empty() ? "" : " -> (" + joined(outputs) + ")", link_suffix(function)));
     region(*function.body, names_.open_scope());
     line("}");
   }
 
  private:
+  static std::string link_suffix(const IrFunction& function) {
+    return function.link_name.empty() || function.link_name == function.name ? "" : " as " + quote(function.link_name);
+  }
+
+  Texts ports(const Values& values, const Texts& port_names) {
+    Texts texts;
+    for (const Value value : values) {
+      const bool is_named = texts.size() < port_names.size();
+      const std::string name = is_named ? port_names[texts.size()] : "";
+      names_.prefer(value, name);
+      std::string text = names_.of(value);
+      if (is_named && text != "%" + name) text += " " + quote(name);
+      texts.push_back(text + ": " + type(value));
+    }
+    return texts;
+  }
+
   void line(const std::string& text) {
     Texts lines = names_.take_lets();
     lines.push_back(text);
@@ -176,6 +193,7 @@ std::string print(const Module& module, const PrintOptions& options) {
   std::string out;
   for (const auto& [key, value] : module.metadata)
     out += fmt::format("metadata {} = {}\n", text::quote(key), text::quote(value));
+  for (const IrFunction& import : module.imports) text::FunctionPrinter(module, options, out).print_import(import);
   for (const IrFunction& function : module.functions) {
     if (!out.empty()) out += '\n';
     text::FunctionPrinter(module, options, out).print(function);

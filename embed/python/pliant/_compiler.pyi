@@ -4,7 +4,13 @@ from pliant._port import Port, Shape
 from pliant._runtime import Program
 
 def compile_model(
-    path: str | PathLike[str], shapes: dict[str, Shape], dtypes: dict[str, str], optimize: bool, /
+    path: str | PathLike[str],
+    shapes: dict[str, Shape],
+    dtypes: dict[str, str],
+    optimize: bool,
+    libraries: list[tuple[str, Program]],
+    exports: list[str],
+    /,
 ) -> Program:
     """Generates machine code for this CPU only, and none without `optimize`."""
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pliant import _runtime
-from pliant._errors import Error, UsageError
+from pliant._errors import UsageError
+from pliant._linking import HostFunctions, Linking
 from pliant._port import GivenShape, Port
 
 if TYPE_CHECKING:
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
 class Model:
     """A compiled model, as `pliant.load` gives it. Any number of threads may run it at once."""
 
-    def __init__(self, runner: "_runtime.Runner | LateRunner", *, needs_all_targets: bool) -> None:
+    def __init__(self, runner: "_runtime.Runner | LateRunner", *, name: str, needs_all_targets: bool) -> None:
+        self._name = name
         self._runner = runner
         self._needs_all_targets = needs_all_targets
         if type(self).run is Model.run:
@@ -32,6 +34,11 @@ class Model:
     def outputs(self) -> tuple[Port, ...]:
         """The outputs, in the order that `run` gives them."""
         return self._runner.outputs
+
+    @property
+    def exports(self) -> tuple[str, ...]:
+        """The names of the functions that other models may import, and that `pliant.load` takes as `function`."""
+        return self._runner.program.exports
 
     def run(self, inputs: Mapping[str, Any] | Sequence[Any], timeout: float | None = None) -> list[Any]:
         """Runs the model, without holding the GIL, and returns its outputs.
@@ -54,12 +61,39 @@ class Model:
         program.save(path)
 
 
+Library = Model | str | PathLike[str]
+
+
+def _libraries(link: Sequence[Library] | Mapping[str, Library], optimize: bool) -> list[tuple[str, _runtime.Program]]:
+    if not isinstance(link, list | tuple | Mapping):
+        raise UsageError(f"link must be a list of models or paths, or a dict of them by name, not {link!r}")
+    libraries = []
+    for name, library in link.items() if isinstance(link, Mapping) else (("", each) for each in link):
+        if not isinstance(name, str) or not isinstance(library, Model | str | PathLike):
+            raise UsageError(f"link takes models or paths, named by strings if at all, not {library!r}")
+        if isinstance(library, Model):
+            libraries.append((name or library._name, library._runner.program))
+            continue
+        if _runtime.is_executable_file(library):
+            program = _runtime.Program.load(library)
+        else:
+            from pliant import _compiler
+
+            program = _compiler.compile_model(library, {}, {}, optimize, [], [])
+        libraries.append((name or Path(library).stem, program))
+    return libraries
+
+
 def load(
     path: str | PathLike[str],
     threads: int | None = None,
     shapes: Mapping[str, GivenShape] | None = None,
     memory_limit: int | None = None,
     optimize: bool = True,
+    link: Sequence[Library] | Mapping[str, Library] = (),
+    functions: HostFunctions | None = None,
+    export: Sequence[str] = (),
+    function: str | None = None,
 ) -> Model:
     """Compiles a source model, or maps an executable, which is to be trusted like a shared library.
 
@@ -75,20 +109,29 @@ def load(
         memory_limit: Bytes that one run may hold, past which it stops with `pliant.LimitError`.
         optimize: False compiles a source model without the optional passes and without machine code. That is slow,
             and tells a fault of the compiler from a fault of the model.
+        link: Models, or their paths, whose exports serve this model's imports. Each model is also exported under its
+            file's name without the extension, or under its key if `link` is a dict.
+        functions: Python functions that serve imports, by name. One takes an array for each input and a keyword for
+            each attribute, and returns an array, or a tuple of them.
+        export: Functions of an ONNX model to compile on their own as well, and export.
+        function: An exported function to run in place of the model.
     """
     path = Path(path)
     options = _runtime.ContextOptions(threads, memory_limit)
+    if isinstance(export, str) or not all(isinstance(name, str) for name in [*export, function or ""]):
+        raise UsageError("export must be a list of names, and function a name")
+    linking = Linking(_libraries(link, optimize), functions or {}, list(export), function)
     if not _runtime.is_executable_file(path):
         from pliant._source import open_source
 
-        return Model(open_source(path, shapes or {}, options, optimize), needs_all_targets=optimize)
+        runner = open_source(path, shapes or {}, options, optimize, linking)
+        return Model(runner, name=path.stem, needs_all_targets=optimize)
 
     if shapes:
         raise UsageError(f"{path} is already compiled, so its shapes cannot be changed")
     if not optimize:
         raise UsageError(f"{path} is already compiled, so optimize=False cannot change it")
-    program = _runtime.Program.load(path)
-    try:
-        return Model(_runtime.Runner(program, options), needs_all_targets=False)
-    except Error as error:
-        raise type(error)(f"{path}: {error}") from None
+    if export:
+        raise UsageError(f"{path} is already compiled, so its exports cannot be changed")
+    runner = linking.runner(path, _runtime.Program.load(path), options)
+    return Model(runner, name=path.stem, needs_all_targets=bool(link))

@@ -11,6 +11,7 @@ import numpy as np
 
 from pliant import _compiler, _runtime
 from pliant._errors import InputError, UnknownRankError, UsageError
+from pliant._linking import Linking
 from pliant._port import GivenShape, Port, Shape, Size, dtype_named
 
 # For each input that the model declares no rank for: its name, its rank, and its type if that is undeclared too.
@@ -27,6 +28,7 @@ class LateRunner:
         dtypes: dict[str, str],
         options: _runtime.ContextOptions,
         optimize: bool,
+        linking: Linking,
     ) -> None:
         self._path = path.absolute()
         self._shapes = shapes
@@ -34,6 +36,7 @@ class LateRunner:
         self._takes_types = not _compiler.declares_input_types(path)
         self._options = options
         self._optimize = optimize
+        self._linking = linking
         self._lock = threading.Lock()
         self._by_ranks: dict[Ranks, _runtime.Runner] = {}
         self._latest: _runtime.Runner | None = None
@@ -85,8 +88,9 @@ class LateRunner:
             if ranks not in self._by_ranks:
                 shapes = self._shapes | {name: _checked_shape(name, [None] * rank) for name, rank, _ in ranks}
                 dtypes = self._dtypes | {name: dtype for name, _, dtype in ranks if dtype}
-                program = _compiler.compile_model(self._path, shapes, dtypes, self._optimize)
-                self._by_ranks[ranks] = _runtime.Runner(program, self._options)
+                self._by_ranks[ranks] = _compiled(
+                    self._path, shapes, dtypes, self._options, self._optimize, self._linking
+                )
             return self._by_ranks[ranks]
 
     def _latest_runner(self) -> _runtime.Runner:
@@ -96,6 +100,18 @@ class LateRunner:
                 f"{self._path} declares no rank for {names}: run the model first, or give `shapes` to pliant.load"
             )
         return self._latest
+
+
+def _compiled(
+    path: Path,
+    shapes: dict[str, Shape],
+    dtypes: dict[str, str],
+    options: _runtime.ContextOptions,
+    optimize: bool,
+    linking: Linking,
+) -> _runtime.Runner:
+    program = _compiler.compile_model(path, shapes, dtypes, optimize, linking.libraries, linking.exports)
+    return linking.runner(path, program, options)
 
 
 def _rank_of(value: Any, port: Port) -> int | None:
@@ -136,7 +152,7 @@ def _dtype_name(name: str, dtype: Any) -> str:
 
 
 def open_source(
-    path: Path, shapes: Mapping[str, GivenShape], options: _runtime.ContextOptions, optimize: bool
+    path: Path, shapes: Mapping[str, GivenShape], options: _runtime.ContextOptions, optimize: bool, linking: Linking
 ) -> _runtime.Runner | LateRunner:
     checked, dtypes = {}, {}
     for name, given in shapes.items():
@@ -145,6 +161,6 @@ def open_source(
             dtypes[name], shape = _dtype_name(name, shape[0]), shape[1]
         checked[name] = _checked_shape(name, shape)
     try:
-        return _runtime.Runner(_compiler.compile_model(path, checked, dtypes, optimize), options)
+        return _compiled(path, checked, dtypes, options, optimize, linking)
     except UnknownRankError:
-        return LateRunner(path, checked, dtypes, options, optimize)
+        return LateRunner(path, checked, dtypes, options, optimize, linking)

@@ -34,8 +34,15 @@ PyArray_Descr* new_descr_of(DType dtype) {
   return descr;
 }
 
-Error mismatch(const Port& port, std::string_view found) {
-  return {ErrorCode::input, "input \"{}\" must be {}, but is {}", port.name, describe_type(port), found};
+// A port, and whether it is an input or a host function's result.
+struct Target {
+  const Port& port;
+  const char* role;
+};
+
+Error mismatch(const Target& target, std::string_view found) {
+  const auto& [port, role] = target;
+  return {ErrorCode::input, "{} \"{}\" must be {}, but is {}", role, port.name, describe_type(port), found};
 }
 
 bool holds(PyArrayObject* array, DType dtype) {
@@ -48,24 +55,25 @@ bool holds(PyArrayObject* array, DType dtype) {
 }
 
 // numpy's reading of `value`, if it has the port's element type.
-nb::object array_for(nb::handle value, const Port& port) {
+nb::object array_for(nb::handle value, const Target& target) {
+  const Port& port = target.port;
   nb::object array = nb::borrow(value);
   try {
     if (!PyArray_Check(value.ptr())) array = checked(PyArray_FROM_O(value.ptr()));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
-    throw mismatch(port, fmt::format("not an array: {}", from_str(nb::str(error.value()))));
+    throw mismatch(target, fmt::format("not an array: {}", from_str(nb::str(error.value()))));
   }
   if (!holds(as_array(array), port.dtype))
-    throw mismatch(port, fmt::format("{}{}; it takes arrays of {}", from_str(array.attr("dtype").attr("name")),
+    throw mismatch(target, fmt::format("{}{}; it takes arrays of {}", from_str(array.attr("dtype").attr("name")),
                                      shape_of(as_array(array)),
                                      port.dtype == DType::string ? "str" : info(port.dtype).numpy_name));
   if (shape_of(as_array(array)).size() > kMaxRank)
-    throw mismatch(port, fmt::format("of rank {}, past the limit of {}", PyArray_NDIM(as_array(array)), kMaxRank));
+    throw mismatch(target, fmt::format("of rank {}, past the limit of {}", PyArray_NDIM(as_array(array)), kMaxRank));
   return array;
 }
 
-Tensor copy_strings(PyArrayObject* objects, const Port& port) {
+Tensor copy_strings(PyArrayObject* objects, const Target& target) {
   Tensor tensor = Tensor::allocate(DType::string, shape_of(objects));
   auto* const* item = static_cast<PyObject* const*>(PyArray_DATA(objects));
   for (std::string& text : tensor.elements<std::string>()) {
@@ -75,20 +83,21 @@ Tensor copy_strings(PyArrayObject* objects, const Port& port) {
     } else if (PyBytes_Check(object)) {
       text.assign(PyBytes_AS_STRING(object), PyBytes_GET_SIZE(object));
     } else {
-      throw mismatch(port, fmt::format("an array that holds an object of type {}", Py_TYPE(object)->tp_name));
+      throw mismatch(target, fmt::format("an array that holds an object of type {}", Py_TYPE(object)->tp_name));
     }
     ++item;
   }
   return tensor;
 }
 
-Tensor to_tensor(nb::handle value, const Port& port, std::vector<nb::object>& borrowed) {
-  nb::object array = array_for(value, port);
+Tensor to_tensor(nb::handle value, const Target& target, std::vector<nb::object>& borrowed) {
+  const Port& port = target.port;
+  nb::object array = array_for(value, target);
   // The test covers order, alignment and byte order.
   if (port.dtype == DType::string || !PyArray_ISCARRAY_RO(as_array(array)))
     array = checked(PyArray_FromArray(as_array(array), new_descr_of(port.dtype), NPY_ARRAY_CARRAY_RO));
   PyArrayObject* dense = as_array(array);
-  if (port.dtype == DType::string) return copy_strings(dense, port);
+  if (port.dtype == DType::string) return copy_strings(dense, target);
   borrowed.push_back(std::move(array));
   return Tensor::borrow(port.dtype, shape_of(dense), PyArray_DATA(dense));
 }
@@ -127,13 +136,14 @@ void import_numpy() {
   if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
 }
 
-Datum to_datum(nb::handle value, const Port& port, std::vector<nb::object>& borrowed) {
+Datum to_datum(nb::handle value, const Port& port, std::vector<nb::object>& borrowed, const char* role) {
+  const Target target{port, role};
   if (value.is_none()) return None();
-  if (!port.is_sequence) return to_tensor(value, port, borrowed);
+  if (!port.is_sequence) return to_tensor(value, target, borrowed);
   if (!PyList_Check(value.ptr()) && !PyTuple_Check(value.ptr()))
-    throw mismatch(port, fmt::format("of type {}; a sequence is a list of arrays", Py_TYPE(value.ptr())->tp_name));
+    throw mismatch(target, fmt::format("of type {}; a sequence is a list of arrays", Py_TYPE(value.ptr())->tp_name));
   std::vector<Tensor> items;
-  for (const nb::handle item : value) items.push_back(to_tensor(item, port, borrowed));
+  for (const nb::handle item : value) items.push_back(to_tensor(item, target, borrowed));
   return Sequence(std::move(items));
 }
 

@@ -2,8 +2,10 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 
+#include "embed/python/libraries.h"
 #include "embed/python/ports.h"
 #include "embed/python/runtime/arrays.h"
+#include "embed/python/runtime/host_function.h"
 #include "embed/python/runtime/runner.h"
 #include "ops/bind.h"
 #include "serialize/executable_file.h"
@@ -22,11 +24,27 @@ void raise_error(ErrorCode code, std::string_view message) {
   PyErr_SetObject(type.ptr(), text.ptr());
 }
 
+// Makes what a host function raised the cause of the error being raised. KeyboardInterrupt and its like replace it.
+void add_cause(const Error& error) {
+  const auto* nested = dynamic_cast<const std::nested_exception*>(&error);
+  try {
+    if (nested) nested->rethrow_nested();
+  } catch (const HostFailure& failure) {
+    nb::python_error outer;
+    if (!failure.raised.matches(PyExc_Exception)) return nb::python_error(failure.raised).restore();
+    PyException_SetCause(outer.value().ptr(), failure.raised.value().inc_ref().ptr());
+    outer.restore();
+  } catch (const std::exception&) {
+    return;  // Its message is in the error's already.
+  }
+}
+
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
     raise_error(error.code(), error.what());
+    add_cause(error);
   } catch (const std::bad_alloc&) {
     raise_error(ErrorCode::limit, "out of memory");
   }
@@ -39,13 +57,25 @@ void construct_options(ContextOptions* self, std::optional<int> threads, std::op
   new (self) ContextOptions{count == 1 ? nullptr : std::make_shared<ThreadPool>(count), memory_limit};
 }
 
-void construct_runner(Runner* self, const Program& program, const ContextOptions& options) {
+void construct_runner(Runner* self, const Program& program, const ContextOptions& options, const nb::list& libraries,
+                      const nb::dict& functions, nb::handle entry) {
+  const std::vector<Library> linked = to_libraries(libraries);
+  const HostFunctions hosted = to_host_functions(functions);
+  const std::optional<std::string> name = entry.is_none() ? std::nullopt : std::optional(from_str(entry));
   std::shared_ptr<const Executable> executable;
   {
     const nb::gil_scoped_release unlocked;
-    executable = make_executable(program);
+    Program whole = link(program, linked);
+    executable = make_executable(name ? with_entry(std::move(whole), *name) : std::move(whole), active_isa(), hosted);
   }
   new (self) Runner(std::move(executable), options);
+}
+
+nb::tuple exports_of(const Program& program) {
+  nb::list names;
+  for (const Function& function : program.functions)
+    if (!function.exported_as.empty()) names.append(to_str(function.exported_as));
+  return nb::tuple(names);
 }
 
 }  // namespace
@@ -62,13 +92,14 @@ NB_MODULE(_runtime, module) {
   nb::class_<Program>(module, "Program")
       .def_static(
           "load", [](const std::filesystem::path& path) { return load_program(path); }, Unlocked())
+      .def_prop_ro("exports", exports_of)
       .def("save", save_program, Unlocked());
 
   nb::class_<ContextOptions>(module, "ContextOptions")
       .def("__init__", construct_options, "threads"_a.none(), "memory_limit"_a.none());
 
   nb::class_<Runner>(module, "Runner")
-      .def("__init__", construct_runner)
+      .def("__init__", construct_runner, "program"_a, "options"_a, "libraries"_a, "functions"_a, "entry"_a.none())
       .def("run", &Runner::run, "inputs"_a.none(), "timeout"_a = nb::none(), "See pliant.Model.run.")
       .def_prop_ro("program", [](const Runner& self) -> const Program& { return self.executable().program(); })
       .def_prop_ro("inputs", [](const Runner& self) { return to_python(self.executable().inputs()); })

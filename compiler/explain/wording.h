@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compiler/explain/symbols.h"
+
+// Conditions as people write them.
+namespace pliant {
+
+// As in "n == 1 or n == m".
+std::string condition_text(const Dim& condition, Symbols& symbols);
+
+// As in "height is even and width is at least 7". Empty unless each part is that simple.
+std::string meaning_of(const Dim& condition, Symbols& symbols);
+
+}  // namespace pliant

@@ -1,0 +1,70 @@
+#include "embed/python/runtime/host_function.h"
+
+#include "embed/python/runtime/arrays.h"
+#include "vm/boundary.h"
+#include "vm/error.h"
+
+namespace pliant::python {
+namespace {
+
+// The model may change its tensors later, and Python its arrays, so each side gets its own.
+Datum copy_of(Datum datum) {
+  for_each_tensor(datum, [](Tensor& tensor) { tensor = tensor.clone(); });
+  return datum;
+}
+
+std::vector<Datum> results_from(const nb::object& returned, const Import& import) {
+  const size_t count = import.outputs.size();
+  const bool is_list = nb::isinstance<nb::list>(returned) && !(count == 1 && import.outputs[0].is_sequence);
+  const bool is_whole = nb::isinstance<nb::tuple>(returned) || is_list;
+  const nb::tuple items = is_whole                            ? nb::tuple(returned)
+                          : count == 0 && returned.is_none() ? nb::tuple()
+                                                             : nb::make_tuple(returned);
+  if (items.size() != count) throw Error(ErrorCode::run, "expected {} result(s), found {}", count, items.size());
+  std::vector<Datum> results;
+  std::vector<nb::object> borrowed;
+  results.reserve(count);
+  for (size_t i = 0; i < count; ++i)
+    results.push_back(copy_of(to_datum(items[i], import.outputs[i], borrowed, "result")));
+  return results;
+}
+
+std::vector<Datum> call(nb::handle function, const Import& import, std::span<const Datum> arguments) {
+  const nb::gil_scoped_acquire locked;
+  try {
+    nb::list operands;
+    const nb::dict attributes;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      const nb::object value = from_datum(copy_of(arguments[i]));
+      const auto* tensor = std::get_if<Tensor>(&arguments[i]);
+      if (i < import.operand_count()) {
+        operands.append(value);
+      } else {
+        attributes[to_str(import.inputs[i].name)] = tensor && tensor->rank() == 0 ? value.attr("item")() : value;
+      }
+    }
+    return results_from(checked(PyObject_Call(function.ptr(), nb::tuple(operands).ptr(), attributes.ptr())), import);
+  } catch (const nb::python_error& error) {
+    const nb::object text = nb::steal(PyObject_Str(error.value().ptr()));
+    PyErr_Clear();
+    throw HostFailure(fmt::format("{}: {}", Py_TYPE(error.value().ptr())->tp_name, text ? from_str(text) : ""), error);
+  }
+}
+
+}  // namespace
+
+HostFunctions to_host_functions(const nb::dict& functions) {
+  HostFunctions result;
+  for (const auto [name, function] : functions) {
+    const std::shared_ptr<PyObject> held(function.inc_ref().ptr(), [](PyObject* object) {
+      const nb::gil_scoped_acquire locked;
+      Py_DECREF(object);
+    });
+    result[from_str(name)] = [held](const Import& import, std::span<const Datum> arguments) {
+      return call(held.get(), import, arguments);
+    };
+  }
+  return result;
+}
+
+}  // namespace pliant::python

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+
+#include "frontends/import_options.h"
+#include "frontends/onnx/scope.h"
+#include "frontends/onnx/tensor_reader.h"
+
+namespace pliant::onnx_import {
+
+// "com.example.Scale": what an operator is imported as, and a function exported as.
+std::string qualified_name(const std::string& domain, const std::string& name);
+
+// The types that a model declares for its values, by name: hints, which nothing may rely on unchecked.
+class DeclaredTypes {
+ public:
+  void add(const onnx::GraphProto& graph, const Frame& frame);
+  void add(const google::protobuf::RepeatedPtrField<onnx::ValueInfoProto>& values, const Frame& frame);
+  std::optional<Port> find(const std::string& name, const Frame& frame) const;
+
+ private:
+  // Each function has names of its own, so the key starts with Frame::caller.
+  std::map<std::pair<std::string, std::string>, const onnx::TypeProto*> types_;
+};
+
+// Turns the nodes of domains that Pliant does not know into calls of imports.
+class Imports {
+ public:
+  Imports(const ImportOptions& options, TensorReader& tensors) : options_(options), tensors_(tensors) {}
+
+  // `declared` has an entry for each of the node's outputs.
+  Values call(Builder& b, const onnx::NodeProto& node, Values inputs, const Attributes& attributes,
+              std::span<const std::optional<Port>> declared);
+
+ private:
+  Tensor read_attribute(std::string_view name, const onnx::AttributeProto& attribute);
+  Port result_port(const onnx::NodeProto& node, int position, const std::optional<Port>& declared,
+                   std::span<const Port> operands) const;
+
+  const ImportOptions& options_;
+  TensorReader& tensors_;
+  std::map<std::string, const IrFunction*> by_signature_;
+};
+
+// Ports for values that are passed together, in which equal sizes have one name.
+std::vector<Port> ports_for(std::span<const std::string> names, const Values& values);
+
+}  // namespace pliant::onnx_import
