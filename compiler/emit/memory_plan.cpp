@@ -92,6 +92,11 @@ bool MemoryPlan::is_object(Value owner) const {
   return is_boxed(module_, owner) || placements_.of(owner).kind == Placement::Kind::boxed;
 }
 
+bool MemoryPlan::is_last_use(Value object, const Node& user) const {
+  const Value owner = owner_of(object);
+  return schedule_.is_unused_after(owner, object_uses_.at(owner), user.parent, schedule_.of(user).end);
+}
+
 void MemoryPlan::find_needed(const Region& region) {
   std::vector<std::span<Node* const>> fused;
   for (size_t first = 0; first < region.nodes.size();) {
@@ -129,6 +134,7 @@ void MemoryPlan::touch(Value value, const Region& region, Schedule::Span span) {
   if (value.type().kind == Type::Kind::scalar || (value.node() && value.node()->op == Op::map && !is_needed(value)))
     return;
   const Value owner = owner_of(value);
+  if (is_object(owner)) object_uses_[owner].push_back(span.begin);
   // A use inside a loop or a branch lasts for all of it.
   for (const Region* inner = &region; inner != owner.region(); inner = inner->owner->parent)
     span = schedule_.of(*inner->owner);

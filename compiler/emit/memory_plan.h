@@ -31,6 +31,7 @@ class MemoryPlan {
   // Whether anything outside its own kernel uses this map's result.
   bool is_needed(Value value) const { return needed_.contains(value); }
   int64_t last_use_of(Value owner) const { return lifetimes_.at(owner).end; }
+  bool is_last_use(Value object, const Node& user) const;  // On every path through `user`.
   // One buffer, or two for a carried value that is not updated in place.
   const std::vector<Buffer>& buffers_of(Value owner) const { return buffers_.at(owner); }
   const std::vector<Block>& blocks() const { return blocks_; }
@@ -52,6 +53,7 @@ class MemoryPlan {
   std::unordered_map<Value, Value> overwritten_by_;
   mutable std::unordered_map<Value, Value> owners_;
   std::unordered_map<Value, Schedule::Span> lifetimes_;
+  std::unordered_map<Value, std::vector<int64_t>> object_uses_;
   std::vector<Value> in_order_;  // The owners.
   std::unordered_map<Value, std::vector<Buffer>> buffers_;
   std::vector<Block> blocks_;

@@ -1,6 +1,7 @@
 #include "compiler/emit/placement.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "compiler/emit/schedule.h"
 #include "compiler/lowering/layout.h"
@@ -23,6 +24,11 @@ bool is_dense_from(Value value, int64_t axis) {
   return is_dense({value.shape().begin() + axis, value.shape().end()}, {strides.begin() + axis, strides.end()});
 }
 
+const Region* outside_branches(const Region* region) {
+  while (region->owner && region->owner->op == Op::branch) region = region->owner->parent;
+  return region;
+}
+
 class Placer {
  public:
   Placer(Module& module, Region& body, Placements& placements)
@@ -31,6 +37,7 @@ class Placer {
   void run() {
     note_uses(body_);
     visit(body_);
+    serve_yields(body_);
   }
 
  private:
@@ -39,12 +46,13 @@ class Placer {
     int at_last = 0;
     int besides_maps = 0;
     int64_t first_write = saturating::kMax;
+    std::vector<int64_t> moments;
   };
 
   void note_use(Value value, int64_t moment, bool by_map) {
     Uses& uses = uses_[root_of(value)];
     uses.at_last = moment == uses.last ? uses.at_last + 1 : 1;
-    uses.last = moment;
+    uses.last = uses.moments.emplace_back(moment);
     uses.besides_maps += !by_map || is_alias(value);
   }
 
@@ -62,13 +70,41 @@ class Placer {
     std::vector<Node*> nodes;
     for (Node* node : region.nodes) {
       for (Region* inner : node->regions) visit(*inner);
+      if (node->op == Op::branch) keep_results_in_place(*node);
+      for (Region* inner : node->regions) serve_yields(*inner);
       out_ = {&region, &nodes, node->source, schedule_.of(*node).begin};
       serve_operands(*node);
       nodes.push_back(node);
     }
-    out_ = {&region, &nodes, region.owner ? region.owner->source : 0, schedule_.of(region).end};
-    for (size_t i = 0; i < region.yields.size(); ++i) serve_yield(region.owner, i, region.yields[i]);
     region.nodes = std::move(nodes);
+  }
+
+  void serve_yields(Region& region) {
+    out_ = {&region, &region.nodes, region.owner ? region.owner->source : 0, schedule_.of(region).end};
+    for (size_t i = 0; i < region.yields.size(); ++i) serve_yield(region.owner, i, region.yields[i]);
+  }
+
+  // A carried value stays in its buffer through a branch whose arms pass it on, update it, or replace it unseen.
+  void keep_results_in_place(const Node& branch) {
+    std::unordered_set<size_t> taken;
+    for (size_t i = 0; i < branch.results.size(); ++i) {
+      const auto keeps = [&](const Region* arm, const Region* other) {
+        const std::optional<Placement> current = current_carried_value(arm->yields[i], *arm);
+        if (!current || is_boxed(module_, branch.results[i])) return false;
+        const Value root = root_of(arm->yields[i]);
+        const std::vector<int64_t>& uses = uses_[root].moments;
+        const bool is_passed_on = root.region() != arm;
+        if (is_passed_on && !schedule_.is_unused_after(root, uses, branch.parent, schedule_.of(branch).end))
+          return false;
+        const std::optional<Placement> theirs = current_carried_value(other->yields[i], *other);
+        const bool agrees = theirs && theirs->index == current->index
+                                ? is_passed_on || root_of(other->yields[i]).region() == other
+                                : is_passed_on && Schedule::count_within(uses, schedule_.of(*other)) == 0;
+        if (agrees && taken.insert(current->index).second) placements_.set(branch.results[i], *current);
+        return agrees;
+      };
+      if (!keeps(branch.regions[0], branch.regions[1])) keeps(branch.regions[1], branch.regions[0]);
+    }
   }
 
   void serve_operands(Node& node) {
@@ -124,34 +160,43 @@ class Placer {
     Value& base = update.operands[0];
     if (is_op(base, Op::grow)) return placements_.set(update.result(), {Kind::grown, base.node()});
     if (placements_.of(base).kind == Kind::grown) return placements_.set(update.result(), placements_.of(base));
-    if (const std::optional<Placement> current = is_consumable(base) ? current_carried_value(base) : std::nullopt)
+    if (const std::optional<Placement> current =
+            is_consumable(base) ? current_carried_value(base, *out_.region) : std::nullopt)
       return placements_.set(update.result(), *current);
     place(base, {Kind::updated, &update}, is_consumable(base) && is_ready(base, base), update.result());
   }
 
   void serve_yield(const Node* owner, size_t i, Value& yield) {
     if (!owner || is_boxed(module_, owner->results[i])) return box(yield);
-    if (owner->op == Op::branch) return place(yield, {Kind::yielded, owner, i}, true);
+    const std::optional<Placement> current = current_carried_value(yield, *out_.region);
+    if (owner->op == Op::branch) {
+      const Placement result = placements_.of(owner->results[i]);
+      if (result.kind == Kind::in_place && current && current->index == result.index) return;
+      return place(yield, {Kind::yielded, owner, i}, true);
+    }
     if (i >= carried_count(*owner)) return place(yield, {Kind::scanned, owner, i}, true);
-    const std::optional<Placement> current = current_carried_value(yield);
     if (!current || current->index != i) place(yield, {Kind::next, owner, i}, true);
   }
 
-  // If `value` is all of a buffer that this region's loop carries.
-  std::optional<Placement> current_carried_value(Value value) const {
+  // If `value` is all of a buffer that the innermost loop around `region` carries.
+  std::optional<Placement> current_carried_value(Value value, const Region& region) const {
     const Value root = whole_root_of(value);
-    if (!root || root.region() != out_.region || is_boxed(module_, root)) return std::nullopt;
+    if (!root || outside_branches(root.region()) != outside_branches(&region) || is_boxed(module_, root))
+      return std::nullopt;
     if (root.node())
       return placements_.of(root).kind == Kind::in_place ? std::optional(placements_.of(root)) : std::nullopt;
-    const Values& parameters = out_.region->parameters;
-    return Placement{Kind::in_place, out_.region->owner,
+    const Values& parameters = root.region()->parameters;
+    return Placement{Kind::in_place, root.region()->owner,
                      static_cast<size_t>(std::ranges::find(parameters, root) - parameters.begin() - 1)};
   }
 
   // Whether nothing but the current node needs it any more.
   bool is_consumable(Value value) {
-    const Uses& uses = uses_[root_of(value)];
-    return uses.last == out_.moment && uses.at_last == 1;
+    const Value root = root_of(value);
+    const Uses& uses = uses_[root];
+    if (root.region() == out_.region) return uses.last == out_.moment && uses.at_last == 1;
+    return Schedule::count_within(uses.moments, {out_.moment, out_.moment}) == 1 &&
+           schedule_.is_unused_after(root, uses.moments, out_.region, out_.moment);
   }
 
   // Whether the size of `target` is known by the time that `value` is first written.

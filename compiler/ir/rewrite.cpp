@@ -1,5 +1,6 @@
 // Walking and rebuilding expressions.
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -8,9 +9,25 @@
 namespace pliant {
 namespace {
 
-void visit_once(const Expr& expr, const std::function<void(const Expr&)>& visit,
-                std::unordered_set<const ExprNode*>& seen) {
-  if (!seen.insert(expr.get()).second) return;
+// Nearly all expressions are so small that a search of an array beats a hash table.
+class SeenNodes {
+ public:
+  bool is_new(const ExprNode* node) {
+    const auto known = std::span(first_).first(count_);
+    if (std::ranges::find(known, node) != known.end()) return false;
+    if (count_ == first_.size()) return others_.insert(node).second;
+    first_[count_++] = node;
+    return true;
+  }
+
+ private:
+  std::array<const ExprNode*, 32> first_;
+  size_t count_ = 0;
+  std::unordered_set<const ExprNode*> others_;
+};
+
+void visit_once(const Expr& expr, const std::function<void(const Expr&)>& visit, SeenNodes& seen) {
+  if (!seen.is_new(expr.get())) return;
   for (const Expr& operand : expr->operands) visit_once(operand, visit, seen);
   visit(expr);
 }
@@ -56,7 +73,7 @@ class Rewriter {
 }  // namespace
 
 void for_each_node(const Expr& expr, const std::function<void(const Expr&)>& visit) {
-  std::unordered_set<const ExprNode*> seen;
+  SeenNodes seen;
   visit_once(expr, visit, seen);
 }
 

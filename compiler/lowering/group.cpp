@@ -77,10 +77,12 @@ bool Group::can_overwrite(Value later, Value earlier) const {
     const Node& reader = *entry.first.node();
     for_each_node(reader.body[0], [&](const Expr& part) {
       if (!is_load(part) || part->tensor != earlier) return;
-      // A load at a fixed place in the row would be taken for the same load after the row has changed.
+      // A load outside the stage's own loops would be taken for the same load after the row has changed.
       const Atom* position = part->operands[axes.back()].dim().value_or(0).as_atom();
-      is_done_in_time &= position && position->kind == AtomKind::index &&
-                         (entry.second < stage || (entry.second == stage && is_aligned(reader, part)));
+      is_done_in_time &=
+          position && position->kind == AtomKind::index &&
+          (shared == 0 || std::cmp_greater(position->number, loop_axes(reader.result().shape())[shared - 1])) &&
+          (entry.second < stage || (entry.second == stage && is_aligned(reader, part)));
     });
   }
   return is_done_in_time;

@@ -7,79 +7,110 @@
 namespace pliant {
 namespace {
 
-// With more rows than this a step's product runs at full speed, and results for all steps would only leave the cache.
+// With more rows than this a step's product runs at full speed anyway.
 constexpr int64_t kFewRows = 16;
+// A chunk has rows enough to be worth a pass over the weights, or more if they are short. Its results stay in cache.
+constexpr int64_t kChunkRows = 128, kChunkElements = 1 << 16;
 
-class StepProducts {
+const Dim& counter_of(const Region& body) { return symbol_of(body.parameters[0]); }
+
+bool is_step_slice(const Module& module, const Region& body, Value x) {
+  const Atom* counter = counter_of(body).as_atom();
+  const auto moves = [&](const Expr& position) { return coefficient_of(position->dim, counter).value_or(0) != 0; };
+  return is_op(x, Op::view) && std::ranges::any_of(x.node()->body[0]->operands, moves) &&
+         std::ranges::none_of(x.shape(), [&](const Dim& size) { return size.mentions(counter); }) &&
+         needs_nothing_from(module, body, *x.node(), [&](Value used) { return used == body.parameters[0]; });
+}
+
+bool is_worth_hoisting(const Module& module, const Node& product) {
+  const Value x = product.operands[0];
+  return x.rank() == 2 && x.dim(0).range().low <= kFewRows && is_step_slice(module, *product.parent, x) &&
+         needs_nothing_from(module, *product.parent, product, [&](Value used) { return used == x; });
+}
+
+// A product for several steps at once. The first chunk is made before the loop, which carries it and makes the others.
+class ChunkedProduct {
  public:
-  StepProducts(Node& loop, Builder& outside)
-      : module_(outside.module()), body_(*loop.regions[0]), outside_(outside), trips_(max(loop.dims[0], 0)) {}
+  explicit ChunkedProduct(const Node& product)
+      : product_(product),
+        loop_(*product.parent->owner),
+        trips_(max(loop_.dims[0], 0)),
+        rows_(product.result().dim(0)),
+        columns_(product.result().dim(1)) {
+    const int64_t chunk_rows = std::max(kChunkRows, kChunkElements / std::max<int64_t>(columns_.range().high, 1));
+    const Dim most = max(floor_div(chunk_rows, max(rows_, 1)), 1);
+    is_one_chunk_ = proves_less_equal(trips_, most);
+    steps_ = is_one_chunk_ ? trips_ : clamp(ceil_div(trips_, max(ceil_div(trips_, most), 1)), 0, chunk_rows);
+  }
 
-  void hoist_into(std::unordered_map<const Node*, Value>& hoisted) {
-    for (const Node* node : body_.nodes) {
-      // What follows a check that stayed in the loop may rely on it.
-      if (node->op == Op::check) return;
-      if (node->op == Op::matmul && is_worth_hoisting(*node)) hoisted[node] = for_all_steps(*node);
-    }
+  void begin(Builder& outside) {
+    chunk_ = multiply(outside, 0);
+    if (is_one_chunk_) return;
+    Region& body = *loop_.regions[0];
+    place_ = carried_count(loop_);
+    loop_.operands.push_back(chunk_);
+    outside.module().add_result(loop_, chunk_.type());
+    std::rotate(loop_.results.begin() + place_, loop_.results.end() - 1, loop_.results.end());
+    chunk_ = outside.module().add_parameter(body, chunk_.type());
+    body.yields.insert(body.yields.begin() + place_, chunk_);
+  }
+
+  Value for_this_step(Builder& inside) const {
+    const Dim counter = counter_of(*product_.parent);
+    if (is_one_chunk_) return narrow_axis(inside, chunk_, 0, counter * rows_, rows_);
+    // Chunks have one size, so the last may begin a few steps early.
+    const Dim due = floor_div(counter, steps_) * steps_, first = min(due, trips_ - steps_);
+    const Value chunk = inside.branch(
+        equal(due, max(counter, 1)), [&] { return Values{multiply(inside, first)}; },
+        [&] { return Values{chunk_}; })[0];
+    product_.parent->yields[place_] = chunk;
+    return narrow_axis(inside, chunk, 0, (counter - first) * rows_, rows_);
   }
 
  private:
-  const Dim& counter() const { return symbol_of(body_.parameters[0]); }
-
-  // Slices that move with the counter are parts of a tensor that exists, which bounds the size of all their products.
-  bool is_step_slice(Value x) const {
-    const auto moves = [&](const Expr& position) {
-      const std::optional<Dim> step = coefficient_of(position->dim, counter().as_atom());
-      return step && step != 0;
-    };
-    return is_op(x, Op::view) && std::ranges::any_of(x.node()->body[0]->operands, moves) &&
-           std::ranges::none_of(x.shape(), [&](const Dim& size) { return size.mentions(counter().as_atom()); }) &&
-           needs_nothing_from(module_, body_, *x.node(), [&](Value used) { return used == body_.parameters[0]; });
-  }
-
-  bool is_worth_hoisting(const Node& product) const {
-    const Value x = product.operands[0];
-    return x.rank() == 2 && x.dim(0).range().low <= kFewRows && is_step_slice(x) &&
-           needs_nothing_from(module_, body_, product, [&](Value used) { return used == x; });
-  }
-
-  Value for_all_steps(const Node& product) {
-    Builder& b = outside_;
-    b.set_source(product.source);
-    const Value x = product.operands[0];
-    const Dim rows = x.dim(0), columns = product.result().dim(1);
-    const Value slices = b.map({trips_, rows, x.dim(1)}, [&](const Dims& i) {
+  Value multiply(Builder& b, const Dim& first) const {
+    b.set_source(product_.source);
+    const Value x = product_.operands[0];
+    const Atom* counter = counter_of(*product_.parent).as_atom();
+    const Value slices = b.map({steps_, rows_, x.dim(1)}, [&](const Dims& i) {
       return rewrite(x[{i[1], i[2]}], {.leaf = [&](const Atom& leaf) {
-                       return &leaf == counter().as_atom() ? std::optional(i[0]) : std::nullopt;
+                       return &leaf == counter ? std::optional(first + i[0]) : std::nullopt;
                      }});
     });
-    const auto repeated = [&](const Dims& i) { return product.operands[2][{mod(i[0], rows), i[1]}]; };
-    const Value addend = product.operands.size() > 2 ? b.map({trips_ * rows, columns}, repeated) : Value();
+    const auto repeated = [&](const Dims& i) { return product_.operands[2][{mod(i[0], rows_), i[1]}]; };
+    const Value addend = product_.operands.size() > 2 ? b.map({steps_ * rows_, columns_}, repeated) : Value();
     const Value all =
-        b.packed_matmul(b.reshape(slices, {trips_ * rows, x.dim(1)}), product.operands[1], columns, addend);
-    all.node()->absorbed = product.absorbed;
+        b.packed_matmul(b.reshape(slices, {steps_ * rows_, x.dim(1)}), product_.operands[1], columns_, addend);
+    all.node()->absorbed = product_.absorbed;
     return all;
   }
 
-  Module& module_;
-  Region& body_;
-  Builder& outside_;
-  Dim trips_;
+  const Node& product_;
+  Node& loop_;
+  Dim trips_, rows_, columns_;
+  Dim steps_;  // In a chunk.
+  bool is_one_chunk_;
+  Value chunk_;       // As the loop's body sees it.
+  size_t place_ = 0;  // Among the carried values.
 };
 
 }  // namespace
 
 void hoist_step_products(Module& module) {
-  std::unordered_map<const Node*, Value> hoisted;
-  edit_nodes(module, [&](Node& node, Builder& b, Replacements&) {
-    if (node.op == Op::loop && !has_early_exit(node)) StepProducts(node, b).hoist_into(hoisted);
+  std::unordered_map<const Node*, ChunkedProduct> hoisted;
+  edit_nodes(module, [&](const Node& loop, Builder& b, Replacements&) {
+    if (loop.op != Op::loop || has_early_exit(loop)) return;
+    for (const Node* node : loop.regions[0]->nodes) {
+      // What follows a check that stayed in the loop may rely on it.
+      if (node->op == Op::check) return;
+      if (node->op == Op::matmul && is_worth_hoisting(module, *node))
+        hoisted.try_emplace(node, *node).first->second.begin(b);
+    }
   });
   if (hoisted.empty()) return;
-  edit_nodes(module, [&](Node& node, Builder& b, Replacements& replacements) {
-    const auto found = hoisted.find(&node);
-    if (found == hoisted.end()) return;
-    const Dim rows = node.result().dim(0), counter = symbol_of(node.parent->parameters[0]);
-    replacements.add(node.result(), narrow_axis(b, found->second, 0, counter * rows, rows));
+  edit_nodes(module, [&](const Node& node, Builder& b, Replacements& replacements) {
+    if (const auto found = hoisted.find(&node); found != hoisted.end())
+      replacements.add(node.result(), found->second.for_this_step(b));
   });
 }
 

@@ -26,7 +26,7 @@ void recover_loops(Module& module);
 // Makes products of one matrix by several others a single product.
 void merge_products(Module& module);
 
-// Multiplies the slices that a loop's steps take from a tensor all at once, before the loop, if a step has few rows.
+// Multiplies the slices that a loop's steps take from a tensor many at a time, if a step has few rows.
 void hoist_step_products(Module& module);
 
 // Gives a carried value that grows by concatenation a buffer with room to spare, so that a step copies only its part.

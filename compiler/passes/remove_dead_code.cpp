@@ -8,7 +8,8 @@ namespace {
 
 class Liveness {
  public:
-  Liveness(const Module& module, const Region& body) : module_(module), values_(module.value_count()) {
+  Liveness(const Module& module, const Region& body)
+      : module_(module), values_(module.value_count()), nodes_by_result_(values_) {
     for (const Value output : body.yields) need(output);
     for_each_node(body, [&](const Node& node) {
       if (node.op == Op::check || node.op == Op::call) need(&node);
@@ -21,9 +22,13 @@ class Liveness {
   }
 
   bool is_live(Value value) const { return values_[value.id()]; }
-  bool is_live(const Node* node) const { return nodes_.contains(node); }
+  bool is_live(const Node* node) const {
+    return has_fixed_results(*node) ? nodes_by_result_[node->result().id()] : other_nodes_.contains(node);
+  }
 
  private:
+  static bool has_fixed_results(const Node& node) { return !node.results.empty() && node.regions.empty(); }
+
   void need(Value value) {
     if (is_live(value)) return;
     values_[value.id()] = true;
@@ -35,7 +40,12 @@ class Liveness {
   }
 
   void need(const Node* node) {
-    for (; node && nodes_.insert(node).second; node = node->parent->owner) {
+    for (; node && !is_live(node); node = node->parent->owner) {
+      if (has_fixed_results(*node)) {
+        nodes_by_result_[node->result().id()] = true;
+      } else {
+        other_nodes_.insert(node);
+      }
       if (node->regions.empty()) {
         for_each_use(module_, *node, [&](Value value) { need(value); });
       } else {
@@ -62,8 +72,8 @@ class Liveness {
   }
 
   const Module& module_;
-  std::vector<bool> values_;
-  std::unordered_set<const Node*> nodes_;
+  std::vector<bool> values_, nodes_by_result_;
+  std::unordered_set<const Node*> other_nodes_;
   Values pending_;
 };
 

@@ -39,3 +39,79 @@ def test_a_cache_that_grows_is_read_and_returned_and_leaves_its_start_alone():
         for steps, n, m in [(1, 0, 1), (40, 3, 2), (3, 70, 0), (5, 1, 1)]
     ]
     check(parse(graph, axes=ints(1)), *feeds, atol=1e-4)
+
+
+def test_a_diagonal_is_read_from_the_pass_that_it_belongs_to():
+    graph = """(float[n, n] x) => (y) {
+        s = Exp(x)  total = ReduceSum(s, axes)  d = Einsum<equation = "ii->i">(s)  column = Unsqueeze(d, axes)
+        divisor = Add(total, column)  t = Div(s, divisor)  top = ReduceMax(t, axes)
+        e = Einsum<equation = "ii->i">(t)  other = Unsqueeze(e, axes)  factor = Add(top, other)  y = Mul(t, factor)
+    }"""
+    check(parse(graph, axes=ints(1)), {"x": normal(5, 5)})
+
+
+def test_step_products_are_made_in_chunks_of_bounded_size():
+    graph = """(float[steps, rows, 8] x) => (y) {
+        y = Scan(x) <num_scan_inputs = 1, body = g (float[rows, 8] row) => (best) {
+            scores = MatMul(row, w)  best = ReduceMax(scores, axes)
+        }>
+    }"""
+    model = parse(graph, w=normal(8, 2000), axes=ints(1))
+    sizes = [(1, 1), (128, 1), (129, 1), (1000, 1), (131, 3), (3, 200)]
+    check(model, *({"x": normal(steps, rows, 8)} for steps, rows in sizes))
+    assert load(model, memory_limit=2 << 20).run([normal(5000, 1, 8)])[0].shape == (5000, 1, 1)
+
+
+SET = "ScatterND(a, first, row)"
+APPEND = "Concat<axis = 0>(a, row)"
+
+
+def either(then, otherwise):
+    return f"If(odd) <then_branch = p () => (r) {{ r = {then} }}, else_branch = q () => (s) {{ s = {otherwise} }}>"
+
+
+def loop_with(step):
+    graph = f"""(int64 steps, float[n, 3] x) => (y, sums) {{
+        y, sums = Loop(steps, "", x) <body = g (int64 t, bool go, float[?, 3] a) => (go, next, sum) {{
+            rest = Mod(t, two)  odd = Cast<to = 9>(rest)  time = Cast<to = 1>(t)  row = Mul(ones, time)
+            {step}
+        }}>
+    }}"""
+    return parse(graph, two=np.array(2), first=ints(0)[None], ones=np.ones((1, 3), np.float32), axes=ints(0))
+
+
+LOOP_FEEDS = [{"steps": np.array(steps), "x": normal(n, 3)} for steps, n in [(1, 1), (2, 4), (77, 2)]]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        f"next = {either(SET, 'Identity(a)')}",
+        f"next = {either('Identity(a)', SET)}",
+        f"next = {either(SET, 'ScatterND(a, first, ones)')}",
+    ],
+)
+def test_an_update_in_a_branch_needs_no_second_buffer(step):
+    model = loop_with(f"{step}  sum = ReduceSum(next, axes)")
+    check(model, *LOOP_FEEDS)
+    large = normal(100_000, 3)
+    load(model, memory_limit=int(2.5 * large.nbytes)).run([np.array(3), large])
+
+
+@pytest.mark.parametrize("seen", ["a", "next"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        f"next = {either(SET, 'Identity(a)')}",
+        f"next = {either('Neg(x)', 'Identity(a)')}",
+        f"next = {either('Add(a, x)', 'Identity(a)')}",
+        f"next = {either(SET, 'Neg(a)')}",
+        f"next = {either(APPEND, 'Identity(a)')}",
+        f"next = {either(APPEND, 'Concat<axis = 0>(a, ones)')}",
+        f"k = {APPEND}  next = Concat<axis = 0>(k, ones)",
+        f"k = {APPEND}  next = {either('Concat<axis = 0>(k, ones)', 'Identity(k)')}",
+        f"k = {APPEND}  next = {either('Concat<axis = 0>(a, ones)', 'Identity(k)')}",
+    ],
+)
+def test_a_carried_value_that_branches_change_is_seen_as_it_was(step, seen):
+    check(loop_with(f"{step}  last = Mul({seen}, time)  sum = ReduceSum(last, axes)"), *LOOP_FEEDS)

@@ -1,6 +1,6 @@
 # run: hoist_step_products remove_dead_code
-func @f(%x: f32[n, 2, 4], %w: f32[1, 4, 16], %zero: f32[2, 5]) {
-  %y: f32[2, 5] = loop n, %zero do(t, %sum: f32[2, 5]) {
+func @f(%x: f32[9, 2, 4], %w: f32[1, 4, 16], %zero: f32[2, 5]) {
+  %y: f32[2, 5] = loop 9, %zero do(t, %sum: f32[2, 5]) {
     %rows: f32[2, 4] = view %x[t, i0, i1]
     %product: f32[2, 5] = matmul %rows, %w
     %next: f32[2, 5] = map %sum[i0, i1] + %product[i0, i1]
@@ -9,10 +9,10 @@ func @f(%x: f32[n, 2, 4], %w: f32[1, 4, 16], %zero: f32[2, 5]) {
   return %y
 }
 # expect:
-func @f(%x: f32[n, 2, 4], %w: f32[1, 4, 16], %zero: f32[2, 5]) {
-  %rows: f32[2 * n, 4] = reshape %x
-  %all: f32[2 * n, 5] = matmul %rows, %w
-  %y: f32[2, 5] = loop n, %zero do(t, %sum: f32[2, 5]) {
+func @f(%x: f32[9, 2, 4], %w: f32[1, 4, 16], %zero: f32[2, 5]) {
+  %rows: f32[18, 4] = reshape %x
+  %all: f32[18, 5] = matmul %rows, %w
+  %y: f32[2, 5] = loop 9, %zero do(t, %sum: f32[2, 5]) {
     %next: f32[2, 5] = map %sum[i0, i1] + %all[i0 + 2 * t, i1]
     yield %next
   }
