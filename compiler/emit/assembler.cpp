@@ -83,12 +83,15 @@ std::vector<Assembler::Word> Assembler::compute(const Dims& dims) {
   return registers;
 }
 
-// dim = factor * scale + rest, with the innermost atom as the factor, so that the other two can leave its loop.
+// dim = factor * scale + rest, with the innermost atom as the factor, so that the other two can leave its loop. Among
+// equals it is the newest, so that running totals, such as the places of a concat's parts, build on each other.
 void Assembler::compute_sum(size_t depth, Word result, const Dim& dim) {
   const Atom* factor = nullptr;
   for (const Term& term : dim.terms())
     for (const Atom* candidate : term.factors)
-      if (!factor || depth_of(candidate->self) > depth_of(factor->self)) factor = candidate;
+      if (!factor ||
+          std::pair(depth_of(candidate->self), candidate->id) > std::pair(depth_of(factor->self), factor->id))
+        factor = candidate;
   std::vector<Term> scaled, others;
   for (Term term : dim.terms()) {
     const auto found = std::ranges::find(term.factors, factor);

@@ -52,7 +52,8 @@ class AxisResizer {
   Expr coordinate(const Dim& position) const {
     const Expr i = real(position), last = real(from_ - 1), scaled = scale_ * real(from_);
     const Expr length = target_.scale && options_.fractional_length ? scaled : real(target_.size);
-    Expr centred = (i + 0.5) / scale_ - 0.5;
+    // Without the rounded ratio of the sizes, a place exactly between two elements stays there.
+    Expr centred = (target_.scale ? (i + 0.5) / scale_ : (i + 0.5) * real(from_) / real(target_.size)) - 0.5;
     switch (options_.alignment) {
       case Alignment::centres: break;
       case Alignment::centres_or_first: return select(length > 1, centred, 0);

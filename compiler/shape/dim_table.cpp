@@ -18,6 +18,10 @@ bool comes_first(const Term& a, const Term& b) {
 }
 
 void merge_leaves(std::vector<const Atom*>& leaves, std::span<const Atom* const> more) {
+  if (leaves.empty() || more.empty() || is_older(leaves.back(), more.front())) {
+    leaves.insert(leaves.end(), more.begin(), more.end());
+    return;
+  }
   if (std::ranges::includes(leaves, more, is_older)) return;
   std::vector<const Atom*> merged;
   std::ranges::set_union(leaves, more, std::back_inserter(merged), is_older);

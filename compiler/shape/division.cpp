@@ -83,7 +83,7 @@ Dim floor_div(const Dim& a, const Dim& b) {
 }
 
 Dim ceil_div(const Dim& a, const Dim& b) {
-  return b.constant() > 0 && is_modest(b) ? floor_div(a + b - 1, b) : -floor_div(-a, b);
+  return b.constant() > 0 && is_modest(a) && is_modest(b) ? floor_div(a + b - 1, b) : -floor_div(-a, b);
 }
 
 Dim mod(const Dim& a, const Dim& b) { return a - b * floor_div(a, b); }

@@ -77,6 +77,17 @@ size_t parse_count(const onnx::StringStringEntryProto& entry) {
 
 }  // namespace
 
+// A model cache links to the model and to its data alike, and keeps both in one other folder.
+void TensorReader::refuse_link_to_elsewhere(const std::filesystem::path& data) const {
+  std::error_code failure;
+  const std::filesystem::path target = std::filesystem::canonical(data, failure);
+  if (failure) return;
+  for (const auto& folder : {std::filesystem::canonical(folder_), std::filesystem::canonical(file_).parent_path()})
+    if (*target.lexically_relative(folder).begin() != "..") return;
+  throw Error(ErrorCode::model, "expected external data within the model's folder, but {:?} is a link to {:?}",
+              data.string(), target.string());
+}
+
 SharedBytes TensorReader::external_bytes(const onnx::TensorProto& proto, int64_t expected) {
   std::string location;
   size_t offset = 0, length = expected;
@@ -85,11 +96,11 @@ SharedBytes TensorReader::external_bytes(const onnx::TensorProto& proto, int64_t
     if (entry.key() == "offset") offset = parse_count(entry);
     if (entry.key() == "length") length = parse_count(entry);
   }
-  // Links are followed: model caches keep their files elsewhere, and link to them from the model's folder.
   const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
   if (relative.empty() || relative.is_absolute() || *relative.begin() == "..")
     throw Error(ErrorCode::model, "expected external data within the model's folder, found {:?}", location);
   if (!files_.contains(location)) {
+    refuse_link_to_elsewhere(folder_ / relative);
     try {
       files_[location] = map_file(folder_ / relative);
     } catch (const Error& error) {

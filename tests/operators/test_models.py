@@ -119,3 +119,13 @@ def test_external_data(load_external):
 def test_bad_external_data(load_external, location, offset, message):
     with pytest.raises(pliant.Error, match=message):
         load_external(location, offset)
+
+
+def test_external_data_may_be_linked_only_as_a_cache_links_it(load_external, tmp_path):
+    folder = tmp_path / "model"
+    (folder / "link.bin").symlink_to(tmp_path / "weights.bin")
+    with pytest.raises(pliant.Error, match="is a link to"):
+        load_external("link.bin", 4)
+    (folder / "model.onnx").rename(tmp_path / "blob")
+    (folder / "model.onnx").symlink_to(tmp_path / "blob")
+    assert_same(pliant.load(folder / "model.onnx").run([]), [floats(-1, -2, -3)])

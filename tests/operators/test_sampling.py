@@ -56,3 +56,7 @@ def test_refusals():
     check_refusal("scales above 0", "Resize", IMAGE, None, floats(1, 1, np.nan, 1))
     check_refusal("scales or sizes, found neither", "Resize", IMAGE)
     check_refusal("batch indices to be from 0 to 1", "RoiAlign", IMAGE, floats([0, 0, 1, 1]), ints(2))
+
+
+def test_a_place_between_two_elements_goes_the_preferred_way():
+    check_cases("Resize", [[np.arange(14, dtype=np.float32)[None], None, None, ints(1, 19)]])

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import check_cases, check_refusal, floats, ints, normal, reference
+from harness import assert_same, check_cases, check_refusal, floats, ints, normal, reference, run_node
 
 SHAPES = [(3, 5, 2), (1, 1, 1), (0, 2, 3), (2, 17, 0)]
 
@@ -63,6 +63,11 @@ def test_blocks(op_type, attributes):
 def test_range(dtype):
     bounds = [(2, 9, 3), (5, -6, -2), (3, 3, 1), (4, 0, 1)]
     check_cases("Range", [[dtype(number) for number in three] for three in bounds])
+
+
+def test_a_range_that_ends_at_the_largest_integer():
+    start, limit = np.int64(2**63 - 6), np.int64(2**63 - 1)
+    assert_same(run_node("Range", start, limit, np.int64(2), constant=[1, 2]), [start + ints(0, 2, 4)])
 
 
 def test_diagonals():

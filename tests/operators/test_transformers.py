@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import check_cases, check_refusal, integers, normal
+from harness import assert_same, check_cases, check_node, check_refusal, integers, normal, run_node
 
 MICROSOFT = {"domain": "com.microsoft"}
 SIZES = [(2, 3, 4), (1, 1, 9), (3, 5, 0)]  # Batch, new positions, past positions.
@@ -67,3 +67,16 @@ def test_refusals():
     inputs = [normal(1, 2, 5), normal(5, 24)]
     check_refusal("do_rotary", "Attention", *inputs, num_heads=2, do_rotary=1, **MICROSOFT)
     check_refusal("divides into 3 heads", "Attention", *inputs, num_heads=3, **MICROSOFT)
+
+
+@pytest.mark.parametrize("queries", [1, 2])
+def test_causal_queries_are_the_last_in_a_cache_with_room_to_spare(queries):
+    q, k, v = normal(2, 1, queries, 4), normal(2, 1, 5, 4), normal(2, 1, 5, 2)
+    check_node("Attention", q, k, v, None, None, None, np.array([4, 2]), is_causal=1, opset=24)
+
+
+def test_a_mask_of_one_key_broadcasts_before_opset_24():
+    q, k, v = normal(1, 1, 3, 4), normal(1, 1, 5, 4), normal(1, 1, 5, 2)
+    weights = np.exp(q @ k.swapaxes(2, 3) / 2)
+    expected = weights / weights.sum(-1, keepdims=True) @ v
+    assert_same(run_node("Attention", q, k, v, np.zeros((3, 1), np.float32), opset=23), [expected])

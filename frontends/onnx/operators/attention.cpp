@@ -33,12 +33,15 @@ Value extended_mask(Builder& b, Value mask, const Dim& keys) {
 Value masked_scores(OnnxNode& node, Value scores, const Dim& past) {
   Builder& b = node.b;
   if (const Value mask = node.optional_input(3))
-    scores = add_attention_bias(b, scores, extended_mask(b, mask, scores.dim(3)));
-  if (node.flag("is_causal")) scores = mask_future(b, scores, past);
+    scores = add_attention_bias(b, scores, node.opset >= 24 ? extended_mask(b, mask, scores.dim(3)) : mask);
+  const bool is_causal = node.flag("is_causal");
   const Value lengths = node.optional_input(6);
-  if (!lengths) return scores;
+  if (!lengths) return is_causal ? mask_future(b, scores, past) : scores;
   require_shape(b, lengths, {scores.dim(0)}, "nonpad_kv_seqlen");
-  return penalize_scores(b, scores, -HUGE_VAL, [&](const Dims& index) { return index[3] < lengths[{index[0]}]; });
+  // The queries are the last of the keys that a cache holds so far.
+  return penalize_scores(b, scores, -HUGE_VAL, [&](const Dims& index) {
+    return index[3] + (is_causal ? scores.dim(2) - 1 - index[2] : 0) < lengths[{index[0]}];
+  });
 }
 
 Outputs attention(OnnxNode& node) {
@@ -100,6 +103,7 @@ Outputs microsoft_rotary_embedding(OnnxNode& node) {
     const Value first = b.reshape(positions, {});
     positions = b.map({1, x.dim(-2)}, [&](const Dims& index) { return cast(first[{}], DType::i64) + index[1]; });
   }
+  b.require_equal(x.dim(-2), positions.dim(1), "expected {} positions in a row, found {}");
   const Value cosines = gather(b, node.input(2), positions, 0), sines = gather(b, node.input(3), positions, 0);
   const int64_t heads = node.integer("num_heads", 0);
   return rotate(node, heads != 0 ? heads : floor_div(x.dim(-1), cosines.dim(-1) * 2), cosines, sines);
