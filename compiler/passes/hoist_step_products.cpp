@@ -24,7 +24,8 @@ bool is_step_slice(const Module& module, const Region& body, Value x) {
 
 bool is_worth_hoisting(const Module& module, const Node& product) {
   const Value x = product.operands[0];
-  return x.rank() == 2 && x.dim(0).range().low <= kFewRows && is_step_slice(module, *product.parent, x) &&
+  return x.rank() == 2 && std::ranges::count(product.operands, x) == 1 && x.dim(0).range().low <= kFewRows &&
+         is_step_slice(module, *product.parent, x) &&
          needs_nothing_from(module, *product.parent, product, [&](Value used) { return used == x; });
 }
 
