@@ -42,7 +42,8 @@ Dims broadcast_shapes(Builder& b, const Dims& first, const Dims& second) {
     if (x != y && x != 1 && y != 1)
       b.require(
           either(equal(x, y), either(equal(x, 1), equal(y, 1))),
-          fmt::format("cannot broadcast {} with {}: on axis -{} the sizes are {{}} and {{}}", first, second, back),
+          fmt::format("cannot broadcast [{}] with [{}]: on axis -{} the sizes are {{}} and {{}}",
+                      fmt::join(first, ", "), fmt::join(second, ", "), back),
           {x, y});
   }
   return shape;
