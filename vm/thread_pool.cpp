@@ -80,7 +80,8 @@ class Part {
     for (uint32_t open = open_.load(); open != 0 && open != kClosed;) {
       const uint32_t first = open >> 16, end = open & 0xffff, count = (end - first + 1) / 2;
       const uint32_t rest = count == end - first ? 0 : from == From::front ? open + (count << 16) : open - count;
-      if (open_.replace(open, rest)) return from == From::front ? Pieces{first, first + count} : Pieces{end - count, end};
+      if (open_.replace(open, rest))
+        return from == From::front ? Pieces{first, first + count} : Pieces{end - count, end};
     }
     return {};
   }

@@ -165,7 +165,8 @@ std::optional<Value> emit_interleaved_load(const Access& lowest, int own, int la
   if (last == 0 || !lowest.index.is_linear() || !(is_whole || has_quick_masks(lowest))) return {};
   const int64_t stride = lowest.index.stride.known_integer().value_or(0);
   if (stride <= last || stride > kMaxShuffledStride) return {};
-  return convert((is_whole ? read_shuffled : read_shuffled_part)(lowest, static_cast<int>(stride), own, last), lowest.type);
+  return convert((is_whole ? read_shuffled : read_shuffled_part)(lowest, static_cast<int>(stride), own, last),
+                 lowest.type);
 }
 
 Value emit_load_if(const Access& access, const LaneValue& guard) {

@@ -63,7 +63,7 @@ inline uintptr_t address_of(const float* base, int64_t offset) {
 // For strips of `rows` rows in all to fetch, a slice each, the panels that are `distance` elements after theirs.
 inline Lookahead panels_ahead(const Strip& strip, int64_t distance, int64_t rows) {
   return {.at = Lookahead::At::panels,
-.address = address_of(strip.packed, distance),
+          .address = address_of(strip.packed, distance),
           .column_bytes = strip.panel_stride / kPanelWidth * kFloat,
           .step_bytes = std::min(kCacheLine, ceil_div(kUnroll * kPanelWidth * kFloat * kMaxTileRows, rows))};
 }
@@ -75,8 +75,8 @@ inline void multiply_strip(Isa isa, const Strip& strip, int64_t rows, Span colum
                            int64_t max_panels = kMaxTilePanels) {
   if (isa == Isa::portable) return multiply_portable(strip, rows, columns);
   const auto run_tiles = [&](int64_t width, int64_t end) {
-    const TileKind kind{static_cast<int>(rows), static_cast<int>(width), strip.lookahead ? strip.lookahead->at : Lookahead::At::nothing,
-                        strip.patches != nullptr};
+    const TileKind kind{static_cast<int>(rows), static_cast<int>(width),
+                        strip.lookahead ? strip.lookahead->at : Lookahead::At::nothing, strip.patches != nullptr};
     if (columns.begin < end) StripCache::get(isa, kind)(&strip, columns.begin, end);
     columns.begin = end;
   };

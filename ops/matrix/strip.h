@@ -68,7 +68,8 @@ class StripCache {
  public:
   // `isa` is avx2 or avx512.
   static StripFunction get(Isa isa, TileKind kind) {
-    Entry& entry = entries_[isa == Isa::avx512][kind.reads_patches][static_cast<int>(kind.looks_at)][kind.rows - 1][kind.columns - 1];
+    Entry& entry = entries_[isa == Isa::avx512][kind.reads_patches][static_cast<int>(kind.looks_at)][kind.rows - 1]
+                           [kind.columns - 1];
     const StripFunction function = entry.function.load(std::memory_order_acquire);
     return function != nullptr ? function : generate(entry, isa, kind);
   }
