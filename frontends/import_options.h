@@ -17,7 +17,7 @@ struct InputShape {
 
 struct ImportOptions {
   std::map<std::string, InputShape, std::less<>> shapes;  // By input name.
-  std::vector<Library> libraries;  // What the model will be linked with, which tells the types that imports give.
+  std::vector<Library> libraries;    // What the model will be linked with, which tells the types that imports give.
   std::vector<std::string> exports;  // Functions of an ONNX model to compile on their own as well.
 };
 

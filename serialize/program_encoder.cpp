@@ -91,7 +91,8 @@ Offset<schema::Function> Encoder::encode(const Function& function) {
   const auto exported_as = encode(function.exported_as);
   const auto memory = encode(function.memory);
   return schema::CreateFunction(builder_, name, inputs, outputs, integers, addresses, function.register_count,
-                                function.object_count, function.block_count, code, exported_as, function.string_table, memory);
+                                function.object_count, function.block_count, code, exported_as, function.string_table,
+                                memory);
 }
 
 Offset<schema::Import> Encoder::encode(const Import& import) {

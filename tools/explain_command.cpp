@@ -50,8 +50,9 @@ void print_advice(const Explanation::Advice& advice) {
   if (advice.shapes.empty()) {
     fmt::print("  {}\n", advice.remains.empty() ? "every size is static" : "no --shape makes these sizes static");
   } else {
-    fmt::print("  with numbers in --shape '{}'\n  every size is static", fmt::join(advice.shapes, "' --shape '"));
-    fmt::print("{}\n", advice.remains.empty() ? "" : fmt::format(" but those with {}", fmt::join(advice.remains, ", ")));
+    fmt::print("  --shape '{}'\n", fmt::join(advice.shapes, "' --shape '"));
+    fmt::print("  with a number for each <name>, makes every size static{}\n",
+               advice.remains.empty() ? "" : fmt::format(" but those with {}", fmt::join(advice.remains, ", ")));
   }
 }
 

@@ -32,7 +32,8 @@ void print_linkage(const Program& program) {
   fmt::print("exports\n");
   for (const Function& function : program.functions)
     if (!function.exported_as.empty())
-      fmt::print("  {}\n", &function == program.functions.data() ? function.exported_as + "  (the model)" : describe_export(function));
+      fmt::print("  {}\n", &function == program.functions.data() ? function.exported_as + "  (the model)"
+                                                                 : describe_export(function));
   if (!program.imports.empty()) fmt::print("imports\n");
   for (const Import& import : program.imports)
     fmt::print("  {}  ({})\n", describe_import(import),

@@ -99,7 +99,10 @@ int dispatch(int argc, char** argv) {
   } else if (test->parsed()) {
     return test_command(folders, call.model.optimize) ? kDone : kFailed;
   } else if (inspect->parsed()) {
-    inspect_command(call.model, ir ? Listing::ir : bytecode ? Listing::bytecode : dot ? Listing::dot : Listing::summary);
+    inspect_command(call.model, ir         ? Listing::ir
+                                : bytecode ? Listing::bytecode
+                                : dot      ? Listing::dot
+                                           : Listing::summary);
   } else if (explain->parsed()) {
     explain_command(call.model, value, json);
   } else if (bench->parsed()) {

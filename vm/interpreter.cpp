@@ -66,7 +66,11 @@ class ShapeOperand {
 }  // namespace
 
 Interpreter::Interpreter(const Executable& executable, ThreadPool* pool, Memory& memory, Boundary& boundary)
-    : executable_(executable), kernels_(executable.kernels().data()), pool_(pool), memory_(memory), boundary_(boundary) {
+    : executable_(executable),
+      kernels_(executable.kernels().data()),
+      pool_(pool),
+      memory_(memory),
+      boundary_(boundary) {
   prepare_frame(0, 0);
 }
 

@@ -32,7 +32,7 @@ class Interpreter {
     std::vector<Slot> registers;
     std::vector<Datum> objects;
     std::vector<Block> blocks;
-    const uint32_t* results = nullptr;  // During a call from this frame: the `call` instruction's last field.
+    const uint32_t* results = nullptr;      // During a call from this frame: the `call` instruction's last field.
     const uint32_t* import_call = nullptr;  // And its first, if it is a `call_import`.
   };
   struct KernelCall {

@@ -167,7 +167,8 @@ Program with_entry(Program program, std::string_view name) {
   for (Import& import : program.imports)
     if (import.function) import.function = swapped(*import.function);
   for (Function& function : program.functions)
-    renumber(function.code, [&](Field field, uint32_t word) { return field == Field::function ? swapped(word) : word; });
+    renumber(function.code,
+             [&](Field field, uint32_t word) { return field == Field::function ? swapped(word) : word; });
   return program;
 }
 

@@ -49,6 +49,11 @@ class Drawing {
         "node [fontname=Helvetica, fontsize=10, shape=box, style=\"rounded,filled\", fillcolor=white]\n"
         "edge [color=gray35, arrowsize=0.7]\n";
     for (const IrFunction& function : module_.functions) {
+      used_.insert(function.body->yields.begin(), function.body->yields.end());
+      for_each_node(*function.body, [&](const Node& node) {
+        used_.insert(node.operands.begin(), node.operands.end());
+        for (const Region* inner : node.regions) used_.insert(inner->yields.begin(), inner->yields.end());
+      });
       const bool is_alone = module_.functions.size() == 1;
       if (!is_alone) open_box({"function " + function.name}, "white");
       draw_function(function);
@@ -99,7 +104,7 @@ class Drawing {
         open_box({"fused kernel"}, "#fdf0d0");
         for (const Node* member : kernel) draw_node(*member);
         out_ += "}\n";
-      } else if (node.op != Op::constant) {
+      } else if (node.op != Op::constant && (node.op != Op::view || used_.contains(node.result()))) {
         draw_node(node);
       }
     }
@@ -130,8 +135,9 @@ class Drawing {
 
     const bool is_product = node.op == Op::matmul || node.op == Op::convolve;
     const bool is_free = node.op == Op::view || node.op == Op::reshape || node.op == Op::concat;
-    const size_t id =
-        add_node(std::move(lines), is_product ? ", fillcolor=\"#d3ecd3\"" : is_free ? ", style=\"rounded,dashed\"" : "");
+    const size_t id = add_node(std::move(lines), is_product ? ", fillcolor=\"#d3ecd3\""
+                                                 : is_free  ? ", style=\"rounded,dashed\""
+                                                            : "");
     std::unordered_set<Value> connected;
     for (const Value operand : node.operands)
       if (connected.insert(operand).second) connect(operand, id);
@@ -140,9 +146,10 @@ class Drawing {
 
   void draw_loop(const Node& loop) {
     const Region& body = *loop.regions[0];
+    const std::string counter = symbols_.text(symbol_of(body.parameters[0]));
     Lines title = sources_of(loop);
-    title.insert(title.begin(),
-                 fmt::format("loop: {}{} trips", has_early_exit(loop) ? "up to " : "", symbols_.text(loop.dims[0])));
+    title.insert(title.begin(), fmt::format("loop while {} < {}{}", counter, symbols_.text(loop.dims[0]),
+                                            has_early_exit(loop) ? ", or until it stops" : ""));
     open_box(std::move(title), "#dfeaf8");
     for (size_t i = 0; i < carried_count(loop); ++i) {
       const Value carried = carried_parameter(loop, i);
@@ -152,8 +159,7 @@ class Drawing {
     for (size_t i = 0; i < body.yields.size(); ++i) {
       const bool is_carried = i < carried_count(loop);
       connect(body.yields[i], drawn_[loop.results[i]] = add_port(is_carried ? "next" : "scan", loop.results[i]));
-      if (is_carried)
-        connect(loop.results[i], drawn_[carried_parameter(loop, i)], " [style=dashed, constraint=false]");
+      if (is_carried) connect(loop.results[i], drawn_[carried_parameter(loop, i)], " [style=dashed, constraint=false]");
     }
     out_ += "}\n";
   }
@@ -176,7 +182,8 @@ class Drawing {
   const Module& module_;
   Symbols symbols_;
   std::unordered_map<Value, size_t> drawn_;
-  std::string out_, edges_;  // An edge inside a box would pull its nodes in.
+  std::unordered_set<Value> used_;  // Placing a tensor may leave a view behind that nothing reads.
+  std::string out_, edges_;         // An edge inside a box would pull its nodes in.
   size_t next_id_ = 0;
 };
 

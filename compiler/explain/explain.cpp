@@ -155,7 +155,9 @@ class Explainer {
 Explanation::Described describe_port(const Port& port) {
   Explanation::Described described{.name = port.name, .type = describe_type(port)};
   for (const Extent& extent : port.shape.value_or(std::vector<Extent>()))
-    described.sizes.push_back({extent.is_fixed() ? fmt::to_string(extent.size) : extent.name.empty() ? "?" : extent.name});
+    described.sizes.push_back({extent.is_fixed()     ? fmt::to_string(extent.size)
+                               : extent.name.empty() ? "?"
+                                                     : extent.name});
   return described;
 }
 
@@ -192,7 +194,8 @@ Explanation explain(const Program& program, const std::optional<std::string>& va
     for (const Port& port : *ports)
       if (value ? names.emplace_back(port.name) == *value && result.values.empty() : ports == &model.outputs)
         result.values.push_back(describe_port(port));
-  if (value && result.values.empty()) refuse_value(*value, names, "input or output, which is all that an executable names,");
+  if (value && result.values.empty())
+    refuse_value(*value, names, "input or output, which is all that an executable names,");
   if (value) return result;
   result.requirements = signature_requirements(model.inputs);
   for (const Function& function : program.functions) add_checks(program, function, result.requirements);

@@ -45,7 +45,8 @@ Requirements::Requirements(const Module& module, Symbols& symbols) : module_(mod
         for_each_node(expr, [&](const Expr& part) {
           if (part->operation == Operation::check_index && indexing.insert(part->bits).second)
             checks_.push_back({part->operands[1]->dim, nullptr,
-                               part->bits != 0 ? static_cast<SourceId>(part->bits) : node.source, check.is_conditional});
+                               part->bits != 0 ? static_cast<SourceId>(part->bits) : node.source,
+                               check.is_conditional});
         });
     });
   }
@@ -70,10 +71,11 @@ std::vector<Explanation::Requirement> Requirements::list(const std::optional<Dim
   std::vector<Explanation::Requirement> all;
   for (const auto& [condition, node, source, is_conditional] : checks_) {
     if (about && !shares_symbol(condition, *about)) continue;
-    Explanation::Requirement& requirement = all.emplace_back(
-        Explanation::Requirement{.source = module_.sources[source], .is_conditional = is_conditional});
+    Explanation::Requirement& requirement =
+        all.emplace_back(Explanation::Requirement{.source = module_.sources[source], .is_conditional = is_conditional});
     if (!node) {
-      requirement.condition = fmt::format("{} <= each index < {}", symbols_.text(-condition), symbols_.text(condition));
+      requirement.condition =
+          fmt::format("{} <= each index < {}", symbols_.size_text(-condition), symbols_.size_text(condition));
       continue;
     }
     requirement.condition = condition_text(condition, symbols_);

@@ -88,9 +88,10 @@ std::vector<Explanation::Step> chain_of(const Module& module, const SourceNotes&
   if (size.is_constant()) return chain;
   for (const auto& [position, carried] : Tracer(module, notes).trace(note, size)) {
     const SourceNotes::Note& step = notes.all()[position];
-    Explanation::Step next{.source = step.source == 0 ? fmt::format("input {:?}", step.name) : module.sources[step.source],
-                           .value = step.name,
-                           .formula = symbols.size_text(carried)};
+    Explanation::Step next{
+        .source = step.source == 0 ? fmt::format("input {:?}", step.name) : module.sources[step.source],
+        .value = step.name,
+        .formula = symbols.size_text(carried)};
     if (chain.empty() || chain.back().source != next.source || chain.back().formula != next.formula)
       chain.push_back(std::move(next));
   }

@@ -216,7 +216,8 @@ Explanation::Unknown Symbols::describe(const Atom* symbol) {
     unknown.cause = "a size that a function is called with";
   } else if (node->op == Op::loop && is_scalar) {
     unknown.cause = definer.node() ? "the number of trips of a loop that may end early" : "the counter of a loop";
-    if (node->dims[0].range().low <= kMaxElements) unknown.bound = text(max(node->dims[0], 0) - (definer.node() ? 0 : 1));
+    if (node->dims[0].range().low <= kMaxElements)
+      unknown.bound = text(max(node->dims[0], 0) - (definer.node() ? 0 : 1));
   } else if (node->op == Op::loop) {
     const size_t position =
         definer.node() ? position_in(node->results, definer) : position_in(definer.region()->parameters, definer) - 1;

@@ -18,7 +18,9 @@ struct Progression {
   int64_t first, step;
   std::optional<int64_t> last;
 
-  bool contains(int64_t size) const { return size >= first && size <= last.value_or(size) && (size - first) % step == 0; }
+  bool contains(int64_t size) const {
+    return size >= first && size <= last.value_or(size) && (size - first) % step == 0;
+  }
 };
 
 std::string words_for(const Progression& sizes) {
@@ -26,7 +28,8 @@ std::string words_for(const Progression& sizes) {
   std::vector<std::string> parts;
   if (step == 2) parts.emplace_back(first % 2 == 0 ? "even" : "odd");
   if (step > 2)
-    parts.push_back(fmt::format("{}a multiple of {}", first % step == 0 ? "" : fmt::format("{} more than ", first % step), step));
+    parts.push_back(
+        fmt::format("{}a multiple of {}", first % step == 0 ? "" : fmt::format("{} more than ", first % step), step));
   if (first >= step) parts.push_back(fmt::format("at least {}", first));
   if (last) parts.push_back(fmt::format("at most {}", *last));
   return fmt::to_string(fmt::join(parts, " and "));
@@ -58,8 +61,8 @@ std::string words_for(const Dim& condition) {
   Progression sizes{passing[0], passing[1] - passing[0]};
   if (passing.back() + sizes.step < kTried) sizes.last = passing.back();
   const auto is_member = [&](int64_t size) { return sizes.contains(size); };
-  const bool is_regular = std::ranges::all_of(passing, is_member) &&
-                          (passing.back() - passing[0]) / sizes.step + 1 == std::ssize(passing);
+  const bool is_regular =
+      std::ranges::all_of(passing, is_member) && (passing.back() - passing[0]) / sizes.step + 1 == std::ssize(passing);
   return is_regular && agrees_far_away(is_member) ? (zero_is_apart ? "0, or " : "") + words_for(sizes) : "";
 }
 
@@ -72,9 +75,13 @@ std::string condition_text(const Dim& condition, Symbols& symbols) {
     const std::string left = text_of(atom->operands[0]);
     return fmt::format("{} {} {}", left, sign, text_of(atom->operands[1]));
   };
-  const auto number = [&](const Dim& dim) { return symbols.text(dim); };
+  const auto number = [&](const Dim& dim) { return symbols.size_text(dim); };
   if (atom && atom->kind == AtomKind::equal) return between(is_negated ? "!=" : "==", number);
-  if (atom && atom->kind == AtomKind::less_equal) return between(is_negated ? ">" : "<=", number);
+  if (atom && atom->kind == AtomKind::less_equal && !is_negated) return between("<=", number);
+  if (atom && atom->kind == AtomKind::less_equal) {
+    const std::string left = number(atom->operands[1]);
+    return fmt::format("{} < {}", left, number(atom->operands[0]));
+  }
   const bool is_logic = atom && (atom->kind == AtomKind::min || atom->kind == AtomKind::max) && is_modest(condition) &&
                         std::ranges::all_of(atom->operands, is_condition);
   if (!is_logic) return symbols.text(condition) + " != 0";

@@ -91,7 +91,7 @@ IrFunction& declare_function(Module& module, std::string name, std::span<const P
   return module.functions.emplace_back(signature_of(module, std::move(name), inputs, outputs));
 }
 
-IrFunction& declare_import(Module& module, const std::string& name, std::span<const Port> inputs,
+IrFunction& declare_import(Module& module, std::string_view name, std::span<const Port> inputs,
                            std::span<const Port> outputs) {
   // One name may be imported with several signatures.
   const std::string own_name = fmt::format("{}#{}", name, module.imports.size());
@@ -113,8 +113,8 @@ void define_function(Module& module, IrFunction& function, const FunctionBody& b
       for (const Dim& size : input.type().shape)
         for (const Atom* leaf : size.leaves()) bindings.emplace(leaf, leaf->self);
     for (size_t i = 0; i < results.size(); ++i)
-      results[i] =
-          conform(b, results[i], region.yields[i].type(), bindings, fmt::format("output {:?}", function.output_names[i]));
+      results[i] = conform(b, results[i], region.yields[i].type(), bindings,
+                           fmt::format("output {:?}", function.output_names[i]));
     region.yields = std::move(results);
   } catch (const Error& error) {
     throw error.within(fmt::format("function {:?}", function.name));

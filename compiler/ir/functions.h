@@ -23,7 +23,7 @@ using FunctionBody = std::function<Values(Builder& b, const Values& inputs)>;
 void define_function(Module& module, IrFunction& function, const FunctionBody& body);
 
 // A function that a library or the host will provide under `name`.
-IrFunction& declare_import(Module& module, const std::string& name, std::span<const Port> inputs,
+IrFunction& declare_import(Module& module, std::string_view name, std::span<const Port> inputs,
                            std::span<const Port> outputs);
 
 }  // namespace pliant

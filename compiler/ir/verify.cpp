@@ -37,7 +37,8 @@ class Verifier {
     for (const auto* list : {&module_.functions, &module_.imports}) {
       for (const IrFunction& function : *list) {
         require(function.body && !function.body->owner, "@{} has no body of its own", function.name);
-        require(functions_.emplace(function.name, &function).second, "there are two functions named @{}", function.name);
+        require(functions_.emplace(function.name, &function).second, "there are two functions named @{}",
+                function.name);
       }
     }
     try {

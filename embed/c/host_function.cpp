@@ -28,7 +28,8 @@ HostFunction c::host_function(pliant_function function, void* user_data) {
     }
     const pliant_status status = function(&call, call.arguments.data(), import.operand_count(), user_data);
     if (status == PLIANT_OK) return std::move(call.results);
-    throw Error(ErrorCode::run, "{}", call.failure.empty() ? fmt::format("it returned status {}", status) : call.failure);
+    throw Error(ErrorCode::run, "{}",
+                call.failure.empty() ? fmt::format("it returned status {}", status) : call.failure);
   };
 }
 
@@ -38,8 +39,8 @@ const pliant_tensor* pliant_call_attribute(const pliant_call* call, const char* 
   return nullptr;
 }
 
-pliant_status pliant_call_output(pliant_call* call, size_t index, pliant_dtype dtype, int32_t rank, const int64_t* shape,
-                                 void** data) {
+pliant_status pliant_call_output(pliant_call* call, size_t index, pliant_dtype dtype, int32_t rank,
+                                 const int64_t* shape, void** data) {
   const pliant_status status = guarded([&] {
     if (index >= call->results.size())
       throw Error(ErrorCode::usage, "there is no output {}: the import has {}", index, call->results.size());

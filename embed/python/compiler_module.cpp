@@ -24,7 +24,7 @@ DType to_dtype(const std::string& name) {
 }
 
 Program compile(const std::filesystem::path& path, const nb::dict& shapes, const nb::dict& dtypes, bool optimize,
- const nb::list& libraries, const nb::list& exports) {
+                const nb::list& libraries, const nb::list& exports) {
   CompileOptions options{.optimize = optimize};
   if (optimize) options.targets = {active_isa()};
   for (const auto [name, shape] : shapes) {

@@ -48,7 +48,8 @@ Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdP
 }
 
 bool Definition::is_supported() const {
-  return translation || function || is_import || (schema && (schema->HasFunction() || schema->HasContextDependentFunction()));
+  return translation || function || is_import ||
+         (schema && (schema->HasFunction() || schema->HasContextDependentFunction()));
 }
 
 void Definition::check_counts(const onnx::NodeProto& node) const {

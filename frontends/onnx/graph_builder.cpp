@@ -4,8 +4,8 @@
 #include <list>
 #include <utility>
 
-#include "compiler/progress.h"
 #include "compiler/explain/notes.h"
+#include "compiler/progress.h"
 #include "frontends/onnx/ports.h"
 #include "frontends/onnx/proto_node.h"
 #include "frontends/onnx/translate.h"

@@ -63,3 +63,47 @@ def test_the_speech_sample_prints_both_sentences(silero):
     command = [sys.executable, SAMPLES / "speech_segments.py", silero[1], SAMPLES / "speech.wav"]
     found = re.findall(r"speech from (\S+) s to (\S+) s", subprocess.check_output(command, text=True))
     assert_allclose(np.array(found, float), SPEECH, atol=0.1)
+
+
+def test_the_linked_lstm_has_the_loss_and_accuracy_of_lstm_loop(tmp_path, monkeypatch):
+    subprocess.run([sys.executable, SAMPLES / "linked_lstm.py", tmp_path], check=True)
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "bench")
+    workload = importlib.import_module("workloads").lstm_loop()
+    session = onnxruntime.InferenceSession(workload.model.SerializeToString(), providers=["CPUExecutionProvider"])
+    linked = pliant.load(tmp_path / "loop.pliant", link=[tmp_path / "cell.pliant"])
+    assert_allclose(linked.run(workload.feeds[0]), session.run(None, workload.feeds[0]), rtol=1e-5)
+
+
+@pytest.mark.parametrize(("leaves", "is_chain"), [(1, False), (40, False), (100_001, True)])
+def test_the_tree_lstm_agrees_with_numpy_at_any_depth(leaves, is_chain):
+    random, width, hidden = np.random.default_rng(0), 5, 3
+    shapes = [(leaves, width), (3, width, hidden), (3, hidden), (5, 2, hidden, hidden), (5, hidden)]
+    words, *weights = (random.standard_normal(shape, dtype=np.float32) / 2 for shape in shapes)
+    leaf_weights, leaf_bias, inner_weights, inner_bias = weights
+
+    def state(gates, children=()):
+        opened = 1 / (1 + np.exp(-gates))
+        cell = opened[0] * np.tanh(gates[2]) + sum(opened[3 + i] * child[1] for i, child in enumerate(children))
+        return opened[1] * np.tanh(cell), cell
+
+    states = list(zip(*state(words @ leaf_weights + leaf_bias[:, None]), strict=True))
+    roots, children = list(range(leaves)), []
+    while len(roots) > 1:
+        at = len(roots) - 2 if is_chain else random.integers(len(roots) - 1)
+        children.append(roots[at : at + 2])
+        pair = [states[child] for child in children[-1]]
+        roots[at : at + 2] = [len(states)]
+        states.append(state(pair[0][0] @ inner_weights[:, 0] + pair[1][0] @ inner_weights[:, 1] + inner_bias, pair))
+    results = pliant.load(SAMPLES / "tree_lstm.pir").run([words, np.int64(children).reshape(-1, 2), *weights])
+    assert_allclose(results, states[-1], atol=1e-5)
+
+
+def test_the_custom_operator_finds_both_spikes(tmp_path):
+    output = subprocess.check_output([sys.executable, SAMPLES / "custom_operator.py", tmp_path], text=True)
+    assert output.startswith("spikes at 17 60\n")
+    assert 'node "median" (RunningMedian): com.example.RunningMedian failed: ValueError' in output
+
+
+def test_a_model_built_in_cpp_recurses_and_calls_its_host():
+    lines = subprocess.check_output(["build_model", "20"], text=True).splitlines()
+    assert lines == [*(f"exponent {k}" for k in (20, 10, 5, 2, 1)), "Fibonacci number 20 is 6765"]

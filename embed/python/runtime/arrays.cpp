@@ -66,8 +66,8 @@ nb::object array_for(nb::handle value, const Target& target) {
   }
   if (!holds(as_array(array), port.dtype))
     throw mismatch(target, fmt::format("{}{}; it takes arrays of {}", from_str(array.attr("dtype").attr("name")),
-                                     shape_of(as_array(array)),
-                                     port.dtype == DType::string ? "str" : info(port.dtype).numpy_name));
+                                       shape_of(as_array(array)),
+                                       port.dtype == DType::string ? "str" : info(port.dtype).numpy_name));
   if (shape_of(as_array(array)).size() > kMaxRank)
     throw mismatch(target, fmt::format("of rank {}, past the limit of {}", PyArray_NDIM(as_array(array)), kMaxRank));
   return array;

@@ -11,8 +11,7 @@ namespace pliant::python {
 void import_numpy();
 
 // The result may borrow the memory of arrays, which are added to `borrowed`. Throws an input error that names `port`.
-Datum to_datum(nb::handle value, const Port& port, std::vector<nb::object>& borrowed,
-               const char* role = "input");
+Datum to_datum(nb::handle value, const Port& port, std::vector<nb::object>& borrowed, const char* role = "input");
 
 // Arrays of numbers share the tensors' memory.
 nb::object from_datum(const Datum& datum);

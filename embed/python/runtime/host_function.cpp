@@ -7,6 +7,26 @@
 namespace pliant::python {
 namespace {
 
+// A reference that may be dropped without the GIL.
+std::shared_ptr<PyObject> hold(nb::handle object) {
+  return {object.inc_ref().ptr(), [](PyObject* held) {
+            const nb::gil_scoped_acquire locked;
+            Py_DECREF(held);
+          }};
+}
+
+// Before Python 3.12, an error's value need not be an exception object yet.
+nb::object exception_of(nb::python_error& error) {
+  PyObject *type = nullptr, *value = nullptr, *traceback = nullptr;
+  error.restore();
+  PyErr_Fetch(&type, &value, &traceback);
+  PyErr_NormalizeException(&type, &value, &traceback);
+  if (traceback) PyException_SetTraceback(value, traceback);
+  Py_XDECREF(type);
+  Py_XDECREF(traceback);
+  return nb::steal(value);
+}
+
 // The model may change its tensors later, and Python its arrays, so each side gets its own.
 Datum copy_of(Datum datum) {
   for_each_tensor(datum, [](Tensor& tensor) { tensor = tensor.clone(); });
@@ -17,7 +37,7 @@ std::vector<Datum> results_from(const nb::object& returned, const Import& import
   const size_t count = import.outputs.size();
   const bool is_list = nb::isinstance<nb::list>(returned) && !(count == 1 && import.outputs[0].is_sequence);
   const bool is_whole = nb::isinstance<nb::tuple>(returned) || is_list;
-  const nb::tuple items = is_whole                            ? nb::tuple(returned)
+  const nb::tuple items = is_whole                           ? nb::tuple(returned)
                           : count == 0 && returned.is_none() ? nb::tuple()
                                                              : nb::make_tuple(returned);
   if (items.size() != count) throw Error(ErrorCode::run, "expected {} result(s), found {}", count, items.size());
@@ -44,10 +64,10 @@ std::vector<Datum> call(nb::handle function, const Import& import, std::span<con
       }
     }
     return results_from(checked(PyObject_Call(function.ptr(), nb::tuple(operands).ptr(), attributes.ptr())), import);
-  } catch (const nb::python_error& error) {
-    const nb::object text = nb::steal(PyObject_Str(error.value().ptr()));
+  } catch (nb::python_error& error) {
+    const nb::object raised = exception_of(error), text = nb::steal(PyObject_Str(raised.ptr()));
     PyErr_Clear();
-    throw HostFailure(fmt::format("{}: {}", Py_TYPE(error.value().ptr())->tp_name, text ? from_str(text) : ""), error);
+    throw HostFailure(fmt::format("{}: {}", Py_TYPE(raised.ptr())->tp_name, text ? from_str(text) : ""), hold(raised));
   }
 }
 
@@ -56,11 +76,7 @@ std::vector<Datum> call(nb::handle function, const Import& import, std::span<con
 HostFunctions to_host_functions(const nb::dict& functions) {
   HostFunctions result;
   for (const auto [name, function] : functions) {
-    const std::shared_ptr<PyObject> held(function.inc_ref().ptr(), [](PyObject* object) {
-      const nb::gil_scoped_acquire locked;
-      Py_DECREF(object);
-    });
-    result[from_str(name)] = [held](const Import& import, std::span<const Datum> arguments) {
+    result[from_str(name)] = [held = hold(function)](const Import& import, std::span<const Datum> arguments) {
       return call(held.get(), import, arguments);
     };
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 
 #include "embed/python/text.h"
@@ -9,9 +10,10 @@ namespace pliant::python {
 
 // What a host function written in Python raised.
 struct HostFailure : std::runtime_error {
-  HostFailure(const std::string& message, const nb::python_error& error) : std::runtime_error(message), raised(error) {}
+  HostFailure(const std::string& message, std::shared_ptr<PyObject> exception)
+      : std::runtime_error(message), raised(std::move(exception)) {}
 
-  nb::python_error raised;
+  std::shared_ptr<PyObject> raised;
 };
 
 // From a dict of callables by name. They take the GIL when they are called and when they are destroyed.

@@ -18,33 +18,33 @@ namespace {
 using namespace nb::literals;
 using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
-void raise_error(ErrorCode code, std::string_view message) {
+void raise_error(ErrorCode code, std::string_view message, PyObject* cause = nullptr) {
   const nb::object type = nb::module_::import_("pliant._errors").attr("BY_CODE")[nb::int_(static_cast<int>(code))];
-  const nb::object text = checked(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace"));
-  PyErr_SetObject(type.ptr(), text.ptr());
+  const nb::object error = type(checked(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace")));
+  if (cause) PyException_SetCause(error.ptr(), Py_NewRef(cause));
+  PyErr_SetObject(type.ptr(), error.ptr());
 }
 
-// Makes what a host function raised the cause of the error being raised. KeyboardInterrupt and its like replace it.
-void add_cause(const Error& error) {
-  const auto* nested = dynamic_cast<const std::nested_exception*>(&error);
+// What a host function raised is the error's cause, but KeyboardInterrupt and its like go on as they are.
+void raise_error(const Error& error) {
+  std::shared_ptr<PyObject> cause;
   try {
-    if (nested) nested->rethrow_nested();
+    std::rethrow_if_nested(error);
   } catch (const HostFailure& failure) {
-    nb::python_error outer;
-    if (!failure.raised.matches(PyExc_Exception)) return nb::python_error(failure.raised).restore();
-    PyException_SetCause(outer.value().ptr(), failure.raised.value().inc_ref().ptr());
-    outer.restore();
+    cause = failure.raised;
   } catch (const std::exception&) {
-    return;  // Its message is in the error's already.
+    cause = nullptr;
   }
+  if (cause && !PyErr_GivenExceptionMatches(cause.get(), PyExc_Exception))
+    return PyErr_SetObject(PyExceptionInstance_Class(cause.get()), cause.get());
+  raise_error(error.code(), error.what(), cause.get());
 }
 
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
-    raise_error(error.code(), error.what());
-    add_cause(error);
+    raise_error(error);
   } catch (const std::bad_alloc&) {
     raise_error(ErrorCode::limit, "out of memory");
   }
