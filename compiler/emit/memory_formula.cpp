@@ -17,6 +17,11 @@ std::string memory_formula(const IrFunction& function, const MemoryPlan& plan) {
     bytes = bytes + block.bytes;
     if (bytes.weight() > kLongestFormula) return {};
   }
+  // What is read from the data is a valid size by the time that memory is reserved, so its clamps are only noise.
+  std::unordered_map<const Atom*, Dim> sizes;
+  for (const Atom* leaf : bytes.leaves())
+    if (leaf->range.low < 0) sizes[leaf] = bytes.table()->size_symbol(leaf->name);
+  bytes = substitute(bytes, [&](const Atom& leaf) { return sizes.contains(&leaf) ? sizes[&leaf] : leaf.self; });
   return to_string(bytes, [&](const Atom& symbol) -> std::string {
     if (!symbol.name.empty()) return symbol.name;
     for (size_t i = 0; i < function.input_names.size(); ++i) {

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/emit/placement.h"
+
 namespace pliant {
 namespace {
 
@@ -206,6 +208,12 @@ void Symbols::describe_carried(const Node& loop, size_t position, size_t axis, E
   if (is_steady) unknown.bound = size_text(first + max(growth, 0) * max(loop.dims[0], 0));
 }
 
+std::string Symbols::input_read_by(const Node& read) const {
+  const IrFunction& model = module_.functions.front();
+  const size_t position = position_in(model.body->parameters, root_of(read.operands[0]));
+  return position < model.input_names.size() ? fmt::format(" in input {:?}", model.input_names[position]) : "";
+}
+
 Explanation::Unknown Symbols::describe(const Atom* symbol) {
   const Value definer = module_.definer(symbol);
   const Node* node = definer.node() ? definer.node() : definer.region()->owner;
@@ -233,7 +241,7 @@ Explanation::Unknown Symbols::describe(const Atom* symbol) {
     unknown.cause = "a size that a called function chooses";
   } else if (node->op == Op::read) {
     unknown.cause = deciding_inputs(symbol) ? "computed from the sizes of inputs, by more than integer arithmetic"
-                                            : "depends on the data";
+                                            : "depends on the data" + input_read_by(*node);
   } else {
     unknown.cause = node->op == Op::list_size ? "the length of a sequence"
                     : node->op == Op::present ? "whether an optional holds a value"

@@ -37,6 +37,7 @@ class Symbols {
   void find_bounds(const Node& node);
   void add_bound(const Dim& size, const Dim& bound, const Node& where);
   const std::optional<std::set<const Atom*>>& deciding_inputs(const Atom* symbol);
+  std::string input_read_by(const Node& read) const;
   Explanation::Unknown describe(const Atom* symbol);
   void describe_carried(const Node& loop, size_t position, size_t axis, Explanation::Unknown& unknown);
 

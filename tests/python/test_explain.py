@@ -78,7 +78,7 @@ def test_a_chain_goes_into_loops_and_a_body_is_explained_once(write_model, expla
         }>
     }""")
     unknowns = explain(path)["unknowns"]
-    unknown, trips = unknowns[0], next(other for other in unknowns if other["cause"] == "depends on the data")
+    unknown, trips = unknowns[0], next(other for other in unknowns if other["cause"].endswith('input "trips"'))
     assert unknown["source"] == 'node "repeat" (Loop)'
     assert "starts as n and changes by n on each trip" in unknown["cause"]
     assert eval(unknown["bound"].replace(trips["name"], "4"), {"n": 3}) == 15
@@ -95,7 +95,8 @@ def test_a_size_that_depends_on_the_data_has_its_node_and_bound(write_model, exp
     inputs = "float[n, m] x, bool[k] mask, int64[1] count"
     found = explain(write_model(f"({inputs}) => (y) {{ [choose] {outputs} = {node}  [last] y = Neg(t) }}"))
     (unknown,) = found["unknowns"]
-    assert (unknown["name"], unknown["cause"], unknown["bound"]) == ("?1", "depends on the data", bound)
+    assert (unknown["name"], unknown["bound"]) == ("?1", bound)
+    assert unknown["cause"] == "depends on the data" + (' in input "count"' if "TopK" in node else "")
     assert '"choose"' in unknown["source"]
     assert nodes_in(found["values"][0]["sizes"][-1]) == ["choose", "last"]
     assert found["values"][0]["sizes"][-1]["formula"] == "?1"

@@ -229,6 +229,26 @@ def test_a_host_function_gets_attributes_and_arrays_that_it_may_keep(write):
     assert calls[0][1:] == (None, {"a": 1.5, "b": 2, "c": "text", "d": [1, 2], "e": ["u", "v"]})
 
 
+def test_calls_in_an_unrolled_recurrence_keep_their_order_and_their_names(write):
+    steps = " ".join(
+        f"h{i + 1} = my.{'Other' if i == 70 else 'Step'}(t{i})  t{i + 1} = Neg(h{i + 1})" for i in range(99)
+    )
+    path = write("m", f"(float[2] t0) => (t99) <{', '.join(f'float[2] h{i + 1}' for i in range(99))}> {{ {steps} }}")
+    model = pliant.load(path, functions={"Step": lambda x: -x - 1, "Other": lambda x: -2 * x})
+    assert model.run([ramp(2)])[0].tolist() == [168, 170]
+
+
+def test_a_result_may_change_its_size_from_trip_to_trip(write):
+    path = write(
+        "m",
+        """(float[n] x, int64 trips) => (y) {
+        y = Loop(trips, , x) <body = step (int64 i, bool go, float[?] before) => (again, after) {
+            again = Identity(go)  after = my.Evens(before) }> }""",
+    )
+    model = pliant.load(path, functions={"Evens": lambda x: x[::2]})
+    assert model.run([ramp(20), np.int64(3)])[0].tolist() == [0, 8, 16]
+
+
 def test_attributes_that_cannot_be_passed_are_refused(write):
     with pytest.raises(pliant.ModelError, match="attribute a, and only a host function"):
         pliant.load(write("m", "(float[n] x) => (y) { y = my.f<a = 1>(x) }"), link=[write("f", f"func @f{SAME}")])
