@@ -1,13 +1,13 @@
 #include "serialize/files.h"
 
 #include <fcntl.h>
-#include <strings.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cctype>
 #include <cerrno>
 #include <system_error>
 
@@ -29,7 +29,8 @@ struct ScopedDescriptor {
 };
 
 bool starts_in_any_case(std::string_view text, std::string_view prefix) {
-  return text.size() >= prefix.size() && strncasecmp(text.data(), prefix.data(), prefix.size()) == 0;
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return std::ranges::equal(text.substr(0, prefix.size()), prefix, {}, lower, lower);
 }
 
 }  // namespace

@@ -17,10 +17,11 @@ constexpr size_t kMinRuns = 5;
 // The seconds of each run, sorted.
 std::vector<double> time_runs(double seconds, size_t min_runs, const std::function<void()>& run) {
   std::vector<double> times;
-  for (double total = 0; total < seconds || times.size() < min_runs; total += times.back()) {
+  double total = 0;
+  while (total < seconds || times.size() < min_runs) {
     const auto start = std::chrono::steady_clock::now();
     run();
-    times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    total += times.emplace_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
   std::ranges::sort(times);
   return times;

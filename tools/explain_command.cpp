@@ -39,7 +39,7 @@ void print_values(std::string_view heading, std::span<const Explanation::Describ
 void print_requirements(std::span<const Explanation::Requirement> requirements) {
   fmt::print("requirements\n{}", requirements.empty() ? "  none\n" : "");
   for (const auto& [condition, meaning, source, message, is_conditional] : requirements) {
-    if (!condition.empty()) fmt::print("  {}\n  ", meaning.empty() ? condition : meaning + ":  " + condition);
+    if (!condition.empty()) fmt::print("  {}{}{}\n  ", meaning, meaning.empty() ? "" : ":  ", condition);
     fmt::print("  for {}{}{}\n", source, is_conditional ? ", if the run reaches it" : "",
                message.empty() ? "" : ": " + message);
   }

@@ -267,7 +267,7 @@ std::vector<Datum> Interpreter::execute() {
 #define X(number, name, ...) &&op_##name,
   static const void* const kHandlers[] = {PLIANT_OPCODES(X)};
 #undef X
-#define DISPATCH() goto* kHandlers[*pc++]
+#define DISPATCH() goto* kHandlers[*pc++]  // NOLINT(bugprone-macro-parentheses): it is a statement.
 #define NEXT(fields) \
   pc += (fields);    \
   DISPATCH()

@@ -1,5 +1,7 @@
 #include "compiler/emit/emit.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "compiler/emit/memory_formula.h"

@@ -97,9 +97,8 @@ Values Builder::finish_branch(const Dim& condition, BuiltArm& first, BuiltArm& s
     throw Error(ErrorCode::model, "one branch gives {} results and the other {}", first.results.size(),
                 second.results.size());
 
-  std::vector<Type> types;
-  for (size_t i = 0; i < first.results.size(); ++i)
-    types.push_back(join(first.results[i].type(), second.results[i].type()));
+  std::vector<Type> types(first.results.size());
+  for (size_t i = 0; i < types.size(); ++i) types[i] = join(first.results[i].type(), second.results[i].type());
   Node& node = append({.op = Op::branch, .dims = {condition}, .regions = {first.scope->region, second.scope->region}});
   Values results = first.results;
   for (size_t i = 0; i < results.size(); ++i) {

@@ -203,7 +203,7 @@ Expr bitcast(const Expr& x, DType type) {
 
 Expr check_index(const Expr& index, const Dim& size, SourceId source) {
   if (!is_integer(index.type())) throw Error(ErrorCode::model, "an index must be an integer, but is {}", index.type());
-  const Expr position = cast(index, DType::i64);
+  Expr position = cast(index, DType::i64);
   if (const std::optional<Dim> dim = position.dim()) {
     if (less_equal(0, *dim) == 1 && less(*dim, size) == 1) return position;
     if (less(*dim, 0) == 1 && less_equal(-size, *dim) == 1) return *dim + size;
@@ -212,7 +212,7 @@ Expr check_index(const Expr& index, const Dim& size, SourceId source) {
 }
 
 Expr reduction(Operation operation, const Dim& index, const Expr& body) {
-  const Expr element = widened(cast(body, body.type()));
+  Expr element = widened(cast(body, body.type()));
   if (element.type() == DType::string || !accepts(operation, element.type()))
     throw Error(ErrorCode::model, "{} does not take {}", operation, element.type());
   if (index.is_constant()) return element;  // The index of an extent of 1.

@@ -70,7 +70,7 @@ std::optional<Tensor> try_evaluate(Module& module, const Node& node) {
   if (node.op == Op::matmul && std::ranges::any_of(node.operands, is_view)) return std::nullopt;
 
   const Value result = node.result();
-  const Tensor tensor =
+  Tensor tensor =
       Tensor::allocate(result.dtype() == DType::string ? DType::i64 : result.dtype(), *fixed_shape(result.shape()));
   const Layout layout = layout_of_tensor(tensor, result.shape());
   if (tensor.size() == 0) return tensor;

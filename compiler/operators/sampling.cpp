@@ -154,6 +154,7 @@ Value grid_sample(Builder& b, Value x, Value grid, Interpolation kind, Surround 
 
   return b.map(shape, [&](const Dims& index) {
     std::vector<std::vector<Tap>> taps;
+    taps.reserve(rank);
     for (int64_t axis = 0; axis < rank; ++axis)
       taps.push_back(grid_taps(cast(grid[joined(removed(index, 1), {rank - 1 - axis})], real), x.dim(2 + axis), filter,
                                surround, align_corners));

@@ -40,7 +40,7 @@ template <typename Handle, typename Make>
 pliant_status create(Handle** result, const char* parameter, const Make& make) noexcept {
   return guarded([&] {
     *required(result, parameter) = nullptr;
-    *result = new Handle(make());
+    *result = new Handle(make());  // NOLINT(bugprone-unhandled-exception-at-new): `guarded` catches it.
   });
 }
 

@@ -17,7 +17,7 @@ inline nb::object checked(PyObject* result) {
 }
 
 inline nb::object to_str(std::string_view text) {
-  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+  return checked(PyUnicode_DecodeUTF8(text.data(), text.size(), "surrogateescape"));
 }
 
 inline std::string from_str(nb::handle text) {

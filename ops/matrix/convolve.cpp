@@ -60,7 +60,7 @@ class Convolution {
         m_(count_places(arguments + kAxesArgument, kPositionAxes)) {
     std::copy_n(arguments + kAxesArgument + 2 * kPositionAxes, tap_axes_.size(), tap_axes_.begin());
     // Taps whose runs follow each other are one longer run.
-    for (int64_t axis = kTapAxes; axis-- > 0 && tap_axes_[2 * axis + 1].integer == run_;)
+    for (int64_t axis = kTapAxes - 1; axis >= 0 && tap_axes_[2 * axis + 1].integer == run_; --axis)
       run_ *= std::exchange(tap_axes_[2 * axis].integer, 1);
     taps_ = count_places(tap_axes_.data(), kTapAxes);
     if (taps_ * run_ == 0) {

@@ -20,7 +20,7 @@ using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
 void raise_error(ErrorCode code, std::string_view message, PyObject* cause = nullptr) {
   const nb::object type = nb::module_::import_("pliant._errors").attr("BY_CODE")[nb::int_(static_cast<int>(code))];
-  const nb::object error = type(checked(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace")));
+  const nb::object error = type(checked(PyUnicode_DecodeUTF8(message.data(), message.size(), "backslashreplace")));
   if (cause) PyException_SetCause(error.ptr(), Py_NewRef(cause));
   PyErr_SetObject(type.ptr(), error.ptr());
 }

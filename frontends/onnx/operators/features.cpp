@@ -1,5 +1,6 @@
 // Operators that prepare features for classical models.
 #include <algorithm>
+#include <utility>
 
 #include "compiler/operators/basic.h"
 #include "compiler/operators/gather.h"
