@@ -18,6 +18,8 @@ dependencies:
   - flatbuffers=25.12
   - fmt=12.2
   - cli11=2.7
+  - cpp-httplib=0.43
+  - dlpack=1.3
   - nanobind=2.12
   - nlohmann_json=3.12
   - libzip=1.12
