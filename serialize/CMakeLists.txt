@@ -2,14 +2,15 @@ find_package(flatbuffers CONFIG REQUIRED)
 find_package(libzip CONFIG REQUIRED GLOBAL)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-add_custom_command(
-  OUTPUT program_generated.h
-  COMMAND flatbuffers::flatc --cpp --cpp-std c++17 -o ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/program.fbs
-  DEPENDS program.fbs
-  VERBATIM)
-
 # FlatBuffers and xxHash are used as headers alone, so the runtime needs neither library.
 pliant_layer(serialize USES vm LINKS libzip::zip)
-target_sources(pliant_serialize PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/program_generated.h)
+foreach(schema program stream_state)
+  add_custom_command(
+    OUTPUT ${schema}_generated.h
+    COMMAND flatbuffers::flatc --cpp --cpp-std c++17 -o ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${schema}.fbs
+    DEPENDS ${schema}.fbs
+    VERBATIM)
+  target_sources(pliant_serialize PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${schema}_generated.h)
+endforeach()
 target_include_directories(pliant_serialize SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${XXHASH_INCLUDE_DIR}
                            $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -99,8 +99,11 @@ class Decoder {
                     .memory = decode(function->memory())};
     decode_all(function->inputs(), result.inputs);
     decode_all(function->outputs(), result.outputs);
+    decode_all(function->states(), result.states);
     return result;
   }
+
+  static StatePair decode(const schema::StatePair* pair) { return {.output = pair->output(), .input = pair->input()}; }
 
   Import decode(const schema::Import* import) const {
     Import result{

@@ -90,9 +90,13 @@ Offset<schema::Function> Encoder::encode(const Function& function) {
   const auto code = builder_.CreateVector(function.code);
   const auto exported_as = encode(function.exported_as);
   const auto memory = encode(function.memory);
+  std::vector<schema::StatePair> pairs;
+  pairs.reserve(function.states.size());
+  for (const StatePair& pair : function.states) pairs.emplace_back(pair.output, pair.input);
+  const auto states = pairs.empty() ? 0 : builder_.CreateVectorOfStructs(pairs);
   return schema::CreateFunction(builder_, name, inputs, outputs, integers, addresses, function.register_count,
                                 function.object_count, function.block_count, code, exported_as, function.string_table,
-                                memory);
+                                memory, states);
 }
 
 Offset<schema::Import> Encoder::encode(const Import& import) {

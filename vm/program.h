@@ -10,6 +10,12 @@
 
 namespace pliant {
 
+// In a stream, this output of one call is this input of the next.
+struct StatePair {
+  uint32_t output = 0;
+  uint32_t input = 0;
+};
+
 // A frame's registers start with `integers`, then the addresses of the constants that `addresses` lists; bytecode
 // cannot write those. Its objects start with the inputs.
 struct Function {
@@ -22,9 +28,10 @@ struct Function {
   uint32_t object_count = 0;
   uint32_t block_count = 0;  // Blocks of planned memory; see `reserve` in vm/opcodes.h.
   std::vector<uint32_t> code;
-  std::string exported_as;    // Empty if it is private.
-  uint32_t string_table = 0;  // What its handles refer to: 0 for Program::strings, n for linked_strings[n - 1].
-  std::string memory;         // For people: the bytes in its blocks, as a formula. Empty if that is too long.
+  std::string exported_as;        // Empty if it is private.
+  uint32_t string_table = 0;      // What its handles refer to: 0 for Program::strings, n for linked_strings[n - 1].
+  std::string memory;             // For people: the bytes in its blocks, as a formula. Empty if that is too long.
+  std::vector<StatePair> states;  // What compiling with `stateful` has exposed.
 };
 
 // A function that the program calls, and that a library or the host provides.

@@ -150,6 +150,10 @@ void verify(const Program& program) {
            "an import is linked to a function of another signature");
   }
   for (const Function& function : program.functions) {
+    for (const StatePair& pair : function.states) {
+      expect_below(pair.output, function.outputs.size(), "state output");
+      expect_below(pair.input, function.inputs.size(), "state input");
+    }
     try {
       FunctionVerifier(program, function).verify();
     } catch (const Error& error) {

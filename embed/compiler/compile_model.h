@@ -14,6 +14,7 @@ struct CompileOptions {
   ImportOptions import;
   std::vector<Isa> targets;  // Empty leaves every described kernel to the evaluator.
   bool optimize = true;      // Off, only the passes that the emitter needs are run.
+  bool stateful = false;     // Makes the hidden state of recurrent layers a stream's, or refuses the model.
 };
 
 // Compiles a source model: ONNX, PyTorch's, or the text IR if the name ends in .pir. Errors name the file.

@@ -1,0 +1,106 @@
+#include "vm/stream_zeros.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace pliant {
+namespace {
+
+std::optional<int64_t> size_named(const std::string& name, const Function& model, std::span<const Datum> arguments) {
+  for (size_t i = 0; i < arguments.size() && !name.empty(); ++i) {
+    const auto& declared = model.inputs[i].shape;
+    const auto* tensor = std::get_if<Tensor>(&arguments[i]);
+    if (!tensor || !declared || declared->size() != tensor->rank()) continue;
+    const auto found = std::ranges::find(*declared, name, &Extent::name);
+    if (found != declared->end()) return tensor->shape()[found - declared->begin()];
+  }
+  return std::nullopt;
+}
+
+int64_t leading_size(std::span<const StatePair> pairs, std::span<const Datum> arguments) {
+  for (uint32_t i = 0; i < arguments.size(); ++i) {
+    const auto* tensor = std::get_if<Tensor>(&arguments[i]);
+    if (tensor && tensor->rank() > 0 && std::ranges::find(pairs, i, &StatePair::input) == pairs.end())
+      return tensor->shape()[0];
+  }
+  return 1;
+}
+
+bool shows_growth(const Extent& before, const Port& output, size_t axis) {
+  if (!output.shape || before.name.empty()) return false;
+  const std::string& after = (*output.shape)[axis].name;
+  return after != before.name && after.find(before.name) != std::string::npos && after.find(" + ") != std::string::npos;
+}
+
+}  // namespace
+
+StreamZeros::StreamZeros(const Function& model, std::span<const StatePair> pairs, std::span<Datum> arguments)
+    : model_(model) {
+  // They go in afterwards, so that a size that was made up for one state is not a fact for the next.
+  std::vector<std::pair<uint32_t, Datum>> made;
+  for (const StatePair& pair : pairs) {
+    const Port& input = model.inputs[pair.input];
+    if (!std::holds_alternative<None>(arguments[pair.input]) || input.is_optional || input.default_value) continue;
+    made.emplace_back(pair.input, input.is_sequence ? Datum(Sequence())
+                                                    : Datum(make(pair, arguments, leading_size(pairs, arguments))));
+  }
+  for (auto& [position, value] : made) arguments[position] = std::move(value);
+}
+
+Tensor StreamZeros::make(const StatePair& pair, std::span<const Datum> arguments, int64_t batch) {
+  const Port &input = model_.inputs[pair.input], &output = model_.outputs[pair.output];
+  if (!input.shape || input.dtype == DType::f8e8m0)
+    throw Error(ErrorCode::input, "state {:?} is {}, which has no zeros to start from: give its first value",
+                input.name, describe_type(input));
+  std::vector<int64_t> shape(input.shape->size());
+  std::vector<size_t> open_axes;
+  bool has_batch = false;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const Extent& extent = (*input.shape)[axis];
+    if (extent.is_fixed()) {
+      shape[axis] = extent.size;
+    } else if (const auto size = size_named(extent.name, model_, arguments)) {
+      shape[axis] = *size;
+      has_batch = true;
+    } else if (!shows_growth(extent, output, axis)) {
+      open_axes.push_back(axis);
+    }
+  }
+  for (const size_t axis : open_axes) {
+    const std::string& name = (*input.shape)[axis].name;
+    if (!std::exchange(has_batch, true)) {
+      shape[axis] = batch;
+      guesses_.push_back({.pair = pair, .axis = axis, .size = batch});
+    } else if (!name.empty() && output.shape && (*output.shape)[axis].name == name) {
+      throw Error(ErrorCode::input, "state {:?} is {}, and nothing says how large {:?} is: give its first value",
+                  input.name, describe_type(input), name);
+    }
+  }
+  Tensor zeros = Tensor::allocate(input.dtype, shape);
+  if (input.dtype != DType::string) std::memset(zeros.data(), 0, zeros.byte_size());
+  return zeros;
+}
+
+std::string StreamZeros::advice(const Guess& guess) const {
+  return fmt::format(
+      "state {:?} started as zeros, with axis {} taken for a batch of {}\n  if that is wrong, give its first value, or "
+      "name its sizes with --shape (shapes= in Python)",
+      model_.inputs[guess.pair.input].name, guess.axis, guess.size);
+}
+
+void StreamZeros::explain(const Error& error) const {
+  if (!guesses_.empty() && error.code() == ErrorCode::run)
+    std::throw_with_nested(Error(error.code(), "{}\n  {}", error.what(), advice(guesses_.front())));
+}
+
+void StreamZeros::confirm(std::span<const Datum> results) const {
+  for (const Guess& guess : guesses_) {
+    const auto* next = std::get_if<Tensor>(&results[guess.pair.output]);
+    if (next && guess.axis < next->rank() && next->shape()[guess.axis] != guess.size)
+      throw Error(ErrorCode::input, "output {:?} is {}, but {}", model_.outputs[guess.pair.output].name,
+                  describe(*next), advice(guess));
+  }
+}
+
+}  // namespace pliant
