@@ -1,5 +1,7 @@
 #include "vm/context.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -80,5 +82,14 @@ std::vector<Datum> Context::run(std::span<const Datum> inputs, const RunOptions&
     throw Error(ErrorCode::limit, "out of memory");
   }
 }
+
+void Context::release_memory() {
+  if (state_->is_running) throw Error(ErrorCode::usage, "the context is in the middle of a run, and needs its memory");
+  state_->interpreter.release_blocks();
+  state_->boundary.reset();
+  state_->is_warm = false;
+}
+
+void trim_heap() { malloc_trim(0); }
 
 }  // namespace pliant

@@ -34,11 +34,13 @@ struct Profile {
   int64_t left_out = 0;
 };
 
-// Time limits and cancellation are noticed between kernels.
+// A run looks at these before every long kernel, between the slices of a very long one, and after every few dozen short
+// kernels, jumps and calls.
 struct RunOptions {
   std::optional<std::chrono::duration<double>> timeout;
   const std::atomic<bool>* cancel = nullptr;
   Profile* profile = nullptr;
+  void (*heartbeat)() = nullptr;  // Called about ten times a second, on the run's thread. It stops the run by throwing.
 };
 
 // One thread's registers and memory for an executable. It stays usable after a failed run.
@@ -51,9 +53,15 @@ class Context {
   // leaves an optional empty. Each output owns its memory and shares it with nothing.
   std::vector<Datum> run(std::span<const Datum> inputs, const RunOptions& options = {});
 
+  // Frees the memory that is kept for the next run. trim_heap then returns it to the system.
+  void release_memory();
+
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// Returns the free pages of the process's heap to the system, which malloc alone does only for the largest blocks.
+void trim_heap();
 
 }  // namespace pliant

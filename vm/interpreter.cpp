@@ -20,6 +20,14 @@ constexpr int64_t kCostPerPart = 200'000;
 // The next few kernels over the rows of one that was split are split sooner, as those rows lie in other cores' caches.
 constexpr int64_t kSpreadCalls = 4, kCostPerSpreadPart = 10'000;
 
+// Reading the clock takes as long as a small kernel, so those share a poll. Not every kernel has an estimate, so
+// steps are also trusted to be short only while the last ones were.
+constexpr int64_t kMaxStepsPerPoll = 64, kCostWorthAPoll = 500'000;
+constexpr std::chrono::milliseconds kLongPollPeriod{1};
+// About a quarter of a second. A call that takes several is made in slices, each still long enough to split.
+constexpr int64_t kCostPerSlice = 20'000'000'000, kSliceAlignment = 64;
+constexpr std::chrono::milliseconds kHeartbeatPeriod{100};
+
 template <typename T>
 T& as(Datum& object) {
   T* content = std::get_if<T>(&object);
@@ -104,12 +112,15 @@ bool Interpreter::release_blocks() {
   for (const auto& frame : frames_)
     for (Block& block : frame->blocks) any |= std::exchange(block, {}).memory != nullptr;
   frames_.resize(1);
+  frames_.shrink_to_fit();
   return any;
 }
 
 std::vector<Datum> Interpreter::run(const RunOptions& options) {
   options_ = options;
-  if (options.timeout) start_ = Clock::now();
+  has_polled_ = false;
+  const bool is_watched = options.timeout || options.cancel || options.profile;
+  steps_to_poll_ = steps_per_poll_ = is_watched ? 0 : kMaxStepsPerPoll;
   try {
     std::vector<Datum> outputs = execute();
     release_objects();
@@ -120,11 +131,23 @@ std::vector<Datum> Interpreter::run(const RunOptions& options) {
   }
 }
 
-void Interpreter::poll() const {
+void Interpreter::poll() {
+  steps_to_poll_ = options_.profile ? 0 : kMaxStepsPerPoll;
+  if (!options_.timeout && !options_.cancel && !options_.heartbeat) return;
   if (options_.cancel && options_.cancel->load(std::memory_order_relaxed))
     throw Error(ErrorCode::cancelled, "the run was cancelled");
-  if (options_.timeout && Clock::now() - start_ >= *options_.timeout)
+
+  const Clock::time_point now = Clock::now();
+  if (!std::exchange(has_polled_, true)) first_poll_ = last_poll_ = last_heartbeat_ = now;
+  if (options_.timeout && now - first_poll_ >= *options_.timeout)
     throw Error(ErrorCode::timeout, "the run passed its time limit of {} s", options_.timeout->count());
+  const bool steps_were_long = now - std::exchange(last_poll_, now) > kLongPollPeriod;
+  steps_to_poll_ = steps_per_poll_ = steps_were_long ? 0 : std::min(steps_to_poll_, 8 * steps_per_poll_ + 2);
+
+  if (options_.heartbeat && now - last_heartbeat_ >= kHeartbeatPeriod) {
+    options_.heartbeat();
+    last_heartbeat_ = Clock::now();
+  }
 }
 
 Error Interpreter::within_import(const Error& error, const uint32_t* fields) const {
@@ -183,7 +206,7 @@ int32_t Interpreter::launch_on_pool(const BoundKernel& kernel, const KernelCall&
   } else if (is_fused && call.range == last_split_.range && last_split_.calls_left-- > 0) {
     parts = std::min(last_split_.parts, call.cost / kCostPerSpreadPart);
   }
-  return pool_->run(kernel, call.arguments, call.range, parts);
+  return pool_->run(kernel, call.arguments, call.range, parts, call.begin);
 }
 
 inline void Interpreter::launch(const KernelCall& call) {
@@ -192,7 +215,7 @@ inline void Interpreter::launch(const KernelCall& call) {
   try {
     status = call.cost >= 2 * kCostPerSpreadPart && pool_
                  ? launch_on_pool(kernel, call)
-                 : kernel.function(call.arguments, 0, call.range, kernel.state);
+                 : kernel.function(call.arguments, call.begin, call.begin + call.range, kernel.state);
   } catch (const IndexFailure&) {
     status = 1;
   } catch (const Error& error) {
@@ -202,9 +225,22 @@ inline void Interpreter::launch(const KernelCall& call) {
     report_kernel_failure(call);
 }
 
+void Interpreter::launch_in_slices(const KernelCall& call) {
+  const int64_t slices = std::min(call.cost / kCostPerSlice, call.range / kSliceAlignment);
+  if (slices < 2) return launch(call);
+  KernelCall slice = call;
+  slice.cost = call.cost / slices;
+  for (int64_t left = slices; left > 0; --left, slice.begin += slice.range) {
+    const int64_t rest = call.range - slice.begin;
+    slice.range = left == 1 ? rest : rest / left / kSliceAlignment * kSliceAlignment;
+    launch(slice);
+    poll();
+  }
+}
+
 void Interpreter::launch_watched(const KernelCall& call) {
   poll();
-  if (!options_.profile) return launch(call);
+  if (!options_.profile) return call.cost < 2 * kCostPerSlice ? launch(call) : launch_in_slices(call);
   const Clock::time_point start = Clock::now();
   launch(call);
   Profile& profile = *options_.profile;
@@ -224,7 +260,8 @@ std::string Interpreter::source_of(uint32_t site, size_t position) const {
 void Interpreter::report_kernel_failure(const KernelCall& call) const {
   const BoundKernel& kernel = kernels_[call.kernel];
   try {
-    (kernel.reference ? kernel.reference : kernel.function)(call.arguments, 0, call.range, kernel.state);
+    (kernel.reference ? kernel.reference : kernel.function)(call.arguments, call.begin, call.begin + call.range,
+                                                            kernel.state);
   } catch (const IndexFailure& failure) {
     throw Error(ErrorCode::run, "{}: index {} is out of range for an axis of size {}",
                 source_of(call.site, failure.check), failure.index, failure.size);
@@ -241,7 +278,6 @@ void Interpreter::report_failed_check(const uint32_t* fields, const Slot* regist
 }
 
 std::vector<Datum> Interpreter::execute() {
-  const bool watched = options_.timeout || options_.cancel || options_.profile;
   Frame* frame = nullptr;
   const uint32_t* code = nullptr;
   Slot* registers = nullptr;
@@ -258,7 +294,8 @@ std::vector<Datum> Interpreter::execute() {
   const auto address = [&](size_t field) -> void*& { return registers[pc[field]].address; };
   const auto object = [&](size_t field) -> Datum& { return frame->objects[pc[field]]; };
   const auto jump = [&](size_t field) {
-    if (watched) poll();
+    if (--steps_to_poll_ < 0) [[unlikely]]
+      poll();
     pc = code + pc[field];
   };
   Slot arguments[kMaxKernelArguments];
@@ -308,7 +345,7 @@ op_kernel: {
   const uint32_t count = pc[4];
   for (uint32_t i = 0; i < count; ++i) arguments[i] = registers[pc[5 + i]];
   const KernelCall call{pc[0], pc[1], r(2), r(3), arguments};
-  if (watched) [[unlikely]] {
+  if (--steps_to_poll_ < 0 || call.cost >= kCostWorthAPoll) [[unlikely]] {
     launch_watched(call);
   } else {
     launch(call);
@@ -380,7 +417,7 @@ op_list_erase: {
   NEXT(2);
 
 op_call: {
-  if (watched) poll();
+  if (--steps_to_poll_ < 0) poll();
   Frame& callee = prepare_frame(depth_ + 1, pc[0]);
   for (size_t i = 0; const uint32_t argument : list_at(pc + 1)) callee.objects[i++] = frame->objects[argument];
   frame->results = after_list(pc + 1);
@@ -391,7 +428,7 @@ op_call: {
   DISPATCH();
 
 op_call_import:
-  if (watched) poll();
+  poll();
   if (call_import(*frame, pc)) {
     switch_to(depth_ + 1);
     pc = code;

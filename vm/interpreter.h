@@ -39,6 +39,7 @@ class Interpreter {
     uint32_t kernel, site;
     int64_t range, cost;
     const Slot* arguments;
+    int64_t begin = 0;
   };
 
   std::vector<Datum> execute();
@@ -51,7 +52,8 @@ class Interpreter {
   void launch(const KernelCall& call);
   int32_t launch_on_pool(const BoundKernel& kernel, const KernelCall& call);
   void launch_watched(const KernelCall& call);
-  void poll() const;
+  void launch_in_slices(const KernelCall& call);
+  void poll();
   std::string source_of(uint32_t site, size_t position) const;
   [[noreturn]] void report_kernel_failure(const KernelCall& call) const;
   [[noreturn]] void report_failed_check(const uint32_t* fields, const Slot* registers) const;
@@ -68,7 +70,9 @@ class Interpreter {
     int64_t range = 0, parts = 0, calls_left = 0;
   } last_split_;  // Of the last fused kernel that was worth splitting by itself.
   RunOptions options_;
-  std::chrono::steady_clock::time_point start_;
+  int64_t steps_to_poll_ = 0, steps_per_poll_ = 0;  // Kernels, jumps and calls.
+  bool has_polled_ = false;                         // In this run, which the times below are then of.
+  std::chrono::steady_clock::time_point first_poll_, last_poll_, last_heartbeat_;
 };
 
 }  // namespace pliant

@@ -1,14 +1,14 @@
 #include "vm/thread_pool.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <exception>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "vm/error.h"
+#include "vm/fork.h"
 #include "vm/signal.h"
 
 namespace pliant {
@@ -143,69 +143,64 @@ void serve(Part* parts, size_t own) {
   }
 }
 
-// How many forks lie between the first pool's process and this one.
-uint32_t fork_depth() {
-  static std::atomic<uint32_t> depth = 0;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++depth; });
-  return depth.load(std::memory_order_relaxed);
-}
-
 }  // namespace
 
 struct ThreadPool::State {
-  // The child of a fork has none of its parent's threads, so it can neither use them nor join them.
-  void forget_workers_after_fork() {
-    if (workers_fork_depth == fork_depth()) return;
-    workers_fork_depth = fork_depth();
-    for (auto& worker : workers) std::ignore = worker.release();
-    workers.clear();
-  }
-
   // Gives the number of parts that there are threads for, which is fewer where the system allows no more threads.
   int64_t start_workers(int64_t wanted) noexcept {
-    forget_workers_after_fork();
     try {
       workers.reserve(parts.size());
       while (std::ssize(workers) + 1 < std::min(wanted, usable_threads))
-        workers.push_back(std::make_unique<std::jthread>(serve, parts.data(), workers.size() + 1));
+        workers.emplace_back(serve, parts.data(), workers.size() + 1);
     } catch (const std::exception&) {
       usable_threads = std::ssize(workers) + 1;
     }
     return std::min(wanted, usable_threads);
   }
 
-  std::vector<Part> parts;         // The first is the caller's.
+  std::vector<Part> parts;  // The first is the caller's.
+  const uint32_t depth = fork_depth();
   std::atomic<bool> busy = false;  // Guards the rest.
   int64_t usable_threads = std::ssize(parts);
-  uint32_t workers_fork_depth = fork_depth();
-  std::vector<std::unique_ptr<std::jthread>> workers;
+  std::vector<std::jthread> workers;
 };
 
 ThreadPool::ThreadPool(int threads) {
   if (threads < 1 || threads > kMaxThreads) {
     throw Error(ErrorCode::usage, "the number of threads must be from 1 to {}, not {}", kMaxThreads, threads);
   }
-  state_.reset(new State{.parts = std::vector<Part>(threads)});
+  state_ = new State{.parts = std::vector<Part>(threads)};
 }
 
 ThreadPool::~ThreadPool() {
-  state_->forget_workers_after_fork();
-  for (size_t n = 1; n <= state_->workers.size(); ++n) state_->parts[n].close();
+  State* state = state_;
+  if (state->depth != fork_depth()) return;
+  for (size_t n = 1; n <= state->workers.size(); ++n) state->parts[n].close();
+  delete state;
 }
 
-int32_t ThreadPool::run(const BoundKernel& kernel, const Slot* arguments, int64_t range, int64_t max_parts) {
-  State& state = *state_;
+// The parent's state is left as it lies: its threads cannot be joined, and it may be in the middle of a call.
+ThreadPool::State& ThreadPool::state_of_this_process() {
+  State* state = state_.load(std::memory_order_acquire);
+  if (state->depth == fork_depth()) return *state;
+  std::unique_ptr<State> fresh(new State{.parts = std::vector<Part>(state->parts.size())});
+  return state_.compare_exchange_strong(state, fresh.get()) ? *fresh.release() : *state;
+}
+
+int32_t ThreadPool::run(const BoundKernel& kernel, const Slot* arguments, int64_t range, int64_t max_parts,
+                        int64_t begin) {
+  State& state = state_of_this_process();
   int64_t count = std::min({std::ssize(state.parts), max_parts, range});
   if (count <= 1 || state.busy.exchange(true, std::memory_order_acquire)) {
-    return kernel.function(arguments, 0, range, kernel.state);
+    return kernel.function(arguments, begin, begin + range, kernel.state);
   }
 
   count = state.start_workers(count);
   const std::span parts = std::span(state.parts).first(count);
   const uint16_t pieces = piece_count(max_parts / count, range / count);
   for (int64_t n = count; n-- > 0;) {
-    parts[n].offer({kernel.function, kernel.state, arguments, part_begin(n, count, range),
-                    part_begin(n + 1, count, range), pieces, static_cast<uint16_t>(count)});
+    parts[n].offer({kernel.function, kernel.state, arguments, begin + part_begin(n, count, range),
+                    begin + part_begin(n + 1, count, range), pieces, static_cast<uint16_t>(count)});
   }
   // The caller also takes the part of a worker that has not begun, so it never waits for one to wake.
   parts[0].run_all(Part::From::front);

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
-#include <memory>
 
 #include "vm/kernel.h"
 
@@ -12,21 +12,24 @@ int default_thread_count();
 
 inline constexpr int kMaxThreads = 1024;
 
-// Splits kernel calls over threads. Contexts on different threads may share one.
+// Splits kernel calls over threads. Contexts on different threads may share one. The child of a fork starts threads of
+// its own.
 class ThreadPool {
  public:
   // `threads` counts the caller. Throws a usage error outside [1, kMaxThreads].
   explicit ThreadPool(int threads);
   ~ThreadPool();
 
-  // Runs `kernel` over [0, range), which is worth cutting into `max_parts` parts. Each thread is offered the same even
-  // part every time, and those that finish early take over what others have not begun. If the pool is busy, the caller
-  // does it all. Gives the status, or throws the exception, of the first part that failed.
-  int32_t run(const BoundKernel& kernel, const Slot* arguments, int64_t range, int64_t max_parts);
+  // Runs `kernel` over [begin, begin + range), which is worth cutting into `max_parts` parts. Each thread is offered
+  // the same even part every time, and those that finish early take over what others have not begun. If the pool is
+  // busy, the caller does it all. Gives the status, or throws the exception, of the first part that failed.
+  int32_t run(const BoundKernel& kernel, const Slot* arguments, int64_t range, int64_t max_parts, int64_t begin = 0);
 
  private:
   struct State;
-  std::unique_ptr<State> state_;
+  State& state_of_this_process();
+
+  std::atomic<State*> state_;
 };
 
 }  // namespace pliant

@@ -210,5 +210,39 @@ TEST(Cancellation, StopsLoopsAndCalls) {
               "the run was cancelled");
 }
 
+// One call over [0, range) that claims to take some seconds.
+Context context_with_long_kernel(int64_t range, KernelFunction function) {
+  const Lines code = {{data, address, x}, {kernel, 0, 0, a, b, 1, address}, {ret, 1, x}};
+  return Context(executable_of(program_with(code, range, 200'000'000'000), function));
+}
+
+TEST(Cancellation, StopsALongKernelBetweenItsSlices) {
+  static std::atomic<bool> cancel;
+  static int64_t reached;
+  Context context = context_with_long_kernel(10'000, [](const Slot*, int64_t, int64_t end, const void*) {
+    reached = end;
+    cancel = true;
+    return 0;
+  });
+  cancel = false;
+  EXPECT_EQ(failure_of(ErrorCode::cancelled, [&] { run(context, {}, {.cancel = &cancel}); }), "the run was cancelled");
+  EXPECT_LT(reached, 10'000);
+}
+
+TEST(Cancellation, TheSlicesOfAKernelCoverItsRangeOnce) {
+  for (const int64_t range : {1, 127, 128, 700, 1024, 10'001}) {
+    Context context = context_with_long_kernel(range, [](const Slot* slots, int64_t begin, int64_t end, const void*) {
+      for (int64_t i = begin; i < end; ++i) ++static_cast<int64_t*>(slots[0].address)[i];
+      return 0;
+    });
+    EXPECT_EQ(run(context, Integers(range)), Integers(range, 1));
+  }
+}
+
+TEST(Heartbeat, StopsAnEndlessRunByThrowing) {
+  const RunOptions options{.heartbeat = [] { throw std::range_error("enough"); }};
+  for (const Lines& code : kEndless) EXPECT_THROW(run(program_with(code, kHighest), {}, options), std::range_error);
+}
+
 }  // namespace
 }  // namespace pliant

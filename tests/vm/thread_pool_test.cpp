@@ -61,6 +61,20 @@ TEST(ThreadPool, CoversTheRangeInEvenParts) {
   }
 }
 
+TEST(ThreadPool, BeginsWhereItIsTold) {
+  ThreadPool pool(3);
+  const KernelFunction mark = [](const Slot* slots, int64_t begin, int64_t end, const void*) {
+    for (int64_t i = begin; i < end; ++i) ++static_cast<int*>(slots[0].address)[i];
+    return 0;
+  };
+  for (const int64_t max_parts : {1, 3}) {
+    std::vector<int> marks(7);
+    const Slot argument{.address = marks.data()};
+    pool.run({.function = mark}, &argument, 4, max_parts, 2);
+    EXPECT_EQ(marks, (std::vector{0, 0, 1, 1, 1, 1, 0}));
+  }
+}
+
 // No part ends before all have begun, so none is taken over.
 std::vector<std::thread::id> threads_of_parts(ThreadPool& pool, int count) {
   std::vector<std::thread::id> threads(count);
@@ -163,6 +177,28 @@ TEST(ThreadPool, WorksInTheChildOfAFork) {
   };
   EXPECT_EXIT(child(), testing::ExitedWithCode(2), "");
   EXPECT_EQ(parts_of(*used, 2, 2).size(), 2);
+}
+
+TEST(ThreadPool, WorksInTheChildOfAForkThatCameInTheMiddleOfACall) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer cannot start threads after a fork";
+#endif
+  ThreadPool pool(2);
+  std::latch inside(2), forked(1);
+  const std::jthread other([&] {
+    run(pool, 2, 2, [&](int64_t, int64_t) {
+      inside.count_down();
+      forked.wait();
+      return 0;
+    });
+  });
+  inside.wait();
+  const auto child = [&] {
+    alarm(60);
+    _exit(static_cast<int>(threads_of_parts(pool, 2).size()));
+  };
+  EXPECT_EXIT(child(), testing::ExitedWithCode(2), "");
+  forked.count_down();
 }
 
 TEST(ThreadPool, RefusesBadCounts) {
