@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <string>
@@ -14,6 +15,8 @@ namespace pliant {
 // Appends core operations to a region, folding them and reusing earlier ones as it goes. What cannot be typed, or is
 // sure to fail, throws a model error. Everything else is built from these, in compiler/operators/.
 class Builder {
+  struct Scope;
+
  public:
   using Body = std::function<Expr(const Dims& index)>;
 
@@ -106,6 +109,20 @@ class Builder {
   std::pair<Values, bool> branch_or_clone(const Dim& condition, const Arm& if_true, const Arm& if_false,
                                           const std::function<bool()>& may_clone, const Continuation& rest);
 
+  // The steps of `branch`, for a caller that must see both arms before it knows what they should give.
+  struct BuiltArm {
+    std::shared_ptr<Scope> scope;
+    Values results;
+    std::optional<Error> failure;
+  };
+  std::array<BuiltArm, 2> open_arms(const Dim& condition);
+  void extend(BuiltArm& arm, const Arm& build);
+  bool is_defined_outside(const Dim& dim, const BuiltArm& arm) const;
+  Values finish_branch(const Dim& condition, BuiltArm& first, BuiltArm& second);
+
+  // Keeps what `build` adds only if it gives true.
+  bool attempt(const std::function<bool()>& build);
+
   struct Iteration {
     Values carried;
     Values scans;     // Stacked along a new first axis.
@@ -132,7 +149,6 @@ class Builder {
     std::unordered_map<Value, Dims> read_elements;
     std::unordered_set<Dim> facts;
   };
-  struct BuiltArm;
   class Entered;
 
   std::unique_ptr<Scope> new_scope();
@@ -145,8 +161,7 @@ class Builder {
   Value pack(Value matrices);
   Dim list_position(Value list, const Dim& position, int64_t extra);
 
-  void extend(BuiltArm& arm, const Arm& build);
-  Values finish_branch(const Dim& condition, BuiltArm& first, BuiltArm& second);
+  void adopt(const Scope& inner);
   bool is_defined_outside(const Dim& dim, const Region& region) const;
   Values finish_loop(const Dim& trips, const Values& initial, const std::vector<Type>& types, Region& region,
                      const Iteration& iteration);

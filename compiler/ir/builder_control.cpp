@@ -24,12 +24,6 @@ class Builder::Entered {
   SourceId source_;
 };
 
-struct Builder::BuiltArm {
-  std::unique_ptr<Scope> scope;
-  Values results;
-  std::optional<Error> failure;
-};
-
 std::unique_ptr<Builder::Scope> Builder::new_scope() {
   if (scope_->depth >= kMaxRegionDepth)
     throw Error(ErrorCode::limit, "loops and branches are nested past the limit of {}", kMaxRegionDepth);
@@ -46,6 +40,34 @@ Dims Builder::loop_counters() const {
 bool Builder::is_defined_outside(const Dim& dim, const Region& region) const {
   return std::ranges::none_of(dim.leaves(),
                               [&](const Atom* leaf) { return is_within(module_.definer(leaf).region(), &region); });
+}
+
+bool Builder::is_defined_outside(const Dim& dim, const BuiltArm& arm) const {
+  return is_defined_outside(dim, *arm.scope->region);
+}
+
+void Builder::adopt(const Scope& inner) {
+  for (Node* node : inner.region->nodes) {
+    node->parent = scope_->region;
+    scope_->region->nodes.push_back(node);
+  }
+  scope_->computed.insert(inner.computed.begin(), inner.computed.end());
+  scope_->read_elements.insert(inner.read_elements.begin(), inner.read_elements.end());
+  scope_->facts.insert(inner.facts.begin(), inner.facts.end());
+}
+
+bool Builder::attempt(const std::function<bool()>& build) {
+  const std::unique_ptr<Scope> scope = new_scope();
+  if (const Entered entered(*this, *scope); !build()) return false;
+  adopt(*scope);
+  return true;
+}
+
+std::array<Builder::BuiltArm, 2> Builder::open_arms(const Dim& condition) {
+  std::array<BuiltArm, 2> arms{{{.scope = new_scope()}, {.scope = new_scope()}}};
+  arms[0].scope->facts.insert(condition);
+  arms[1].scope->facts.insert(negate(condition));
+  return arms;
 }
 
 void Builder::extend(BuiltArm& arm, const Arm& build) {
@@ -67,9 +89,7 @@ std::pair<Values, bool> Builder::branch_or_clone(const Dim& condition, const Arm
   if (const Dim decided = decide(condition); decided.is_constant())
     return {decided != 0 ? if_true() : if_false(), false};
 
-  BuiltArm first{.scope = new_scope()}, second{.scope = new_scope()};
-  first.scope->facts.insert(condition);
-  second.scope->facts.insert(negate(condition));
+  auto [first, second] = open_arms(condition);
   extend(first, if_true);
   extend(second, if_false);
 
@@ -87,10 +107,7 @@ Values Builder::finish_branch(const Dim& condition, BuiltArm& first, BuiltArm& s
     const BuiltArm &failed = first.failure ? first : second, &kept = first.failure ? second : first;
     require(first.failure ? negate(condition) : condition,
             std::string("these inputs take a branch that cannot run: ") + failed.failure->what());
-    for (Node* node : kept.scope->region->nodes) {
-      node->parent = scope_->region;
-      scope_->region->nodes.push_back(node);
-    }
+    adopt(*kept.scope);
     return kept.results;
   }
   if (first.results.size() != second.results.size())

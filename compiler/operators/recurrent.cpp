@@ -9,7 +9,8 @@ namespace {
 // One step of a cell, given the input's share of the gates.
 class CellStep {
  public:
-  CellStep(Builder& builder, const Cell& cell) : b_(builder), cell_(cell), hidden_(cell.state_weights.dim(1)) {}
+  CellStep(Builder& builder, const Cell& cell)
+      : b_(builder), cell_(cell), hidden_(cell.projection ? cell.projection.dim(1) : cell.state_weights.dim(1)) {}
 
   Values run(Value from_input, const Values& state) {
     if (cell_.kind == CellKind::lstm) return lstm(from_input, state[0], state[1]);
@@ -27,7 +28,9 @@ class CellStep {
     return matmul(b_, x, transpose(b_, gates(cell_.state_weights, 0), {1, 0}), gates(addend, -1));
   }
 
-  Expr gate(Value gates, int64_t number, const Dims& i) const { return gates[{i[0], hidden_ * number + i[1]}]; }
+  Expr gate(Value gates, int64_t number, const Dims& i) const {
+    return gates[{i[0], hidden_ * cell_.gate_places[number] + i[1]}];
+  }
 
   Expr activate(size_t which, const Expr& x) const {
     return cell_.activations[which](cell_.clip ? clamp(x, -*cell_.clip, *cell_.clip) : x);
@@ -62,8 +65,9 @@ class CellStep {
       const Expr input = opened(0, c, i), forget = cell_.couples_forget_gate ? 1 - input : opened(2, c, i);
       return forget * c[i] + input * activate(1, gate(gates, 3, i));
     });
-    return {b_.map(h.shape(), [&](const Dims& i) { return opened(1, next_c, i) * cell_.activations[2](next_c[i]); }),
-            next_c};
+    const Value next_h =
+        b_.map(c.shape(), [&](const Dims& i) { return opened(1, next_c, i) * cell_.activations[2](next_c[i]); });
+    return {cell_.projection ? matmul(b_, next_h, transpose(b_, cell_.projection, {1, 0})) : next_h, next_c};
   }
 
   Builder& b_;
@@ -79,6 +83,10 @@ Value project_inputs(Builder& b, const Cell& cell, Value x) {
 }
 
 }  // namespace
+
+Values step_cell(Builder& b, const Cell& cell, Value x, const Values& state) {
+  return CellStep(b, cell).run(project_inputs(b, cell, x), state);
+}
 
 Recurrence run_cell(Builder& b, const Cell& cell, Value x, const Values& state, Value lengths, bool is_reversed) {
   const Dim steps = x.dim(0);

@@ -24,6 +24,10 @@ struct Cell {
   Value state_bias;
   Value peepholes;  // [3 * hidden], for an LSTM's input, output and forget gates. May be null.
 
+  Value projection;  // [outputs, hidden]: makes an LSTM's hidden state narrower than its cell state. May be null.
+  // Where each gate is in the stack, if not in the order above. A GRU that resets before the product keeps `hidden`
+  // last.
+  std::array<int64_t, 4> gate_places{0, 1, 2, 3};
   // For the gates; then, for a GRU or an LSTM, for the new content; then, for an LSTM, for its output.
   std::vector<Activation> activations;
   std::optional<double> clip;         // A bound on each gate before its activation.
@@ -35,6 +39,9 @@ struct Recurrence {
   Value outputs;  // [steps, batch, hidden]
   Values state;   // The hidden state, then an LSTM's cell state; each [batch, hidden].
 };
+
+// The state after one step on `x` [batch, features].
+Values step_cell(Builder& b, const Cell& cell, Value x, const Values& state);
 
 // Runs `cell` over `x` [steps, batch, features] from `state`. With `lengths` [batch], each row has only that many
 // steps, and its outputs past them are zero.

@@ -7,12 +7,6 @@
 namespace pliant {
 namespace {
 
-struct Progression {
-  Dim first;  // In range unless `count` is 0.
-  Dim step;
-  Dim count;
-};
-
 // `bound` counted from the start. It may be outside the axis, but is far from the 64-bit extremes.
 Dim from_start(Dim bound, const Dim& size) {
   if (bound.range().low > kMaxElements) return size;
@@ -20,6 +14,8 @@ Dim from_start(Dim bound, const Dim& size) {
   if (bound.range().low == saturating::kMin) bound = clamp(bound, -size - 1, size);
   return select(less(bound, 0), bound + size, bound);
 }
+
+}  // namespace
 
 // Each bound is clamped only on the side where that changes a count above 0, which keeps the formulas short.
 Progression progression(const Builder& b, const Dim& size, const Dim& start, const Dim& end, Dim step) {
@@ -32,8 +28,6 @@ Progression progression(const Builder& b, const Dim& size, const Dim& start, con
   const Dim count = ceil_div(distance, select(is_forward, step, -step));
   return {given_nonempty(b, first), step, count == size ? size : given_nonempty(b, max(count, 0))};
 }
-
-}  // namespace
 
 Value slice(Builder& b, Value x, const Dims& axes, const Dims& starts, const Dims& ends, const Dims& steps) {
   expect_count(ends, std::ssize(starts), "the ends");
