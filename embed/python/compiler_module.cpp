@@ -5,6 +5,7 @@
 #include "embed/compiler/compile_model.h"
 #include "embed/python/libraries.h"
 #include "embed/python/ports.h"
+#include "frontends/onnx/declarations.h"
 #include "ops/isa.h"
 #include "vm/error.h"
 
@@ -53,6 +54,33 @@ nb::tuple inputs_of(const std::filesystem::path& path) {
   return to_python(inputs);
 }
 
+nb::dict to_dict(const std::map<std::string, std::string>& entries) {
+  nb::dict result;
+  for (const auto& [key, value] : entries) result[to_str(key)] = to_str(value);
+  return result;
+}
+
+nb::dict onnx_declarations(const std::filesystem::path& path) {
+  OnnxDeclarations declared;
+  {
+    const nb::gil_scoped_release unlocked;
+    declared = read_onnx_declarations(path);
+  }
+  nb::dict result = to_dict({{"producer_name", declared.producer_name},
+                             {"domain", declared.domain},
+                             {"description", declared.description},
+                             {"graph_name", declared.graph_name},
+                             {"graph_description", declared.graph_description}});
+  if (declared.version) result["version"] = *declared.version;
+  result["custom_metadata_map"] = to_dict(declared.metadata);
+  result["inputs"] = to_python(declared.inputs);
+  result["outputs"] = to_python(declared.outputs);
+  nb::list untyped;
+  for (const std::string& name : declared.untyped_outputs) untyped.append(to_str(name));
+  result["untyped_outputs"] = untyped;
+  return result;
+}
+
 }  // namespace
 
 NB_MODULE(_compiler, module) {
@@ -60,6 +88,8 @@ NB_MODULE(_compiler, module) {
   module.def("compile_model", compile);
   module.def("with_all_targets", with_all_targets, nb::call_guard<nb::gil_scoped_release>());
   module.def("declared_inputs", inputs_of);
+  module.def("onnx_declarations", onnx_declarations);
+  module.def("metadata_of", [](const Program& program) { return to_dict(program.metadata); });
   module.def("declares_input_types", declares_input_types);
 }
 

@@ -22,25 +22,54 @@ from pliant._errors import (
 )
 from pliant._model import Model, load
 from pliant._port import Port
+from pliant._session import InferenceSession
+from pliant._session_globals import (
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_all_providers,
+    get_available_providers,
+    get_device,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+    set_seed,
+)
+from pliant._session_metadata import ModelMetadata, NodeArg
+from pliant._session_options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 
 __version__: str = _runtime.version
 
 __all__ = [
     "CancelledError",
     "Error",
+    "ExecutionMode",
+    "ExecutionOrder",
     "FileError",
+    "GraphOptimizationLevel",
+    "InferenceSession",
     "InputError",
     "InternalError",
     "LimitError",
     "Model",
     "ModelError",
+    "ModelMetadata",
+    "NodeArg",
     "Port",
     "RunError",
+    "RunOptions",
+    "SessionOptions",
     "TimeoutError",
     "UnknownRankError",
     "UnsupportedError",
     "UsageError",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
     "load",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "set_seed",
 ]
 
 # Tracebacks, help() and pickles then use the public names.

@@ -1,4 +1,5 @@
 from os import PathLike
+from typing import Any
 
 from pliant._port import Port, Shape
 from pliant._runtime import Program
@@ -16,4 +17,8 @@ def compile_model(
 
 def with_all_targets(program: Program, /) -> Program: ...
 def declared_inputs(path: str | PathLike[str], /) -> tuple[Port, ...]: ...
+def onnx_declarations(path: str | PathLike[str], /) -> dict[str, Any]:
+    """The fields of a ModelMetadata, the ports `inputs` and `outputs`, and the names in `untyped_outputs`."""
+
+def metadata_of(program: Program, /) -> dict[str, str]: ...
 def declares_input_types(path: str | PathLike[str], /) -> bool: ...

@@ -1,0 +1,149 @@
+"""ONNX Runtime's InferenceSession, on Pliant."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pliant import _runtime
+from pliant._errors import CancelledError, InputError, UnsupportedError, UsageError
+from pliant._held_file import HeldFile
+from pliant._session_globals import CPU_PROVIDER
+from pliant._session_metadata import ModelMetadata, NodeArg, node_arg
+from pliant._session_options import RunOptions, SessionOptions, refuse_what_is_not_honoured
+from pliant._session_sources import ExecutableSource, OnnxSource
+
+Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
+
+
+class InferenceSession:
+    """Stands in for onnxruntime.InferenceSession. Any number of threads may run one session at once.
+
+    Args:
+        path_or_bytes: An ONNX model, or an executable (.pliant), which is to be trusted like a shared library.
+        sess_options: Read once, here.
+        providers: Any but the CPU's causes a warning, and the model runs on the CPU.
+        provider_options: Has no effect, like the other keywords that ONNX Runtime takes.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: str | PathLike[str] | bytes,
+        sess_options: SessionOptions | None = None,
+        providers: Providers | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if not isinstance(path_or_bytes, str | PathLike | bytes):
+            raise UsageError(f"expected a model's path or its bytes, found {type(path_or_bytes).__name__}")
+        self._options = SessionOptions() if sess_options is None else sess_options
+        if not isinstance(self._options, SessionOptions):
+            raise UsageError(f"expected a pliant.SessionOptions, found {type(self._options)}")
+        refuse_what_is_not_honoured(self._options)
+        _warn_of_other_providers(providers)
+        threads = self._options.intra_op_num_threads
+        if not isinstance(threads, int | np.integer):
+            raise UsageError(f"expected a number as intra_op_num_threads, found {threads!r}")
+
+        file = HeldFile(path_or_bytes if isinstance(path_or_bytes, bytes) else Path(path_or_bytes))
+        kind = ExecutableSource if file.read(_runtime.is_executable_file) else OnnxSource
+        self._source = kind(file, int(threads) if threads > 0 else None, self._options._fixed_sizes)
+        # What a feed is first given to as it comes. None once feeds have turned out to need a closer look.
+        self._direct = self._source.as_declared
+        self._ports = {port.name: port for port in self._source.inputs}
+        self._positions = {port.name: i for i, port in enumerate(self._source.outputs)}
+
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
+    ) -> list[Any]:
+        """Runs the whole model, and returns the named outputs, or all of them if none is named.
+
+        A tensor is an array of exactly the input's element type, or nested lists, which are converted to it.
+        """
+        positions = self._positions_of(output_names) if output_names else None
+        if run_options is not None and run_options.terminate:
+            raise CancelledError("the run was cancelled")
+
+        outputs = None
+        if direct := self._direct:
+            try:  # noqa: SIM105  (suppress would cost as much as a small model does)
+                outputs = direct.run(input_feed)
+            except InputError:
+                pass
+        if outputs is None:
+            feed = self._as_arrays(input_feed)
+            outputs = self._source.select(feed).run(feed)
+            self._direct = None
+        return outputs if positions is None else [outputs[i] for i in positions]
+
+    def get_inputs(self) -> list[NodeArg]:
+        """The inputs that have no default, as the model declares them."""
+        return [node_arg(port) for port in self._source.inputs if not port.has_default]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The inputs that have a default."""
+        return [node_arg(port) for port in self._source.inputs if port.has_default]
+
+    def get_outputs(self) -> list[NodeArg]:
+        """The outputs, in the order that `run` gives them."""
+        return [node_arg(port) for port in self._source.outputs]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        """What the model says about itself."""
+        return self._source.metadata()
+
+    def get_session_options(self) -> SessionOptions:
+        """The options that the session was made with."""
+        return self._options
+
+    def get_providers(self) -> list[str]:
+        """Only the CPU's."""
+        return [CPU_PROVIDER]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        """The CPU's provider has none."""
+        return {CPU_PROVIDER: {}}
+
+    def set_providers(
+        self, providers: Providers | None = None, provider_options: Sequence[Mapping[str, Any]] | None = None
+    ) -> None:
+        """Warns of any but the CPU's."""
+        _warn_of_other_providers(providers)
+
+    def enable_fallback(self) -> None:
+        """Has no effect, as there is one provider."""
+
+    def disable_fallback(self) -> None:
+        """Has no effect, as there is one provider."""
+
+    def io_binding(self) -> None:
+        """Refused."""
+        raise UnsupportedError("Pliant has no IOBinding; `run` reads its inputs in place and copies no output")
+
+    def _positions_of(self, names: Sequence[str]) -> list[int]:
+        if not isinstance(names, str) and all(name in self._positions for name in names):
+            return [self._positions[name] for name in names]
+        raise UsageError(f"expected a list of names among the outputs {list(self._positions)}, found {names!r}")
+
+    def _as_arrays(self, feed: Mapping[str, Any]) -> dict[str, Any]:
+        if not isinstance(feed, Mapping):
+            raise InputError(f"expected a dict of inputs by name, found {type(feed).__name__}")
+        arrays = {name: value for name, value in feed.items() if value is not None}
+        for name, value in arrays.items():
+            if isinstance(value, list | tuple) and (port := self._ports.get(name)) and not port.is_sequence:
+                try:
+                    arrays[name] = np.array(value, port.dtype)
+                except (OverflowError, TypeError, ValueError) as error:
+                    raise InputError(f'input "{name}": expected lists of {port.dtype}, but: {error}') from None
+        return arrays
+
+
+def _warn_of_other_providers(providers: Providers | None) -> None:
+    if not isinstance(providers, list | tuple | None):
+        raise UsageError(f"expected a list of providers, found {providers!r}")
+    names = [provider[0] if isinstance(provider, tuple) and provider else provider for provider in providers or ()]
+    if others := [name for name in names if name != CPU_PROVIDER]:
+        warnings.warn(f"Pliant runs the model on the CPU, and does not have the providers {others}", stacklevel=3)

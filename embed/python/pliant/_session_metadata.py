@@ -1,0 +1,55 @@
+"""A model's description, in ONNX Runtime's terms."""
+
+from dataclasses import dataclass, field, replace
+
+from pliant._port import Port, Size
+
+# The element types that ONNX and numpy call differently, apart from the underscore in those of ml_dtypes.
+_ONNX_NAMES = {"float32": "float", "float64": "double", "object": "string"}
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or output of an `InferenceSession`."""
+
+    name: str
+    type: str
+    """Such as "tensor(float)" or "seq(tensor(int64))"."""
+    shape: list[Size]
+    """Such as ["batch", None, 3]. It is empty for a sequence, and where the rank is unknown."""
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    """What a model says about itself. An executable keeps only `custom_metadata_map`."""
+
+    custom_metadata_map: dict[str, str] = field(default_factory=dict)
+    description: str = ""
+    domain: str = ""
+    graph_description: str = ""
+    graph_name: str = ""
+    producer_name: str = ""
+    version: int = 2**63 - 1  # ONNX Runtime's number for a model that has none.
+
+
+def node_arg(port: Port) -> NodeArg:
+    kind = f"tensor({_ONNX_NAMES.get(port.dtype.name, port.dtype.name.replace('_', ''))})"
+    if port.is_sequence:
+        kind = f"seq({kind})"
+    if port.is_optional:
+        kind = f"optional({kind})"
+    return NodeArg(port.name, kind, [] if port.is_sequence else list(port.shape or ()))
+
+
+def merged_output(declared: Port, compiled: Port, input_sizes: set[Size]) -> Port:
+    """Like ONNX Runtime, prefers a size that is proved to be fixed, then the declared one, then an input's name."""
+    if compiled.shape is None:
+        return replace(compiled, shape=declared.shape)
+    hints = declared.shape or ()
+    if len(hints) != len(compiled.shape):
+        hints = (None,) * len(compiled.shape)
+    shape = [
+        size if isinstance(size, int) or (hint is None and size in input_sizes) else hint
+        for size, hint in zip(compiled.shape, hints, strict=True)
+    ]
+    return replace(compiled, shape=tuple(shape))

@@ -1,0 +1,140 @@
+"""ONNX Runtime's options. Those that only tune it are kept and ignored; those that promise more are refused."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+from pliant._errors import UnsupportedError, UsageError
+
+# Entries that change results or write files, unless they have the value given here.
+_NEUTRAL_ENTRIES = {
+    "ep.context_enable": "0",
+    "session.compile_only": "0",
+    "session.enable_profiling": "0",
+    "session.load_model_format": "ONNX",
+    "session.model_external_initializers_file_folder_path": "",
+    "session.optimized_model_filepath": "",
+    "session.set_denormal_as_zero": "0",
+}
+
+
+class GraphOptimizationLevel(IntEnum):
+    """Pliant optimizes at every level."""
+
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(IntEnum):
+    """Pliant runs one kernel at a time in either mode."""
+
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+class ExecutionOrder(IntEnum):
+    """Pliant chooses its own order."""
+
+    DEFAULT = 0
+    PRIORITY_BASED = 1
+    MEMORY_EFFICIENT = 2
+
+
+def _entry(entries: dict[str, str], key: str) -> str:
+    if key not in entries:
+        raise UsageError(f'no entry "{key}" was added; there are {list(entries)}')
+    return entries[key]
+
+
+@dataclass(slots=True, kw_only=True)
+class SessionOptions:
+    """Options for an `InferenceSession`. Of the fields, only `intra_op_num_threads` has an effect."""
+
+    intra_op_num_threads: int = 0
+    """How many threads a run may use, or 0 for every CPU that the process may use."""
+    inter_op_num_threads: int = 0
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
+    use_deterministic_compute: bool = False
+    use_per_session_threads: bool = True
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    enable_profiling: bool = False
+    """A session refuses True."""
+    profile_file_prefix: str = "onnxruntime_profile_"
+    optimized_model_filepath: str = ""
+    """A session refuses a path."""
+    _entries: dict[str, str] = field(default_factory=dict, init=False)
+    _fixed_sizes: dict[str, int] = field(default_factory=dict, init=False)
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        """Keeps the entry. A session refuses the few that would change results or write files."""
+        self._entries[key] = value
+
+    def get_session_config_entry(self, key: str) -> str:
+        """The value that was added."""
+        return _entry(self._entries, key)
+
+    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+        """Fixes the size of the inputs' dimensions of that name."""
+        if not isinstance(size, int) or size < 0:
+            raise UsageError(f'expected a size for the dimension "{name}", found {size!r}')
+        self._fixed_sizes[name] = size
+
+    def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
+        """Refused."""
+        raise UnsupportedError("Pliant reads no denotations; use add_free_dimension_override_by_name")
+
+    def add_initializer(self, name: str, value: Any) -> None:
+        """Refused."""
+        raise UnsupportedError(f'Pliant cannot replace the initializer "{name}"; make it an input of the model')
+
+    def add_external_initializers(self, names: list[str], values: list[Any]) -> None:
+        """Refused."""
+        raise UnsupportedError("Pliant reads external data only from files beside the model")
+
+    def register_custom_ops_library(self, path: str) -> None:
+        """Refused."""
+        raise UnsupportedError(f"Pliant cannot load ONNX Runtime's operators from {path}; see pliant.load's functions")
+
+
+def refuse_what_is_not_honoured(options: SessionOptions) -> None:
+    if options.enable_profiling:
+        raise UnsupportedError("a session writes no profile, so enable_profiling must be off; `pliant bench` has one")
+    if options.optimized_model_filepath:
+        raise UnsupportedError("a session writes no optimized_model_filepath; `pliant compile` writes an executable")
+    for key, neutral in _NEUTRAL_ENTRIES.items():
+        if (value := options._entries.get(key, neutral)) != neutral:
+            raise UnsupportedError(f'Pliant does not honour the entry "{key}": expected "{neutral}", found "{value}"')
+
+
+@dataclass(slots=True, kw_only=True)
+class RunOptions:
+    """Options for `InferenceSession.run`. Of the fields, only `terminate` has an effect."""
+
+    terminate: bool = False
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    only_execute_path_to_fetches: bool = False
+    _entries: dict[str, str] = field(default_factory=dict, init=False)
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        """Keeps the entry, which has no effect."""
+        self._entries[key] = value
+
+    def get_run_config_entry(self, key: str) -> str:
+        """The value that was added."""
+        return _entry(self._entries, key)
+
+    def add_active_adapter(self, adapter: Any) -> None:
+        """Refused."""
+        raise UnsupportedError("Pliant applies no adapters; give their weights as inputs")
