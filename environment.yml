@@ -33,6 +33,10 @@ dependencies:
   - ml_dtypes=0.5
   - onnx=1.22
   - pip=26.2
+  # Packing the wheel
+  - patchelf=0.19
+  - pyproject-metadata=0.12
+  - wheel=0.48
   # Tests and checks
   - gtest=1.17
   - gmock=1.17

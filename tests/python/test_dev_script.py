@@ -152,7 +152,14 @@ def test_models_sets_up_the_exporters_once_and_passes_the_names_on(machine):
     assert compare.endswith("compare.py piper minilm")
 
 
-@pytest.mark.parametrize("arguments", [[], ["exec"], ["build"], ["run", "more"]])
+@pytest.mark.parametrize("version", ["3.10", "python3", "3.12.1"])
+def test_a_wheel_for_no_supported_python_sets_nothing_up(machine, version):
+    result = machine.dev("wheel", version, status=1)
+    assert f"found {version}" in result.stderr
+    assert result.calls == []
+
+
+@pytest.mark.parametrize("arguments", [[], ["exec"], ["build"], ["run", "more"], ["test", "more"]])
 def test_wrong_usage_sets_nothing_up(machine, arguments):
     result = machine.dev(*arguments, status=2)
     assert "usage" in result.stderr
