@@ -1,6 +1,7 @@
 function(pliant_shared_library name exports)
   add_library(${name} SHARED $<TARGET_OBJECTS:pliant_c_api> ${ARGN})
-  target_include_directories(${name} PUBLIC include)
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+  target_link_libraries(${name} PUBLIC $<BUILD_INTERFACE:dlpack::dlpack>)
   set(script ${CMAKE_CURRENT_SOURCE_DIR}/${exports})
   # --as-needed leaves out libraries that only unused parts of a layer call, such as libzip from the runtime.
   target_link_options(${name} PRIVATE LINKER:--version-script=${script},--as-needed,--no-undefined)
@@ -11,12 +12,15 @@ file(GLOB c_api_sources CONFIGURE_DEPENDS c/*.cpp)
 add_library(pliant_c_api OBJECT ${c_api_sources})
 target_include_directories(pliant_c_api PRIVATE include)
 target_compile_definitions(pliant_c_api PRIVATE PLIANT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(pliant_c_api PRIVATE pliant_vm)
+target_link_libraries(pliant_c_api PRIVATE pliant_vm dlpack::dlpack)
 
 # libpliant loads and runs executables.
 pliant_shared_library(pliant c/exports.map)
 target_link_libraries(pliant PRIVATE pliant_serialize pliant_ops pliant_vm)
-set_target_properties(pliant PROPERTIES SOVERSION 0)
+# A system's libstdc++ may be older than this compiler's, and no C++ crosses the API.
+target_link_options(pliant PRIVATE -static-libstdc++ LINKER:--gc-sections)
+set_target_properties(pliant PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+add_library(pliant::pliant ALIAS pliant)
 
 # libpliant_compiler is everything, and the one place where LLVM is linked.
 file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)

@@ -22,7 +22,7 @@ static void* allocate(size_t count, size_t size) {
   exit(1);
 }
 
-static pliant_tensor make_input(const pliant_port* port, int64_t open_size) {
+static DLTensor make_input(const pliant_port* port, int64_t open_size) {
   const int32_t rank = pliant_port_rank(port) < 0 ? 1 : pliant_port_rank(port);
   int64_t* shape = allocate(rank, sizeof(int64_t));
   int64_t count = 1;
@@ -32,18 +32,18 @@ static pliant_tensor make_input(const pliant_port* port, int64_t open_size) {
   }
   float* elements = allocate(count, sizeof(float));
   for (int64_t i = 0; i < count; ++i) elements[i] = (float)(i % 8) / 8;
-  return (pliant_tensor){.dtype = PLIANT_F32, .rank = rank, .shape = shape, .data = elements};
+  return (DLTensor){.data = elements, .device = {kDLCPU, 0}, .ndim = rank, .dtype = {kDLFloat, 32, 1}, .shape = shape};
 }
 
-static void print_output(const pliant_port* port, const pliant_tensor* tensor) {
+static void print_output(const pliant_port* port, const DLTensor* tensor) {
   int64_t count = 1;
   printf("%s  %s[", pliant_port_name(port), pliant_dtype_name(pliant_port_dtype(port)));
-  for (int32_t axis = 0; axis < tensor->rank; ++axis) {
+  for (int32_t axis = 0; axis < tensor->ndim; ++axis) {
     printf("%s%" PRId64, axis > 0 ? ", " : "", tensor->shape[axis]);
     count *= tensor->shape[axis];
   }
   printf("]");
-  if (tensor->dtype == PLIANT_F32)
+  if (tensor->dtype.code == kDLFloat && tensor->dtype.bits == 32)
     for (int64_t i = 0; i < count && i < 8; ++i) printf(" %g", ((const float*)tensor->data)[i]);
   printf("\n");
 }
@@ -63,16 +63,16 @@ int main(int argc, char** argv) {
   check(pliant_context_create(model, pool, 0, &context));
 
   const size_t input_count = pliant_model_input_count(model), output_count = pliant_model_output_count(model);
-  pliant_tensor* inputs = allocate(input_count, sizeof(pliant_tensor));
-  pliant_tensor* outputs = allocate(output_count, sizeof(pliant_tensor));
+  DLTensor* inputs = allocate(input_count, sizeof(DLTensor));
+  DLTensor* outputs = allocate(output_count, sizeof(DLTensor));
   for (size_t i = 0; i < input_count; ++i) inputs[i] = make_input(pliant_model_input(model, i), open_size);
 
   check(pliant_run(context, inputs, input_count, outputs, output_count));
   for (size_t i = 0; i < output_count; ++i) print_output(pliant_model_output(model, i), &outputs[i]);
 
   for (size_t i = 0; i < input_count; ++i) {
-    free((void*)inputs[i].shape);
-    free((void*)inputs[i].data);
+    free(inputs[i].shape);
+    free(inputs[i].data);
   }
   free(inputs);
   free(outputs);

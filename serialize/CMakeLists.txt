@@ -1,3 +1,4 @@
+find_package(dlpack CONFIG REQUIRED GLOBAL)
 find_package(flatbuffers CONFIG REQUIRED)
 find_package(libzip CONFIG REQUIRED GLOBAL)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
@@ -14,3 +15,4 @@ foreach(schema program stream_state)
 endforeach()
 target_include_directories(pliant_serialize SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${XXHASH_INCLUDE_DIR}
                            $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(pliant_serialize PUBLIC dlpack::dlpack)

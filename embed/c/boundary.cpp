@@ -10,7 +10,8 @@ constexpr const char* kOutOfMemory = "out of memory";
 thread_local std::string message_storage;
 thread_local const char* last_message = "";
 
-pliant_status report(ErrorCode code, const char* message) noexcept {
+template <typename Code>
+pliant_status report(Code code, const char* message) noexcept {
   try {
     last_message = (message_storage = message).c_str();
   } catch (const std::bad_alloc&) {
@@ -26,6 +27,8 @@ pliant_status report_current_exception() noexcept {
     throw;
   } catch (const Error& error) {
     return report(error.code(), error.what());
+  } catch (const BufferError& error) {
+    return report(error.status, error.what());
   } catch (const std::bad_alloc&) {
     return report(ErrorCode::limit, kOutOfMemory);
   } catch (const std::exception& error) {

@@ -13,6 +13,17 @@ struct pliant_model {
 
 namespace pliant::c {
 
+// A failure that only the C API has, so that it has no ErrorCode.
+struct BufferError : std::runtime_error {
+  BufferError(pliant_status number, const std::string& message) : std::runtime_error(message), status(number) {}
+
+  pliant_status status;
+};
+
+inline const pliant_port* handle_of(const std::vector<Port>& ports, size_t index) {
+  return index < ports.size() ? reinterpret_cast<const pliant_port*>(&ports[index]) : nullptr;
+}
+
 HostFunction host_function(pliant_function function, void* user_data);
 
 // Records the exception being handled as this thread's last error.

@@ -1,9 +1,10 @@
-#include "vm/context.h"
+#include "embed/c/context.h"
 
 #include <cmath>
+#include <tuple>
+#include <utility>
 
 #include "embed/c/boundary.h"
-#include "embed/c/tensors.h"
 #include "vm/thread_pool.h"
 
 using namespace pliant;
@@ -13,39 +14,27 @@ struct pliant_pool {
   std::shared_ptr<ThreadPool> threads;
 };
 
-struct pliant_context {
-  std::shared_ptr<const Executable> executable;
-  Context context;
-  RunOptions options;
-  std::vector<Datum> inputs;  // Kept only for its capacity.
-  std::vector<Datum> outputs;
+struct pliant_cancellation {
+  std::shared_ptr<std::atomic<bool>> flag = std::make_shared<std::atomic<bool>>(false);
 };
 
 namespace {
 
-Datum borrow(const pliant_tensor& view) {
-  if (view.dtype == PLIANT_NONE) return None();
-  const DType dtype = number_type(view.dtype);
-  Tensor tensor = Tensor::borrow(dtype, shape_of(view.rank, view.shape), view.data);
-  if (tensor.size() > 0) required(view.data, "data");
-  if (reinterpret_cast<uintptr_t>(view.data) % size_of(dtype) != 0)
-    throw Error(ErrorCode::input, "its elements are not aligned to {} bytes", size_of(dtype));
-  return tensor;
-}
-
-void check_counts_and_outputs(const Executable& executable, size_t input_count, size_t output_count) {
-  if (input_count > executable.inputs().size())
-    throw Error(ErrorCode::input, "the model has {} inputs, but was given {}", executable.inputs().size(), input_count);
-  if (output_count != executable.outputs().size())
-    throw Error(ErrorCode::usage, "the model has {} outputs, but `output_count` is {}", executable.outputs().size(),
-                output_count);
-  for (const Port& port : executable.outputs())
-    if (port.is_sequence || port.dtype == DType::string)
-      throw Error(ErrorCode::unsupported, "output \"{}\" is {}, but pliant_run gives only tensors of numbers",
-                  port.name, describe_type(port));
+std::unique_ptr<Workspace> new_workspace(const std::shared_ptr<const Executable>& executable,
+                                         const ContextOptions& options) {
+  return std::unique_ptr<Workspace>(new Workspace{.context = Context(executable, options)});
 }
 
 }  // namespace
+
+Occupancy::Turn pliant_context::enter() {
+  if (occupancy.is_abandoned()) {
+    std::unique_ptr<Workspace> fresh = new_workspace(executable, options);
+    std::ignore = std::exchange(workspace, std::move(fresh)).release();
+    occupancy.clear();
+  }
+  return occupancy.enter();
+}
 
 pliant_status pliant_pool_create(int32_t threads, pliant_pool** pool) {
   return create(pool, "pool", [&] {
@@ -55,6 +44,16 @@ pliant_status pliant_pool_create(int32_t threads, pliant_pool** pool) {
 
 void pliant_pool_free(pliant_pool* pool) { delete pool; }
 
+pliant_status pliant_cancellation_create(pliant_cancellation** cancellation) {
+  return create(cancellation, "cancellation", [] { return pliant_cancellation(); });
+}
+
+void pliant_cancellation_free(pliant_cancellation* cancellation) { delete cancellation; }
+
+void pliant_cancellation_set(pliant_cancellation* cancellation, bool is_cancelled) {
+  if (cancellation) cancellation->flag->store(is_cancelled);
+}
+
 pliant_status pliant_context_create(const pliant_model* model, pliant_pool* pool, int64_t memory_limit,
                                     pliant_context** context) {
   return create(context, "context", [&] {
@@ -63,38 +62,50 @@ pliant_status pliant_context_create(const pliant_model* model, pliant_pool* pool
     if (pool) options.pool = pool->threads;
     if (memory_limit > 0) options.memory_limit = memory_limit;
     const auto& executable = required(model, "model")->executable;
-    return pliant_context{.executable = executable, .context = Context(executable, options)};
+    return pliant_context{executable, options, new_workspace(executable, options)};
   });
 }
 
-void pliant_context_free(pliant_context* context) { delete context; }
+void pliant_context_free(pliant_context* context) {
+  if (context && context->occupancy.is_abandoned()) std::ignore = context->workspace.release();
+  delete context;
+}
 
 pliant_status pliant_context_set_timeout(pliant_context* context, double seconds) {
   return guarded([&] {
     if (std::isnan(seconds) || seconds < 0) throw Error(ErrorCode::usage, "{} seconds is no time limit", seconds);
-    auto& timeout = required(context, "context")->options.timeout;
-    timeout.reset();
-    if (seconds > 0) timeout.emplace(seconds);
+    const auto turn = required(context, "context")->enter();
+    context->limits.timeout.reset();
+    if (seconds > 0) context->limits.timeout.emplace(seconds);
   });
 }
 
-pliant_status pliant_run(pliant_context* context, const pliant_tensor* inputs, size_t input_count,
-                         pliant_tensor* outputs, size_t output_count) {
+pliant_status pliant_context_set_cancellation(pliant_context* context, const pliant_cancellation* cancellation) {
   return guarded([&] {
-    const Executable& executable = *required(context, "context")->executable;
-    if (input_count > 0) required(inputs, "inputs");
-    if (output_count > 0) required(outputs, "outputs");
-    check_counts_and_outputs(executable, input_count, output_count);
+    const auto turn = required(context, "context")->enter();
+    context->cancellation = cancellation ? cancellation->flag : nullptr;
+    context->limits.cancel = context->cancellation.get();
+  });
+}
 
-    context->inputs.clear();
-    for (size_t i = 0; i < input_count; ++i) {
-      try {
-        context->inputs.push_back(borrow(inputs[i]));
-      } catch (const Error& error) {
-        throw error.within("input \"" + executable.inputs()[i].name + "\"");
-      }
-    }
-    context->outputs = context->context.run(context->inputs, context->options);
-    for (size_t i = 0; i < output_count; ++i) outputs[i] = view_of(context->outputs[i]);
+pliant_status pliant_context_take_output(pliant_context* context, size_t index, DLManagedTensorVersioned** tensor) {
+  return guarded([&] {
+    *required(tensor, "tensor") = nullptr;
+    const auto turn = required(context, "context")->enter();
+    Workspace::Outputs& outputs = context->workspace->outputs;
+    if (index >= outputs.size())
+      throw Error(ErrorCode::usage, "there is no output {}: the context holds {}", index, outputs.size());
+    if (!outputs[index]) return;
+    *tensor = outputs[index]->hand_over();
+    if (!*tensor) throw Error(ErrorCode::usage, "output {} has been taken already, or written to a buffer", index);
+  });
+}
+
+pliant_status pliant_context_release_memory(pliant_context* context) {
+  return guarded([&] {
+    const auto turn = required(context, "context")->enter();
+    context->workspace->context.release_memory();
+    context->workspace->outputs.clear();
+    trim_heap();
   });
 }

@@ -1,5 +1,6 @@
 #include "embed/c/boundary.h"
 #include "ops/bind.h"
+#include "serialize/dlpack.h"
 #include "serialize/executable_file.h"
 #include "vm/link.h"
 
@@ -18,10 +19,6 @@ LoadOptions load_options(uint32_t flags) {
   return {.check_weights = !(flags & PLIANT_LOAD_UNCHECKED_WEIGHTS)};
 }
 
-const pliant_port* handle_of(const std::vector<Port>& ports, size_t index) {
-  return index < ports.size() ? reinterpret_cast<const pliant_port*>(&ports[index]) : nullptr;
-}
-
 const Port& port_of(const pliant_port* handle) { return *reinterpret_cast<const Port*>(handle); }
 
 const Extent& extent_of(const pliant_port* port, int32_t axis) {
@@ -31,8 +28,8 @@ const Extent& extent_of(const pliant_port* port, int32_t axis) {
 
 }  // namespace
 
-const char* pliant_dtype_name(pliant_dtype dtype) {
-  const std::optional<DType> known = dtype_numbered(dtype);
+const char* pliant_dtype_name(DLDataType dtype) {
+  const std::optional<DType> known = from_dlpack(dtype);
   return known ? info(*known).name.data() : nullptr;  // The names are literals, so they end in a zero.
 }
 
@@ -108,7 +105,7 @@ pliant_status pliant_model_find_input(const pliant_model* model, const char* nam
 
 const char* pliant_port_name(const pliant_port* port) { return port_of(port).name.c_str(); }
 
-pliant_dtype pliant_port_dtype(const pliant_port* port) { return static_cast<pliant_dtype>(port_of(port).dtype); }
+DLDataType pliant_port_dtype(const pliant_port* port) { return to_dlpack(port_of(port).dtype); }
 
 int32_t pliant_port_rank(const pliant_port* port) {
   const auto& shape = port_of(port).shape;

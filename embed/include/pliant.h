@@ -1,10 +1,16 @@
-/* Pliant's C API: loads executables (.pliant files) and runs them. Link with -lpliant.
+/* Pliant's C API: loads executables (.pliant files) and runs them. pliant.hpp wraps it for C++.
  *
  * A function that can fail returns a status, and then pliant_last_error() says why. Handles may be freed in any
- * order, and freeing NULL does nothing. Threads may share a model and a pool; a context serves one at a time. */
+ * order, and freeing NULL does nothing. Threads may share a model, a pool and a cancellation; a context or a stream
+ * serves one call at a time.
+ *
+ * Every tensor is a DLTensor in the CPU's memory. One that Pliant is given may have any strides, or NULL for dense
+ * ones. One that Pliant allocates is dense and row-major, with strides and no byte offset. Types under 8 bits are
+ * packed. A DLTensor of all zeros is no tensor: an empty optional, or an input that is left to its default. */
 #ifndef PLIANT_H_
 #define PLIANT_H_
 
+#include <dlpack/dlpack.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -13,7 +19,7 @@
 extern "C" {
 #endif
 
-/* Later versions may add statuses and element types, but never change a number. */
+/* Later versions may add statuses, but never change a number. */
 typedef int32_t pliant_status;
 enum {
   PLIANT_OK = 0,
@@ -27,65 +33,32 @@ enum {
   PLIANT_ERROR_LIMIT = 8,        /* A limit on size, memory or depth was passed. */
   PLIANT_ERROR_TIMEOUT = 9,
   PLIANT_ERROR_CANCELLED = 10,
-  PLIANT_ERROR_INTERNAL = 11 /* A bug in Pliant. */
-};
-
-/* The numbers are ONNX's. A type under 8 bits takes a byte for each element: its low bits, with the rest zero. */
-typedef int32_t pliant_dtype;
-enum {
-  PLIANT_NONE = 0, /* No tensor: an empty optional, or an input that is left to its default. */
-  PLIANT_F32 = 1,
-  PLIANT_U8 = 2,
-  PLIANT_I8 = 3,
-  PLIANT_U16 = 4,
-  PLIANT_I16 = 5,
-  PLIANT_I32 = 6,
-  PLIANT_I64 = 7,
-  PLIANT_STRING = 8,
-  PLIANT_BOOL = 9,
-  PLIANT_F16 = 10,
-  PLIANT_F64 = 11,
-  PLIANT_U32 = 12,
-  PLIANT_U64 = 13,
-  PLIANT_BF16 = 16,
-  PLIANT_F8E4M3FN = 17,
-  PLIANT_F8E4M3FNUZ = 18,
-  PLIANT_F8E5M2 = 19,
-  PLIANT_F8E5M2FNUZ = 20,
-  PLIANT_U4 = 21,
-  PLIANT_I4 = 22,
-  PLIANT_F4E2M1 = 23,
-  PLIANT_F8E8M0 = 24,
-  PLIANT_U2 = 25,
-  PLIANT_I2 = 26
+  PLIANT_ERROR_INTERNAL = 11,   /* A bug in Pliant. */
+  PLIANT_ERROR_BUFFER = 64,     /* A buffer has the wrong element type, or is no valid tensor. Nothing has run. */
+  PLIANT_ERROR_BUFFER_SIZE = 65 /* The model has run, but an output does not fit its buffer. */
 };
 
 typedef struct pliant_model pliant_model;     /* A loaded executable. */
-typedef struct pliant_port pliant_port;       /* An input or output. It lives as long as its model's handle. */
+typedef struct pliant_port pliant_port;       /* An input or output. It lives as long as the handle that gave it. */
 typedef struct pliant_pool pliant_pool;       /* Threads that large kernels are split over. */
 typedef struct pliant_context pliant_context; /* The memory for running a model. */
+typedef struct pliant_stream pliant_stream;   /* State that passes from each run to the next. */
 typedef struct pliant_linker pliant_linker;   /* Libraries and host functions, to bind a model's imports to. */
 typedef struct pliant_call pliant_call;       /* One call of a host function, until that returns. */
-
-/* A view of a dense row-major array, whose elements are aligned to their own size. */
-typedef struct pliant_tensor {
-  pliant_dtype dtype;
-  int32_t rank;
-  const int64_t* shape;
-  const void* data;
-} pliant_tensor;
+typedef struct pliant_cancellation pliant_cancellation; /* A flag that stops runs. */
 
 /* Such as "0.1.0". */
 const char* pliant_version(void);
 /* The message of this thread's latest failure, valid until its next one. Never NULL. */
 const char* pliant_last_error(void);
-/* Such as "f32", or NULL for a number that is no element type. */
-const char* pliant_dtype_name(pliant_dtype dtype);
+/* Such as "f32", or NULL for a type that Pliant lacks. Strings are 64-bit opaque handles. */
+const char* pliant_dtype_name(DLDataType dtype);
 
 /* Flags for loading. */
 enum { PLIANT_LOAD_UNCHECKED_WEIGHTS = 1 /* Skips their checksum, so damage to the weights goes unnoticed. */ };
 
-/* An executable holds machine code: trust it as you would a shared library. The file is mapped, not read. */
+/* An executable holds machine code: trust it as you would a shared library. The file is mapped, not read, so
+ * processes that load it share its weights. */
 pliant_status pliant_model_load(const char* path, uint32_t flags, pliant_model** model);
 /* The same from memory, which is copied. */
 pliant_status pliant_model_load_bytes(const void* bytes, size_t size, uint32_t flags, pliant_model** model);
@@ -94,13 +67,13 @@ void pliant_model_free(pliant_model* model);
 /* A host function, which serves an import. It reads `inputs`, makes each output with pliant_call_output and returns
  * PLIANT_OK; any other status fails the run. It is called on the thread that runs the model. A tensor of strings comes
  * as `const char*` elements. It can take no sequence, and give neither sequences nor strings. */
-typedef pliant_status (*pliant_function)(pliant_call* call, const pliant_tensor* inputs, size_t input_count,
+typedef pliant_status (*pliant_function)(pliant_call* call, const DLTensor* inputs, size_t input_count,
                                          void* user_data);
 /* NULL if the node has no such attribute. A number or a string has rank 0, and a list rank 1. */
-const pliant_tensor* pliant_call_attribute(const pliant_call* call, const char* name);
+const DLTensor* pliant_call_attribute(const pliant_call* call, const char* name);
 /* Allocates an output, whose elements the function then writes to `*data`. */
-pliant_status pliant_call_output(pliant_call* call, size_t index, pliant_dtype dtype, int32_t rank,
-                                 const int64_t* shape, void** data);
+pliant_status pliant_call_output(pliant_call* call, size_t index, DLDataType dtype, int32_t rank, const int64_t* shape,
+                                 void** data);
 /* Keeps a copy of `message` for the run's error, and gives a status to return. */
 pliant_status pliant_call_fail(pliant_call* call, const char* message);
 
@@ -108,7 +81,7 @@ pliant_status pliant_linker_create(pliant_linker** linker);
 void pliant_linker_free(pliant_linker* linker);
 /* Offers the exports of an executable, and its model as `name`: if NULL, the file's name without its extension. */
 pliant_status pliant_linker_add_library(pliant_linker* linker, const char* path, const char* name, uint32_t flags);
-/* `user_data` must outlive the models that are loaded with it, and their contexts. */
+/* `user_data` must outlive the models that are loaded with it, and their contexts and streams. */
 pliant_status pliant_linker_add_function(pliant_linker* linker, const char* name, pliant_function function,
                                          void* user_data);
 /* pliant_model_load, with imports bound. Unless `function` is NULL, that export of the file is what runs. */
@@ -124,7 +97,7 @@ pliant_status pliant_model_find_input(const pliant_model* model, const char* nam
 
 /* `port` must not be NULL. For a sequence, the element type and the shape are those of each item. */
 const char* pliant_port_name(const pliant_port* port);
-pliant_dtype pliant_port_dtype(const pliant_port* port);
+DLDataType pliant_port_dtype(const pliant_port* port);
 /* -1 if it varies. */
 int32_t pliant_port_rank(const pliant_port* port);
 /* -1 if it varies, or if there is no such axis. */
@@ -135,9 +108,14 @@ bool pliant_port_is_sequence(const pliant_port* port);
 bool pliant_port_is_optional(const pliant_port* port);
 bool pliant_port_has_default(const pliant_port* port);
 
-/* `threads` counts the caller; 0 takes every CPU that the process may use. */
+/* `threads` counts the caller; 0 takes every CPU that the process may use. Contexts of any models may share a pool. */
 pliant_status pliant_pool_create(int32_t threads, pliant_pool** pool);
 void pliant_pool_free(pliant_pool* pool);
+
+pliant_status pliant_cancellation_create(pliant_cancellation** cancellation);
+void pliant_cancellation_free(pliant_cancellation* cancellation);
+/* While it is set, runs that watch it stop with PLIANT_ERROR_CANCELLED. Any thread or signal handler may call this. */
+void pliant_cancellation_set(pliant_cancellation* cancellation, bool is_cancelled);
 
 /* With a NULL `pool`, kernels run on the calling thread. `memory_limit` is the bytes that a run may hold, or 0. */
 pliant_status pliant_context_create(const pliant_model* model, pliant_pool* pool, int64_t memory_limit,
@@ -145,15 +123,61 @@ pliant_status pliant_context_create(const pliant_model* model, pliant_pool* pool
 void pliant_context_free(pliant_context* context);
 /* Limits each later run; 0 lifts the limit. */
 pliant_status pliant_context_set_timeout(pliant_context* context, double seconds);
+/* Makes each later run watch `cancellation`, or none if it is NULL. */
+pliant_status pliant_context_set_cancellation(pliant_context* context, const pliant_cancellation* cancellation);
+/* Frees the context's outputs and the memory that it keeps for the next run, and returns them to the system. */
+pliant_status pliant_context_release_memory(pliant_context* context);
 
 /* Runs the model on tensors of numbers; strings and sequences are refused. A failure leaves the context usable and
  * `outputs` untouched.
  *
- * `inputs` go by position and are only read. PLIANT_NONE, or leaving off the last ones, takes an input's default or
- * leaves an optional empty. `output_count` is the model's. The outputs belong to the context, until it is freed or
- * its next run has succeeded, so they may be inputs to that run. */
-pliant_status pliant_run(pliant_context* context, const pliant_tensor* inputs, size_t input_count,
-                         pliant_tensor* outputs, size_t output_count);
+ * `inputs` go by position and are only read; dense ones are not copied. Leaving off the last ones is giving no tensor
+ * for them. `output_count` is the model's. The outputs belong to the context until its next run has given others, so
+ * they may be inputs to that run. */
+pliant_status pliant_run(pliant_context* context, const DLTensor* inputs, size_t input_count, DLTensor* outputs,
+                         size_t output_count);
+/* The same, and then copies each output into its one of `buffers`, unless that is no tensor or `buffers` is NULL.
+ * `outputs` then points into the buffer, with a shape that belongs to the context. A dense buffer may have any shape
+ * with enough elements; another must have the output's. A buffer may be an input too, but not an output that
+ * the context owns.
+ *
+ * After a failure no buffer has changed. After PLIANT_ERROR_BUFFER_SIZE, `outputs` are as pliant_run gives them. */
+pliant_status pliant_run_into(pliant_context* context, const DLTensor* inputs, size_t input_count,
+                              const DLTensor* buffers, DLTensor* outputs, size_t output_count);
+/* Takes over an output of the latest run, without a copy; NULL if it is an empty optional. It may outlive every handle,
+ * and any thread may call its deleter. */
+pliant_status pliant_context_take_output(pliant_context* context, size_t index, DLManagedTensorVersioned** tensor);
+
+/* The output of this name is the input of that name in a stream's next run. */
+typedef struct pliant_state_pair {
+  const char* output;
+  const char* input;
+} pliant_state_pair;
+
+/* The state is `pairs`, and that of a model compiled with --stateful. */
+pliant_status pliant_stream_create(const pliant_model* model, const pliant_state_pair* pairs, size_t pair_count,
+                                   pliant_stream** stream);
+/* An independent stream with the same state. No element is copied. */
+pliant_status pliant_stream_fork(const pliant_stream* stream, pliant_stream** copy);
+void pliant_stream_free(pliant_stream* stream);
+
+/* The model's inputs and outputs that are not state. */
+size_t pliant_stream_input_count(const pliant_stream* stream);
+size_t pliant_stream_output_count(const pliant_stream* stream);
+const pliant_port* pliant_stream_input(const pliant_stream* stream, size_t index);
+const pliant_port* pliant_stream_output(const pliant_stream* stream, size_t index);
+
+/* pliant_run_into with the stream's inputs and outputs, in any context of its model. The state advances only with
+ * PLIANT_OK. */
+pliant_status pliant_stream_run(pliant_stream* stream, pliant_context* context, const DLTensor* inputs,
+                                size_t input_count, const DLTensor* buffers, DLTensor* outputs, size_t output_count);
+/* Sets the state of that input to a copy of `value`, now and after each reset, in place of its default or zeros. */
+pliant_status pliant_stream_start_from(pliant_stream* stream, const char* input, const DLTensor* value);
+pliant_status pliant_stream_reset(pliant_stream* stream);
+/* The state as bytes, for a stream of the same model and pairs in any process. pliant_bytes_free frees them. */
+pliant_status pliant_stream_save(const pliant_stream* stream, void** bytes, size_t* size);
+pliant_status pliant_stream_restore(pliant_stream* stream, const void* bytes, size_t size);
+void pliant_bytes_free(void* bytes);
 
 #ifdef __cplusplus
 }

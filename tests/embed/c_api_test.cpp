@@ -1,12 +1,12 @@
-#include <gmock/gmock.h>
-#include <pliant.h>
+#include "tests/embed/c_api_test.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <thread>
 #include <utility>
 
-#include "serialize/executable_file.h"
 #include "vm/error.h"
-#include "vm/opcodes.h"
 
 namespace pliant {
 namespace {
@@ -14,73 +14,9 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr uint32_t op(Opcode opcode) { return static_cast<uint32_t>(opcode); }
-
-// sum[i] = x[i] + step, where step is 10 by default.
-Program add_step() {
-  using enum Operation;
-  constexpr DType i64 = DType::i64, f32 = DType::f32;
-  const std::vector<Step> steps = {{argument, i64, {}, 0}, {argument, i64, {}, 1}, {argument, i64, {}, 2},
-                                   {constant, i64},        {load, f32, {2, 3}},    {range_loop, i64},
-                                   {load, f32, {1, 5}},    {add, f32, {6, 4}},     {store, f32, {0, 5, 7}},
-                                   {end_loop, i64}};
-  const std::vector<Extent> n = {{.name = "n"}};
-  Function main{.inputs = {{.name = "x", .shape = n}, {.name = "step", .shape = {{{.size = 1}}}, .default_value = 0}},
-                .outputs = {{.name = "sum", .shape = n}},
-                .register_count = 4,
-                .object_count = 3};
-  const std::vector<uint32_t> instructions[] = {
-      {op(Opcode::dim), 0, 0, 0}, {op(Opcode::alloc), 2, PLIANT_F32, 1, 0},
-      {op(Opcode::data), 1, 2},   {op(Opcode::data), 2, 0},
-      {op(Opcode::data), 3, 1},   {op(Opcode::kernel), 0, 0, 0, 0, 3, 1, 2, 3},
-      {op(Opcode::ret), 1, 2}};
-  for (const auto& words : instructions) main.code.insert(main.code.end(), words.begin(), words.end());
-  return {.functions = {main},
-          .kernels = {{.argument_count = 3, .description = {steps}}},
-          .constants = {Tensor::of<float>(f32, {1}, {10})},
-          .sites = {{}}};
-}
-
-std::vector<float> elements(const pliant_tensor& tensor) {
-  const auto* first = static_cast<const float*>(tensor.data);
-  return {first, first + tensor.shape[0]};
-}
-
-class CApi : public testing::Test {
- protected:
-  void SetUp() override { open(add_step()); }
-  void TearDown() override {
-    pliant_model_free(model_);
-    pliant_context_free(context_);
-  }
-
-  void open(const Program& program, int64_t memory_limit = 0) {
-    TearDown();
-    const std::string bytes = program_to_bytes(program);
-    ASSERT_EQ(pliant_model_load_bytes(bytes.data(), bytes.size(), 0, &model_), PLIANT_OK) << pliant_last_error();
-    ASSERT_EQ(pliant_context_create(model_, nullptr, memory_limit, &context_), PLIANT_OK);
-  }
-
-  pliant_status run(const std::vector<pliant_tensor>& inputs) {
-    return pliant_run(context_, inputs.data(), inputs.size(), &output_, 1);
-  }
-
-  void expect_refusal(const pliant_tensor& input, pliant_status status, const std::string& cause) {
-    EXPECT_EQ(run({input}), status);
-    EXPECT_THAT(pliant_last_error(), HasSubstr(cause));
-  }
-
-  pliant_model* model_ = nullptr;
-  pliant_context* context_ = nullptr;
-  pliant_tensor output_{};
-  const int64_t three_ = 3, one_ = 1;
-  const float values_[3] = {1, 2, 3};
-  const pliant_tensor x_{PLIANT_F32, 1, &three_, values_};
-};
-
 TEST_F(CApi, DescribesTheSignature) {
   EXPECT_EQ(pliant_model_input_count(model_), 2);
-  EXPECT_EQ(pliant_model_output_count(model_), 1);
+  EXPECT_EQ(pliant_model_output_count(model_), 2);
   EXPECT_EQ(pliant_model_input(model_, 2), nullptr);
   const pliant_port *x = pliant_model_input(model_, 0), *step = pliant_model_input(model_, 1);
   EXPECT_STREQ(pliant_port_name(pliant_model_output(model_, 0)), "sum");
@@ -102,47 +38,50 @@ TEST_F(CApi, DescribesTheSignature) {
 
 TEST_F(CApi, TakesDefaultsAndItsOwnOutputs) {
   ASSERT_EQ(run({x_}), PLIANT_OK);
-  EXPECT_THAT(elements(output_), ElementsAre(11, 12, 13));
-  ASSERT_EQ(run({output_, {PLIANT_NONE}}), PLIANT_OK);
-  EXPECT_THAT(elements(output_), ElementsAre(21, 22, 23));
-  ASSERT_EQ(run({output_, {PLIANT_F32, 1, &one_, values_}}), PLIANT_OK);
-  EXPECT_THAT(elements(output_), ElementsAre(22, 23, 24));
+  EXPECT_THAT(elements(outputs_[0]), ElementsAre(11, 12, 13));
+  ASSERT_EQ(run({outputs_[0], {}}), PLIANT_OK);
+  EXPECT_THAT(elements(outputs_[0]), ElementsAre(21, 22, 23));
+  ASSERT_EQ(run({outputs_[0], View{values_, {1}}}), PLIANT_OK);
+  EXPECT_THAT(elements(outputs_[0]), ElementsAre(22, 23, 24));
+  EXPECT_THAT(elements(outputs_[1]), ElementsAre(21, 22, 23));
 }
 
 TEST_F(CApi, RefusesBadTensorsAndKeepsTheEarlierOutputs) {
   ASSERT_EQ(run({x_}), PLIANT_OK);
-  const int64_t negative = -1;
-  expect_refusal({PLIANT_I32, 1, &three_, values_}, PLIANT_ERROR_INPUT, "expected f32[n], found i32[3]");
-  expect_refusal({99, 1, &three_, values_}, PLIANT_ERROR_INPUT, "input \"x\": 99 is not");
-  expect_refusal({PLIANT_F32, -1, &three_, values_}, PLIANT_ERROR_INPUT, "rank -1");
-  expect_refusal({PLIANT_F32, 1, &negative, values_}, PLIANT_ERROR_INPUT, "negative size");
-  expect_refusal({PLIANT_F32, 1, &one_, reinterpret_cast<const char*>(values_) + 1}, PLIANT_ERROR_INPUT, "aligned");
-  expect_refusal({PLIANT_F32, 1, &three_, nullptr}, PLIANT_ERROR_USAGE, "`data` must not be NULL");
-  expect_refusal({PLIANT_STRING, 1, &three_, values_}, PLIANT_ERROR_UNSUPPORTED, "strings");
-  expect_refusal({PLIANT_NONE}, PLIANT_ERROR_INPUT, "\"x\" is missing");
-  EXPECT_EQ(run({x_, x_, x_}), PLIANT_ERROR_INPUT);
-  EXPECT_EQ(pliant_run(context_, &x_, 1, &output_, 2), PLIANT_ERROR_USAGE);
-  EXPECT_EQ(pliant_run(nullptr, &x_, 1, &output_, 1), PLIANT_ERROR_USAGE);
-  EXPECT_THAT(elements(output_), ElementsAre(11, 12, 13));
+  const auto typed = [&](DLDataType dtype) { return run({View{values_, {3}, {}, dtype}}); };
+  expect_failure(typed({kDLInt, 32, 1}), PLIANT_ERROR_INPUT, "input \"x\": expected f32[n], found i32[3]");
+  expect_failure(typed({kDLComplex, 64, 1}), PLIANT_ERROR_INPUT, "input \"x\": DLPack's type {code 5, 64 bits");
+  expect_failure(typed({kDLFloat, 32, 4}), PLIANT_ERROR_INPUT, "4 lanes");
+  expect_failure(typed({kDLOpaqueHandle, 64, 1}), PLIANT_ERROR_UNSUPPORTED, "strings");
+  expect_failure(run({{values_, {kDLCPU, 0}, -1, kF32}}), PLIANT_ERROR_INPUT, "rank -1");
+  expect_failure(run({{values_, {kDLCPU, 0}, 1, kF32}}), PLIANT_ERROR_USAGE, "`shape` must not be NULL");
+  expect_failure(run({{values_, {kDLCUDA, 0}, 0, kF32}}), PLIANT_ERROR_INPUT, "is on device type 2");
+  expect_failure(run({View{values_, {-1}}}), PLIANT_ERROR_INPUT, "negative size");
+  expect_failure(run({View{values_, std::vector<int64_t>(17, 1)}}), PLIANT_ERROR_LIMIT, "rank 17");
+  expect_failure(run({View{values_, {3}, {INT64_MIN}}}), PLIANT_ERROR_INPUT, "strides");
+  expect_failure(run({View{nullptr, {3}}}), PLIANT_ERROR_USAGE, "`data` must not be NULL");
+  expect_failure(run({DLTensor{}}), PLIANT_ERROR_INPUT, "\"x\" is missing");
+  expect_failure(run({x_, x_, x_}), PLIANT_ERROR_INPUT, "2 inputs, but was given 3");
+  const DLTensor x = x_;
+  expect_failure(pliant_run(context_, &x, 1, outputs_, 1), PLIANT_ERROR_USAGE, "2 outputs");
+  expect_failure(pliant_run(nullptr, &x, 1, outputs_, 2), PLIANT_ERROR_USAGE, "`context`");
+  EXPECT_THAT(elements(outputs_[0]), ElementsAre(11, 12, 13));
   EXPECT_EQ(run({x_}), PLIANT_OK);
 }
 
 TEST_F(CApi, AFailedLoadGivesNoHandle) {
   pliant_model* model = model_;
-  EXPECT_EQ(pliant_model_load("absent.pliant", 0, &model), PLIANT_ERROR_FILE);
-  EXPECT_THAT(pliant_last_error(), HasSubstr("absent.pliant"));
+  expect_failure(pliant_model_load("absent.pliant", 0, &model), PLIANT_ERROR_FILE, "absent.pliant");
   EXPECT_EQ(model, nullptr);
   EXPECT_EQ(pliant_model_load(nullptr, 0, &model), PLIANT_ERROR_USAGE);
   EXPECT_EQ(pliant_model_load("absent.pliant", 2, &model), PLIANT_ERROR_USAGE);
 
-  Program unverifiable = add_step();
-  unverifiable.functions[0].register_count = 1;
-  const std::string bytes = program_to_bytes(unverifiable);
+  const std::string bytes = example::unverifiable();
   EXPECT_EQ(pliant_model_load_bytes(bytes.data(), bytes.size(), 0, &model), PLIANT_ERROR_FILE);
 }
 
 TEST_F(CApi, TheCheckOfTheWeightsCanBeWaived) {
-  std::string bytes = program_to_bytes(add_step());
+  std::string bytes = example::add_step();
   bytes.back() = 0;
   pliant_model* model = nullptr;
   EXPECT_EQ(pliant_model_load_bytes(bytes.data(), bytes.size(), 0, &model), PLIANT_ERROR_FILE);
@@ -151,26 +90,82 @@ TEST_F(CApi, TheCheckOfTheWeightsCanBeWaived) {
 }
 
 TEST_F(CApi, LimitsHaveTheirOwnStatus) {
-  open(add_step(), 1000);
-  const std::vector<float> many(1000);
-  const int64_t size = std::ssize(many);
-  EXPECT_EQ(run({{PLIANT_F32, 1, &size, many.data()}}), PLIANT_ERROR_LIMIT);
+  open(example::add_step(), 1000);
+  std::vector<float> many(1000);
+  EXPECT_EQ(run({View{many.data(), {1000}}}), PLIANT_ERROR_LIMIT);
   EXPECT_EQ(run({x_}), PLIANT_OK);
 
-  Program endless = add_step();
-  endless.functions[0].code = {op(Opcode::jump), 0};
-  open(endless);
+  open(example::endless());
   EXPECT_EQ(pliant_context_set_timeout(context_, -1), PLIANT_ERROR_USAGE);
   ASSERT_EQ(pliant_context_set_timeout(context_, 0.001), PLIANT_OK);
   EXPECT_EQ(run({x_}), PLIANT_ERROR_TIMEOUT);
+}
+
+TEST_F(CApi, AnotherThreadCancelsARunButCannotShareItsContext) {
+  open(example::endless());
+  pliant_cancellation* cancellation = nullptr;
+  ASSERT_EQ(pliant_cancellation_create(&cancellation), PLIANT_OK);
+  ASSERT_EQ(pliant_context_set_cancellation(context_, cancellation), PLIANT_OK);
+  std::jthread running([&] {
+    pliant_status status = PLIANT_ERROR_USAGE;
+    while (status == PLIANT_ERROR_USAGE) status = run({x_});  // The other thread may be having its turn.
+    EXPECT_EQ(status, PLIANT_ERROR_CANCELLED);
+  });
+  while (pliant_context_set_timeout(context_, 60) == PLIANT_OK) std::this_thread::yield();
+  EXPECT_THAT(pliant_last_error(), HasSubstr("in the middle of another call"));
+  pliant_cancellation_set(cancellation, true);
+  running.join();
+
+  pliant_cancellation_set(cancellation, false);
+  pliant_cancellation_free(cancellation);
+  ASSERT_EQ(pliant_context_set_timeout(context_, 0.001), PLIANT_OK);
+  EXPECT_EQ(run({x_}), PLIANT_ERROR_TIMEOUT);
+}
+
+TEST_F(CApi, TheChildOfAForkMayUseAContextThatWasRunning) {
+  open(example::endless());
+  pliant_cancellation* cancellation = nullptr;
+  pliant_cancellation_create(&cancellation);
+  pliant_context_set_cancellation(context_, cancellation);
+  const std::jthread running([&] {
+    while (run({x_}) == PLIANT_ERROR_USAGE) continue;
+  });
+  while (pliant_context_set_timeout(context_, 60) == PLIANT_OK) std::this_thread::yield();
+  const pid_t child = fork();
+  if (child == 0) _exit(pliant_context_set_timeout(context_, 0.001) == PLIANT_OK ? run({x_}) : 0);
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(WEXITSTATUS(status), PLIANT_ERROR_TIMEOUT);
+  pliant_cancellation_set(cancellation, true);
+  pliant_cancellation_free(cancellation);
+}
+
+TEST_F(CApi, ReleasingMemoryFreesTheOutputsThatWereNotTaken) {
+  ASSERT_EQ(run({x_}), PLIANT_OK);
+  DLManagedTensorVersioned *taken = nullptr, *none = nullptr;
+  ASSERT_EQ(pliant_context_take_output(context_, 0, &taken), PLIANT_OK);
+  EXPECT_EQ(taken->dl_tensor.data, outputs_[0].data);
+  expect_failure(pliant_context_take_output(context_, 0, &none), PLIANT_ERROR_USAGE, "taken already");
+  ASSERT_EQ(pliant_context_release_memory(context_), PLIANT_OK);
+  expect_failure(pliant_context_take_output(context_, 1, &none), PLIANT_ERROR_USAGE, "the context holds 0");
+  ASSERT_EQ(run({View{values_ + 3, {3}}}), PLIANT_OK);
+  EXPECT_THAT(elements(outputs_[0]), ElementsAre(14, 15, 16));
+
+  open(example::endless());
+  EXPECT_EQ(taken->version.major, 1);
+  EXPECT_THAT(elements(taken->dl_tensor), ElementsAre(11, 12, 13));
+  taken->deleter(taken);
 }
 
 TEST_F(CApi, ContextsOutliveTheModelAndThePoolThatTheyShare) {
   pliant_pool* pool = nullptr;
   EXPECT_EQ(pliant_pool_create(-1, &pool), PLIANT_ERROR_USAGE);
   ASSERT_EQ(pliant_pool_create(2, &pool), PLIANT_OK);
-  std::vector<pliant_context*> contexts(4);
-  for (pliant_context*& context : contexts) ASSERT_EQ(pliant_context_create(model_, pool, 0, &context), PLIANT_OK);
+  std::vector<pliant_context*> contexts(8);
+  for (pliant_context*& context : contexts) {
+    if (&context == &contexts[4]) open(example::add_step());  // The rest have another model.
+    ASSERT_EQ(pliant_context_create(model_, pool, 0, &context), PLIANT_OK);
+  }
   pliant_pool_free(pool);
   pliant_model_free(std::exchange(model_, nullptr));
   pliant_context_free(std::exchange(context_, nullptr));
@@ -180,25 +175,16 @@ TEST_F(CApi, ContextsOutliveTheModelAndThePoolThatTheyShare) {
   for (pliant_context* context : contexts)
     threads.emplace_back([context, value = static_cast<float>(threads.size())] {
       EXPECT_STREQ(pliant_last_error(), "");
-      const std::vector<float> values(200'000, value);
-      const int64_t size = std::ssize(values);
-      pliant_tensor input{PLIANT_F32, 1, &size, values.data()}, output;
-      ASSERT_EQ(pliant_run(context, &input, 1, &output, 1), PLIANT_OK);
-      EXPECT_TRUE(elements(output) == std::vector<float>(size, value + 10));
+      std::vector<float> values(500'000, value);
+      View view{values.data(), {std::ssize(values)}};
+      DLTensor input = view, outputs[2];
+      ASSERT_EQ(pliant_run(context, &input, 1, outputs, 2), PLIANT_OK);
+      EXPECT_TRUE(elements(outputs[0]) == std::vector<float>(values.size(), value + 10));
       pliant_context_free(context);
     });
 }
 
-TEST_F(CApi, ItsNumbersAreThoseOfTheRuntime) {
-  const std::vector<pliant_dtype> dtypes = {
-      PLIANT_F32, PLIANT_U8,     PLIANT_I8,       PLIANT_U16,        PLIANT_I16,    PLIANT_I32,
-      PLIANT_I64, PLIANT_STRING, PLIANT_BOOL,     PLIANT_F16,        PLIANT_F64,    PLIANT_U32,
-      PLIANT_U64, PLIANT_BF16,   PLIANT_F8E4M3FN, PLIANT_F8E4M3FNUZ, PLIANT_F8E5M2, PLIANT_F8E5M2FNUZ,
-      PLIANT_U4,  PLIANT_I4,     PLIANT_F4E2M1,   PLIANT_F8E8M0,     PLIANT_U2,     PLIANT_I2};
-  ASSERT_EQ(dtypes.size(), std::size(kDTypes));
-  for (size_t i = 0; i < dtypes.size(); ++i) EXPECT_EQ(pliant_dtype_name(dtypes[i]), kDTypes[i].name);
-  EXPECT_EQ(pliant_dtype_name(PLIANT_NONE), nullptr);
-
+TEST_F(CApi, ItsStatusesAreThoseOfTheRuntime) {
   using enum ErrorCode;
   const std::pair<pliant_status, ErrorCode> statuses[] = {{PLIANT_ERROR_USAGE, usage},
                                                           {PLIANT_ERROR_FILE, file},

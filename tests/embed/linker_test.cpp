@@ -12,6 +12,7 @@ namespace {
 
 using testing::HasSubstr;
 
+constexpr DLDataType kI64{kDLInt, 64, 1};
 const Port kPair{.name = "x", .dtype = DType::i64, .shape = {{{.size = 2}}}};
 
 // Passes its first input to the import, and its second as the attribute "by" if `has_attribute`.
@@ -55,8 +56,8 @@ class Linker : public ScratchTest {
     pliant_context_create(model, nullptr, 0, &context);
     pliant_model_free(model);
     const std::unique_ptr<pliant_context, void (*)(pliant_context*)> owner(context, pliant_context_free);
-    const int64_t size = 2, elements[] = {3, 4};
-    pliant_tensor tensor{PLIANT_I64, 1, &size, elements};
+    int64_t size = 2, elements[] = {3, 4};
+    DLTensor tensor{elements, {kDLCPU, 0}, 1, kI64, &size};
     status_ = pliant_run(context, &tensor, 1, &tensor, 1);
     const auto* result = static_cast<const int64_t*>(tensor.data);
     return status_ == PLIANT_OK ? Integers{result[0], result[1]} : Integers();
@@ -66,11 +67,11 @@ class Linker : public ScratchTest {
   pliant_status status_ = PLIANT_OK;
 };
 
-pliant_status shift(pliant_call* call, const pliant_tensor* inputs, size_t count, void* extra) {
-  const pliant_tensor* by = pliant_call_attribute(call, "by");
+pliant_status shift(pliant_call* call, const DLTensor* inputs, size_t count, void* extra) {
+  const DLTensor* by = pliant_call_attribute(call, "by");
   if (count != 1 || !by || pliant_call_attribute(call, "x")) return pliant_call_fail(call, "expected the attribute by");
   void* data = nullptr;
-  if (const pliant_status status = pliant_call_output(call, 0, PLIANT_I64, 1, inputs[0].shape, &data)) return status;
+  if (const pliant_status status = pliant_call_output(call, 0, kI64, 1, inputs[0].shape, &data)) return status;
   for (int i = 0; i < 2; ++i)
     static_cast<int64_t*>(data)[i] = static_cast<const int64_t*>(inputs[0].data)[i] +
                                      static_cast<const int64_t*>(by->data)[i] + *static_cast<int*>(extra);
@@ -91,20 +92,20 @@ TEST_F(Linker, CallsAFunctionWithItsAttributesAndData) {
 
 TEST_F(Linker, TurnsEachFaultOfAFunctionIntoTheRunsError) {
   const std::pair<pliant_function, const char*> faults[] = {
-      {[](pliant_call*, const pliant_tensor*, size_t, void*) -> pliant_status { return 42; }, "it returned status 42"},
-      {[](pliant_call*, const pliant_tensor*, size_t, void*) -> pliant_status { return PLIANT_OK; },
+      {[](pliant_call*, const DLTensor*, size_t, void*) -> pliant_status { return 42; }, "it returned status 42"},
+      {[](pliant_call*, const DLTensor*, size_t, void*) -> pliant_status { return PLIANT_OK; },
        "result 0: expected i64[2], found none"},
-      {[](pliant_call* call, const pliant_tensor*, size_t, void*) {
+      {[](pliant_call* call, const DLTensor*, size_t, void*) {
          void* data = nullptr;
-         return pliant_call_output(call, 0, PLIANT_I64, 0, nullptr, &data);
+         return pliant_call_output(call, 0, kI64, 0, nullptr, &data);
        },
        "expected i64[2], found i64[]"},
-      {[](pliant_call* call, const pliant_tensor*, size_t, void*) {
+      {[](pliant_call* call, const DLTensor*, size_t, void*) {
          void* data = nullptr;
-         return pliant_call_output(call, 1, PLIANT_I64, 0, nullptr, &data);
+         return pliant_call_output(call, 1, kI64, 0, nullptr, &data);
        },
        "there is no output 1"},
-      {[](pliant_call*, const pliant_tensor*, size_t, void*) -> pliant_status { throw std::runtime_error("thrown"); },
+      {[](pliant_call*, const DLTensor*, size_t, void*) -> pliant_status { throw std::runtime_error("thrown"); },
        "failed: thrown"},
   };
   for (const auto& [function, message] : faults) {

@@ -25,6 +25,8 @@ def symbols(library, *options):
 def test_the_runtime_exports_the_functions_of_its_header_and_no_more(libraries):
     declared = set(re.findall(r"^\w.* (pliant_\w+)\(", (ROOT / "embed/include/pliant.h").read_text(), re.MULTILINE))
     assert set(symbols(libraries / "libpliant.so", "--dynamic", "--defined-only")) == declared
+    # Programs that are already built rely on these, so a name may join the list but never leave it.
+    assert declared == set(Path(__file__).with_name("exported_symbols.txt").read_text().split())
 
 
 def test_llvm_is_inside_the_compiler_alone_and_hidden_there(libraries):
