@@ -1,0 +1,363 @@
+// Pliant for C++17, as a header over the C API. Handles free themselves, and failures are thrown as pliant::Error.
+// pliant.h says what each call does. Copies of a Model, a Pool or a Cancellation are the same one.
+#ifndef PLIANT_HPP_
+#define PLIANT_HPP_
+
+#include <pliant.h>
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace pliant {
+// Keeps these names apart from those of libpliant_compiler, in a program that links both.
+inline namespace api {
+
+class Error : public std::runtime_error {
+ public:
+  Error(pliant_status status, const std::string& message) : std::runtime_error(message), status_(status) {}
+
+  pliant_status status() const { return status_; }
+
+ private:
+  pliant_status status_;
+};
+
+namespace detail {
+
+inline void check(pliant_status status) {
+  if (status != PLIANT_OK) throw Error(status, pliant_last_error());
+}
+
+template <typename Handle>
+using Owned = std::unique_ptr<Handle, void (*)(Handle*)>;
+
+// Calls a function whose last parameter receives a new handle.
+template <typename Handle, typename Create, typename... Arguments>
+Owned<Handle> make(void (*free)(Handle*), Create create, Arguments... arguments) {
+  Handle* handle = nullptr;
+  check(create(arguments..., &handle));
+  return {handle, free};
+}
+
+inline std::string name_of(DLDataType dtype) {
+  const char* name = pliant_dtype_name(dtype);
+  return name ? name : "none";
+}
+
+}  // namespace detail
+
+template <typename T>
+constexpr DLDataType dtype_of() {
+  static_assert(std::is_arithmetic_v<T> && sizeof(T) <= 8, "describe other element types with a DLTensor");
+  constexpr DLDataTypeCode code = std::is_same_v<std::remove_cv_t<T>, bool> ? kDLBool
+                                  : std::is_floating_point_v<T>             ? kDLFloat
+                                  : std::is_signed_v<T>                     ? kDLInt
+                                                                            : kDLUInt;
+  return {code, 8 * sizeof(T), 1};
+}
+
+// A DLTensor with a copy of its shape and strides, or no tensor. Copies share the elements. It keeps alive those that
+// a run allocated, and borrows any others.
+class Tensor {
+ public:
+  Tensor() = default;
+  // Dense and row-major.
+  template <typename T>
+  Tensor(const T* elements, std::vector<int64_t> shape) : shape_(std::move(shape)) {
+    tensor_.data = const_cast<T*>(elements);
+    tensor_.device = {kDLCPU, 0};
+    tensor_.dtype = dtype_of<T>();
+  }
+  Tensor(const DLTensor& tensor) : tensor_(tensor) {
+    if (tensor.ndim < 0 || (tensor.ndim > 0 && !tensor.shape))
+      throw Error(PLIANT_ERROR_USAGE, "a DLTensor of rank " + std::to_string(tensor.ndim) + " has no valid shape");
+    shape_.assign(tensor.shape, tensor.shape + tensor.ndim);
+    if (tensor.strides) strides_.assign(tensor.strides, tensor.strides + tensor.ndim);
+  }
+
+  explicit operator bool() const { return tensor_.dtype.bits != 0; }
+  DLDataType dtype() const { return tensor_.dtype; }
+  const std::vector<int64_t>& shape() const { return shape_; }
+  int64_t size() const {
+    int64_t product = *this ? 1 : 0;
+    for (const int64_t size : shape_) product *= size;
+    return product;
+  }
+
+  // The first element. Throws unless T is the element type.
+  template <typename T>
+  T* data() const {
+    constexpr DLDataType wanted = dtype_of<T>();
+    if (dtype().code != wanted.code || dtype().bits != wanted.bits || dtype().lanes != wanted.lanes)
+      throw Error(PLIANT_ERROR_USAGE,
+                  "the tensor holds " + detail::name_of(dtype()) + ", not " + detail::name_of(wanted));
+    return reinterpret_cast<T*>(static_cast<char*>(tensor_.data) + tensor_.byte_offset);
+  }
+
+  // Points into this object.
+  DLTensor dlpack() const {
+    DLTensor view = tensor_;
+    view.ndim = static_cast<int32_t>(shape_.size());
+    view.shape = const_cast<int64_t*>(shape_.data());
+    view.strides = strides_.empty() ? nullptr : const_cast<int64_t*>(strides_.data());
+    return view;
+  }
+
+ private:
+  friend class Context;
+
+  DLTensor tensor_{};
+  std::vector<int64_t> shape_, strides_;
+  std::shared_ptr<void> owner_;
+};
+
+struct Port {
+  struct Axis {
+    int64_t size;  // -1 if it varies.
+    std::string name;
+  };
+
+  explicit Port(const pliant_port* port)
+      : name(pliant_port_name(port)),
+        dtype(pliant_port_dtype(port)),
+        is_sequence(pliant_port_is_sequence(port)),
+        is_optional(pliant_port_is_optional(port)),
+        has_default(pliant_port_has_default(port)) {
+    if (pliant_port_rank(port) >= 0) shape.emplace();
+    for (int32_t axis = 0; axis < pliant_port_rank(port); ++axis)
+      shape->push_back({pliant_port_size(port, axis), pliant_port_size_name(port, axis)});
+  }
+
+  std::string name;
+  DLDataType dtype;
+  std::optional<std::vector<Axis>> shape;  // Absent if the rank varies.
+  bool is_sequence, is_optional, has_default;
+};
+
+namespace detail {
+
+template <typename Handle>
+std::vector<Port> ports(const Handle* handle, const pliant_port* (*port_at)(const Handle*, size_t)) {
+  std::vector<Port> result;
+  while (const pliant_port* port = port_at(handle, result.size())) result.emplace_back(port);
+  return result;
+}
+
+}  // namespace detail
+
+class Model {
+ public:
+  explicit Model(const std::string& path, uint32_t flags = 0)
+      : handle_(detail::make(pliant_model_free, pliant_model_load, path.c_str(), flags)) {}
+  static Model from_bytes(std::string_view bytes, uint32_t flags = 0) {
+    return Model(detail::make(pliant_model_free, pliant_model_load_bytes, bytes.data(), bytes.size(), flags));
+  }
+
+  std::vector<Port> inputs() const { return detail::ports(get(), pliant_model_input); }
+  std::vector<Port> outputs() const { return detail::ports(get(), pliant_model_output); }
+  size_t find_input(const std::string& name) const {
+    size_t index = 0;
+    detail::check(pliant_model_find_input(get(), name.c_str(), &index));
+    return index;
+  }
+
+  const pliant_model* get() const { return handle_.get(); }
+
+ private:
+  friend class Linker;
+
+  explicit Model(std::shared_ptr<pliant_model> handle) : handle_(std::move(handle)) {}
+
+  std::shared_ptr<pliant_model> handle_;
+};
+
+// One call of a host function.
+class Call {
+ public:
+  Call(pliant_call* call, const DLTensor* tensors, size_t count) : inputs_(tensors, tensors + count), call_(call) {}
+
+  const std::vector<Tensor>& inputs() const { return inputs_; }
+  // No tensor if the node has no such attribute.
+  Tensor attribute(const std::string& name) const {
+    const DLTensor* found = pliant_call_attribute(call_, name.c_str());
+    return found ? Tensor(*found) : Tensor();
+  }
+  // Allocates an output, for the function to fill.
+  void* output(size_t index, DLDataType dtype, const std::vector<int64_t>& shape) {
+    void* data = nullptr;
+    detail::check(pliant_call_output(call_, index, dtype, static_cast<int32_t>(shape.size()), shape.data(), &data));
+    return data;
+  }
+  template <typename T>
+  T* output(size_t index, const std::vector<int64_t>& shape) {
+    return static_cast<T*>(output(index, dtype_of<T>(), shape));
+  }
+
+ private:
+  std::vector<Tensor> inputs_;
+  pliant_call* call_;
+};
+
+class Linker {
+ public:
+  using Function = std::function<void(Call&)>;
+
+  void add_library(const std::string& path, const char* name = nullptr, uint32_t flags = 0) {
+    detail::check(pliant_linker_add_library(handle_.get(), path.c_str(), name, flags));
+  }
+  // What the function throws fails the run. It lives as long as anything that can call it.
+  void add_function(const std::string& name, Function function) {
+    functions_.push_back(std::make_shared<Function>(std::move(function)));
+    detail::check(pliant_linker_add_function(handle_.get(), name.c_str(), invoke, functions_.back().get()));
+  }
+  Model load(const std::string& path, const char* function = nullptr, uint32_t flags = 0) const {
+    auto model = detail::make(pliant_model_free, pliant_linker_load, handle_.get(), path.c_str(), function, flags);
+    const auto free = [kept = functions_](pliant_model* handle) { pliant_model_free(handle); };
+    return Model(std::shared_ptr<pliant_model>(model.release(), free));
+  }
+
+ private:
+  static pliant_status invoke(pliant_call* handle, const DLTensor* inputs, size_t count, void* function) {
+    try {
+      Call call(handle, inputs, count);
+      (*static_cast<Function*>(function))(call);
+      return PLIANT_OK;
+    } catch (const std::exception& error) {
+      return pliant_call_fail(handle, error.what());
+    } catch (...) {
+      return pliant_call_fail(handle, "it threw something that is no std::exception");
+    }
+  }
+
+  std::vector<std::shared_ptr<Function>> functions_;
+  detail::Owned<pliant_linker> handle_ = detail::make(pliant_linker_free, pliant_linker_create);
+};
+
+class Pool {
+ public:
+  // 0 takes every CPU that the process may use.
+  explicit Pool(int32_t threads = 0) : handle_(detail::make(pliant_pool_free, pliant_pool_create, threads)) {}
+
+  pliant_pool* get() const { return handle_.get(); }
+
+ private:
+  std::shared_ptr<pliant_pool> handle_;
+};
+
+class Cancellation {
+ public:
+  void cancel() noexcept { pliant_cancellation_set(get(), true); }
+  void reset() noexcept { pliant_cancellation_set(get(), false); }
+
+  pliant_cancellation* get() const { return handle_.get(); }
+
+ private:
+  std::shared_ptr<pliant_cancellation> handle_ = detail::make(pliant_cancellation_free, pliant_cancellation_create);
+};
+
+class Stream {
+ public:
+  explicit Stream(const Model& model, const std::vector<pliant_state_pair>& pairs = {})
+      : Stream(model, detail::make(pliant_stream_free, pliant_stream_create, model.get(), pairs.data(), pairs.size())) {
+  }
+
+  std::vector<Port> inputs() const { return detail::ports(get(), pliant_stream_input); }
+  std::vector<Port> outputs() const { return detail::ports(get(), pliant_stream_output); }
+
+  void start_from(const std::string& input, const Tensor& value) {
+    const DLTensor view = value.dlpack();
+    detail::check(pliant_stream_start_from(get(), input.c_str(), &view));
+  }
+  void reset() { detail::check(pliant_stream_reset(get())); }
+  Stream fork() const { return {model_, detail::make(pliant_stream_free, pliant_stream_fork, get())}; }
+  std::string save() const {
+    void* bytes = nullptr;
+    size_t size = 0;
+    detail::check(pliant_stream_save(get(), &bytes, &size));
+    const detail::Owned<void> owner(bytes, pliant_bytes_free);
+    return {static_cast<const char*>(bytes), size};
+  }
+  void restore(std::string_view bytes) { detail::check(pliant_stream_restore(get(), bytes.data(), bytes.size())); }
+
+  pliant_stream* get() const { return handle_.get(); }
+
+ private:
+  Stream(Model model, detail::Owned<pliant_stream> handle) : model_(std::move(model)), handle_(std::move(handle)) {}
+
+  Model model_;
+  detail::Owned<pliant_stream> handle_;
+};
+
+class Context {
+ public:
+  using Tensors = std::vector<Tensor>;
+
+  explicit Context(const Model& model, const std::optional<Pool>& pool = std::nullopt, int64_t memory_limit = 0)
+      : model_(model),
+        handle_(detail::make(pliant_context_free, pliant_context_create, model.get(), pool ? pool->get() : nullptr,
+                             memory_limit)) {}
+
+  // 0 lifts the limit.
+  void set_timeout(std::chrono::duration<double> time) {
+    detail::check(pliant_context_set_timeout(get(), time.count()));
+  }
+  void set_cancellation(const std::optional<Cancellation>& cancellation) {
+    detail::check(pliant_context_set_cancellation(get(), cancellation ? cancellation->get() : nullptr));
+  }
+  void release_memory() { detail::check(pliant_context_release_memory(get())); }
+
+  // An output that has one of `buffers` is written there, and borrows it. The others own their elements.
+  Tensors run(const Tensors& inputs, const Tensors& buffers = {}) { return run(nullptr, inputs, buffers); }
+  Tensors run(Stream& stream, const Tensors& inputs, const Tensors& buffers = {}) {
+    return run(stream.get(), inputs, buffers);
+  }
+
+  pliant_context* get() const { return handle_.get(); }
+
+ private:
+  static std::vector<DLTensor> views(const Tensors& tensors, size_t count) {
+    std::vector<DLTensor> result(count);
+    for (size_t i = 0; i < tensors.size(); ++i) result[i] = tensors[i].dlpack();
+    return result;
+  }
+
+  Tensors run(pliant_stream* stream, const Tensors& inputs, const Tensors& buffers) {
+    const size_t count = stream ? pliant_stream_output_count(stream) : pliant_model_output_count(model_.get());
+    if (buffers.size() > count)
+      throw Error(PLIANT_ERROR_USAGE,
+                  "there are " + std::to_string(buffers.size()) + " buffers for " + std::to_string(count) + " outputs");
+    const std::vector<DLTensor> given = views(inputs, inputs.size()), room = views(buffers, count);
+    std::vector<DLTensor> results(count);
+    detail::check(stream
+                      ? pliant_stream_run(stream, get(), given.data(), given.size(), room.data(), results.data(), count)
+                      : pliant_run_into(get(), given.data(), given.size(), room.data(), results.data(), count));
+
+    Tensors outputs(results.begin(), results.end());
+    for (size_t i = 0; i < count; ++i) {
+      if (i < buffers.size() && buffers[i]) {
+        outputs[i].owner_ = buffers[i].owner_;
+      } else if (outputs[i]) {
+        outputs[i].owner_ = detail::make(free_tensor, pliant_context_take_output, get(), i);
+      }
+    }
+    return outputs;
+  }
+
+  static void free_tensor(DLManagedTensorVersioned* tensor) { tensor->deleter(tensor); }
+
+  Model model_;  // Keeps its host functions alive.
+  detail::Owned<pliant_context> handle_;
+};
+
+}  // namespace api
+}  // namespace pliant
+
+#endif  // PLIANT_HPP_

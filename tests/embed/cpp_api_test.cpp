@@ -1,0 +1,110 @@
+#include <gmock/gmock.h>
+
+#include <cstdio>
+#include <fstream>
+#include <pliant.hpp>
+
+#include "tests/embed/models.h"
+
+namespace {
+
+using pliant::Context;
+using pliant::Model;
+using pliant::Tensor;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Property;
+
+constexpr float kValues[] = {1, 2, 3};
+
+std::vector<float> elements(const Tensor& tensor) {
+  return {tensor.data<float>(), tensor.data<float>() + tensor.size()};
+}
+
+auto fails(pliant_status status, const std::string& cause) {
+  return testing::Throws<pliant::Error>(
+      AllOf(Property(&pliant::Error::status, status), Property(&pliant::Error::what, HasSubstr(cause))));
+}
+
+TEST(CppApi, DescribesPorts) {
+  const Model model = Model::from_bytes(example::add_step());
+  const std::vector<pliant::Port> inputs = model.inputs();
+  ASSERT_EQ(inputs.size(), 2);
+  EXPECT_EQ(inputs[0].shape->at(0).name, "n");
+  EXPECT_EQ(inputs[1].shape->at(0).size, 1);
+  EXPECT_TRUE(inputs[1].has_default);
+  EXPECT_EQ(model.find_input("step"), 1);
+  EXPECT_FALSE(Model::from_bytes(example::identity(pliant::dtype_of<bool>())).outputs().at(0).shape);
+}
+
+TEST(CppApi, OutputsOutliveLaterRunsAndEveryHandle) {
+  Tensor first, second;
+  {
+    Context context(Model::from_bytes(example::add_step()), pliant::Pool(2));
+    first = context.run({{kValues, {3}}})[0];
+    second = context.run({first, {kValues, {1}}})[0];
+    context.release_memory();
+  }
+  EXPECT_THAT(elements(first), ElementsAre(11, 12, 13));
+  EXPECT_THAT(elements(second), ElementsAre(12, 13, 14));
+  EXPECT_THAT([&] { first.data<int32_t>(); }, fails(PLIANT_ERROR_USAGE, "holds f32, not i32"));
+}
+
+TEST(CppApi, WritesIntoBuffers) {
+  Context context(Model::from_bytes(example::add_step()));
+  float room[4] = {};
+  const Context::Tensors outputs = context.run({{kValues, {3}}}, {{}, {room, {4}}});
+  EXPECT_THAT(room, ElementsAre(1, 2, 3, 0));
+  EXPECT_THAT(outputs[1].shape(), ElementsAre(3));
+  EXPECT_THAT(elements(context.run({{kValues + 1, {2}}}, {outputs[0]})[0]), ElementsAre(12, 13));
+  EXPECT_THAT([&] { context.run({{kValues, {3}}}, {{room, {2}}}); }, fails(PLIANT_ERROR_BUFFER_SIZE, "room for 2"));
+}
+
+TEST(CppApi, ThrowsEachLimitsStatus) {
+  Context context(Model::from_bytes(example::endless())), small(Model::from_bytes(example::add_step()), {}, 8);
+  const Context::Tensors inputs = {{kValues, {3}}};
+  EXPECT_THAT([&] { small.run(inputs); }, fails(PLIANT_ERROR_LIMIT, "memory limit of 8"));
+  pliant::Cancellation cancellation;
+  context.set_cancellation(cancellation);
+  cancellation.cancel();
+  EXPECT_THAT([&] { context.run(inputs); }, fails(PLIANT_ERROR_CANCELLED, "cancelled"));
+  cancellation.reset();
+  context.set_timeout(std::chrono::milliseconds(1));
+  EXPECT_THAT([&] { context.run(inputs); }, fails(PLIANT_ERROR_TIMEOUT, "0.001 s"));
+}
+
+TEST(CppApi, StreamsForkSaveAndReset) {
+  const Model model = Model::from_bytes(example::add_step());
+  Context context(model);
+  pliant::Stream stream(model, {{"sum", "x"}});
+  stream.start_from("x", {kValues, {2}});
+  context.run(stream, {});
+  pliant::Stream copy = stream.fork();
+  const std::string saved = stream.save();
+  stream.reset();
+  EXPECT_THAT(elements(context.run(stream, {{kValues, {1}}})[0]), ElementsAre(1, 2));
+  EXPECT_THAT(elements(context.run(stream, {})[0]), ElementsAre(2, 3));
+  EXPECT_THAT(elements(context.run(copy, {})[0]), ElementsAre(11, 12));
+  stream.restore(saved);
+  EXPECT_THAT(elements(context.run(stream, {})[0]), ElementsAre(11, 12));
+}
+
+TEST(CppApi, AHostFunctionOutlivesItsLinkerAndSeesTheCallersElements) {
+  const std::string path = testing::TempDir() + "calls_host_" + std::to_string(getpid()) + ".pliant";
+  std::ofstream(path, std::ios::binary) << example::calls_host();
+  std::optional<pliant::Linker> linker(std::in_place);
+  linker->add_function("example.Change", [factor = std::make_shared<float>(3)](pliant::Call& call) {
+    const Tensor& x = call.inputs()[0];
+    if (x.data<float>() != kValues) throw std::invalid_argument("these are other elements");
+    auto* y = call.output<float>(0, x.shape());
+    for (int64_t i = 0; i < x.size(); ++i) y[i] = *factor * x.data<float>()[i];
+  });
+  Context context(linker->load(path));
+  linker.reset();
+  std::remove(path.c_str());
+  EXPECT_THAT(elements(context.run({{kValues, {3}}})[0]), ElementsAre(3, 6, 9));
+  EXPECT_THAT([&] { context.run({{kValues + 1, {2}}}); }, fails(PLIANT_ERROR_RUN, "these are other elements"));
+}
+
+}  // namespace
