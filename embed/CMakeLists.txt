@@ -21,6 +21,7 @@ target_link_libraries(pliant PRIVATE pliant_serialize pliant_ops pliant_vm)
 target_link_options(pliant PRIVATE -static-libstdc++ LINKER:--gc-sections)
 set_target_properties(pliant PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 add_library(pliant::pliant ALIAS pliant)
+include(package/Install.cmake)
 
 # libpliant_compiler is everything, and the one place where LLVM is linked.
 file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)
