@@ -3,6 +3,7 @@
 
 #include "compiler/codegen/codegen.h"
 #include "embed/compiler/compile_model.h"
+#include "embed/python/gil.h"
 #include "embed/python/libraries.h"
 #include "embed/python/ports.h"
 #include "frontends/onnx/declarations.h"
@@ -25,8 +26,8 @@ DType to_dtype(const std::string& name) {
 }
 
 Program compile(const std::filesystem::path& path, const nb::dict& shapes, const nb::dict& dtypes, bool optimize,
-                const nb::list& libraries, const nb::list& exports) {
-  CompileOptions options{.optimize = optimize};
+                const nb::list& libraries, const nb::list& exports, bool stateful) {
+  CompileOptions options{.optimize = optimize, .stateful = stateful};
   if (optimize) options.targets = {active_isa()};
   for (const auto [name, shape] : shapes) {
     std::vector<Extent>& extents = options.import.shapes[from_str(name)].shape;
@@ -35,7 +36,7 @@ Program compile(const std::filesystem::path& path, const nb::dict& shapes, const
   for (const auto [name, dtype] : dtypes) options.import.shapes[from_str(name)].dtype = to_dtype(from_str(dtype));
   options.import.libraries = to_libraries(libraries);
   for (const nb::handle name : exports) options.import.exports.push_back(from_str(name));
-  const nb::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   return compile_model(path, options);
 }
 
@@ -48,7 +49,7 @@ Program with_all_targets(const Program& program) {
 nb::tuple inputs_of(const std::filesystem::path& path) {
   std::vector<Port> inputs;
   {
-    const nb::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     inputs = declared_inputs(path);
   }
   return to_python(inputs);
@@ -63,7 +64,7 @@ nb::dict to_dict(const std::map<std::string, std::string>& entries) {
 nb::dict onnx_declarations(const std::filesystem::path& path) {
   OnnxDeclarations declared;
   {
-    const nb::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     declared = read_onnx_declarations(path);
   }
   nb::dict result = to_dict({{"producer_name", declared.producer_name},
@@ -86,7 +87,7 @@ nb::dict onnx_declarations(const std::filesystem::path& path) {
 NB_MODULE(_compiler, module) {
   nb::module_::import_("pliant._runtime");
   module.def("compile_model", compile);
-  module.def("with_all_targets", with_all_targets, nb::call_guard<nb::gil_scoped_release>());
+  module.def("with_all_targets", with_all_targets, nb::call_guard<WithoutGil>());
   module.def("declared_inputs", inputs_of);
   module.def("onnx_declarations", onnx_declarations);
   module.def("metadata_of", [](const Program& program) { return to_dict(program.metadata); });

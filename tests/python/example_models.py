@@ -20,6 +20,7 @@ COUNT = """(int64 trips, float[1] x) => (float[1] y) <bool yes = {1}, float[1] o
         after = Add(before, one)
     }>
 }"""
+FOREVER = np.int64(2**62)
 PASS_CONTAINERS = """(seq(float[n]) items, optional(float[2]) maybe) => (seq(float[n]) same, optional(float[2]) also) {
     same = Identity(items)
     also = Identity(maybe)

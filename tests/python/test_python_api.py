@@ -7,12 +7,10 @@ import types
 
 import numpy as np
 import pytest
-from example_models import COUNT, DENSE, DENSE_WEIGHTS, IN_PAIRS, NEGATE, SUBTRACT, ramp
+from example_models import COUNT, DENSE, DENSE_WEIGHTS, FOREVER, IN_PAIRS, NEGATE, SUBTRACT, ramp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pliant
-
-FOREVER = np.int64(2**62)
 
 
 def test_inputs_go_by_name_or_by_position(write_model):

@@ -22,6 +22,7 @@ from pliant._errors import (
 )
 from pliant._model import Model, load
 from pliant._port import Port
+from pliant._runtime import Cancellation
 from pliant._session import InferenceSession
 from pliant._session_globals import (
     disable_telemetry_events,
@@ -35,10 +36,12 @@ from pliant._session_globals import (
 )
 from pliant._session_metadata import ModelMetadata, NodeArg
 from pliant._session_options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
+from pliant._stream import Stream
 
 __version__: str = _runtime.version
 
 __all__ = [
+    "Cancellation",
     "CancelledError",
     "Error",
     "ExecutionMode",
@@ -57,6 +60,7 @@ __all__ = [
     "RunError",
     "RunOptions",
     "SessionOptions",
+    "Stream",
     "TimeoutError",
     "UnknownRankError",
     "UnsupportedError",

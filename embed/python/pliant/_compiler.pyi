@@ -11,6 +11,7 @@ def compile_model(
     optimize: bool,
     libraries: list[tuple[str, Program]],
     exports: list[str],
+    stateful: bool,
     /,
 ) -> Program:
     """Generates machine code for this CPU only, and none without `optimize`."""

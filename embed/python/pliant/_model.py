@@ -3,19 +3,24 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from pliant import _runtime
 from pliant._errors import UsageError
 from pliant._linking import HostFunctions, Linking
+from pliant._pickling import pack
 from pliant._port import GivenShape, Port
+from pliant._stream import Stream, open_stream
 
 if TYPE_CHECKING:
     from pliant._source import LateRunner
 
 
 class Model:
-    """A compiled model, as `pliant.load` gives it. Any number of threads may run it at once."""
+    """A compiled model, as `pliant.load` gives it. Any number of threads may run it at once.
+
+    It keeps working in the child of a fork. Its pickle holds its weights, its linked models and its options.
+    """
 
     def __init__(self, runner: "_runtime.Runner | LateRunner", *, name: str, needs_all_targets: bool) -> None:
         self._name = name
@@ -40,25 +45,71 @@ class Model:
         """The names of the functions that other models may import, and that `pliant.load` takes as `function`."""
         return self._runner.program.exports
 
-    def run(self, inputs: Mapping[str, Any] | Sequence[Any], timeout: float | None = None) -> list[Any]:
-        """Runs the model, without holding the GIL, and returns its outputs.
+    def run(
+        self,
+        inputs: Mapping[str, Any] | Sequence[Any],
+        timeout: float | None = None,
+        cancel: _runtime.Cancellation | None = None,
+    ) -> list[Any]:
+        """Runs the model, without holding the GIL, and returns its outputs. Ctrl-C stops a run on the main thread.
 
         Args:
-            inputs: A dict by name, or a list by position. A tensor is a numpy array or scalar of exactly the input's
-                element type, and a sequence is a list of those. None, or leaving an input out, takes its default or
-                leaves an optional empty. Arrays are only read, and are copied only if their layout requires it.
+            inputs: A dict by name, or a list by position. A tensor is a numpy array or scalar, or any DLPack tensor on
+                the CPU, of exactly the input's element type. A sequence is a list of those. None, or leaving an input
+                out, takes its default or leaves an optional empty. Tensors are only read, and are copied only if
+                their layout requires it.
             timeout: Seconds after which the run stops with `pliant.TimeoutError`.
+            cancel: A `pliant.Cancellation`, with which another thread stops the run with `pliant.CancelledError`.
         """
-        return self._runner.run(inputs, timeout)
+        return self._runner.run(inputs, timeout, cancel)
+
+    def stream(self, state: Mapping[str, str] | None = None, initial: Mapping[str, Any] | None = None) -> Stream:
+        """Opens a stream, which keeps state from each run to the next.
+
+        Args:
+            state: For each output that is state, the input that it becomes. The hidden state of a model that was
+                compiled with `stateful` needs no entry.
+            initial: First values by the names of those inputs. The others start as their defaults, or as zeros.
+        """
+        runner = self._runner if isinstance(self._runner, _runtime.Runner) else self._runner.latest()
+        return open_stream(runner, {} if state is None else state, {} if initial is None else initial)
+
+    def release_memory(self) -> None:
+        """Returns to the system the memory that is kept for later runs. Runs in progress keep theirs."""
+        self._runner.release_memory()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes an executable for every supported CPU: the same bytes as `pliant compile`, whole or not at all."""
-        program = self._runner.program
-        if self._needs_all_targets:
-            from pliant import _compiler
+        self._portable_program().save(path)
 
-            program = _compiler.with_all_targets(program)
-        program.save(path)
+    def _portable_program(self) -> _runtime.Program:
+        if not self._needs_all_targets:
+            return self._runner.program
+        from pliant import _compiler
+
+        return _compiler.with_all_targets(self._runner.program)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name != "run"}
+        if isinstance(self._runner, _runtime.Runner):
+            packed = pack(self._runner.options, Linking([], self._runner.functions, [], None))
+            state |= {"_runner": (self._portable_program().to_bytes(), packed), "_needs_all_targets": False}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        runner = state["_runner"]
+        if isinstance(runner, tuple):
+            options, linking = runner[1].unpack()
+            runner = linking.runner(Path(self._name), _runtime.Program.from_bytes(runner[0]), options)
+        Model.__init__(self, runner, name=self._name, needs_all_targets=self._needs_all_targets)
+
+    # A model never changes, so it serves as its own copy.
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
 
 Library = Model | str | PathLike[str]
@@ -79,7 +130,7 @@ def _libraries(link: Sequence[Library] | Mapping[str, Library], optimize: bool) 
         else:
             from pliant import _compiler
 
-            program = _compiler.compile_model(library, {}, {}, optimize, [], [])
+            program = _compiler.compile_model(library, {}, {}, optimize, [], [], False)
         libraries.append((name or Path(library).stem, program))
     return libraries
 
@@ -94,6 +145,7 @@ def load(
     functions: HostFunctions | None = None,
     export: Sequence[str] = (),
     function: str | None = None,
+    stateful: bool = False,
 ) -> Model:
     """Compiles a source model, or maps an executable, which is to be trusted like a shared library.
 
@@ -102,7 +154,8 @@ def load(
 
     Args:
         path: An ONNX model, PyTorch's .pt2 or TorchScript .pt, the text IR (.pir) or an executable (.pliant).
-        threads: How many threads a run may use. By default, every CPU that the process may use.
+        threads: How many threads a run may use. By default, models share a pool with every CPU that the process may
+            use.
         shapes: Shapes for inputs of a source model, in place of those it declares, such as
             {"x": ("batch", None, 14)}. Inputs that share a name must agree on that size. TorchScript declares no
             element types either, so a shape may come with one: {"tokens": ("int64", ("batch", "seq"))}.
@@ -115,6 +168,8 @@ def load(
             each attribute, and returns an array, or a tuple of them.
         export: Functions of an ONNX model to compile on their own as well, and export.
         function: An exported function to run in place of the model.
+        stateful: Makes the hidden state of a source model's recurrent layers the state of its streams, so that a
+            sequence may be fed in chunks. A model for which that would change the result is refused.
     """
     path = Path(path)
     options = _runtime.ContextOptions(threads, memory_limit)
@@ -124,7 +179,7 @@ def load(
     if not _runtime.is_executable_file(path):
         from pliant._source import open_source
 
-        runner = open_source(path, shapes or {}, options, optimize, linking)
+        runner = open_source(path, shapes or {}, options, optimize, linking, stateful)
         return Model(runner, name=path.stem, needs_all_targets=optimize)
 
     if shapes:
@@ -133,5 +188,7 @@ def load(
         raise UsageError(f"{path} is already compiled, so optimize=False cannot change it")
     if export:
         raise UsageError(f"{path} is already compiled, so its exports cannot be changed")
+    if stateful:
+        raise UsageError(f"{path} is already compiled, so it is stateful only if it was compiled with --stateful")
     runner = linking.runner(path, _runtime.Program.load(path), options)
     return Model(runner, name=path.stem, needs_all_targets=bool(link))

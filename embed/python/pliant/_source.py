@@ -1,7 +1,9 @@
 """Source models. Importing this loads the compiler."""
 
 import dataclasses
+import os
 import re
+import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,58 +12,128 @@ from typing import Any
 import numpy as np
 
 from pliant import _compiler, _runtime
-from pliant._errors import InputError, UnknownRankError, UsageError
+from pliant._errors import FileError, InputError, UnknownRankError, UsageError
 from pliant._linking import Linking
+from pliant._pickling import pack
 from pliant._port import GivenShape, Port, Shape, Size, dtype_named
 
 # For each input that the model declares no rank for: its name, its rank, and its type if that is undeclared too.
 Ranks = tuple[tuple[str, int, str | None], ...]
 
+# A fork waits for it, as its child could never get it from a thread that it does not have.
+_compiling_late = threading.RLock()
+os.register_at_fork(
+    before=_compiling_late.acquire, after_in_parent=_compiling_late.release, after_in_child=_compiling_late.release
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """A source model, and how to compile it."""
+
+    path: Path
+    shapes: dict[str, Shape]
+    dtypes: dict[str, str]
+    optimize: bool
+    stateful: bool
+    content: bytes | None = None
+    """The file as a pickle brought it, since `path` may be that of another machine."""
+
+    def read(self) -> bytes:
+        try:
+            return self.path.read_bytes() if self.content is None else self.content
+        except OSError as error:
+            raise FileError(f"cannot read {self.path}: {error.strerror}") from error
+
+    def compile(self, options: _runtime.ContextOptions, linking: Linking) -> _runtime.Runner:
+        if self.content is None or (os.access(self.path, os.R_OK) and self.path.read_bytes() == self.content):
+            program = self._compile_file(self.path, linking)
+        else:
+            program = self._compile_content(self.content, linking)
+        return linking.runner(self.path, program, options)
+
+    def _compile_file(self, path: Path, linking: Linking) -> _runtime.Program:
+        return _compiler.compile_model(
+            path, self.shapes, self.dtypes, self.optimize, linking.libraries, linking.exports, self.stateful
+        )
+
+    def _compile_content(self, content: bytes, linking: Linking) -> _runtime.Program:
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, self.path.name)
+            copy.write_bytes(content)
+            try:
+                return self._compile_file(copy, linking)
+            except FileError as error:
+                raise FileError(
+                    f"{error}\n  the pickle of a model with unranked inputs lacks its external data, so {self.path} "
+                    "must be in place; a model that is loaded with `shapes` pickles whole"
+                ) from None
+
 
 class LateRunner:
     """Stands in for a Runner where inputs have no declared rank: compiles for the ranks that each call brings."""
 
-    def __init__(
-        self,
-        path: Path,
-        shapes: dict[str, Shape],
-        dtypes: dict[str, str],
-        options: _runtime.ContextOptions,
-        optimize: bool,
-        linking: Linking,
-    ) -> None:
-        self._path = path.absolute()
-        self._shapes = shapes
-        self._dtypes = dtypes
-        self._takes_types = not _compiler.declares_input_types(path)
+    def __init__(self, source: Source, options: _runtime.ContextOptions, linking: Linking) -> None:
+        self._source = dataclasses.replace(source, path=source.path.absolute())
+        self._takes_types = not _compiler.declares_input_types(source.path)
         self._options = options
-        self._optimize = optimize
         self._linking = linking
-        self._lock = threading.Lock()
         self._by_ranks: dict[Ranks, _runtime.Runner] = {}
-        self._latest: _runtime.Runner | None = None
+        self._latest: Ranks | None = None
         self.inputs = tuple(
             dataclasses.replace(
                 port,
-                shape=shapes.get(port.name, port.shape),
-                dtype=dtype_named(dtypes[port.name]) if port.name in dtypes else port.dtype,
+                shape=source.shapes.get(port.name, port.shape),
+                dtype=dtype_named(source.dtypes[port.name]) if port.name in source.dtypes else port.dtype,
             )
-            for port in _compiler.declared_inputs(path)
+            for port in _compiler.declared_inputs(source.path)
         )
 
-    def run(self, inputs: Mapping[str, Any] | Sequence[Any], timeout: float | None = None) -> list[Any]:
+    def run(
+        self,
+        inputs: Mapping[str, Any] | Sequence[Any],
+        timeout: float | None = None,
+        cancel: _runtime.Cancellation | None = None,
+    ) -> list[Any]:
         ranks = self._ranks(inputs)
-        runner = self._by_ranks.get(ranks) or self._compile(ranks)
-        self._latest = runner
-        return runner.run(inputs, timeout)
+        runner = self._runner_for(ranks)
+        self._latest = ranks
+        return runner.run(inputs, timeout, cancel)
+
+    def latest(self) -> _runtime.Runner:
+        if self._latest is None:
+            names = ", ".join(f'"{port.name}"' for port in self.inputs if port.shape is None)
+            raise UnknownRankError(
+                f"{self._source.path} declares no rank for {names}: run the model first, or give `shapes` to "
+                "pliant.load"
+            )
+        return self._runner_for(self._latest)
 
     @property
     def outputs(self) -> tuple[Port, ...]:
-        return self._latest_runner().outputs
+        return self.latest().outputs
 
     @property
     def program(self) -> _runtime.Program:
-        return self._latest_runner().program
+        return self.latest().program
+
+    def release_memory(self) -> None:
+        for runner in list(self._by_ranks.values()):
+            runner.release_memory()
+
+    def __getstate__(self) -> dict[str, Any]:
+        linking = self._linking
+        if self._source.optimize:
+            libraries = [(name, _compiler.with_all_targets(program)) for name, program in linking.libraries]
+            linking = dataclasses.replace(linking, libraries=libraries)
+        source = dataclasses.replace(self._source, content=self._source.read())
+        state = vars(self) | {"_source": source, "_by_ranks": {}, "packed": pack(self._options, linking)}
+        del state["_options"], state["_linking"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._options, self._linking = state.pop("packed").unpack()
+        vars(self).update(state)
 
     def _ranks(self, inputs: Mapping[str, Any] | Sequence[Any]) -> Ranks:
         if isinstance(inputs, list | tuple):
@@ -78,50 +150,26 @@ class LateRunner:
             if value is None and not (port.has_default or port.is_optional):
                 names = ", ".join(f'"{other.name}"' for other in self.inputs)
                 raise InputError(f'input "{port.name}" is missing; the model has the inputs {names}')
-            if value is not None and (rank := _rank_of(value, port)) is not None:
-                example = value[0] if port.is_sequence else value
-                ranks.append((port.name, rank, np.asarray(example).dtype.name if self._takes_types else None))
+            if value is not None and (found := _type_and_rank(value, port)):
+                ranks.append((port.name, found[1], found[0] if self._takes_types else None))
         return tuple(ranks)
 
-    def _compile(self, ranks: Ranks) -> _runtime.Runner:
-        with self._lock:
-            if ranks not in self._by_ranks:
-                shapes = self._shapes | {name: _checked_shape(name, [None] * rank) for name, rank, _ in ranks}
-                dtypes = self._dtypes | {name: dtype for name, _, dtype in ranks if dtype}
-                self._by_ranks[ranks] = _compiled(
-                    self._path, shapes, dtypes, self._options, self._optimize, self._linking
-                )
-            return self._by_ranks[ranks]
-
-    def _latest_runner(self) -> _runtime.Runner:
-        if self._latest is None:
-            names = ", ".join(f'"{port.name}"' for port in self.inputs if port.shape is None)
-            raise UnknownRankError(
-                f"{self._path} declares no rank for {names}: run the model first, or give `shapes` to pliant.load"
-            )
-        return self._latest
+    def _runner_for(self, ranks: Ranks) -> _runtime.Runner:
+        if ranks not in self._by_ranks:
+            shapes = self._source.shapes | {name: _checked_shape(name, [None] * rank) for name, rank, _ in ranks}
+            dtypes = self._source.dtypes | {name: dtype for name, _, dtype in ranks if dtype}
+            source = dataclasses.replace(self._source, shapes=shapes, dtypes=dtypes)
+            with _compiling_late:
+                if ranks not in self._by_ranks:
+                    self._by_ranks[ranks] = source.compile(self._options, self._linking)
+        return self._by_ranks[ranks]
 
 
-def _compiled(
-    path: Path,
-    shapes: dict[str, Shape],
-    dtypes: dict[str, str],
-    options: _runtime.ContextOptions,
-    optimize: bool,
-    linking: Linking,
-) -> _runtime.Runner:
-    program = _compiler.compile_model(path, shapes, dtypes, optimize, linking.libraries, linking.exports)
-    return linking.runner(path, program, options)
-
-
-def _rank_of(value: Any, port: Port) -> int | None:
-    """None for a sequence whose items do not tell one."""
+def _type_and_rank(value: Any, port: Port) -> tuple[str, int] | None:
+    """None for a sequence whose items do not tell one rank."""
     items = value if port.is_sequence and isinstance(value, list | tuple) else [value]
-    try:
-        ranks = {np.ndim(item) for item in items}
-    except ValueError as error:
-        raise InputError(f'input "{port.name}" is not an array: {error}') from error
-    return ranks.pop() if len(ranks) == 1 else None
+    found = [_runtime.type_and_rank(item, port.name) for item in items]
+    return found[0] if len({rank for _, rank in found}) == 1 else None
 
 
 def _checked_shape(name: str, shape: Sequence[Size]) -> Shape:
@@ -152,7 +200,12 @@ def _dtype_name(name: str, dtype: Any) -> str:
 
 
 def open_source(
-    path: Path, shapes: Mapping[str, GivenShape], options: _runtime.ContextOptions, optimize: bool, linking: Linking
+    path: Path,
+    shapes: Mapping[str, GivenShape],
+    options: _runtime.ContextOptions,
+    optimize: bool,
+    linking: Linking,
+    stateful: bool,
 ) -> _runtime.Runner | LateRunner:
     checked, dtypes = {}, {}
     for name, given in shapes.items():
@@ -160,7 +213,8 @@ def open_source(
         if isinstance(shape, list | tuple) and len(shape) == 2 and isinstance(shape[1], list | tuple):
             dtypes[name], shape = _dtype_name(name, shape[0]), shape[1]
         checked[name] = _checked_shape(name, shape)
+    source = Source(path, checked, dtypes, optimize, stateful)
     try:
-        return _compiled(path, checked, dtypes, options, optimize, linking)
+        return source.compile(options, linking)
     except UnknownRankError:
-        return LateRunner(path, checked, dtypes, options, optimize, linking)
+        return LateRunner(source, options, linking)

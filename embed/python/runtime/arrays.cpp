@@ -7,6 +7,8 @@
 
 #include <array>
 
+#include "embed/python/runtime/foreign_tensor.h"
+#include "vm/boundary.h"
 #include "vm/error.h"
 
 namespace pliant::python {
@@ -54,20 +56,37 @@ bool holds(PyArrayObject* array, DType dtype) {
          (PyTypeNum_ISINTEGER(found) && PyTypeNum_ISINTEGER(wanted) && PyArray_EquivTypenums(found, wanted));
 }
 
+Error wrong_type(const Target& target, std::string_view found, std::span<const int64_t> shape) {
+  const DType wanted = target.port.dtype;
+  return mismatch(target, fmt::format("{}{}; it takes arrays of {}", found, shape,
+                                      wanted == DType::string ? "str" : info(wanted).numpy_name));
+}
+
+Error bad_value(const char* role, std::string_view name, std::string_view problem) {
+  return {ErrorCode::input, "{} \"{}\": {}", role, name, problem};
+}
+
+// Nothing for what numpy is to read.
+std::optional<ForeignTensor> foreign(nb::handle value, const char* role, std::string_view name,
+                                     std::vector<nb::object>& borrowed) try {
+  if (PyArray_Check(value.ptr()) || PyArray_IsAnyScalar(value.ptr())) return std::nullopt;
+  return to_foreign_tensor(value, borrowed);
+} catch (const Error& error) {
+  throw bad_value(role, name, error.what());
+}
+
+nb::object numpy_array(nb::handle value, const char* role, std::string_view name) try {
+  return PyArray_Check(value.ptr()) ? nb::borrow(value) : checked(PyArray_FROM_O(value.ptr()));
+} catch (const nb::python_error& error) {
+  if (!error.matches(PyExc_Exception)) throw;
+  throw bad_value(role, name, "it is not an array: " + from_str(nb::str(error.value())));
+}
+
 // numpy's reading of `value`, if it has the port's element type.
 nb::object array_for(nb::handle value, const Target& target) {
-  const Port& port = target.port;
-  nb::object array = nb::borrow(value);
-  try {
-    if (!PyArray_Check(value.ptr())) array = checked(PyArray_FROM_O(value.ptr()));
-  } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_Exception)) throw;
-    throw mismatch(target, fmt::format("not an array: {}", from_str(nb::str(error.value()))));
-  }
-  if (!holds(as_array(array), port.dtype))
-    throw mismatch(target, fmt::format("{}{}; it takes arrays of {}", from_str(array.attr("dtype").attr("name")),
-                                       shape_of(as_array(array)),
-                                       port.dtype == DType::string ? "str" : info(port.dtype).numpy_name));
+  nb::object array = numpy_array(value, target.role, target.port.name);
+  if (!holds(as_array(array), target.port.dtype))
+    throw wrong_type(target, from_str(array.attr("dtype").attr("name")), shape_of(as_array(array)));
   if (shape_of(as_array(array)).size() > kMaxRank)
     throw mismatch(target, fmt::format("of rank {}, past the limit of {}", PyArray_NDIM(as_array(array)), kMaxRank));
   return array;
@@ -92,6 +111,10 @@ Tensor copy_strings(PyArrayObject* objects, const Target& target) {
 
 Tensor to_tensor(nb::handle value, const Target& target, std::vector<nb::object>& borrowed) {
   const Port& port = target.port;
+  if (const std::optional<ForeignTensor> tensor = foreign(value, target.role, port.name, borrowed)) {
+    if (tensor->dtype() != port.dtype) throw wrong_type(target, info(tensor->dtype()).numpy_name, tensor->shape());
+    return tensor->read();
+  }
   nb::object array = array_for(value, target);
   // The test covers order, alignment and byte order.
   if (port.dtype == DType::string || !PyArray_ISCARRAY_RO(as_array(array)))
@@ -154,6 +177,19 @@ nb::object from_datum(const Datum& datum) {
   nb::list items;
   for (const Tensor& item : sequence->items()) items.append(from_tensor(item));
   return items;
+}
+
+Datum copy_of(Datum datum) {
+  for_each_tensor(datum, [](Tensor& tensor) { tensor = tensor.clone(); });
+  return datum;
+}
+
+nb::tuple type_and_rank(nb::handle value, const nb::str& input) {
+  std::vector<nb::object> borrowed;
+  if (const std::optional<ForeignTensor> tensor = foreign(value, "input", from_str(input), borrowed))
+    return nb::make_tuple(to_str(info(tensor->dtype()).numpy_name), tensor->shape().size());
+  const nb::object array = numpy_array(value, "input", from_str(input));
+  return nb::make_tuple(array.attr("dtype").attr("name"), PyArray_NDIM(as_array(array)));
 }
 
 }  // namespace pliant::python

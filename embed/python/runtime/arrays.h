@@ -16,4 +16,10 @@ Datum to_datum(nb::handle value, const Port& port, std::vector<nb::object>& borr
 // Arrays of numbers share the tensors' memory.
 nb::object from_datum(const Datum& datum);
 
+// For a value that both sides keep: the model may change its tensors later, and Python its arrays.
+Datum copy_of(Datum datum);
+
+// The name of numpy's type and the rank that to_datum would find in a tensor.
+nb::tuple type_and_rank(nb::handle value, const nb::str& input);
+
 }  // namespace pliant::python

@@ -1,7 +1,7 @@
 #include "embed/python/runtime/host_function.h"
 
+#include "embed/python/gil.h"
 #include "embed/python/runtime/arrays.h"
-#include "vm/boundary.h"
 #include "vm/error.h"
 
 namespace pliant::python {
@@ -10,7 +10,7 @@ namespace {
 // A reference that may be dropped without the GIL.
 std::shared_ptr<PyObject> hold(nb::handle object) {
   return {object.inc_ref().ptr(), [](PyObject* held) {
-            const nb::gil_scoped_acquire locked;
+            const WithGil locked;
             Py_DECREF(held);
           }};
 }
@@ -25,12 +25,6 @@ nb::object exception_of(nb::python_error& error) {
   Py_XDECREF(type);
   Py_XDECREF(traceback);
   return nb::steal(value);
-}
-
-// The model may change its tensors later, and Python its arrays, so each side gets its own.
-Datum copy_of(Datum datum) {
-  for_each_tensor(datum, [](Tensor& tensor) { tensor = tensor.clone(); });
-  return datum;
 }
 
 std::vector<Datum> results_from(const nb::object& returned, const Import& import) {
@@ -50,7 +44,7 @@ std::vector<Datum> results_from(const nb::object& returned, const Import& import
 }
 
 std::vector<Datum> call(nb::handle function, const Import& import, std::span<const Datum> arguments) {
-  const nb::gil_scoped_acquire locked;
+  const WithGil locked;
   try {
     nb::list operands;
     const nb::dict attributes;
@@ -63,7 +57,9 @@ std::vector<Datum> call(nb::handle function, const Import& import, std::span<con
         attributes[to_str(import.inputs[i].name)] = tensor && tensor->rank() == 0 ? value.attr("item")() : value;
       }
     }
-    return results_from(checked(PyObject_Call(function.ptr(), nb::tuple(operands).ptr(), attributes.ptr())), import);
+    const nb::tuple positional(operands);
+    PyObject* returned = or_sleep([&] { return PyObject_Call(function.ptr(), positional.ptr(), attributes.ptr()); });
+    return results_from(checked(returned), import);
   } catch (nb::python_error& error) {
     const nb::object raised = exception_of(error), text = nb::steal(PyObject_Str(raised.ptr()));
     PyErr_Clear();

@@ -2,21 +2,22 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 
+#include "embed/python/gil.h"
 #include "embed/python/libraries.h"
 #include "embed/python/ports.h"
 #include "embed/python/runtime/arrays.h"
 #include "embed/python/runtime/host_function.h"
 #include "embed/python/runtime/runner.h"
+#include "embed/python/runtime/stream_runner.h"
 #include "ops/bind.h"
 #include "serialize/executable_file.h"
 #include "vm/error.h"
-#include "vm/thread_pool.h"
 
 namespace pliant::python {
 namespace {
 
 using namespace nb::literals;
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+using Unlocked = nb::call_guard<WithoutGil>;
 
 void raise_error(ErrorCode code, std::string_view message, PyObject* cause = nullptr) {
   const nb::object type = nb::module_::import_("pliant._errors").attr("BY_CODE")[nb::int_(static_cast<int>(code))];
@@ -50,25 +51,18 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
   }
 }
 
-void construct_options(ContextOptions* self, std::optional<int> threads, std::optional<int64_t> memory_limit) {
-  if (memory_limit && *memory_limit < 0)
-    throw Error(ErrorCode::usage, "the memory limit {} is negative", *memory_limit);
-  const int count = threads ? *threads : default_thread_count();
-  new (self) ContextOptions{count == 1 ? nullptr : std::make_shared<ThreadPool>(count), memory_limit};
-}
-
-void construct_runner(Runner* self, const Program& program, const ContextOptions& options, const nb::list& libraries,
+void construct_runner(Runner* self, const Program& program, const ModelOptions& options, const nb::list& libraries,
                       const nb::dict& functions, nb::handle entry) {
   const std::vector<Library> linked = to_libraries(libraries);
   const HostFunctions hosted = to_host_functions(functions);
   const std::optional<std::string> name = entry.is_none() ? std::nullopt : std::optional(from_str(entry));
   std::shared_ptr<const Executable> executable;
   {
-    const nb::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     Program whole = link(program, linked);
     executable = make_executable(name ? with_entry(std::move(whole), *name) : std::move(whole), active_isa(), hosted);
   }
-  new (self) Runner(std::move(executable), options);
+  new (self) Runner(std::move(executable), options, functions);
 }
 
 nb::tuple exports_of(const Program& program) {
@@ -76,6 +70,21 @@ nb::tuple exports_of(const Program& program) {
   for (const Function& function : program.functions)
     if (!function.exported_as.empty()) names.append(to_str(function.exported_as));
   return nb::tuple(names);
+}
+
+nb::bytes to_bytes(const Program& program) {
+  const std::string bytes = program_to_bytes(program);
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+Program from_bytes(const nb::bytes& bytes) {
+  const std::string_view view(bytes.c_str(), bytes.size());
+  const WithoutGil unlocked;
+  return program_from_bytes(view);
+}
+
+nb::object run(Runner& runner, nb::handle inputs, std::optional<double> timeout, const Cancellation* cancel) {
+  return runner.run(inputs, run_options(timeout, cancel));
 }
 
 }  // namespace
@@ -89,21 +98,38 @@ NB_MODULE(_runtime, module) {
   module.attr("max_size") = kMaxElements;
 
   module.def("is_executable_file", is_executable_file, Unlocked());
+  module.def("type_and_rank", type_and_rank, "value"_a.none(), "input"_a);
   nb::class_<Program>(module, "Program")
       .def_static(
           "load", [](const std::filesystem::path& path) { return load_program(path); }, Unlocked())
+      .def_static("from_bytes", from_bytes)
+      .def("to_bytes", to_bytes)
       .def_prop_ro("exports", exports_of)
       .def("save", save_program, Unlocked());
 
-  nb::class_<ContextOptions>(module, "ContextOptions")
-      .def("__init__", construct_options, "threads"_a.none(), "memory_limit"_a.none());
+  nb::class_<ModelOptions>(module, "ContextOptions")
+      .def(nb::init<std::optional<int>, std::optional<int64_t>>(), "threads"_a.none(), "memory_limit"_a.none())
+      .def_ro("threads", &ModelOptions::threads)
+      .def_prop_ro("memory_limit", [](const ModelOptions& self) { return self.context.memory_limit; });
+
+  nb::class_<Cancellation>(module, "Cancellation", "Lets any thread stop the runs that are given it as `cancel`.")
+      .def(nb::init())
+      .def(
+          "cancel", [](Cancellation& self) { self.flag = true; },
+          "Stops those runs, and any later ones, with `pliant.CancelledError`.")
+      .def_prop_ro("is_cancelled", [](const Cancellation& self) { return self.flag.load(); });
 
   nb::class_<Runner>(module, "Runner")
       .def("__init__", construct_runner, "program"_a, "options"_a, "libraries"_a, "functions"_a, "entry"_a.none())
-      .def("run", &Runner::run, "inputs"_a.none(), "timeout"_a = nb::none(), "See pliant.Model.run.")
-      .def_prop_ro("program", [](const Runner& self) -> const Program& { return self.executable().program(); })
-      .def_prop_ro("inputs", [](const Runner& self) { return to_python(self.executable().inputs()); })
-      .def_prop_ro("outputs", [](const Runner& self) { return to_python(self.executable().outputs()); });
+      .def("run", run, "inputs"_a.none(), "timeout"_a = nb::none(), "cancel"_a = nb::none(), "See pliant.Model.run.")
+      .def("release_memory", &Runner::release_memory)
+      .def_prop_ro("options", &Runner::options)
+      .def_prop_ro("functions", &Runner::functions)
+      .def_prop_ro("program", [](const Runner& self) -> const Program& { return self.executable()->program(); })
+      .def_prop_ro("inputs", [](const Runner& self) { return to_python(self.executable()->inputs()); })
+      .def_prop_ro("outputs", [](const Runner& self) { return to_python(self.executable()->outputs()); });
+
+  define_stream_runner(module);
 }
 
 }  // namespace pliant::python

@@ -1,25 +1,30 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <vector>
 
-#include "embed/python/text.h"
-#include "vm/context.h"
+#include "embed/python/runtime/input_reader.h"
+#include "embed/python/runtime/options.h"
+#include "vm/stream.h"
 
 namespace pliant::python {
 
 // Runs one executable for any number of Python threads. The GIL guards its members, and is released while it runs.
 class Runner {
  public:
-  Runner(std::shared_ptr<const Executable> executable, ContextOptions options);
+  Runner(std::shared_ptr<const Executable> executable, ModelOptions options, nb::dict functions);
   Runner(const Runner&) = delete;
   ~Runner();
 
-  const Executable& executable() const { return *executable_; }
+  const std::shared_ptr<const Executable>& executable() const { return executable_; }
+  const ModelOptions& options() const { return options_; }
+  const nb::dict& functions() const { return functions_; }
 
-  // `inputs` is a mapping by name, or a list or tuple by position.
-  nb::object run(nb::handle inputs, std::optional<double> timeout);
+  nb::object run(nb::handle inputs, const RunOptions& options) { return run(reader_, nullptr, inputs, options); }
+  // Through `stream` unless that is null. `reader` is for its inputs.
+  nb::object run(const InputReader& reader, Stream* stream, nb::handle inputs, const RunOptions& options);
+
+  // Frees the contexts that no run is using.
+  void release_memory();
 
  private:
   struct Call;
@@ -29,12 +34,11 @@ class Runner {
   };
 
   std::unique_ptr<Call, Recycle> begin_call();
-  void take_by_name(nb::handle inputs, Call& call) const;
-  void take_by_position(nb::handle inputs, Call& call) const;
 
   std::shared_ptr<const Executable> executable_;
-  ContextOptions options_;
-  std::vector<nb::object> input_names_;
+  ModelOptions options_;
+  nb::dict functions_;
+  InputReader reader_;
   std::unique_ptr<Call> idle_;  // A stack: one for each thread that has been running at once.
 };
 

@@ -1,0 +1,83 @@
+"""Running a model with state that passes from each call to the next."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pliant import _runtime
+from pliant._errors import UsageError
+from pliant._port import Port
+
+
+class Stream:
+    """The state of one conversation with a model, as `Model.stream` gives it.
+
+    A stream serves one call at a time. Any number of streams may run at once, and each costs little but its state.
+    """
+
+    def __init__(self, runner: _runtime.StreamRunner) -> None:
+        self._runner = runner
+        if type(self).run is Stream.run:
+            # Hides the method, so that a call goes straight into C++.
+            self.run = runner.run  # type: ignore[method-assign]
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        """The model's inputs that are not state."""
+        return self._runner.inputs
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        """The model's outputs that are not state."""
+        return self._runner.outputs
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """A copy of the state, by the names of its inputs. Before the first run, a part that was not given is None."""
+        return self._runner.state
+
+    def run(
+        self,
+        inputs: Mapping[str, Any] | Sequence[Any],
+        timeout: float | None = None,
+        cancel: _runtime.Cancellation | None = None,
+    ) -> list[Any]:
+        """As `Model.run`, with this stream's `inputs` and `outputs`. A failure leaves the state as it was."""
+        return self._runner.run(inputs, timeout, cancel)
+
+    def reset(self) -> None:
+        """Goes back to the state before the first run."""
+        self._runner.reset()
+
+    def fork(self) -> "Stream":
+        """Gives an independent stream with the same state. No element is copied."""
+        return Stream(self._runner.fork())
+
+    def __copy__(self) -> "Stream":
+        return self.fork()
+
+    def __deepcopy__(self, memo: object) -> "Stream":
+        return self.fork()
+
+    def __getstate__(self) -> object:
+        raise UsageError("a stream cannot be pickled: pickle its model, and what its save() gives")
+
+    def save(self) -> bytes:
+        """Gives the state, for `restore` on a stream of the same model and pairs, in any process."""
+        return self._runner.save()
+
+    def restore(self, saved: bytes | bytearray | memoryview) -> None:
+        """Takes on a state that `save` gave. If that fails, the stream is unchanged."""
+        if not isinstance(saved, bytes | bytearray | memoryview):
+            raise UsageError(f"a saved state is bytes, not {type(saved).__name__}")
+        self._runner.restore(bytes(saved))
+
+
+def open_stream(runner: _runtime.Runner, state: Mapping[str, str], initial: Mapping[str, Any]) -> Stream:
+    if not isinstance(state, Mapping) or not all(isinstance(name, str) for name in [*state, *state.values()]):
+        raise UsageError(f"state must be a dict from the names of outputs to those of inputs, not {state!r}")
+    if not isinstance(initial, Mapping) or not all(isinstance(name, str) for name in initial):
+        raise UsageError(f"initial must be a dict by the names of inputs, not {initial!r}")
+    stream = _runtime.StreamRunner(runner, list(state.items()))
+    for name, value in initial.items():
+        stream.start_from(name, value)
+    return Stream(stream)

@@ -1,0 +1,102 @@
+#include "embed/python/runtime/stream_runner.h"
+
+#include <nanobind/stl/optional.h>
+
+#include "embed/python/ports.h"
+#include "embed/python/runtime/arrays.h"
+#include "embed/python/runtime/runner.h"
+#include "serialize/stream_state.h"
+#include "vm/occupancy.h"
+
+namespace pliant::python {
+namespace {
+
+using namespace nb::literals;
+
+// A stream that runs in its model's contexts.
+class StreamRunner {
+ public:
+  StreamRunner(nb::handle runner, Stream stream)
+      : owner_(nb::borrow(runner)),
+        runner_(nb::cast<Runner&>(runner)),
+        stream_(std::move(stream)),
+        reader_(stream_.inputs()) {}
+
+  nb::object run(nb::handle inputs, std::optional<double> timeout, const Cancellation* cancel) {
+    const auto turn = occupancy_.enter();
+    return runner_.run(reader_, &stream_, inputs, run_options(timeout, cancel));
+  }
+
+  void start_from(const nb::str& input, nb::handle value) {
+    const auto turn = occupancy_.enter();
+    const std::string name = from_str(input);
+    const std::vector<Port>& ports = stream_.executable()->inputs();
+    std::vector<nb::object> borrowed;
+    stream_.start_from(name, to_datum(value, ports[find_input(ports, name)], borrowed, "state"));
+  }
+
+  void reset() {
+    occupancy_.check_free();
+    stream_.reset();
+  }
+
+  StreamRunner* fork() const { return new StreamRunner(owner_, snapshot()); }
+
+  nb::bytes save() const {
+    const std::string bytes = save_state(snapshot());
+    return nb::bytes(bytes.data(), bytes.size());
+  }
+
+  void restore(const nb::bytes& bytes) {
+    occupancy_.check_free();
+    restore_state(stream_, {bytes.c_str(), bytes.size()});
+  }
+
+  nb::dict state() const {
+    const Stream stream = snapshot();
+    nb::dict values;
+    for (size_t i = 0; const StatePair& pair : stream.pairs())
+      values[to_str(stream.executable()->inputs()[pair.input].name)] = from_datum(copy_of(stream.state()[i++]));
+    return values;
+  }
+
+  nb::tuple inputs() const { return to_python(stream_.inputs()); }
+  nb::tuple outputs() const { return to_python(stream_.outputs()); }
+
+ private:
+  Stream snapshot() const {
+    occupancy_.check_free();
+    return stream_.fork();
+  }
+
+  nb::object owner_;
+  Runner& runner_;
+  Stream stream_;
+  InputReader reader_;
+  Occupancy occupancy_{"stream"};  // Entered with the GIL, by the calls that may give it up.
+};
+
+void construct(StreamRunner* self, nb::handle runner, const nb::list& pairs) {
+  std::vector<StateNames> names;
+  for (const nb::handle pair : pairs) names.push_back({from_str(pair[0]), from_str(pair[1])});
+  new (self) StreamRunner(runner, Stream(nb::cast<const Runner&>(runner).executable(), names));
+}
+
+}  // namespace
+
+void define_stream_runner(nb::module_& module) {
+  nb::class_<StreamRunner>(module, "StreamRunner")
+      .def("__init__", construct)
+      .def("run", &StreamRunner::run, "inputs"_a.none(), "timeout"_a = nb::none(), "cancel"_a = nb::none(),
+           "See pliant.Stream.run.")
+      .def("start_from", &StreamRunner::start_from, "name"_a, "value"_a.none())
+      .def("reset", &StreamRunner::reset)
+      .def("fork", &StreamRunner::fork)
+      .def("save", &StreamRunner::save)
+      .def("restore", &StreamRunner::restore)
+      .def_prop_ro("state", &StreamRunner::state)
+      .def_prop_ro("inputs", &StreamRunner::inputs)
+      .def_prop_ro("outputs", &StreamRunner::outputs);
+}
+
+}  // namespace pliant::python

@@ -1,0 +1,89 @@
+"""Models in other processes, by fork and by pickle."""
+
+import concurrent.futures
+import copy
+import multiprocessing
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from example_models import DENSE, DENSE_WEIGHTS, NEGATE, ramp
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pliant
+
+CALLS_OTHERS = "(float[n] x) => (float[n] y) { t = com.example.Root(x) y = com.example.Negate(t) }"
+
+
+def test_the_child_of_a_busy_process_runs_its_model_on_threads_of_its_own(write_model):
+    model = pliant.load(write_model(DENSE, w=DENSE_WEIGHTS), threads=2)
+    x = np.random.default_rng(0).standard_normal((50_000, 8), dtype=np.float32)
+    expected, cancellation = np.tanh(x @ DENSE_WEIGHTS), pliant.Cancellation()
+
+    def keep_running():
+        while True:
+            model.run([x], cancel=cancellation)
+
+    def in_child():
+        for rows in (len(x), 37):
+            assert_allclose(model.run([x[:rows]])[0], expected[:rows], atol=1e-5)
+        assert len(list(Path("/proc/self/task").iterdir())) == 2
+
+    with concurrent.futures.ThreadPoolExecutor(1) as thread:
+        running = thread.submit(keep_running)
+        children = [multiprocessing.get_context("fork").Process(target=in_child, daemon=True) for _ in range(4)]
+        for child in children:
+            child.start()
+            child.join(60)
+        cancellation.cancel()
+    assert [child.exitcode for child in children] == [0] * 4
+    assert isinstance(running.exception(), pliant.CancelledError)
+
+
+def test_a_pickle_runs_without_its_file_or_the_compiler(write_model):
+    path = write_model(DENSE, w=DENSE_WEIGHTS)
+    x = ramp(3, 8) / 50
+    sent = pickle.dumps((pliant.load(path), x))
+    path.unlink()
+    script = """
+import pickle, sys
+model, x = pickle.load(sys.stdin.buffer)
+pickle.dump((model.run([x]), model), sys.stdout.buffer)
+assert "pliant._compiler" not in sys.modules
+"""
+    (y,), returned = pickle.loads(subprocess.check_output([sys.executable, "-c", script], input=sent))
+    assert_allclose([y, *returned.run([x])], [np.tanh(x @ DENSE_WEIGHTS)] * 2, atol=1e-6)
+
+
+def test_a_pickle_keeps_the_options_and_the_code_for_every_cpu(write_model, cli, tmp_path):
+    path = write_model(NEGATE)
+    model = pickle.loads(pickle.dumps(pliant.load(path, memory_limit=1000)))
+    with pytest.raises(pliant.LimitError):
+        model.run([ramp(1000)])
+    model.save(tmp_path / "unpickled.pliant")
+    cli("compile", path, "-o", "command.pliant")
+    assert (tmp_path / "unpickled.pliant").read_bytes() == (tmp_path / "command.pliant").read_bytes()
+    assert copy.deepcopy(model) is model
+
+
+@pytest.mark.parametrize("unranked", [[], ["x"]])
+def test_a_pickle_brings_its_libraries_and_host_functions(write_model, unranked):
+    graph = CALLS_OTHERS.replace("{ t", "<float[n] t> { t")
+    paths = [write_model(graph, unranked=unranked), write_model(NEGATE, "Negate.onnx")]
+    sent = pickle.dumps(pliant.load(paths[0], link=paths[1:], functions={"Root": np.sqrt}))
+    with pytest.raises(pliant.UsageError, match='host function "Root" cannot'):
+        pickle.dumps(pliant.load(paths[0], link=paths[1:], functions={"Root": lambda x: x}))
+    for path in paths:
+        path.unlink()
+    assert_array_equal(pickle.loads(sent).run([np.float32([4, 9])])[0], [-2, -3])
+
+
+def test_an_unpickled_unranked_model_ignores_a_later_file(write_model):
+    sent = pickle.dumps(pliant.load(write_model(NEGATE, unranked=["x", "y"])))
+    write_model(NEGATE.replace("Neg", "Abs"), unranked=["x", "y"])
+    model = pickle.loads(sent)
+    for x in [ramp(2), ramp(2, 3)]:
+        assert_array_equal(model.run([x])[0], -x)
