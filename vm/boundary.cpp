@@ -6,13 +6,21 @@
 
 namespace pliant {
 
-Boundary::Boundary(const Executable& executable) : executable_(executable) {
+Boundary::Boundary(const Executable& executable, Memory& memory) : executable_(executable), memory_(memory) {
   tables_.emplace_back(executable.program().strings);
   for (const std::vector<std::string>& strings : executable.program().linked_strings) tables_.emplace_back(strings);
 }
 
+void Boundary::count_strings() {
+  if (!memory_.is_limited()) return;
+  for (Table& table : tables_)
+    for (; table.counted < table.strings.size(); ++table.counted)
+      added_strings_.add(std::ssize(table.strings.text(table.counted)) + Memory::kOverhead);
+}
+
 void Boundary::reset() {
-  for (Table& table : tables_) table.strings.forget_from(table.own_count);
+  for (Table& table : tables_) table.strings.forget_from(table.counted = table.own_count);
+  added_strings_.release();
 }
 
 void Boundary::enter(uint32_t function, std::span<Datum> arguments) {
@@ -34,9 +42,18 @@ void Boundary::take_in(const Function& function, std::span<const Port> ports, st
 }
 
 void Boundary::leave(const Function& function, std::span<const Port> ports, std::span<Datum> values) {
-  for (size_t i = 0; i < ports.size(); ++i)
-    if (ports[i].dtype == DType::string)
-      for_each_tensor(values[i], [&](Tensor& tensor) { tensor = strings_of(function).to_strings(tensor); });
+  Memory::Claim copies(memory_);  // One string may have any number of handles.
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (ports[i].dtype != DType::string) continue;
+    count_strings();
+    const StringTable& strings = strings_of(function);
+    for_each_tensor(values[i], [&](Tensor& tensor) {
+      ensure(tensor.dtype() == DType::i64, "strings are held as handles");
+      for (const int64_t handle : tensor.elements<int64_t>())
+        copies.add(std::ssize(strings.text(handle)) + int64_t{sizeof(std::string)});
+      tensor = strings.to_strings(tensor);
+    });
+  }
 }
 
 void Boundary::receive(const Function& caller, const Import& import, std::span<Datum> results) {

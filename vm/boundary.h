@@ -5,6 +5,7 @@
 #include <span>
 
 #include "vm/executable.h"
+#include "vm/memory.h"
 #include "vm/string_table.h"
 
 namespace pliant {
@@ -19,9 +20,11 @@ void for_each_tensor(Datum& datum, Change change) {
 // trusts its own signature, so values are checked against it here, and each has its own handles for strings.
 class Boundary {
  public:
-  explicit Boundary(const Executable& executable);
+  Boundary(const Executable& executable, Memory& memory);
 
   StringTable& strings_of(const Function& function) { return tables_[function.string_table].strings; }
+  // Holds to the memory limit the strings that were added since the last call.
+  void count_strings();
   // Forgets the strings that a run has added.
   void reset();
 
@@ -40,12 +43,15 @@ class Boundary {
 
     StringTable strings;
     int64_t own_count;
+    int64_t counted = own_count;
   };
 
   void take_in(const Function& function, std::span<const Port> ports, std::span<Datum> values);
 
   const Executable& executable_;
+  Memory& memory_;
   std::deque<Table> tables_;
+  Memory::Claim added_strings_{memory_};
 };
 
 }  // namespace pliant

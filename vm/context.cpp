@@ -15,17 +15,10 @@ struct Context::State {
       : executable(std::move(model)),
         pool(std::move(options.pool)),
         memory(options.memory_limit),
-        boundary(*executable),
+        boundary(*executable, memory),
         interpreter(*executable, pool.get(), memory, boundary) {}
 
   std::vector<Datum> run(std::span<const Datum> inputs, const RunOptions& options) {
-    if (std::exchange(is_running, true))
-      throw Error(ErrorCode::usage, "the context is in the middle of a run, so a host function needs another");
-    const struct Running {
-      bool& flag;
-      ~Running() { flag = false; }
-    } running{is_running};
-
     boundary.reset();
     try {
       pass_arguments(inputs);
@@ -37,13 +30,11 @@ struct Context::State {
     boundary.leave(executable->program().functions[0], executable->outputs(), outputs);
     for (Datum& output : outputs) {
       for_each_tensor(output, [&](Tensor& tensor) {
-        if (tensor.owner().use_count() != 1) {
-          tensor = tensor.clone();  // It is also an input, a constant or another output.
-        } else if (memory.is_limited()) {
-          Memory::hand_over(tensor);
-        }
+        if (tensor.owner().use_count() != 1) tensor = memory.clone(tensor);  // An input, a constant or another output.
       });
     }
+    if (memory.is_limited())
+      for (Datum& output : outputs) for_each_tensor(output, Memory::hand_over);
     return outputs;
   }
 
@@ -69,17 +60,26 @@ Context::Context(std::shared_ptr<const Executable> executable, ContextOptions op
 Context::~Context() = default;
 
 std::vector<Datum> Context::run(std::span<const Datum> inputs, const RunOptions& options) {
-  const bool was_warm = std::exchange(state_->is_warm, true);
-  try {
-    return state_->run(inputs, options);
-  } catch (const Error& error) {
-    // Memory kept from a run of other sizes must not be what passes the limit, so that case gets a clean second try.
-    if (error.code() != ErrorCode::limit) throw;
-    state_->is_warm = false;
-    if (!state_->interpreter.release_blocks() || !was_warm || !state_->memory.is_limited()) throw;
-    return run(inputs, options);
-  } catch (const std::bad_alloc&) {
-    throw Error(ErrorCode::limit, "out of memory");
+  if (std::exchange(state_->is_running, true))
+    throw Error(ErrorCode::usage, "the context is in the middle of a run, so a host function needs another");
+  const struct Running {
+    bool& flag;
+    ~Running() { flag = false; }
+  } running{state_->is_running};
+
+  state_->interpreter.restart_clock();
+  for (;;) {
+    const bool was_warm = std::exchange(state_->is_warm, true);
+    try {
+      return state_->run(inputs, options);
+    } catch (const Error& error) {
+      // Memory kept from a run of other sizes must not be what passes the limit, so that case gets a clean second try.
+      if (error.code() != ErrorCode::limit) throw;
+      state_->is_warm = false;
+      if (!state_->interpreter.release_blocks() || !was_warm || !state_->memory.is_limited()) throw;
+    } catch (const std::bad_alloc&) {
+      throw Error(ErrorCode::limit, "out of memory");
+    }
   }
 }
 

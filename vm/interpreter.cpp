@@ -28,6 +28,15 @@ constexpr std::chrono::milliseconds kLongPollPeriod{1};
 constexpr int64_t kCostPerSlice = 20'000'000'000, kSliceAlignment = 64;
 constexpr std::chrono::milliseconds kHeartbeatPeriod{100};
 
+// A list holds its entries twice while it moves to more room.
+constexpr int64_t kBytesPerListItem = 2 * sizeof(Tensor) + Memory::kOverhead;
+
+int64_t frame_bytes(const Function& function) {
+  return Memory::kOverhead + function.register_count * sizeof(Slot) +
+         function.object_count * (sizeof(Datum) + Memory::kOverhead) +
+         function.block_count * (sizeof(Block) + Memory::kOverhead);
+}
+
 template <typename T>
 T& as(Datum& object) {
   T* content = std::get_if<T>(&object);
@@ -86,11 +95,12 @@ std::span<Datum> Interpreter::arguments() { return std::span(frames_[0]->objects
 
 Interpreter::Frame& Interpreter::prepare_frame(size_t depth, uint32_t function) {
   if (depth >= kMaxCallDepth) throw Error(ErrorCode::limit, "calls are nested past the limit of {}", kMaxCallDepth);
-  if (depth == frames_.size()) frames_.push_back(std::make_unique<Frame>());
+  if (depth == frames_.size()) frames_.push_back(std::unique_ptr<Frame>(new Frame{Memory::Claim(memory_)}));
   Frame& frame = *frames_[depth];
   const Function& wanted = executable_.program().functions[function];
   if (frame.function != &wanted) {
     frame.function = nullptr;
+    if (depth > 0) frame.claim.raise_to(frame_bytes(wanted));
     frame.registers.resize(wanted.register_count);
     frame.objects.resize(wanted.object_count);
     frame.blocks.resize(std::max<size_t>(frame.blocks.size(), wanted.block_count));
@@ -104,11 +114,12 @@ void Interpreter::release_objects() {
   for (size_t depth = 0; depth <= depth_; ++depth)
     for (Datum& object : frames_[depth]->objects) object = None{};
   in_transit_.clear();
+  longest_list_.release();
   depth_ = 0;
 }
 
 bool Interpreter::release_blocks() {
-  bool any = false;
+  bool any = frames_.size() > 1;
   for (const auto& frame : frames_)
     for (Block& block : frame->blocks) any |= std::exchange(block, {}).memory != nullptr;
   frames_.resize(1);
@@ -118,7 +129,6 @@ bool Interpreter::release_blocks() {
 
 std::vector<Datum> Interpreter::run(const RunOptions& options) {
   options_ = options;
-  has_polled_ = false;
   const bool is_watched = options.timeout || options.cancel || options.profile;
   steps_to_poll_ = steps_per_poll_ = is_watched ? 0 : kMaxStepsPerPoll;
   try {
@@ -338,7 +348,6 @@ op_data:       address(0) = as<Tensor>(object(1)).data();               NEXT(2);
 op_rank:       r(0) = std::ssize(as<Tensor>(object(1)).shape());        NEXT(2);
 op_present:    r(0) = !std::holds_alternative<None>(object(1));         NEXT(2);
 op_list_size:  r(0) = std::ssize(as<Sequence>(object(1)).items());      NEXT(2);
-op_strings:    address(0) = &boundary_.strings_of(*frame->function);    NEXT(1);
   // clang-format on
 
 op_kernel: {
@@ -352,6 +361,11 @@ op_kernel: {
   }
 }
   NEXT_AFTER_LIST(4);
+
+op_strings:
+  boundary_.count_strings();
+  address(0) = &boundary_.strings_of(*frame->function);
+  NEXT(1);
 
 op_read:
   r(0) = with_integer_type(pc[1], [&]<typename T>(T) -> int64_t { return *static_cast<const T*>(address(2)); });
@@ -406,6 +420,7 @@ op_list_get: {
 
 op_list_insert: {
   std::vector<Tensor>& items = as<Sequence>(object(0)).edit();
+  longest_list_.raise_to((std::ssize(items) + 1) * kBytesPerListItem);
   items.insert(items.begin() + below(r(1), items.size() + 1), as<Tensor>(object(2)));
 }
   NEXT(3);

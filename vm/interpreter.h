@@ -20,6 +20,8 @@ class Interpreter {
 
   // Where the caller puts the model's arguments.
   std::span<Datum> arguments();
+  // The time limit then counts from the next run's start, and goes on through any run after it.
+  void restart_clock() { has_polled_ = false; }
   // Runs the model. Afterwards, also if it fails, no object is held.
   std::vector<Datum> run(const RunOptions& options);
   void release_objects();
@@ -28,6 +30,7 @@ class Interpreter {
 
  private:
   struct Frame {
+    Memory::Claim claim;
     const Function* function = nullptr;
     std::vector<Slot> registers;
     std::vector<Datum> objects;
@@ -65,13 +68,14 @@ class Interpreter {
   Boundary& boundary_;
   std::vector<std::unique_ptr<Frame>> frames_;
   size_t depth_ = 0;
-  std::vector<Datum> in_transit_;  // To or from an import.
+  Memory::Claim longest_list_{memory_};  // Its entries; the items count as tensors.
+  std::vector<Datum> in_transit_;        // To or from an import.
   struct {
     int64_t range = 0, parts = 0, calls_left = 0;
   } last_split_;  // Of the last fused kernel that was worth splitting by itself.
   RunOptions options_;
   int64_t steps_to_poll_ = 0, steps_per_poll_ = 0;  // Kernels, jumps and calls.
-  bool has_polled_ = false;                         // In this run, which the times below are then of.
+  bool has_polled_ = false;                         // Since restart_clock. If not, the times below are stale.
   std::chrono::steady_clock::time_point first_poll_, last_poll_, last_heartbeat_;
 };
 

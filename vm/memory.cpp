@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
+#include <utility>
 
 #include "vm/arithmetic.h"
 #include "vm/error.h"
@@ -35,11 +37,26 @@ Memory::Memory(std::optional<int64_t> limit) : limit_(limit.value_or(saturating:
   if (limit) held_ = std::make_shared<int64_t>(0);
 }
 
-std::shared_ptr<void> Memory::allocate(int64_t bytes) {
-  if (!held_) return allocate_bytes(bytes);
+void Memory::check_room(int64_t bytes) const {
   if (bytes > limit_ - *held_)
     throw Error(ErrorCode::limit, "the run needs {} bytes on top of {}, which is past its memory limit of {}", bytes,
                 *held_, limit_);
+}
+
+void Memory::Claim::add(int64_t bytes) {
+  if (!memory_.held_) return;
+  memory_.check_room(bytes);
+  *memory_.held_ += bytes;
+  bytes_ += bytes;
+}
+
+void Memory::Claim::release() {
+  if (bytes_ > 0) *memory_.held_ -= std::exchange(bytes_, 0);
+}
+
+std::shared_ptr<void> Memory::allocate(int64_t bytes) {
+  if (!held_) return allocate_bytes(bytes);
+  check_room(bytes);
   std::shared_ptr<void> memory = allocate_bytes(bytes);
   void* data = memory.get();
   *held_ += bytes;
@@ -51,7 +68,8 @@ void Memory::hand_over(const Tensor& tensor) {
 }
 
 int64_t Memory::affordable(int64_t needed, int64_t wanted, int64_t unit_bytes) const {
-  if (held_) wanted = std::min(wanted, (limit_ - *held_) / 2 / std::max<int64_t>(unit_bytes, 1));
+  // Near the limit there must still be spare units, or each step of a loop would copy the whole tensor.
+  if (held_) wanted = std::min(wanted, std::midpoint(needed, (limit_ - *held_) / std::max<int64_t>(unit_bytes, 1)));
   return std::max(needed, wanted);
 }
 
@@ -68,6 +86,13 @@ Tensor Memory::allocate(DType dtype, std::span<const int64_t> shape) {
   std::shared_ptr<void> memory = allocate(count_elements(shape) * size_of(dtype));
   const void* data = memory.get();
   return Tensor::borrow(dtype, shape, data, std::move(memory));
+}
+
+Tensor Memory::clone(const Tensor& tensor) {
+  if (tensor.dtype() == DType::string) return tensor.clone();
+  Tensor copy = allocate(tensor.dtype(), tensor.shape());
+  if (tensor.size() > 0) std::memcpy(copy.data(), tensor.data(), tensor.byte_size());
+  return copy;
 }
 
 void Memory::grow(Tensor& tensor, size_t axis, int64_t size) {

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <thread>
+
 #include "tests/vm/programs.h"
 
 namespace pliant {
@@ -173,6 +175,23 @@ TEST(MemoryLimit, DoesNotCountMemoryKeptFromOtherSizes) {
   Context context(executable_of(program_with(code, 8, 100)), {.memory_limit = 800});
   EXPECT_EQ(run(context, Integers(90)).size(), 10);
   EXPECT_EQ(run(context, Integers(10)).size(), 90);
+}
+
+TEST(MemoryLimit, ItsSecondTryGetsNoNewTimeLimit) {
+  const KernelFunction slow = [](const Slot*, int64_t, int64_t, const void*) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    return 0;
+  };
+  const std::vector<Word> long_call = {kernel, 0, 0, one, a, 1, zero};
+  const Lines code = {{dim, count, x, 0},      {reserve, address, 0, count},     long_call,  long_call,
+                      {sub, result, b, count}, {alloc, y, DType::u8, 1, result}, {ret, 1, y}};
+  Context context(executable_of(program_with(code, 1'000'000, 100), slow), {.memory_limit = 100});
+  const auto run_on = [&](size_t size, const RunOptions& options) {
+    context.run(std::vector<Datum>{tensor_of(Integers(size))}, options);
+  };
+  run_on(90, {});
+  EXPECT_THAT(failure_of(ErrorCode::timeout, [&] { run_on(10, {.timeout = std::chrono::milliseconds(35)}); }),
+              EndsWith("0.035 s"));
 }
 
 TEST(MemoryLimit, ASizeThatOverflowsIsRefusedWithoutOne) {
