@@ -59,6 +59,16 @@ def test_silero_agrees_with_onnx_runtime_chunk_by_chunk(silero, rate):
         assert_allclose(state, expected_state, rtol=1e-3, atol=1e-4, strict=True)
 
 
+def test_a_stream_keeps_the_state_of_silero(silero):
+    audio, rate = runpy.run_path(SAMPLES / "speech_segments.py")["read_wav"](str(SAMPLES / "speech.wav"))
+    session = onnxruntime.InferenceSession(silero[0], providers=["CPUExecutionProvider"])
+    stream, state = pliant.load(silero[1]).stream({"stateN": "state"}), np.zeros((2, 1, 128), np.float32)
+    for start in range(0, 50 * 512, 512):
+        inputs = {"input": audio[None, start : start + 576], "sr": np.array(rate)}
+        expected, state = session.run(None, inputs | {"state": state})
+        assert_allclose(stream.run(inputs), [expected], rtol=1e-3, atol=1e-5)
+
+
 def test_the_speech_sample_prints_both_sentences(silero):
     command = [sys.executable, SAMPLES / "speech_segments.py", silero[1], SAMPLES / "speech.wav"]
     found = re.findall(r"speech from (\S+) s to (\S+) s", subprocess.check_output(command, text=True))
