@@ -68,6 +68,14 @@ def test_they_serve_in_sequences_and_tell_an_unranked_model_its_rank(write_model
     assert_array_equal(model.run([Foreign(ramp(2, 3))])[0], -ramp(2, 3))
 
 
+def test_a_negation_that_pytorch_has_put_off_is_applied(write_model):
+    class Negated(Foreign):
+        def resolve_neg(self):
+            return Foreign(-self.array)
+
+    assert pliant.load(write_model(NEGATE)).run([Negated(ramp(3))])[0].tolist() == [0, 1, 2]
+
+
 def used_capsule():
     capsule = ramp(2).__dlpack__()
     np.from_dlpack(type("Once", (), {"__dlpack__": lambda self, **_: capsule})())

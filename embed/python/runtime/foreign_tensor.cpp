@@ -34,7 +34,9 @@ std::optional<ForeignTensor> to_foreign_tensor(nb::handle value, std::vector<nb:
   if (PyCapsule_CheckExact(value.ptr())) return look_inside(borrowed.emplace_back(nb::borrow(value)));
   if (!nb::hasattr(value, "__dlpack__")) return std::nullopt;
   try {
-    borrowed.push_back(ask_for_capsule(value.attr("__dlpack__")));
+    // PyTorch may keep a tensor's sign apart from its elements, and DLPack has no place for that.
+    const nb::object plain = nb::hasattr(value, "resolve_neg") ? value.attr("resolve_neg")() : nb::borrow(value);
+    borrowed.push_back(ask_for_capsule(plain.attr("__dlpack__")));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
     if (nb::hasattr(value, "__array__")) return std::nullopt;
