@@ -143,6 +143,8 @@ def test_sequences_optionals_and_strings(write_model):
         (None, 7, pliant.InputError, "expected a dict"),
         (["z"], {"x": ramp(1, 3)}, pliant.UsageError, r"among the outputs \['y'\], found \['z'\]"),
         ("y", {"x": ramp(1, 3)}, pliant.UsageError, "expected a list of names"),
+        (1, {"x": ramp(1, 3)}, pliant.UsageError, "expected a list of names"),
+        ([["y"]], {"x": ramp(1, 3)}, pliant.UsageError, "expected a list of names"),
     ],
 )
 def test_both_refuse_a_bad_run_and_go_on(write_model, names, feed, error, message):
@@ -346,3 +348,28 @@ def test_terminate_stops_runs_until_it_is_cleared(write_model, module, error):
         session.run(None, {"trips": np.array(3), "x": ramp(1)}, options)
     options.terminate = False
     assert session.run(None, {"trips": np.array(3), "x": ramp(1)}, options) == [3]
+
+
+@pytest.mark.parametrize(("module", "error"), [(pliant, pliant.CancelledError), (onnxruntime, Exception)])
+def test_terminate_stops_a_run_in_progress(write_model, module, error):
+    session, options = module.InferenceSession(write_model(COUNT)), module.RunOptions()
+    options.log_severity_level = 4
+    threading.Timer(0.1, setattr, [options, "terminate", True]).start()
+    with pytest.raises(error, match=r"cancelled|terminate"):
+        session.run(None, {"trips": np.array(10**10), "x": ramp(1)}, options)
+
+
+def test_the_other_runtimes_run_options_are_refused(write_model):
+    with pytest.raises(pliant.UsageError, match=r"expected a pliant\.RunOptions"):
+        pliant.InferenceSession(write_model(SCALE)).run(None, {"x": ramp(1, 3)}, onnxruntime.RunOptions())
+
+
+def test_a_dlpack_tensor_may_clash_too(write_model):
+    class Tensor:
+        def __init__(self, array):
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    ours, theirs = both(write_model(JOIN))
+    feed = {"a": ramp(1, 3), "b": ramp(2, 3)}
+    found = ours.run(["joined"], {name: Tensor(array) for name, array in feed.items()})
+    assert_array_equal(found, theirs.run(["joined"], feed))

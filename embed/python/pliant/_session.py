@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pliant import _runtime
-from pliant._errors import CancelledError, InputError, UnsupportedError, UsageError
+from pliant._errors import InputError, UnsupportedError, UsageError
 from pliant._held_file import HeldFile
 from pliant._session_globals import CPU_PROVIDER
 from pliant._session_metadata import ModelMetadata, NodeArg, node_arg
@@ -64,18 +64,19 @@ class InferenceSession:
         A tensor is an array of exactly the input's element type, or nested lists, which are converted to it.
         """
         positions = self._positions_of(output_names) if output_names else None
-        if run_options is not None and run_options.terminate:
-            raise CancelledError("the run was cancelled")
+        if run_options is not None and not isinstance(run_options, RunOptions):
+            raise UsageError(f"expected a pliant.RunOptions, found {type(run_options)}")
+        cancel = None if run_options is None else run_options._cancellation
 
         outputs = None
         if direct := self._direct:
             try:  # noqa: SIM105  (suppress would cost as much as a small model does)
-                outputs = direct.run(input_feed)
+                outputs = direct.run(input_feed, None, cancel)
             except InputError:
                 pass
         if outputs is None:
             feed = self._as_arrays(input_feed)
-            outputs = self._source.select(feed).run(feed)
+            outputs = self._source.select(feed).run(feed, None, cancel)
             self._direct = None
         return outputs if positions is None else [outputs[i] for i in positions]
 
@@ -124,8 +125,11 @@ class InferenceSession:
         raise UnsupportedError("Pliant has no IOBinding; `run` reads its inputs in place and copies no output")
 
     def _positions_of(self, names: Sequence[str]) -> list[int]:
-        if not isinstance(names, str) and all(name in self._positions for name in names):
-            return [self._positions[name] for name in names]
+        if not isinstance(names, str):
+            try:
+                return [self._positions[name] for name in names]
+            except (KeyError, TypeError):
+                pass
         raise UsageError(f"expected a list of names among the outputs {list(self._positions)}, found {names!r}")
 
     def _as_arrays(self, feed: Mapping[str, Any]) -> dict[str, Any]:

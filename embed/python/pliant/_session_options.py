@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import Any
 
 from pliant._errors import UnsupportedError, UsageError
+from pliant._runtime import Cancellation
 
 # Entries that change results or write files, unless they have the value given here.
 _NEUTRAL_ENTRIES = {
@@ -118,14 +119,26 @@ def refuse_what_is_not_honoured(options: SessionOptions) -> None:
 
 @dataclass(slots=True, kw_only=True)
 class RunOptions:
-    """Options for `InferenceSession.run`. Of the fields, only `terminate` has an effect."""
+    """Options for `InferenceSession.run`. Only `terminate` has an effect."""
 
-    terminate: bool = False
     log_severity_level: int = -1
     log_verbosity_level: int = 0
     logid: str = ""
     only_execute_path_to_fetches: bool = False
     _entries: dict[str, str] = field(default_factory=dict, init=False)
+    _cancellation: Cancellation = field(default_factory=Cancellation, init=False)
+
+    @property
+    def terminate(self) -> bool:
+        """Setting it, from any thread, stops the runs that have these options, and later ones until it is cleared."""
+        return self._cancellation.is_cancelled
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        if value:
+            self._cancellation.cancel()
+        elif self.terminate:
+            self._cancellation = Cancellation()
 
     def add_run_config_entry(self, key: str, value: str) -> None:
         """Keeps the entry, which has no effect."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from pliant._model import Model
 from pliant._port import Port, Shape
+from pliant._runtime import type_and_shape
 
 Ranks = tuple[tuple[str, int], ...]
 
@@ -50,7 +51,8 @@ class Variants:
         for port in self._tensors:
             if port.name not in feed:
                 continue
-            shape = np.shape(feed[port.name])
+            value = feed[port.name]
+            shape = value.shape if isinstance(value, np.ndarray) else type_and_shape(value, port.name)[1]
             # ONNX Runtime cannot tell a scalar from an input of no declared rank, so it takes any rank for both.
             if port.shape is None or (shape and not port.shape and not port.has_default):
                 ranks.append((port.name, len(shape)))

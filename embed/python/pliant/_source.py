@@ -168,7 +168,7 @@ class LateRunner:
 def _type_and_rank(value: Any, port: Port) -> tuple[str, int] | None:
     """None for a sequence whose items do not tell one rank."""
     items = value if port.is_sequence and isinstance(value, list | tuple) else [value]
-    found = [_runtime.type_and_rank(item, port.name) for item in items]
+    found = [(dtype, len(shape)) for dtype, shape in (_runtime.type_and_shape(item, port.name) for item in items)]
     return found[0] if len({rank for _, rank in found}) == 1 else None
 
 

@@ -184,12 +184,15 @@ Datum copy_of(Datum datum) {
   return datum;
 }
 
-nb::tuple type_and_rank(nb::handle value, const nb::str& input) {
+nb::tuple type_and_shape(nb::handle value, const nb::str& input) {
   std::vector<nb::object> borrowed;
-  if (const std::optional<ForeignTensor> tensor = foreign(value, "input", from_str(input), borrowed))
-    return nb::make_tuple(to_str(info(tensor->dtype()).numpy_name), tensor->shape().size());
+  if (const std::optional<ForeignTensor> tensor = foreign(value, "input", from_str(input), borrowed)) {
+    nb::list shape;
+    for (const int64_t size : tensor->shape()) shape.append(size);
+    return nb::make_tuple(to_str(info(tensor->dtype()).numpy_name), nb::tuple(shape));
+  }
   const nb::object array = numpy_array(value, "input", from_str(input));
-  return nb::make_tuple(array.attr("dtype").attr("name"), PyArray_NDIM(as_array(array)));
+  return nb::make_tuple(array.attr("dtype").attr("name"), array.attr("shape"));
 }
 
 }  // namespace pliant::python

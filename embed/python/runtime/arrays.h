@@ -19,7 +19,7 @@ nb::object from_datum(const Datum& datum);
 // For a value that both sides keep: the model may change its tensors later, and Python its arrays.
 Datum copy_of(Datum datum);
 
-// The name of numpy's type and the rank that to_datum would find in a tensor.
-nb::tuple type_and_rank(nb::handle value, const nb::str& input);
+// The name of numpy's type and the shape that to_datum would find in a tensor.
+nb::tuple type_and_shape(nb::handle value, const nb::str& input);
 
 }  // namespace pliant::python

@@ -98,7 +98,7 @@ NB_MODULE(_runtime, module) {
   module.attr("max_size") = kMaxElements;
 
   module.def("is_executable_file", is_executable_file, Unlocked());
-  module.def("type_and_rank", type_and_rank, "value"_a.none(), "input"_a);
+  module.def("type_and_shape", type_and_shape, "value"_a.none(), "input"_a);
   nb::class_<Program>(module, "Program")
       .def_static(
           "load", [](const std::filesystem::path& path) { return load_program(path); }, Unlocked())
