@@ -1,0 +1,15 @@
+#pragma once
+
+#include "compiler/ir/ir.h"
+
+// Changes to the model's signature.
+namespace pliant {
+
+// A node that calls the model, and so relies on its signature, or null.
+const Node* find_call_of_model(const Module& module);
+
+// Both go after the others. A name that is taken gets underscores.
+Value add_input(Module& module, std::string name, const Type& type);
+void add_output(Module& module, std::string name, Value value);
+
+}  // namespace pliant
