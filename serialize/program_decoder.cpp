@@ -103,7 +103,12 @@ class Decoder {
     return result;
   }
 
-  static StatePair decode(const schema::StatePair* pair) { return {.output = pair->output(), .input = pair->input()}; }
+  static StatePair decode(const schema::StatePair* pair) {
+    StatePair result{.output = pair->output(), .input = pair->input()};
+    if (const schema::CachePorts* cache = pair->cache())
+      result.cache = {.axis = cache->axis(), .buffer = cache->buffer(), .length = cache->length()};
+    return result;
+  }
 
   Import decode(const schema::Import* import) const {
     Import result{

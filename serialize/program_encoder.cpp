@@ -34,6 +34,12 @@ class Encoder {
     return schema::CreateExtent(builder_, extent.size, encode(extent.name));
   }
 
+  Offset<schema::StatePair> encode(const StatePair& pair) {
+    if (!pair.cache) return schema::CreateStatePair(builder_, pair.output, pair.input);
+    const schema::CachePorts cache(pair.cache->axis, pair.cache->buffer, pair.cache->length);
+    return schema::CreateStatePair(builder_, pair.output, pair.input, &cache);
+  }
+
   Offset<schema::Port> encode(const Port& port);
   Offset<schema::Function> encode(const Function& function);
   Offset<schema::Import> encode(const Import& import);
@@ -90,10 +96,7 @@ Offset<schema::Function> Encoder::encode(const Function& function) {
   const auto code = builder_.CreateVector(function.code);
   const auto exported_as = encode(function.exported_as);
   const auto memory = encode(function.memory);
-  std::vector<schema::StatePair> pairs;
-  pairs.reserve(function.states.size());
-  for (const StatePair& pair : function.states) pairs.emplace_back(pair.output, pair.input);
-  const auto states = pairs.empty() ? 0 : builder_.CreateVectorOfStructs(pairs);
+  const auto states = encode_all(function.states);
   return schema::CreateFunction(builder_, name, inputs, outputs, integers, addresses, function.register_count,
                                 function.object_count, function.block_count, code, exported_as, function.string_table,
                                 memory, states);

@@ -23,7 +23,7 @@ void Boundary::reset() {
   added_strings_.release();
 }
 
-void Boundary::enter(uint32_t function, std::span<Datum> arguments) {
+void Boundary::enter(uint32_t function, std::span<Datum> arguments, bool lends_caches) {
   const Function& callee = executable_.program().functions[function];
   for (size_t i = 0; i < callee.inputs.size(); ++i) {
     const Port& port = callee.inputs[i];
@@ -31,6 +31,10 @@ void Boundary::enter(uint32_t function, std::span<Datum> arguments) {
     const Tensor& value = executable_.program().constants[*port.default_value];
     arguments[i] = port.dtype == DType::string ? strings_of(callee).to_strings(value) : value;
   }
+  for (const StatePair& pair : callee.states)
+    if (pair.cache && !lends_caches && !std::holds_alternative<None>(arguments[pair.cache->buffer]))
+      throw Error(ErrorCode::input, "input {:?} would be written to, so only a stream may give it",
+                  callee.inputs[pair.cache->buffer].name);
   executable_.input_checker(function).check(arguments);
   take_in(callee, callee.inputs, arguments);
 }

@@ -29,7 +29,7 @@ class Boundary {
   void reset();
 
   // Fills in defaults, checks the arguments of `function` and takes in their strings.
-  void enter(uint32_t function, std::span<Datum> arguments);
+  void enter(uint32_t function, std::span<Datum> arguments, bool lends_caches = false);
   // Gives values of `function` with real strings in place of its handles.
   void leave(const Function& function, std::span<const Port> ports, std::span<Datum> values);
   // Checks what an import gave, and takes its strings into `caller`.

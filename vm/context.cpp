@@ -21,16 +21,17 @@ struct Context::State {
   std::vector<Datum> run(std::span<const Datum> inputs, const RunOptions& options) {
     boundary.reset();
     try {
-      pass_arguments(inputs);
+      pass_arguments(inputs, options.lends_caches);
     } catch (...) {
       interpreter.release_objects();
       throw;
     }
     std::vector<Datum> outputs = interpreter.run(options);
     boundary.leave(executable->program().functions[0], executable->outputs(), outputs);
-    for (Datum& output : outputs) {
-      for_each_tensor(output, [&](Tensor& tensor) {
-        if (tensor.owner().use_count() != 1) tensor = memory.clone(tensor);  // An input, a constant or another output.
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      for_each_tensor(outputs[i], [&](Tensor& tensor) {
+        if (tensor.owner().use_count() == 1 || (options.lends_caches && is_lent_buffer(i, tensor, inputs))) return;
+        tensor = memory.clone(tensor);  // An input, a constant or another output.
       });
     }
     if (memory.is_limited())
@@ -38,11 +39,18 @@ struct Context::State {
     return outputs;
   }
 
-  void pass_arguments(std::span<const Datum> inputs) {
+  bool is_lent_buffer(size_t output, const Tensor& tensor, std::span<const Datum> inputs) const {
+    return std::ranges::any_of(executable->program().functions[0].states, [&](const StatePair& pair) {
+      return pair.cache && pair.output == output &&
+             std::get<Tensor>(inputs[pair.cache->buffer]).data() == tensor.data();
+    });
+  }
+
+  void pass_arguments(std::span<const Datum> inputs, bool lends_caches) {
     if (inputs.size() > executable->inputs().size()) executable->input_checker(0).check(inputs);
     const std::span<Datum> arguments = interpreter.arguments();
     std::ranges::copy(inputs, arguments.begin());
-    boundary.enter(0, arguments);
+    boundary.enter(0, arguments, lends_caches);
   }
 
   std::shared_ptr<const Executable> executable;

@@ -41,6 +41,7 @@ struct RunOptions {
   const std::atomic<bool>* cancel = nullptr;
   Profile* profile = nullptr;
   void (*heartbeat)() = nullptr;  // Called about ten times a second, on the run's thread. It stops the run by throwing.
+  bool lends_caches = false;  // Only for a Stream: the run may be given the buffers of CachePorts, and write to them.
 };
 
 // One thread's registers and memory for an executable. It stays usable after a failed run.

@@ -10,10 +10,20 @@
 
 namespace pliant {
 
+// For state that only grows. If the optional input `buffer` is given, the state is its start along `axis`, and the
+// pair's own input tells only the shape. The model appends to the buffer in place, or to a larger copy, and gives that
+// as the pair's output, with the part that is now filled in the output `length`.
+struct CachePorts {
+  uint32_t axis = 0;
+  uint32_t buffer = 0;
+  uint32_t length = 0;
+};
+
 // In a stream, this output of one call is this input of the next.
 struct StatePair {
   uint32_t output = 0;
   uint32_t input = 0;
+  std::optional<CachePorts> cache;
 };
 
 // A frame's registers start with `integers`, then the addresses of the constants that `addresses` lists; bytecode
@@ -31,7 +41,7 @@ struct Function {
   std::string exported_as;        // Empty if it is private.
   uint32_t string_table = 0;      // What its handles refer to: 0 for Program::strings, n for linked_strings[n - 1].
   std::string memory;             // For people: the bytes in its blocks, as a formula. Empty if that is too long.
-  std::vector<StatePair> states;  // What compiling with `stateful` has exposed.
+  std::vector<StatePair> states;  // What was named or exposed when it was compiled.
 };
 
 // A function that the program calls, and that a library or the host provides.

@@ -63,7 +63,7 @@ Tensor StreamZeros::make(const StatePair& pair, std::span<const Datum> arguments
     } else if (const auto size = size_named(extent.name, model_, arguments)) {
       shape[axis] = *size;
       has_batch = true;
-    } else if (!shows_growth(extent, output, axis)) {
+    } else if (!(pair.cache && pair.cache->axis == axis) && !shows_growth(extent, output, axis)) {
       open_axes.push_back(axis);
     }
   }

@@ -10,7 +10,7 @@ namespace pliant {
 
 // Makes up the state that a stream's first call lacks. Each size of such zeros is, by the first rule that applies:
 //   1. fixed, or named as a size of another argument;
-//   2. 0, if the output's size is a formula that shows it to grow;
+//   2. 0, if a cache grows along it, or the output's size is a formula that shows it to grow;
 //   3. taken for the batch, the first size of the first input, if no size of this state is by name or taken so yet;
 //   4. 0, unless the output has the same name for it, which is an error.
 // Only the run can show whether rule 3 was right, so it is confirmed afterwards.

@@ -153,6 +153,12 @@ void verify(const Program& program) {
     for (const StatePair& pair : function.states) {
       expect_below(pair.output, function.outputs.size(), "state output");
       expect_below(pair.input, function.inputs.size(), "state input");
+      if (!pair.cache) continue;
+      const Port& input = function.inputs[pair.input];
+      expect(!input.is_optional && !input.is_sequence && !input.default_value, "a cache is not a plain tensor");
+      expect_below(pair.cache->axis, input.shape ? input.shape->size() : 0, "cache axis");
+      expect_below(pair.cache->buffer, function.inputs.size(), "cache buffer");
+      expect_below(pair.cache->length, function.outputs.size(), "cache length");
     }
     try {
       FunctionVerifier(program, function).verify();

@@ -1,3 +1,5 @@
+#include "compiler/passes/append_in_place.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -36,6 +38,11 @@ Value origin_of(Value value, const Region& region, int64_t axis, Values& links) 
     }
   }
   return value;
+}
+
+Type with_new_size(Module& module, Type type, int64_t axis) {
+  type.shape[axis] = module.dims.size_symbol();
+  return type;
 }
 
 class Appending {
@@ -97,15 +104,10 @@ class Appending {
     for (const Value link : links) axes_[link] = *axis;
   }
 
-  Type with_new_size(Type type, int64_t axis) {
-    type.shape[axis] = module_.dims.size_symbol();
-    return type;
-  }
-
   // Turns one of `values`, counted from `first`, into a buffer and a length. `add` appends a new one to them.
   Prefix split(Values& values, size_t first, const Yielded& place, const std::function<Value(Type)>& add) {
     Prefix prefix{.value = values[first + place.buffer], .axis = place.axis};
-    prefix.buffer = add(with_new_size(prefix.value.type(), place.axis));
+    prefix.buffer = add(with_new_size(module_, prefix.value.type(), place.axis));
     prefix.length = add(Type::tensor(DType::i64, {1}));
     values.resize(values.size() - 2);
     values[first + place.buffer] = prefix.buffer;
@@ -128,23 +130,10 @@ class Appending {
     replacements_.add(value, narrow_axis(b, buffer, axis, 0, value.dim(axis)));
   }
 
-  void append(Builder& b, Region& region, const Node& concat) {
-    const int64_t axis = concat.number;
-    Value buffer = buffers_.at(concat.operands[0]);
-    Node* grow = module_.new_node({.op = Op::grow,
-                                   .operands = {buffer},
-                                   .dims = {concat.result().dim(axis)},
-                                   .parent = &region,
-                                   .source = concat.source});
-    buffer = module_.add_result(*region.nodes.emplace_back(grow), with_new_size(buffer.type(), axis));
-    Dim start = concat.operands[0].dim(axis);
-    for (const Value part : std::span(concat.operands).subspan(1)) {
-      buffer = b.update(buffer, part.shape(), [&](const Dims& i, Value) {
-        return Builder::Assignment{as_exprs(replaced(i, axis, start + i[axis])), replacements_(part)[i]};
-      });
-      start = start + part.dim(axis);
-    }
-    hold(b, concat.result(), buffer, axis);
+  void append(Builder& b, Region& region, Node& concat) {
+    const Value buffer = buffers_.at(concat.operands[0]);
+    replacements_.apply(concat);
+    hold(b, concat.result(), append_to_buffer(b, region, buffer, concat), concat.number);
   }
 
   Module& module_;
@@ -154,6 +143,25 @@ class Appending {
 };
 
 }  // namespace
+
+Value append_to_buffer(Builder& b, Region& region, Value buffer, const Node& concat) {
+  Module& module = b.module();
+  const int64_t axis = concat.number;
+  Node* grow = module.new_node({.op = Op::grow,
+                                .operands = {buffer},
+                                .dims = {concat.result().dim(axis)},
+                                .parent = &region,
+                                .source = concat.source});
+  buffer = module.add_result(*region.nodes.emplace_back(grow), with_new_size(module, buffer.type(), axis));
+  Dim start = concat.operands[0].dim(axis);
+  for (const Value part : std::span(concat.operands).subspan(1)) {
+    buffer = b.update(buffer, part.shape(), [&](const Dims& i, Value) {
+      return Builder::Assignment{as_exprs(replaced(i, axis, start + i[axis])), part[i]};
+    });
+    start = start + part.dim(axis);
+  }
+  return buffer;
+}
 
 void append_in_place(Module& module) {
   for (const IrFunction& function : module.functions) Appending(module).visit(*function.body, {}, {});
