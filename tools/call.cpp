@@ -3,6 +3,7 @@
 #include "frontends/onnx/tensor_file.h"
 #include "serialize/npy.h"
 #include "serialize/npz.h"
+#include "tools/convert.h"
 #include "tools/model_file.h"
 #include "tools/random_inputs.h"
 #include "vm/error.h"
@@ -67,6 +68,7 @@ Call prepare_call(const CallArguments& arguments) {
   call.inputs = read_inputs(arguments.inputs, ports);
   add_random_inputs(ports, dims, call.inputs);
   if (!call.executable) call.executable = model.with_ranks_of(ports, call.inputs).executable();
+  for (size_t i = 0; i < call.inputs.size(); ++i) convert_for(call.executable->inputs()[i], call.inputs[i]);
   return call;
 }
 

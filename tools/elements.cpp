@@ -57,6 +57,12 @@ double number_at(const Tensor& tensor, int64_t index) {
   }
 }
 
+long double exact_number_at(const Tensor& tensor, int64_t index) {
+  if (tensor.dtype() == DType::i64) return static_cast<int64_t>(bits_at(tensor, index));
+  if (tensor.dtype() == DType::u64) return bits_at(tensor, index);
+  return number_at(tensor, index);
+}
+
 std::string text_at(const Tensor& tensor, int64_t index) {
   const DType dtype = tensor.dtype();
   if (dtype == DType::string) return fmt::format("{:?}", tensor.elements<std::string>()[index]);

@@ -1,6 +1,9 @@
 """The command's .npy and .npz files, held against numpy's."""
 
+import re
+
 import numpy as np
+import onnx
 import pytest
 from example_models import NARROW_FLOATS, NARROW_INTEGERS, NUMPY_TYPES, ramp
 from numpy.testing import assert_array_equal
@@ -40,3 +43,61 @@ def test_text(through_pliant):
 def test_narrow_types_are_raw_bytes(through_pliant, dtype):
     x = np.array([1, 2, 0.5], np.float32).astype(dtype)
     assert through_pliant(x, dtype).tobytes() == x.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("values", "given", "wanted"),
+    [
+        ([0.1, -np.inf, np.nan, 1e-60], "f8", "f4"),
+        ([0.1, 65504], "f2", "f8"),
+        ([-(2**31), 2**31 - 1], "i8", "i4"),
+        ([-128, 127], "i1", "i8"),
+        ([2**63 - 1], "u8", "i8"),
+        ([-(2**24), 3], "i8", "f4"),
+    ],
+)
+def test_other_widths_are_converted_and_that_is_said(write_identity, cli, tmp_path, values, given, wanted):
+    x, folder = np.array(values, given), tmp_path / "déjà vu"
+    model = write_identity(np.dtype(wanted), [None], "déjà vu/modèle 1.onnx")
+    np.save(folder / "à x.npy", x)
+    np.savez_compressed(folder / "à x.npz", x=x)
+    onnx.save_tensor(onnx.numpy_helper.from_array(x), folder / "à x.pb")
+    for suffix in ("npy", "npz", "pb"):
+        said = cli("run", model, "-i", f"x={folder}/à x.{suffix}", "-o", folder / "à y.npz")
+        assert f"converted input x from {given[0]}{8 * int(given[1])} to {wanted[0]}{8 * int(wanted[1])}" in said
+        assert_array_equal(np.load(folder / "à y.npz")["y"], x.astype(wanted), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("value", "given", "wanted", "message"),
+    [
+        (1e39, "f8", "f4", "element 1 is 1e+39 and does not fit"),
+        (2**31, "i8", "i4", "element 1 is 2147483648"),
+        (-1, "i1", "u8", "element 1 is -1"),
+        (2**63, "u8", "i8", "element 1 is 9223372036854775808"),
+        (2**53 + 1, "i8", "f8", "element 1 is 9007199254740993"),
+        (1, "f4", "i8", "expected i64[?], found f32[2]"),
+    ],
+)
+def test_a_conversion_that_would_lose_a_value_is_refused(write_identity, cli, tmp_path, value, given, wanted, message):
+    np.save(tmp_path / "x.npy", np.array([0, value], given))
+    assert message in cli("run", write_identity(np.dtype(wanted), [None]), "-i", "x=x.npy", status=1)
+
+
+@pytest.mark.parametrize("name", ["x.npy", "x.npz", "x.pb"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (b"<!DOCTYPE html>", "HTML page"),
+        (None, "cut short|truncated"),
+    ],
+)
+def test_a_file_that_is_no_tensor_is_named_with_the_cause(write_identity, cli, tmp_path, name, content, cause):
+    np.save(tmp_path / "x.npy", ramp(100))
+    np.savez(tmp_path / "x.npz", x=ramp(100))
+    onnx.save_tensor(onnx.numpy_helper.from_array(ramp(100)), tmp_path / "x.pb")
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:300] if content is None else content)
+    message = cli("run", write_identity(np.dtype("f4"), [None]), "-i", f"x={name}", status=1)
+    assert re.search(f"{name}: .*({cause})", message)
