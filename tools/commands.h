@@ -14,6 +14,9 @@ struct ModelArguments {
   std::vector<std::string> links;  // FILE, or NAME=FILE
   std::vector<std::string> exports;
   std::optional<std::string> function;
+  bool stateful = false;
+  std::vector<std::string> states;  // OUTPUT=INPUT
+  bool check_weights = true;
 };
 
 // What `run` and `bench` share.

@@ -28,6 +28,13 @@ void print_ports(std::string_view heading, std::span<const Port> ports) {
     fmt::print("  {:{}}  {}{}\n", port.name, width, describe_type(port), port.default_value ? "  (has a default)" : "");
 }
 
+void print_state(const Function& model) {
+  if (!model.states.empty()) fmt::print("state of a stream\n");
+  for (const StatePair& pair : model.states)
+    fmt::print("  {} becomes {}{}\n", model.outputs[pair.output].name, model.inputs[pair.input].name,
+               pair.cache ? fmt::format(", and grows in place along axis {}", pair.cache->axis) : "");
+}
+
 void print_linkage(const Program& program) {
   fmt::print("exports\n");
   for (const Function& function : program.functions)
@@ -72,6 +79,7 @@ void print_memory(const Program& program) {
 void print_summary(const Program& program) {
   print_ports("inputs", program.functions[0].inputs);
   print_ports("outputs", program.functions[0].outputs);
+  print_state(program.functions[0]);
   print_linkage(program);
 
   size_t bytecode = 0, weights = 0, described = 0;

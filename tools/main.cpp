@@ -3,9 +3,12 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
 #include "tools/commands.h"
 #include "vm/error.h"
+#include "vm/tensor.h"
+#include "vm/thread_pool.h"
 
 namespace pliant::tools {
 namespace {
@@ -24,6 +27,11 @@ void add_no_optimize(CLI::App* command, bool& optimize) {
       "No optional passes and no machine code: slow, but tells a fault of the compiler from one of the model");
 }
 
+void add_state(CLI::App* command, bool& stateful, std::vector<std::string>& states, const char* form = "OUTPUT=INPUT") {
+  command->add_flag("--stateful", stateful, "Make the hidden state of forward recurrent layers that of a stream");
+  add_list(command, "--state", states, form, "In a stream, this output of one call is this input of the next");
+}
+
 void add_model(CLI::App* command, ModelArguments& model) {
   command->add_option("MODEL", model.path, "An ONNX model, the text IR (.pir) or an executable")->required();
   add_list(command, "--shape", model.shapes, "NAME=SIZES",
@@ -36,6 +44,9 @@ void add_model(CLI::App* command, ModelArguments& model) {
 
 void add_call(CLI::App* command, CallArguments& call) {
   add_model(command, call.model);
+  command->add_flag_callback(
+      "--unchecked-weights", [&call] { call.model.check_weights = false; },
+      "Start sooner, without reading an executable's weights for their checksum");
   add_list(command, "-i,--input", call.inputs, "NAME=FILE",
            "An input, from .npy or ONNX .pb; or FILE.npz for several. Others are seeded random");
   add_list(command, "--dim", call.dims, "NAME=SIZE", "A size for random inputs: seq=500, or x:0=4 for axis 0 of x");
@@ -55,6 +66,7 @@ int dispatch(int argc, char** argv) {
 
   CLI::App* compile = app.add_subcommand("compile", "Compile a model to an executable file");
   add_model(compile, call.model);
+  add_state(compile, call.model.stateful, call.model.states);
   compile->add_option("-o,--output", output, "The file to write")->type_name("FILE.pliant")->required();
 
   CLI::App* run = app.add_subcommand("run", "Run a model once, and summarize its outputs");
@@ -67,6 +79,7 @@ int dispatch(int argc, char** argv) {
 
   CLI::App* inspect = app.add_subcommand("inspect", "Show a model's signature and sizes");
   add_model(inspect, call.model);
+  add_state(inspect, call.model.stateful, call.model.states);
   CLI::Option* ir_flag = inspect->add_flag("--ir", ir, "Show the graph IR, after the passes");
   CLI::Option* bytecode_flag = inspect->add_flag("--bytecode", bytecode, "Show the bytecode")->excludes(ir_flag);
   inspect->add_flag("--dot", dot, "Draw the optimized graph, for Graphviz")->excludes(ir_flag, bytecode_flag);

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "compiler/codegen/codegen.h"
-#include "embed/compiler/compile_model.h"
 #include "ops/bind.h"
 #include "serialize/executable_file.h"
 #include "tools/option_syntax.h"
@@ -30,6 +29,9 @@ ModelFile::ModelFile(const ModelArguments& arguments)
       import_(parse_shapes(arguments.shapes)),
       function_(arguments.function),
       optimize_(arguments.optimize),
+      stateful_(arguments.stateful),
+      states_(parse_states(arguments.states)),
+      check_weights_(arguments.check_weights),
       is_source_(!is_executable_file(path_)) {
   if (!is_source_ && !import_.shapes.empty())
     throw Error(ErrorCode::usage, "{} is already compiled, so --shape cannot change it", arguments.path);
@@ -37,6 +39,8 @@ ModelFile::ModelFile(const ModelArguments& arguments)
     throw Error(ErrorCode::usage, "{} is already compiled, so --no-optimize cannot change it", arguments.path);
   if (!is_source_ && !arguments.exports.empty())
     throw Error(ErrorCode::usage, "{} is already compiled, so --export cannot change it", arguments.path);
+  if (!is_source_ && stateful_)
+    throw Error(ErrorCode::usage, "{} is already compiled, so --stateful cannot change it", arguments.path);
   import_.exports = arguments.exports;
 
   for (const std::string& argument : arguments.links) {
@@ -49,16 +53,25 @@ ModelFile::ModelFile(const ModelArguments& arguments)
   }
 }
 
+CompileOptions ModelFile::compile_options(std::span<const Isa> targets) const {
+  if (!optimize_) targets = {};
+  return {.import = import_,
+          .targets = {targets.begin(), targets.end()},
+          .optimize = optimize_,
+          .stateful = stateful_,
+          .states = states_};
+}
+
 Program ModelFile::unlinked(std::span<const Isa> targets) const {
-  if (!optimize_) return compile_model(path_, {.import = import_, .optimize = false});
-  if (is_source_) return compile_model(path_, {.import = import_, .targets = {targets.begin(), targets.end()}});
-  return load_program(path_);
+  return is_source_ ? compile_model(path_, compile_options(targets))
+                    : load_program(path_, {.check_weights = check_weights_});
 }
 
 Program ModelFile::linked(std::span<const Isa> targets) const {
   Program program = unlinked(targets);
   return naming(path_, [&] {
     program = link(std::move(program), import_.libraries);
+    program.functions[0].states = state_pairs(program.functions[0], states_);
     return function_ ? with_entry(std::move(program), *function_) : std::move(program);
   });
 }
@@ -84,10 +97,10 @@ Explanation ModelFile::explanation(const std::optional<std::string>& value) cons
 
 std::string ModelFile::dot() const {
   if (!is_source_) throw Error(ErrorCode::usage, "{} keeps no graph to draw; its source model does", path_.string());
-  return model_dot(path_, {.import = import_, .optimize = optimize_});
+  return model_dot(path_, compile_options({}));
 }
 
-std::string ModelFile::ir() const { return model_ir(path_, {.import = import_, .optimize = optimize_}); }
+std::string ModelFile::ir() const { return model_ir(path_, compile_options({})); }
 
 std::vector<Port> ModelFile::declared_inputs() const {
   std::vector<Port> inputs = pliant::declared_inputs(path_);

@@ -4,8 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "compiler/explain/explain.h"
-#include "frontends/import_options.h"
+#include "embed/compiler/compile_model.h"
 #include "tools/commands.h"
 #include "vm/executable.h"
 
@@ -35,6 +34,7 @@ class ModelFile {
   ModelFile with_ranks_of(std::span<const Port> inputs, std::span<const Datum> values) const;
 
  private:
+  CompileOptions compile_options(std::span<const Isa> targets) const;
   // A source model gets machine code for `targets`.
   Program unlinked(std::span<const Isa> targets) const;
   Program linked(std::span<const Isa> targets) const;
@@ -43,6 +43,9 @@ class ModelFile {
   ImportOptions import_;
   std::optional<std::string> function_;
   bool optimize_;
+  bool stateful_;
+  std::vector<StateNames> states_;
+  bool check_weights_;
   bool is_source_;
 };
 

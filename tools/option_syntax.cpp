@@ -67,6 +67,16 @@ ImportOptions parse_shapes(std::span<const std::string> arguments) {
               parse_assignments<decltype(ImportOptions::shapes)>(arguments, "--shape", "x=batch,?,14", parse_shape)};
 }
 
+std::vector<StateNames> parse_states(std::span<const std::string> arguments) {
+  std::vector<StateNames> states;
+  for (const std::string& argument : arguments) {
+    const size_t equals = argument.rfind('=');
+    if (equals == std::string::npos) throw Error(ErrorCode::usage, "--state {}: expected OUTPUT=INPUT", argument);
+    states.push_back({.output = argument.substr(0, equals), .input = argument.substr(equals + 1)});
+  }
+  return states;
+}
+
 Sizes parse_dims(std::span<const std::string> arguments) {
   return parse_assignments<Sizes>(arguments, "--dim", "seq=500", parse_size);
 }

@@ -6,6 +6,8 @@
 #include "compiler/explain/notes.h"
 #include "compiler/ir/text.h"
 #include "compiler/progress.h"
+#include "compiler/stateful/caches.h"
+#include "compiler/stateful/expose_state.h"
 #include "frontends/onnx/import.h"
 #include "frontends/torch/import.h"
 #include "serialize/files.h"
@@ -29,6 +31,24 @@ void read_model(const std::filesystem::path& path, const ImportOptions& options,
   parse(file.view, module);
 }
 
+std::vector<Port> ports_of(const std::vector<std::string>& names, const Values& values) {
+  std::vector<Port> ports(names.size());
+  for (size_t i = 0; i < ports.size(); ++i) ports[i] = port_of(names[i], values[i].type());
+  return ports;
+}
+
+std::vector<StatePair> add_state(Module& module, const CompileOptions& options) {
+  std::vector<StatePair> pairs = options.stateful ? expose_state(module) : std::vector<StatePair>();
+  if (options.states.empty()) return pairs;
+  const IrFunction& model = module.functions.front();
+  pairs = state_pairs({.inputs = ports_of(model.input_names, model.body->parameters),
+                       .outputs = ports_of(model.output_names, model.body->yields),
+                       .states = pairs},
+                      options.states);
+  keep_caches_in_place(module, pairs);
+  return pairs;
+}
+
 template <typename Work>
 auto naming_file(const std::filesystem::path& path, Work work) {
   try {
@@ -46,7 +66,10 @@ Program compile_model(const std::filesystem::path& path, const CompileOptions& o
   return naming_file(path, [&] {
     Module module;
     read_model(path, options.import, module);
-    return compile(module, options.targets, options.optimize);
+    std::vector<StatePair> states = add_state(module, options);
+    Program program = compile(module, options.targets, options.optimize);
+    program.functions[0].states = std::move(states);
+    return program;
   });
 }
 
@@ -54,6 +77,7 @@ std::string model_ir(const std::filesystem::path& path, const CompileOptions& op
   return naming_file(path, [&] {
     Module module;
     read_model(path, options.import, module);
+    add_state(module, options);
     run_passes(module, options.optimize);
     return print(module, {.max_elements = kPrintedElements});
   });
@@ -63,6 +87,7 @@ std::string model_dot(const std::filesystem::path& path, const CompileOptions& o
   return naming_file(path, [&] {
     Module module;
     read_model(path, options.import, module);
+    add_state(module, options);
     run_passes(module, options.optimize);
     return to_dot(module);
   });
@@ -86,11 +111,8 @@ std::vector<Port> declared_inputs(const std::filesystem::path& path) {
     Module module;
     read_model(path, {}, module);
     const IrFunction& model = module.functions.front();
-    std::vector<Port> inputs;
-    for (size_t i = 0; i < model.input_names.size(); ++i) {
-      inputs.push_back(port_of(model.input_names[i], model.body->parameters[i].type()));
-      if (model.defaults.contains(i)) inputs.back().default_value = 0;
-    }
+    std::vector<Port> inputs = ports_of(model.input_names, model.body->parameters);
+    for (const auto& [position, value] : model.defaults) inputs[position].default_value = 0;
     return inputs;
   });
 }

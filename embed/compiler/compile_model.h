@@ -6,15 +6,16 @@
 
 #include "compiler/explain/explain.h"
 #include "frontends/import_options.h"
-#include "vm/program.h"
+#include "vm/state_pairs.h"
 
 namespace pliant {
 
 struct CompileOptions {
   ImportOptions import;
-  std::vector<Isa> targets;  // Empty leaves every described kernel to the evaluator.
-  bool optimize = true;      // Off, only the passes that the emitter needs are run.
-  bool stateful = false;     // Makes the hidden state of recurrent layers a stream's, or refuses the model.
+  std::vector<Isa> targets;        // Empty leaves every described kernel to the evaluator.
+  bool optimize = true;            // Off, only the passes that the emitter needs are run.
+  bool stateful = false;           // Makes the hidden state of recurrent layers a stream's, or refuses the model.
+  std::vector<StateNames> states;  // Recorded for streams. Those that the model only appends to stay in place.
 };
 
 // Compiles a source model: ONNX, PyTorch's, or the text IR if the name ends in .pir. Errors name the file.

@@ -26,7 +26,7 @@ DType to_dtype(const std::string& name) {
 }
 
 Program compile(const std::filesystem::path& path, const nb::dict& shapes, const nb::dict& dtypes, bool optimize,
-                const nb::list& libraries, const nb::list& exports, bool stateful) {
+                const nb::list& libraries, const nb::list& exports, bool stateful, const nb::dict& state) {
   CompileOptions options{.optimize = optimize, .stateful = stateful};
   if (optimize) options.targets = {active_isa()};
   for (const auto [name, shape] : shapes) {
@@ -34,6 +34,7 @@ Program compile(const std::filesystem::path& path, const nb::dict& shapes, const
     for (const nb::handle size : shape) extents.push_back(to_extent(size));
   }
   for (const auto [name, dtype] : dtypes) options.import.shapes[from_str(name)].dtype = to_dtype(from_str(dtype));
+  for (const auto [output, input] : state) options.states.push_back({from_str(output), from_str(input)});
   options.import.libraries = to_libraries(libraries);
   for (const nb::handle name : exports) options.import.exports.push_back(from_str(name));
   const WithoutGil unlocked;

@@ -3,6 +3,7 @@
 import json
 import re
 import resource
+import subprocess
 
 import numpy as np
 import onnx
@@ -78,6 +79,35 @@ def test_a_compile_that_cannot_write_leaves_the_earlier_file(write_model, cli, t
     assert "cannot write out.pliant" in cli("compile", path, "-o", "out.pliant", status=1, preexec_fn=limit_file_size)
     assert (tmp_path / "out.pliant").read_text() == "earlier"
     assert sorted(file.name for file in tmp_path.iterdir()) == ["model.onnx", "out.pliant"]
+
+
+def test_a_compile_that_is_killed_while_it_writes_leaves_the_earlier_file(write_model, tmp_path):
+    path = write_model("(float[1] x) => (float[?] y) { y = Add(x, w) }", w=np.ones(1 << 23, np.float32))
+    folder = tmp_path / "out"
+    folder.mkdir()
+    for _ in range(10):  # The kill may come too late.
+        (folder / "a.pliant").write_text("earlier")
+        with subprocess.Popen(["pliant", "compile", path, "-o", folder / "a.pliant"]) as compiler:
+            while compiler.poll() is None and len(list(folder.iterdir())) == 1:
+                pass
+            compiler.kill()
+        if len(list(folder.iterdir())) > 1:
+            break
+    assert (folder / "a.pliant").read_bytes() == b"earlier"
+
+
+def test_a_model_that_is_cut_short_or_cyclic_is_named_with_the_cause(write_model, cli):
+    path = write_model(DENSE, w=DENSE_WEIGHTS)
+    path.write_bytes(path.read_bytes()[:400])
+    assert re.match("error: .*model.onnx: .*cut short", cli("run", path, status=1))
+    assert "cycle" in cli("run", write_model("(float[n] x) => (float[n] y) { a = Add(x, y)  y = Neg(a) }"), status=1)
+
+
+def test_a_changed_weight_is_refused_unless_the_check_is_waived(write_model, cli, tmp_path):
+    cli("compile", write_model(DENSE, w=DENSE_WEIGHTS), "-o", "a.pliant")
+    (tmp_path / "a.pliant").write_bytes((tmp_path / "a.pliant").read_bytes()[:-1] + b"\1")
+    assert "weights" in cli("run", "a.pliant", status=1)
+    assert "output y" in cli("run", "a.pliant", "--unchecked-weights")
 
 
 def test_names_in_options_may_hold_any_character(write_model, cli, tmp_path):

@@ -12,6 +12,7 @@ def compile_model(
     libraries: list[tuple[str, Program]],
     exports: list[str],
     stateful: bool,
+    state: dict[str, str],
     /,
 ) -> Program:
     """Generates machine code for this CPU only, and none without `optimize`."""

@@ -10,7 +10,7 @@ from pliant._errors import UsageError
 from pliant._linking import HostFunctions, Linking
 from pliant._pickling import pack
 from pliant._port import GivenShape, Port
-from pliant._stream import Stream, open_stream
+from pliant._stream import Stream, checked_pairs, open_stream
 
 if TYPE_CHECKING:
     from pliant._source import LateRunner
@@ -67,12 +67,12 @@ class Model:
         """Opens a stream, which keeps state from each run to the next.
 
         Args:
-            state: For each output that is state, the input that it becomes. The hidden state of a model that was
-                compiled with `stateful` needs no entry.
+            state: For each output that is state, the input that it becomes. What the model was compiled with, as
+                `state` or by `stateful`, needs no entry.
             initial: First values by the names of those inputs. The others start as their defaults, or as zeros.
         """
         runner = self._runner if isinstance(self._runner, _runtime.Runner) else self._runner.latest()
-        return open_stream(runner, {} if state is None else state, {} if initial is None else initial)
+        return open_stream(runner, checked_pairs(state), {} if initial is None else initial)
 
     def release_memory(self) -> None:
         """Returns to the system the memory that is kept for later runs. Runs in progress keep theirs."""
@@ -130,7 +130,7 @@ def _libraries(link: Sequence[Library] | Mapping[str, Library], optimize: bool) 
         else:
             from pliant import _compiler
 
-            program = _compiler.compile_model(library, {}, {}, optimize, [], [], False)
+            program = _compiler.compile_model(library, {}, {}, optimize, [], [], False, {})
         libraries.append((name or Path(library).stem, program))
     return libraries
 
@@ -146,6 +146,7 @@ def load(
     export: Sequence[str] = (),
     function: str | None = None,
     stateful: bool = False,
+    state: Mapping[str, str] | None = None,
 ) -> Model:
     """Compiles a source model, or maps an executable, which is to be trusted like a shared library.
 
@@ -170,6 +171,8 @@ def load(
         function: An exported function to run in place of the model.
         stateful: Makes the hidden state of a source model's recurrent layers the state of its streams, so that a
             sequence may be fed in chunks. A model for which that would change the result is refused.
+        state: For each output of a source model that is state, the input that it becomes, as `Model.stream` takes
+            them. Named here, state that the model only appends to, such as a key-value cache, stays in place.
     """
     path = Path(path)
     options = _runtime.ContextOptions(threads, memory_limit)
@@ -179,7 +182,7 @@ def load(
     if not _runtime.is_executable_file(path):
         from pliant._source import open_source
 
-        runner = open_source(path, shapes or {}, options, optimize, linking, stateful)
+        runner = open_source(path, shapes or {}, options, optimize, linking, stateful, checked_pairs(state))
         return Model(runner, name=path.stem, needs_all_targets=optimize)
 
     if shapes:
@@ -190,5 +193,7 @@ def load(
         raise UsageError(f"{path} is already compiled, so its exports cannot be changed")
     if stateful:
         raise UsageError(f"{path} is already compiled, so it is stateful only if it was compiled with --stateful")
+    if state:
+        raise UsageError(f"{path} is already compiled, so give `state` to its stream(), or compile it with --state")
     runner = linking.runner(path, _runtime.Program.load(path), options)
     return Model(runner, name=path.stem, needs_all_targets=bool(link))

@@ -36,6 +36,7 @@ class Source:
     dtypes: dict[str, str]
     optimize: bool
     stateful: bool
+    state: dict[str, str]
     content: bytes | None = None
     """The file as a pickle brought it, since `path` may be that of another machine."""
 
@@ -54,7 +55,7 @@ class Source:
 
     def _compile_file(self, path: Path, linking: Linking) -> _runtime.Program:
         return _compiler.compile_model(
-            path, self.shapes, self.dtypes, self.optimize, linking.libraries, linking.exports, self.stateful
+            path, self.shapes, self.dtypes, self.optimize, linking.libraries, linking.exports, self.stateful, self.state
         )
 
     def _compile_content(self, content: bytes, linking: Linking) -> _runtime.Program:
@@ -206,6 +207,7 @@ def open_source(
     optimize: bool,
     linking: Linking,
     stateful: bool,
+    state: dict[str, str],
 ) -> _runtime.Runner | LateRunner:
     checked, dtypes = {}, {}
     for name, given in shapes.items():
@@ -213,7 +215,7 @@ def open_source(
         if isinstance(shape, list | tuple) and len(shape) == 2 and isinstance(shape[1], list | tuple):
             dtypes[name], shape = _dtype_name(name, shape[0]), shape[1]
         checked[name] = _checked_shape(name, shape)
-    source = Source(path, checked, dtypes, optimize, stateful)
+    source = Source(path, checked, dtypes, optimize, stateful, state)
     try:
         return source.compile(options, linking)
     except UnknownRankError:

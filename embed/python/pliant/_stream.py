@@ -72,9 +72,15 @@ class Stream:
         self._runner.restore(bytes(saved))
 
 
-def open_stream(runner: _runtime.Runner, state: Mapping[str, str], initial: Mapping[str, Any]) -> Stream:
+def checked_pairs(state: Mapping[str, str] | None) -> dict[str, str]:
+    if state is None:
+        return {}
     if not isinstance(state, Mapping) or not all(isinstance(name, str) for name in [*state, *state.values()]):
         raise UsageError(f"state must be a dict from the names of outputs to those of inputs, not {state!r}")
+    return dict(state)
+
+
+def open_stream(runner: _runtime.Runner, state: dict[str, str], initial: Mapping[str, Any]) -> Stream:
     if not isinstance(initial, Mapping) or not all(isinstance(name, str) for name in initial):
         raise UsageError(f"initial must be a dict by the names of inputs, not {initial!r}")
     stream = _runtime.StreamRunner(runner, list(state.items()))

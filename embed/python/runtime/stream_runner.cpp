@@ -54,9 +54,10 @@ class StreamRunner {
 
   nb::dict state() const {
     const Stream stream = snapshot();
+    const std::vector<Datum> parts = stream.state();
     nb::dict values;
     for (size_t i = 0; const StatePair& pair : stream.pairs())
-      values[to_str(stream.executable()->inputs()[pair.input].name)] = from_datum(copy_of(stream.state()[i++]));
+      values[to_str(stream.executable()->inputs()[pair.input].name)] = from_datum(copy_of(parts[i++]));
     return values;
   }
 
