@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "tools/commands.h"
+#include "tools/server/serve.h"
 #include "vm/error.h"
 #include "vm/tensor.h"
 #include "vm/thread_pool.h"
@@ -54,6 +55,56 @@ void add_call(CLI::App* command, CallArguments& call) {
   command->add_option("--threads", call.threads, "By default, every CPU that the process may use");
 }
 
+void add_serve(CLI::App* command, server::Options& options) {
+  command->add_option("MODEL", options.models, "Each is served under its file's name, without the extension")
+      ->required();
+  command->add_option("--host", options.host, "The address to listen on")->capture_default_str();
+  command->add_option("--port", options.port, "0 takes a free one")->check(CLI::Range(0, 65535))->capture_default_str();
+  command->add_option("--token-file", options.token_file, "Require this bearer token. PLIANT_TOKEN may hold it instead")
+      ->type_name("FILE");
+  add_state(command, options.stateful, options.states, "[MODEL:]OUTPUT=INPUT");
+  add_list(command, "--shape", options.shapes, "[MODEL:]NAME=SIZES", "An input's shape, in place of the declared one");
+  add_list(command, "--link", options.links, "[NAME=]MODEL", "Bind the imports of all models to this one");
+  command->add_flag("--share-weights", options.share_weights,
+                    "Map weights from their files, which may then be replaced only by renaming");
+  const CLI::Range threads(1, kMaxThreads);
+  command->add_option("--workers", options.workers, "Requests that run at once; by default, one for each CPU")
+      ->check(threads);
+  command->add_option("--threads", options.threads, "Threads that one request may use")
+      ->check(threads)
+      ->capture_default_str();
+
+  server::Limits& limits = options.limits;
+  const auto count = [&](const char* name, int64_t& value, int64_t least, const char* description) {
+    command->add_option(name, value, description)
+        ->check(CLI::Range(least, int64_t{1} << 30).description(""))
+        ->capture_default_str();
+  };
+  const auto size = [&](const char* name, int64_t& value, const char* description) {
+    command->add_option(name, value, description)
+        ->transform(CLI::AsSizeValue(false).description(""))
+        ->check(CLI::Range(int64_t{1}, kMaxElements).description(""))
+        ->type_name("SIZE")
+        ->default_str(fmt::format("{}MiB", value >> 20));
+  };
+  const auto seconds = [&](const char* name, double& value, const char* description) {
+    const auto problem = [](const std::string& text) {
+      const double given = std::strtod(text.c_str(), nullptr);
+      return given > 0 && given <= 1e6 ? "" : "expected more than 0 and at most 1000000 seconds, found " + text;
+    };
+    command->add_option(name, value, description)->check(problem)->type_name("SECONDS")->capture_default_str();
+  };
+  count("--max-connections", limits.connections, 1, "Open connections");
+  count("--max-queue", limits.queue, 0, "Requests that are not running, but arriving, waiting or leaving");
+  count("--max-streams", limits.streams, 1, "Open streams");
+  size("--max-body", limits.body, "The body of a request");
+  size("--max-buffered", limits.buffered, "The bodies of all requests together");
+  size("--memory-limit", limits.run_memory, "The memory of one run");
+  size("--max-stream-memory", limits.stream_memory, "The state of all streams together");
+  seconds("--timeout", limits.timeout, "For a request to arrive, wait and run");
+  seconds("--stream-idle", limits.stream_idle, "After which an unused stream expires");
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Compiles a model once, for every input shape, and runs it.", "pliant");
   app.set_version_flag("--version", std::string("pliant ") + pliant_version());
@@ -97,6 +148,10 @@ int dispatch(int argc, char** argv) {
   bench->add_option("--trace", trace, "Write the kernel calls of one run as a timeline that Perfetto opens")
       ->type_name("FILE");
 
+  CLI::App* serve = app.add_subcommand("serve", "Serve models over HTTP, with the Open Inference Protocol");
+  server::Options serving;
+  add_serve(serve, serving);
+
   CLI::App* operators = app.add_subcommand("operators", "List the ONNX operators, and which of them Pliant runs");
 
   try {
@@ -120,6 +175,8 @@ int dispatch(int argc, char** argv) {
     explain_command(call.model, value, json);
   } else if (bench->parsed()) {
     bench_command(call, profile, trace);
+  } else if (serve->parsed()) {
+    server::serve(serving);
   } else if (operators->parsed()) {
     operators_command();
   } else {
