@@ -25,36 +25,46 @@ def build_inputs(build: Path, targets: list[str]) -> set[Path]:
     return {Path(os.path.normpath(build / name)) for name in names}
 
 
+def environments_of(files: Iterable[Path]) -> list[Path]:
+    """The conda environments that hold the files. A wheel for another Python has its headers from a second one."""
+    folders = {folder for file in files for folder in file.parents}
+    return sorted(folder for folder in folders if (folder / "conda-meta").is_dir())
+
+
+def _packages(environment: Path) -> dict[str, Any]:
+    records = (json.loads(path.read_bytes()) for path in (environment / "conda-meta").glob("*.json"))
+    return {record["name"]: record for record in records}
+
+
 def _recorded(package: dict[str, Any]) -> Path:
     return Path(package["extracted_package_dir"], "info", "licenses")
 
 
-def _texts(name: str, packages: dict[str, Any], environment: Path) -> dict[Path, Path]:
+def _texts(package: dict[str, Any], environment: Path) -> dict[Path, Path]:
     """A package's licence files, by the name that each gets."""
-    recorded = _recorded(packages[name])
+    recorded = _recorded(package)
     texts = {path.relative_to(recorded): path for path in recorded.rglob("*") if path.is_file()}
-    if "GCC-exception" in packages[name]["license"]:
+    if "GCC-exception" in package["license"]:
         exception = Path("RUNTIME.LIBRARY.EXCEPTION")
         texts[exception] = environment / "share/licenses/gcc" / exception
         # GCC's packages lack the text of the GPL 3, which patchelf's has.
-        texts[Path("COPYING3")] = _recorded(packages["patchelf"]) / "COPYING"
+        texts[Path("COPYING3")] = _recorded(_packages(environment)["patchelf"]) / "COPYING"
     if not texts or not all(path.exists() for path in texts.values()):
-        sys.exit(f"the licence of {name} is no longer in conda's cache; remove {environment} to have it fetched again")
+        sys.exit(f"conda's cache has lost the licence of {package['name']}; remove {environment} to fetch it again")
     return texts
 
 
-def copy_licenses(used: Iterable[Path], environment: Path, folder: Path) -> None:
+def copy_licenses(used: set[Path], folder: Path) -> None:
     """Gives each package that owns one of the `used` files a folder of its licences, and lists them in an index."""
-    used_names = {str(path.relative_to(environment)) for path in used if path.is_relative_to(environment)}
-    records = (json.loads(path.read_bytes()) for path in (environment / "conda-meta").glob("*.json"))
-    packages = {record["name"]: record for record in records}
     index = []
-    for name, package in sorted(packages.items()):
-        if name.startswith(PLATFORM) or used_names.isdisjoint(package["files"]):
-            continue
-        index.append(f"{name} {package['version']}: {package['license']}\n")
-        for file, text in _texts(name, packages, environment).items():
-            (folder / name / file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(text, folder / name / file)
+    for environment in environments_of(used):
+        used_names = {str(path.relative_to(environment)) for path in used if path.is_relative_to(environment)}
+        for name, package in _packages(environment).items():
+            if name.startswith(PLATFORM) or used_names.isdisjoint(package["files"]):
+                continue
+            index.append(f"{name} {package['version']}: {package['license']}\n")
+            for file, text in _texts(package, environment).items():
+                (folder / name / file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(text, folder / name / file)
     heading = "This wheel holds code from these packages of conda-forge, whose recipes say where their sources are.\n\n"
-    (folder / "INDEX").write_text(heading + "".join(index))
+    (folder / "INDEX").write_text(heading + "".join(sorted(index)))

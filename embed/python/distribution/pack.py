@@ -9,7 +9,7 @@ from pathlib import Path
 from wheel.wheelfile import WheelFile
 
 from bundle import bundle, find_libraries
-from licenses import build_inputs, copy_licenses
+from licenses import build_inputs, copy_licenses, environments_of
 from project import ROOT, read_metadata
 
 PLATFORM = "manylinux_2_28_x86_64"  # The sysroot of environment.yml.
@@ -30,14 +30,14 @@ def copy_package(build: Path, python: str, tree: Path) -> list[Path]:
 def pack(build: Path, python: str, tree: Path, destination: Path) -> Path:
     binaries = copy_package(build, python, tree)
     libraries = find_libraries(binaries, [build / "lib", ENVIRONMENT / "lib"])
-    bundle(binaries, libraries, tree / "pliant.libs", [ENVIRONMENT, build])
+    used = build_inputs(build, ["pliant_command", "pliant_python"]) | set(libraries.values())
+    bundle(binaries, libraries, tree / "pliant.libs", [*environments_of(used), build])
 
     metadata = read_metadata()
     name, tag = f"{metadata.name}-{metadata.version}", f"cp{python}-cp{python}-{PLATFORM}"
     info = tree / f"{name}.dist-info"
     licenses = info / "licenses"
-    used = build_inputs(build, ["pliant_command", "pliant_python"]) | set(libraries.values())
-    copy_licenses(used, ENVIRONMENT, licenses / "third-party")
+    copy_licenses(used, licenses / "third-party")
     shutil.copy(ROOT / "LICENSE", licenses)
     metadata.license_files = sorted(path.relative_to(licenses) for path in licenses.rglob("*") if path.is_file())
     (info / "METADATA").write_bytes(bytes(metadata.as_rfc822()))
