@@ -32,6 +32,8 @@ def venv(tmp_path_factory):
     set_by_dev = {"CC", "CXX", "CMAKE_PREFIX_PATH", "LDFLAGS", "PYTHONPATH"}
     users = {name: value for name, value in os.environ.items() if name not in set_by_dev} | {"PATH": ":".join(path)}
     subprocess.run([os.environ["PLIANT_PYTHON"], "-m", "venv", "--without-pip", folder], env=users, check=True)
+    python = (folder / "bin/python").resolve()
+    assert not any(map(python.is_relative_to, HIDDEN)), f"{python} will be hidden; name another Python in PLIANT_PYTHON"
     pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
     subprocess.run([*pip, "install", "--no-compile", os.environ["PLIANT_REQUIREMENT"]], env=users, check=True)
     return folder
@@ -79,6 +81,23 @@ def test_the_command_compiles_and_runs(run, tmp_path):
     run("pliant", "run", "model.pliant", "-i", "x=x.npy", "-o", "y.npz")
     assert_allclose(np.load(tmp_path / "y.npz")["y"], np.tanh(X @ WEIGHTS), atol=1e-5)
     assert "absent.onnx" in run("pliant", "run", "absent.onnx", status=1)
+
+
+def test_the_command_serves_until_it_is_told_to_stop(run):
+    program = """
+import json, numpy, subprocess, urllib.request
+x = dict(name="x", datatype="FP32", shape=[3, 8], data=numpy.load("x.npy").tolist())
+with subprocess.Popen(["pliant", "serve", "model.onnx", "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
+    try:
+        url = server.stdout.readline().split()[-1] + "/v2/models/model/infer"
+        request = urllib.request.Request(url, json.dumps(dict(inputs=[x])).encode())
+        json.dump(json.load(urllib.request.urlopen(request, timeout=60))["outputs"][0]["data"], open("y.json", "w"))
+    finally:
+        server.terminate()
+exit(server.returncode)
+"""
+    run("python", "-c", program)
+    assert_allclose(json.loads(run("cat", "y.json")), np.tanh(X @ WEIGHTS).ravel(), atol=1e-5)
 
 
 # Many packages load the system's libstdc++, and PyTorch puts it ahead of all other libraries.
