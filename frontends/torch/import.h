@@ -16,4 +16,7 @@ void import_torch(const std::filesystem::path& path, const ImportOptions& option
 // The inputs as the model declares them. TorchScript gives its tensors no shape, and then their f32 is only a default.
 std::vector<Port> torch_inputs(const std::filesystem::path& path);
 
+// The names in the table of operators, sorted. Each has its in-place form too.
+std::vector<std::string_view> torch_operators();
+
 }  // namespace pliant

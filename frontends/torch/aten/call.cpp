@@ -1,0 +1,137 @@
+#include "frontends/torch/aten/call.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "frontends/torch/files/element_types.h"
+
+namespace pliant::torch_import {
+namespace {
+
+constexpr int64_t kContiguousFormat = 0, kPreserveFormat = 1;
+
+[[noreturn]] void refuse_unknown(std::string_view parameter) {
+  throw Error(ErrorCode::unsupported, "expected `{}` to be known before the model runs", parameter);
+}
+
+bool is_dense(Context& context, const Object& object) {
+  if (const TensorRef* tensor = object.get_if<TensorRef>()) return tensor->strides == Strides::dense;
+  const ListRef* list = object.get_if<ListRef>();
+  const Tuple* items = (list ? context.heap[list->contents] : object).get_if<Tuple>();
+  if (!items) return !list;
+  return std::ranges::all_of(*items->items,
+                             [&](const Object& item) { return item.is<ListRef>() || is_dense(context, item); });
+}
+
+}  // namespace
+
+void refuse_training() {
+  throw Error(ErrorCode::unsupported, "the module is in training mode; call eval() on it before exporting");
+}
+
+Call::Call(Context& within, std::string_view called, const Schema& schema, Objects values, Precision precision)
+    : context(within), b(within.b), name(called), schema_(schema), values_(std::move(values)), precision_(precision) {}
+
+const Object& Call::operator[](std::string_view parameter) const {
+  static const Object kNone;
+  const std::optional<size_t> position = schema_.position_of(parameter);
+  return position ? values_[*position] : kNone;
+}
+
+int64_t Call::spatial_rank() const { return name[name.find_first_of("123")] - '0'; }
+
+Value Call::read(const Object& tensor) {
+  if (context.resolved(tensor).is<None>()) return {};
+  const Value elements = context.read(context.resolved(tensor).as<TensorRef>("a tensor"));
+  if (precision_ == Precision::as_given || !is_float(elements.dtype()) || !is_narrow(elements.dtype())) return elements;
+  if (identical(tensor, values_[0])) narrow_type_ = elements.dtype();
+  return cast(b, elements, DType::f32);
+}
+
+Value Call::tensor(std::string_view parameter) { return read((*this)[parameter]); }
+
+Value Call::operand(std::string_view parameter, DType dtype) {
+  return (*this)[parameter].is_number() ? b.scalar(scalar(parameter, dtype)) : cast(b, tensor(parameter), dtype);
+}
+
+Objects Call::items(std::string_view parameter) const {
+  const Object& list = (*this)[parameter];
+  if (list.is<ListRef, Tuple>()) return items_of(context, list);
+  return has(parameter) ? Objects{list} : Objects();
+}
+
+Values Call::tensors(std::string_view parameter) {
+  Values all;
+  for (const Object& item : items(parameter)) all.push_back(read(item));
+  return all;
+}
+
+Dims Call::integers(std::string_view parameter) const {
+  Dims all;
+  for (const Object& item : items(parameter)) all.push_back(context.resolved(item).integer());
+  return all;
+}
+
+Dims Call::integers(std::string_view parameter, int64_t count) const {
+  Dims all = integers(parameter);
+  if (all.size() == 1) all.resize(count, Dim(all[0]));
+  if (std::ssize(all) != count)
+    throw Error(ErrorCode::model, "expected `{}` to have {} elements, found {}", parameter, count, all.size());
+  return all;
+}
+
+Expr Call::scalar(std::string_view parameter, DType dtype) {
+  const Object& given = (*this)[parameter];
+  return cast(given.is<TensorRef>() ? b.reshape(read(given), {})[{}] : given.number(), dtype);
+}
+
+bool Call::flag(std::string_view parameter) const { return has(parameter) && context.decide(integer(parameter)); }
+
+size_t Call::choice(std::string_view parameter, std::initializer_list<std::string_view> allowed) const {
+  const auto* found = std::ranges::find(allowed, text(parameter));
+  if (found == allowed.end())
+    throw Error(ErrorCode::model, "expected `{}` to be one of {}, found {:?}", parameter,
+                fmt::join(allowed.begin(), allowed.end(), ", "), text(parameter));
+  return found - allowed.begin();
+}
+
+DType Call::dtype(DType otherwise) const { return has("dtype") ? dtype_of_code(known("dtype")) : otherwise; }
+
+int64_t Call::known(const Dim& value, std::string_view parameter) {
+  if (!value.is_constant()) refuse_unknown(parameter);
+  return value.constant_term();
+}
+
+double Call::number(std::string_view parameter) const {
+  const Real* real = (*this)[parameter].get_if<Real>();
+  if (!real) return static_cast<double>(known(parameter));
+  const std::optional<double> value = real->known();
+  if (!value) refuse_unknown(parameter);
+  return *value;
+}
+
+int64_t Call::axis(int64_t rank, std::string_view parameter) const {
+  return normalize_axis(known(parameter), std::max<int64_t>(rank, 1));
+}
+
+std::vector<int64_t> Call::axes(int64_t rank, std::string_view parameter) const {
+  std::vector<int64_t> all;
+  for (const Dim& given : integers(parameter)) {
+    const int64_t next = normalize_axis(known(given, parameter), std::max<int64_t>(rank, 1));
+    if (std::ranges::count(all, next) > 0) throw Error(ErrorCode::model, "axis {} is in `{}` twice", next, parameter);
+    all.push_back(next);
+  }
+  return all;
+}
+
+TensorRef Call::result(Value elements) const {
+  if (narrow_type_ && !has("dtype") && elements.dtype() == DType::f32) elements = cast(b, elements, *narrow_type_);
+  const Dim format = has("memory_format") ? integer("memory_format") : kPreserveFormat;
+  const bool follows_dense = format == kPreserveFormat && std::ranges::all_of(values_, [&](const Object& value) {
+                               return is_dense(context, value);
+                             });
+  return context.tensor(elements, format == kContiguousFormat || follows_dense ? Strides::dense : Strides::unknown);
+}
+
+}  // namespace pliant::torch_import

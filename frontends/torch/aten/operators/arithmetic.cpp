@@ -1,0 +1,197 @@
+// Arithmetic, comparisons and logic, on tensors and on Python's numbers alike.
+#include "compiler/operators/arithmetic.h"
+
+#include <cmath>
+
+#include "compiler/operators/operands.h"
+#include "compiler/operators/reduce.h"
+#include "frontends/torch/aten/promotion.h"
+
+namespace pliant::torch_import {
+namespace {
+
+template <Operation kOperation, Domain kDomain = Domain::any>
+Result plain(Call& c) {
+  return pointwise(c, c.values(), kDomain, [](const Exprs& e) { return apply(kOperation, e); });
+}
+
+Result swapped_comparison(Call& c) {
+  return pointwise(c, c.values(), Domain::any,
+                   [&](const Exprs& e) { return c.name == "ge" || c.name_has("equal") ? e[0] >= e[1] : e[0] > e[1]; });
+}
+
+Result add_or_subtract(Call& c) {
+  Objects operands{c["self"], c["other"]};
+  if (c.name == "rsub") std::swap(operands[0], operands[1]);
+  return pointwise(c, operands, Domain::numbers, [&](const Exprs& e) {
+    const Expr term = identical(c["alpha"], Integer{1}) ? e[1] : e[1] * c.scalar("alpha", e[1].type());
+    return c.name == "add" ? e[0] + term : e[0] - term;
+  });
+}
+
+// Kernels give 0 where PyTorch raises an error.
+void require_divisor(Call& c) {
+  if (is_float(result_type(c.context, {c["self"], c["other"]}))) return;
+  const Value divisor = c.operand("other", DType::i64);
+  const auto is_zero = [](const Expr& e) { return equal(e, 0); };
+  const Dim has_zero =
+      divisor.rank() == 0
+          ? equal(c.b.element(divisor), 0)
+          : c.b.element(reduce(c.b, Operation::reduce_max, divisor, axes_from(divisor.rank(), 0), is_zero));
+  c.b.require(negate(has_zero), "integer division by zero");
+}
+
+Expr truncated(const Expr& x) { return is_float(x.type()) ? select(x < 0, ceil(x), floor(x)) : x; }
+
+// As Python's //, which agrees with its %: 1 // 0.1 is 9.
+Expr floor_quotient(const Expr& a, const Expr& b) {
+  if (!is_float(a.type())) return floor_div(a, b);
+  return select(equal(b, 0), a / b,
+                round((a - rem(a, b)) / b) - select(equal(floor_mod(a, b), rem(a, b)), constant(a.type(), 0), 1));
+}
+
+Result divide(Call& c) {
+  const Objects operands{c["self"], c["other"]};
+  const bool rounds_down =
+      c.name.starts_with("floor") || (c.has("rounding_mode") && c.choice("rounding_mode", {"trunc", "floor"}) == 1);
+  if (!rounds_down && !c.has("rounding_mode"))
+    return pointwise(c, operands, Domain::floats, [](const Exprs& e) { return e[0] / e[1]; });
+  require_divisor(c);
+  return pointwise(c, operands, Domain::numbers,
+                   [&](const Exprs& e) { return rounds_down ? floor_quotient(e[0], e[1]) : truncated(e[0] / e[1]); });
+}
+
+Result remainder(Call& c) {
+  require_divisor(c);
+  return pointwise(c, c.values(), Domain::numbers,
+                   [&](const Exprs& e) { return c.name == "fmod" ? rem(e[0], e[1]) : floor_mod(e[0], e[1]); });
+}
+
+Result raise_to_power(Call& c) {
+  constexpr int64_t kMostFactors = 8;
+  const Integer* whole = c["exponent"].get_if<Integer>();
+  const int64_t factors = whole ? whole->value.constant().value_or(-1) : -1;
+  const bool is_python = c["self"].is_number() && c["exponent"].is_number();
+  return pointwise(c, c.values(), is_python && factors < 0 ? Domain::floats : Domain::numbers, [&](const Exprs& e) {
+    if (factors < 1 || factors > kMostFactors) return power(e[0], e[1]);
+    Expr result = e[0];
+    for (int64_t i = 1; i < factors; ++i) result = result * e[0];
+    return result;
+  });
+}
+
+Result bound(Call& c) {
+  Objects operands{c["self"]};
+  for (const char* side : {"min", "max"})
+    if (c.has(side)) operands.push_back(c[side]);
+  return pointwise(c, operands, Domain::any, [&](const Exprs& e) {
+    const Expr raised = c.has("min") ? max(e[0], e[1]) : e[0];
+    return c.has("max") ? min(raised, e.back()) : raised;
+  });
+}
+
+Result round_whole(Call& c) {
+  const Object result = pointwise(c, {c["self"]}, Domain::any, [&](const Exprs& e) {
+    if (!is_float(e[0].type())) return e[0];
+    if (c.name == "floor") return floor(e[0]);
+    return c.name == "ceil" ? ceil(e[0]) : truncated(e[0]);
+  });
+  return result.is<Real>() ? python_number(c.context, cast(result.number(), DType::i64)) : result;
+}
+
+Result round_to_decimals(Call& c) {
+  const double scale = std::pow(10.0, std::abs(c.number("decimals")));
+  return pointwise(c, {c["self"]}, Domain::any, [&](const Exprs& e) {
+    if (!is_float(e[0].type())) return e[0];
+    if (scale == 1) return round(e[0]);
+    return c.number("decimals") > 0 ? round(e[0] * scale) / scale : round(e[0] / scale) * scale;
+  });
+}
+
+template <Operation kOperation>
+Result logical(Call& c) {
+  return pointwise(c, c.values(), Domain::any, [](Exprs e) {
+    for (Expr& each : e) each = cast(each, DType::boolean);
+    return apply(kOperation, e);
+  });
+}
+
+Result choose(Call& c) {
+  const DType dtype = result_type(c.context, {c["self"], c["other"]});
+  const bool is_default = c["self"].is_number() && c["other"].is_number() && is_float(dtype);
+  const auto side = [&](std::string_view name) { return c.operand(name, is_default ? DType::f32 : dtype); };
+  return elementwise(c.b, {c.tensor("condition"), side("self"), side("other")},
+                     [](const Exprs& e) { return select(cast(e[0], DType::boolean), e[1], e[2]); });
+}
+
+Result masked_fill(Call& c) {
+  const Expr value = c.scalar("value", c.ref().dtype);
+  return elementwise(c.b, {c.tensor(), c.tensor("mask")},
+                     [&](const Exprs& e) { return select(cast(e[1], DType::boolean), value, e[0]); });
+}
+
+Result add_product(Call& c) {
+  return pointwise(c, {c["self"], c["tensor1"], c["tensor2"]}, Domain::numbers, [&](const Exprs& e) {
+    const Expr scaled = c.scalar("value", e[0].type()) * e[1];
+    return e[0] + (c.name == "addcmul" ? scaled * e[2] : scaled / e[2]);
+  });
+}
+
+Result interpolate(Call& c) {
+  return pointwise(c, c.values(), Domain::floats, [](const Exprs& e) {
+    return select(abs(e[2]) < 0.5, e[0] + e[2] * (e[1] - e[0]), e[1] - (e[1] - e[0]) * (1 - e[2]));
+  });
+}
+
+Result extreme_number(Call& c) {
+  return pointwise(c, c.values(), Domain::any, [&](const Exprs& e) {
+    return select(is_nan(e[0]), e[1], select(is_nan(e[1]), e[0], c.name == "fmin" ? min(e[0], e[1]) : max(e[0], e[1])));
+  });
+}
+
+using enum Operation;
+
+const OperatorFamily kFamily{
+    {"add|sub|subtract|rsub(Operand self, Operand other, Scalar alpha=1)", add_or_subtract},
+    {"mul|multiply(Operand self, Operand other)", plain<mul, Domain::numbers>},
+    {"div|divide|true_divide|floor_divide|floordiv(Operand self, Operand other, *, str? rounding_mode=None)", divide},
+    {"remainder|fmod(Operand self, Operand other)", remainder},
+    {"pow(Operand self, Operand exponent)", raise_to_power},
+    {"neg|negative(Operand self)", plain<neg, Domain::numbers>},
+    {"abs|absolute|fabs(Operand self)", plain<Operation::abs, Domain::numbers>},
+    {"floor|ceil|trunc|fix(Operand self)", round_whole},
+    {"round(Operand self, int decimals=0)", round_to_decimals},
+    {"addcmul|addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1)", add_product},
+    {"lerp(Tensor self, Tensor end, Operand weight)", interpolate},
+
+    {"min|minimum(Tensor self, Tensor other)", plain<Operation::min>},
+    {"max|maximum(Tensor self, Tensor other)", plain<Operation::max>},
+    {"min|sym_min(Scalar a, Scalar b)", plain<Operation::min>},
+    {"max|sym_max(Scalar a, Scalar b)", plain<Operation::max>},
+    {"fmin|fmax(Tensor self, Tensor other)", extreme_number},
+    {"clamp|clip(Tensor self, Operand? min=None, Operand? max=None)", bound},
+    {"clamp_min(Tensor self, Operand min)", bound},
+    {"clamp_max(Tensor self, Operand max)", bound},
+    {"where(Tensor condition, Operand self, Operand other)", choose},
+    {"masked_fill(Tensor self, Tensor mask, Operand value)", masked_fill},
+
+    {"eq(Operand self, Operand other)", plain<Operation::equal>},
+    {"ne|not_equal(Operand self, Operand other)", plain<Operation::not_equal>},
+    {"lt|less(Operand self, Operand other)", plain<Operation::less>},
+    {"le|less_equal(Operand self, Operand other)", plain<Operation::less_equal>},
+    {"gt|greater|ge|greater_equal(Operand self, Operand other)", swapped_comparison},
+
+    {"bitwise_and|__and__(Operand self, Operand other)", plain<bit_and>},
+    {"bitwise_or|__or__(Operand self, Operand other)", plain<bit_or>},
+    {"bitwise_xor|__xor__(Operand self, Operand other)", plain<bit_xor>},
+    {"bitwise_not(Operand self)", plain<bit_not>},
+    {"bitwise_left_shift|__lshift__(Operand self, Operand other)", plain<shift_left>},
+    {"bitwise_right_shift|__rshift__(Operand self, Operand other)", plain<shift_right>},
+    {"logical_and(Tensor self, Tensor other)", logical<bit_and>},
+    {"logical_or(Tensor self, Tensor other)", logical<bit_or>},
+    {"logical_xor(Tensor self, Tensor other)", logical<bit_xor>},
+    {"logical_not(Tensor self)", logical<bit_not>},
+};
+
+}  // namespace
+}  // namespace pliant::torch_import

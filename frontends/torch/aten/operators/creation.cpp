@@ -1,0 +1,142 @@
+// New tensors, and copies in another type or layout.
+#include "compiler/operators/operands.h"
+#include "compiler/operators/patterns.h"
+#include "compiler/operators/sequence.h"
+#include "frontends/torch/aten/promotion.h"
+#include "frontends/torch/aten/views.h"
+
+namespace pliant::torch_import {
+namespace {
+
+constexpr int64_t kContiguousFormat = 0, kPreserveFormat = 1;
+
+// What a Python number becomes.
+DType default_type(DType dtype) { return is_float(dtype) ? DType::f32 : dtype; }
+
+// `empty` gives zeros, so that results can be repeated.
+Result filled(Call& c) {
+  const Dims shape = c.has("size") ? c.integers("size") : (c.has("self") ? c.shape() : Dims());
+  if (c.has("size")) require_sizes(c.b, shape, "the shape");
+  const bool has_value = c.has("fill_value");
+  DType dtype = has_value && c.name == "full" ? default_type(result_type(c.context, {c["fill_value"]})) : DType::f32;
+  dtype = c.dtype(c.has("self") ? c.ref().dtype : dtype);
+  const Value elements =
+      fill(c.b, shape, has_value ? c.scalar("fill_value", dtype) : constant(dtype, c.name_has("ones") ? 1 : 0));
+  return c.has("size") ? c.context.tensor(elements) : c.result(elements);
+}
+
+Result fill_with(Call& c) {
+  const DType dtype = c.ref().dtype;
+  return fill(c.b, c.shape(), c.has("value") ? c.scalar("value", dtype) : constant(dtype, 0));
+}
+
+Result arange(Call& c) {
+  Objects given{c["end"]};
+  for (const char* name : {"start", "step"})
+    if (c.has(name)) given.push_back(c[name]);
+  const DType common = result_type(c.context, given), working = is_float(common) ? DType::f64 : DType::i64;
+  const auto bound = [&](std::string_view name, double otherwise) {
+    return c.has(name) ? c.scalar(name, working) : constant(working, otherwise);
+  };
+  const Expr start = bound("start", 0), end = bound("end", 0), step = bound("step", 1);
+  c.b.require(computed(c.b, select(step > 0, start <= end, end <= start)),
+              "expected a step that leads from the start to the end");
+  return cast(c.b, arithmetic_range(c.b, start, end, step), c.dtype(default_type(working)));
+}
+
+Result linspace(Call& c) {
+  const Dim count = c.integer("steps");
+  require_sizes(c.b, {count}, "the steps");
+  const Expr start = c.scalar("start", DType::f64), end = c.scalar("end", DType::f64);
+  const Expr step = (end - start) / cast(max(count - 1, 1), DType::f64);
+  return c.b.map({count}, [&](const Dims& i) {
+    const Expr value = select(Expr(i[0]) < max(floor_div(count, 2), 1), start + step * cast(i[0], DType::f64),
+                              end - step * cast(count - 1 - i[0], DType::f64));
+    return cast(value, c.dtype(DType::f32));
+  });
+}
+
+Result identity_matrix(Call& c) {
+  const Dims shape{c.integer("n"), c.integer(c.has("m") ? "m" : "n")};
+  require_sizes(c.b, shape, "the shape");
+  return eye(c.b, shape[0], shape[1], 0, c.dtype(DType::f32));
+}
+
+Value from_data(Call& c, const Object& data, size_t depth) {
+  if (depth > kMaxRank) throw Error(ErrorCode::limit, "lists are nested past the limit of {}", kMaxRank);
+  c.context.count_step();
+  if (data.is_number()) return c.b.scalar(data.number());
+  if (!has_known_length(c.context, data)) {
+    const Value items = as_sequence(c.context, data.as<ListRef>("a list"));
+    const auto empty = [&] { return Values{fill(c.b, {0}, constant(items.dtype(), 0))}; };
+    return c.b.branch(equal(c.b.list_size(items), 0), empty, [&] { return Values{stack_sequence(c.b, items, 0)}; })[0];
+  }
+  Values rows;
+  for (const Object& item : items_of(c.context, data)) rows.push_back(unsqueeze(c.b, from_data(c, item, depth + 1), 0));
+  return rows.empty() ? fill(c.b, {0}, 0.0) : c.b.concat(rows, 0);
+}
+
+Result tensor_of(Call& c) {
+  const Value elements = from_data(c, c["data"], 0);
+  return c.context.tensor(
+      cast(c.b, elements, c.dtype(c.name == "scalar_tensor" ? DType::f32 : default_type(elements.dtype()))));
+}
+
+Result convert(Call& c) {
+  const TensorRef& x = c.ref();
+  const DType dtype = c.has("other") ? c.ref("other").dtype : c.dtype(x.dtype);
+  if (dtype != x.dtype) return cast(c.b, c.tensor(), dtype);
+  const Value elements = c.context.read_any_rank(x);
+  if (c.flag("copy") || c.name_has("copy") || c.name == "clone") return elements;
+  if (c.has("memory_format") && c.integer("memory_format") != kPreserveFormat)
+    return c.context.perhaps_copy(x, elements, Strides::unknown);
+  return x;
+}
+
+Result contiguous(Call& c) {
+  const TensorRef& x = c.ref();
+  const bool is_plain = c.integer("memory_format") == kContiguousFormat;
+  if (is_plain && x.strides == Strides::dense) return x;
+  if (is_plain && x.strides == Strides::permuted) return c.context.tensor(c.tensor());
+  return c.context.perhaps_copy(x, c.context.read_any_rank(x), is_plain ? Strides::dense : Strides::unknown);
+}
+
+Result copy_into(Call& c) {
+  const Dims shape = c.shape();
+  if (c["src"].is_number()) return fill(c.b, shape, c.scalar("src", c.ref().dtype));
+  return broadcast_to(c.b, cast(c.b, c.tensor("src"), c.ref().dtype), shape);
+}
+
+// Another Python object for the same elements.
+Result alias(Call& c) { return viewed_as(c.context, c.ref(), c.shape()); }
+
+const OperatorFamily kFamily{
+    {"zeros|ones|empty(int[] size, *, int? dtype=None, int? memory_format=None)", filled},
+    {"full(int[] size, Operand fill_value, *, int? dtype=None)", filled},
+    {"new_zeros|new_ones|new_empty(Tensor self, int[] size, *, int? dtype=None)", filled},
+    {"new_full(Tensor self, int[] size, Operand fill_value, *, int? dtype=None)", filled},
+    {"zeros_like|ones_like|empty_like(Tensor self, *, int? dtype=None, int? memory_format=None)", filled},
+    {"full_like(Tensor self, Operand fill_value, *, int? dtype=None, int? memory_format=None)", filled},
+    {"fill(Tensor self, Operand value)", fill_with},
+    {"zero(Tensor self)", fill_with},
+    {"arange(Operand end, *, int? dtype=None)", arange},
+    {"arange(Operand start, Operand end, Operand step=1, *, int? dtype=None)", arange},
+    {"linspace(Operand start, Operand end, int steps, *, int? dtype=None)", linspace},
+    {"eye(int n, int? m=None, *, int? dtype=None)", identity_matrix},
+    {"tensor|as_tensor(list data, *, int? dtype=None)", tensor_of},
+    {"tensor|as_tensor|scalar_tensor(Scalar data, *, int? dtype=None)", tensor_of},
+
+    {"to(Tensor self, int? dtype=None, bool non_blocking=False, bool copy=False, int? memory_format=None)", convert},
+    {"to(Tensor self, str? device, int? dtype=None, bool non_blocking=False, bool copy=False, int? memory_format=None)",
+     convert},
+    {"to|type_as(Tensor self, Tensor other, bool non_blocking=False, bool copy=False, int? memory_format=None)",
+     convert},
+    {"_to_copy|clone|lift_fresh_copy|as_tensor(Tensor self, *, int? dtype=None, int? memory_format=None)", convert},
+    {"cpu|detach_|lift_fresh|resolve_conj|resolve_neg|requires_grad_(Tensor self, bool requires_grad=True)", convert},
+    {"detach|alias|data|positive(Tensor self)", alias},
+    {"contiguous(Tensor self, *, int memory_format=0)", contiguous},
+    {"copy(Tensor self, Operand src, bool non_blocking=False)", copy_into},
+};
+
+}  // namespace
+}  // namespace pliant::torch_import

@@ -1,0 +1,145 @@
+// Mathematical functions, and tests for special values.
+#include <cfloat>
+#include <cmath>
+#include <numbers>
+
+#include "compiler/operators/arithmetic.h"
+#include "frontends/torch/aten/promotion.h"
+
+namespace pliant::torch_import {
+namespace {
+
+// Those that a kernel has under PyTorch's name.
+Result built_in(Call& c) {
+  std::string name(c.name.starts_with("special_") ? c.name.substr(c.name.find('_') + 1) : c.name);
+  if (name.starts_with("arc")) name.erase(1, 2);
+  const Operation operation = operation_named(name).value_or(Operation::sigmoid);
+  return pointwise(c, c.values(), Domain::floats, [&](const Exprs& e) { return apply(operation, e); });
+}
+
+template <auto kFunction, Domain kDomain = Domain::floats>
+Result unary(Call& c) {
+  return pointwise(c, c.values(), kDomain, [](const Exprs& e) { return kFunction(e[0]); });
+}
+
+template <auto kFunction>
+Result binary(Call& c) {
+  return pointwise(c, c.values(), Domain::floats, [](const Exprs& e) { return kFunction(e[0], e[1]); });
+}
+
+Expr has_sign_bit(const Expr& x) {
+  return is_float(x.type()) ? bitcast(x, x.type() == DType::f64 ? DType::i64 : DType::i32) < 0 : x < 0;
+}
+
+Expr with_sign_of(const Expr& x, const Expr& other) { return select(has_sign_bit(other), -abs(x), abs(x)); }
+
+Expr angle_of(const Expr& y, const Expr& x) {
+  const Expr ratio = select(equal(y, 0) & ~is_nan(x), 0, select(equal(abs(y), abs(x)), 1, abs(y / x)));
+  const Expr angle = apply(Operation::atan, {ratio});
+  return with_sign_of(select(has_sign_bit(x), std::numbers::pi - angle, angle), y);
+}
+
+Expr hypotenuse(const Expr& a, const Expr& b) {
+  const Expr longer = max(abs(a), abs(b)), ratio = min(abs(a), abs(b)) / longer;
+  return select(equal(abs(a), HUGE_VAL) | equal(abs(b), HUGE_VAL), constant(a.type(), HUGE_VAL),
+                select(equal(longer, 0), 0, longer * sqrt(1 + ratio * ratio)));
+}
+
+Expr log_add_exp(const Expr& a, const Expr& b) {
+  return select(equal(a, b), a + std::numbers::ln2, max(a, b) + log1p(exp(-abs(a - b))));
+}
+
+Expr times_log(const Expr& x, const Expr& y) { return select(equal(x, 0) & ~is_nan(y), 0, x * log(y)); }
+Expr log_in_base(const Expr& x, const Expr& base) { return log(x) / log(base); }
+
+// In f64, so that the logarithm of a power of the base is whole.
+Expr log2(const Expr& x) { return log(cast(x, DType::f64)) / std::numbers::ln2; }
+Expr log10(const Expr& x) { return log(cast(x, DType::f64)) / std::numbers::ln10; }
+Expr exp2(const Expr& x) { return pow(constant(x.type(), 2), x); }
+Expr erfc(const Expr& x) { return 1 - erf(cast(x, DType::f64)); }
+Expr rsqrt(const Expr& x) { return 1 / sqrt(x); }
+Expr reciprocal(const Expr& x) { return 1 / x; }
+Expr square(const Expr& x) { return x * x; }
+Expr signum(const Expr& x) { return select(is_nan(x), 0, sign(x)); }
+Expr fraction(const Expr& x) { return x - select(x < 0, ceil(x), floor(x)); }
+Expr sinc(const Expr& x) { return select(equal(x, 0), 1, sin(x * std::numbers::pi) / (x * std::numbers::pi)); }
+Expr radians(const Expr& x) { return x * (std::numbers::pi / 180); }
+Expr degrees(const Expr& x) { return x * (180 / std::numbers::pi); }
+Expr is_infinite(const Expr& x) { return equal(abs(x), HUGE_VAL); }
+Expr is_finite(const Expr& x) { return abs(x) < HUGE_VAL; }
+Expr is_highest(const Expr& x) { return equal(x, HUGE_VAL); }
+Expr is_lowest(const Expr& x) { return equal(x, -HUGE_VAL); }
+
+Result logit(Call& c) {
+  return pointwise(c, {c["self"]}, Domain::floats, [&](const Exprs& e) {
+    const Expr p = c.has("eps") ? clamp(e[0], c.number("eps"), 1 - c.number("eps")) : e[0];
+    return log(p / (1 - p));
+  });
+}
+
+double largest_finite(DType dtype) {
+  constexpr double kHalf = 65504, kBrain = 0x1.fep127;
+  if (dtype == DType::f16 || dtype == DType::bf16) return dtype == DType::f16 ? kHalf : kBrain;
+  return dtype == DType::f64 ? DBL_MAX : FLT_MAX;
+}
+
+Result nan_to_num(Call& c) {
+  const double largest = largest_finite(c.ref().dtype);
+  return pointwise(c, {c["self"]}, Domain::any, [&](const Exprs& e) {
+    if (!is_float(e[0].type())) return e[0];
+    const auto given = [&](std::string_view name, double otherwise) {
+      return c.has(name) ? c.scalar(name, e[0].type()) : constant(e[0].type(), otherwise);
+    };
+    return select(
+        is_nan(e[0]), given("nan", 0),
+        select(is_infinite(e[0]), select(e[0] > 0, given("posinf", largest), given("neginf", -largest)), e[0]));
+  });
+}
+
+Result is_close(Call& c) {
+  const bool equal_nan = c.flag("equal_nan");
+  return pointwise(c, {c["self"], c["other"]}, Domain::floats, [&](const Exprs& e) {
+    const Expr error = abs(e[0] - e[1]);
+    const Expr close =
+        equal(e[0], e[1]) | (is_finite(error) & (error <= c.number("atol") + abs(c.number("rtol") * e[1])));
+    return equal_nan ? close | (is_nan(e[0]) & is_nan(e[1])) : close;
+  });
+}
+
+const OperatorFamily kFamily{
+    {"sqrt|exp|expm1|log|log1p|erf|sigmoid|special_expit|special_erf|special_expm1|special_log1p(Operand self)",
+     built_in},
+    {"sin|cos|tan|asin|acos|atan|arcsin|arccos|arctan(Operand self)", built_in},
+    {"sinh|cosh|tanh|asinh|acosh|atanh|arcsinh|arccosh|arctanh(Operand self)", built_in},
+    {"log(Scalar a, Scalar b)", binary<log_in_base>},
+    {"log2(Operand self)", unary<log2>},
+    {"log10(Operand self)", unary<log10>},
+    {"exp2(Operand self)", unary<exp2>},
+    {"erfc(Operand self)", unary<erfc>},
+    {"rsqrt(Tensor self)", unary<rsqrt>},
+    {"reciprocal(Tensor self)", unary<reciprocal>},
+    {"square(Tensor self)", unary<square, Domain::numbers>},
+    {"sign|sgn(Tensor self)", unary<signum, Domain::numbers>},
+    {"frac(Tensor self)", unary<fraction>},
+    {"sinc(Tensor self)", unary<sinc>},
+    {"deg2rad|radians(Operand self)", unary<radians>},
+    {"rad2deg|degrees(Operand self)", unary<degrees>},
+    {"logit(Tensor self, float? eps=None)", logit},
+    {"atan2|arctan2(Operand self, Operand other)", binary<angle_of>},
+    {"hypot(Tensor self, Tensor other)", binary<hypotenuse>},
+    {"logaddexp(Tensor self, Tensor other)", binary<log_add_exp>},
+    {"xlogy(Operand self, Operand other)", binary<times_log>},
+    {"copysign(Operand self, Operand other)", binary<with_sign_of>},
+
+    {"isnan(Operand self)", unary<is_nan>},
+    {"isinf(Operand self)", unary<is_infinite>},
+    {"isfinite(Operand self)", unary<is_finite>},
+    {"isposinf(Tensor self)", unary<is_highest>},
+    {"isneginf(Tensor self)", unary<is_lowest>},
+    {"signbit(Tensor self)", unary<has_sign_bit, Domain::numbers>},
+    {"nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None)", nan_to_num},
+    {"isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False)", is_close},
+};
+
+}  // namespace
+}  // namespace pliant::torch_import

@@ -1,0 +1,65 @@
+#include "compiler/operators/normalization.h"
+
+#include <cfloat>
+
+#include "frontends/torch/aten/call.h"
+
+namespace pliant::torch_import {
+namespace {
+
+Result batch_or_instance_norm(Call& c) {
+  const Value x = c.tensor("input");
+  const auto parameter = [&](std::string_view name) { return per_channel(c.b, c.tensor(name), x, name); };
+  if (!c.flag("training"))
+    return batch_norm(c.b, x, parameter("weight"), parameter("bias"),
+                      per_channel(c.b, c.context.read(c.ref("running_mean")), x, "the mean"),
+                      per_channel(c.b, c.context.read(c.ref("running_var")), x, "the variance"), c.number("eps"));
+  if (c.has("running_mean")) refuse_training();
+  AxisSet axes = axes_from(x.rank(), 2);
+  axes[normalize_axis(0, x.rank())] = c.name == "batch_norm" ? 1 : 0;
+  return scale_and_shift(c.b, standardize(c.b, x, axes, c.number("eps")).y, parameter("weight"), parameter("bias"));
+}
+
+Result layer_norm(Call& c) {
+  const Value x = c.tensor("input");
+  const Dims sizes = c.integers("normalized_shape");
+  const int64_t first = x.rank() - std::ssize(sizes);
+  require_shape(c.b, x, joined(part_of(x.shape(), 0, first), sizes), "the input");
+  const double smallest = x.dtype() == DType::f64 ? DBL_EPSILON : FLT_EPSILON,
+               epsilon = c.has("eps") ? c.number("eps") : smallest;
+  const Normalized normalized =
+      (c.name == "rms_norm" ? divide_by_rms : standardize)(c.b, x, axes_from(x.rank(), first), epsilon);
+  const Value y = scale_and_shift(c.b, normalized.y, c.tensor("weight"), c.tensor("bias"));
+  return c.name.starts_with("native") ? Values{y, normalized.mean, normalized.inverse_deviation} : Values{y};
+}
+
+Result normalize_groups(Call& c) {
+  return group_norm(c.b, c.tensor("input"), c.known("num_groups"), c.tensor("weight"), c.tensor("bias"),
+                    ParameterPer::channel, c.number("eps"));
+}
+
+Result weight_norm(Call& c) {
+  const Value direction = c.tensor("v");
+  AxisSet axes = axes_from(direction.rank(), 0);
+  if (c.known("dim") != -1) axes[normalize_axis(c.known("dim"), direction.rank())] = 0;
+  const Value factors =
+      elementwise(c.b, {c.tensor("g"), l2_norm(c.b, direction, axes)}, [](const Exprs& e) { return e[0] / e[1]; });
+  return scale_and_shift(c.b, direction, factors, {});
+}
+
+const OperatorFamily kFamily{
+    {"batch_norm|instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, "
+     "bool training, float momentum, float eps, bool cudnn_enabled)",
+     batch_or_instance_norm, kInFloat32},
+    {"layer_norm|native_layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float "
+     "eps=1e-05, bool cudnn_enable=True)",
+     layer_norm, kInFloat32},
+    {"rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None)", layer_norm, kInFloat32},
+    {"group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05, bool "
+     "cudnn_enabled=True)",
+     normalize_groups, kInFloat32},
+    {"_weight_norm(Tensor v, Tensor g, int dim=0)", weight_norm, kInFloat32},
+};
+
+}  // namespace
+}  // namespace pliant::torch_import

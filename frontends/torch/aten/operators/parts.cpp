@@ -1,0 +1,185 @@
+// From one tensor to a list of them, and back.
+#include <algorithm>
+
+#include "compiler/operators/operands.h"
+#include "compiler/operators/pad.h"
+#include "compiler/operators/reshape.h"
+#include "compiler/operators/sequence.h"
+#include "frontends/torch/aten/promotion.h"
+#include "frontends/torch/aten/views.h"
+
+namespace pliant::torch_import {
+namespace {
+
+int64_t cut_axis(Call& c) { return normalize_axis(c.known("dim"), std::ssize(c.shape())); }
+
+// `count` parts, each from its own edge to that of the next.
+ListRef parts_between(Call& c, const Dim& count, const std::function<Dim(const Dim&)>& edge) {
+  const auto part = [&context = c.context, x = c.ref(), axis = cut_axis(c), edge](const Dim& i) {
+    return narrowed(context, x, axis, edge(i), max(edge(i + 1) - edge(i), 0));
+  };
+  return generate_list(c.context, count, part(0), part);
+}
+
+ListRef parts_of_size(Call& c, const Dim& count, const Dim& each) {
+  const Dim size = c.shape()[cut_axis(c)];
+  const bool is_even = count * each == size;
+  return parts_between(c, count, [=](const Dim& i) { return is_even ? i * each : min(i * each, size); });
+}
+
+Result split_by_size(Call& c) {
+  const Dim size = c.shape()[cut_axis(c)], each = c.integer("split_size");
+  c.b.require(less_equal(min(size, 1), each), "expected a split size above 0, found {}", {each});
+  return parts_of_size(c, max(ceil_div(size, max(each, 1)), 1), min(each, size));
+}
+
+Result chunk(Call& c) {
+  const Dim size = c.shape()[cut_axis(c)], wanted = c.integer("chunks");
+  c.b.require(less(0, wanted), "expected at least one chunk, found {}", {wanted});
+  const Dim each = ceil_div(size, wanted);
+  return parts_of_size(c, each * wanted == size ? wanted : select(equal(size, 0), wanted, ceil_div(size, each)), each);
+}
+
+Result split_into_sections(Call& c) {
+  const Dim size = c.shape()[cut_axis(c)], count = c.integer("sections");
+  c.b.require(less(0, count), "expected at least one section, found {}", {count});
+  return parts_between(c, count, [=](const Dim& i) { return i * floor_div(size, count) + min(i, mod(size, count)); });
+}
+
+Result split_at(Call& c) {
+  const Dims edges = joined(inserted(c.integers("indices"), 0, 0), {saturating::kMax});
+  Objects parts;
+  for (size_t i = 1; i < edges.size(); ++i)
+    parts.emplace_back(sliced(c.context, c.ref(), cut_axis(c), edges[i - 1], edges[i], 1));
+  return make_list(c.context, std::move(parts));
+}
+
+Result split_by_sizes(Call& c) {
+  const int64_t axis = cut_axis(c);
+  if (!has_known_length(c.context, c["split_sizes"])) {
+    const Value sizes = stack_sequence(c.b, as_sequence(c.context, c["split_sizes"].as<ListRef>("a list")), 0);
+    const Value parts = pliant::split_by_sizes(c.b, c.tensor(), axis, sizes);
+    const auto part = [&context = c.context, x = c.ref(), parts](const Dim& i) {
+      return context.perhaps_copy(x, context.b.list_get(parts, i), Strides::unknown);
+    };
+    return generate_list(c.context, c.b.list_size(parts), c.ref(), part);
+  }
+  const Dims sizes = c.integers("split_sizes");
+  require_sizes(c.b, sizes, "the split");
+  Objects parts;
+  Dim start = 0;
+  for (const Dim& size : sizes) {
+    parts.emplace_back(narrowed(c.context, c.ref(), axis, start, size));
+    start = start + size;
+  }
+  c.b.require_equal(c.shape()[axis], start, "expected sizes that add up to {}, found {}");
+  return make_list(c.context, std::move(parts));
+}
+
+Result unbind(Call& c) {
+  const auto slice = [&context = c.context, x = c.ref(), axis = cut_axis(c)](const Dim& i) {
+    return selected(context, x, axis, i);
+  };
+  return generate_list(c.context, c.shape()[cut_axis(c)], slice(0), slice);
+}
+
+Values in_common_type(Call& c) {
+  Values parts = c.tensors("tensors");
+  if (parts.empty()) throw Error(ErrorCode::model, "expected at least one tensor");
+  DType dtype = DType::boolean;
+  for (const Value part : parts) dtype = promoted(dtype, part.dtype());
+  for (Value& part : parts) part = cast(c.b, part, dtype);
+  return parts;
+}
+
+Value sequence_in(Call& c) { return as_sequence(c.context, c["tensors"].as<ListRef>("a list")); }
+
+Result concatenate(Call& c) {
+  if (!has_known_length(c.context, c["tensors"])) return concat_sequence(c.b, sequence_in(c), c.known("dim"));
+  Values parts = in_common_type(c);
+  // An empty vector goes with any shape, so that a loop can start from torch.empty(0).
+  if (std::ranges::max(parts, {}, &Value::rank).rank() > 1)
+    std::erase_if(parts, [&](Value part) {
+      if (part.rank() == 1)
+        c.b.require(equal(part.dim(0), 0), "expected tensors of one rank, found a vector of {}", {part.dim(0)});
+      return part.rank() == 1;
+    });
+  return c.b.concat(parts, c.known("dim"));
+}
+
+Result stack(Call& c) {
+  if (!has_known_length(c.context, c["tensors"])) return stack_sequence(c.b, sequence_in(c), c.known("dim"));
+  Values parts = in_common_type(c);
+  for (Value& part : parts) part = unsqueeze(c.b, part, c.known("dim"));
+  return c.b.concat(parts, c.known("dim"));
+}
+
+Result stack_as_numpy(Call& c) {
+  const bool is_vertical = c.name == "vstack" || c.name == "row_stack";
+  Values parts = in_common_type(c);
+  for (Value& part : parts)
+    while (part.rank() < (c.name == "hstack" ? 1 : 2)) part = unsqueeze(c.b, part, is_vertical ? 0 : -1);
+  return c.b.concat(parts, is_vertical || parts[0].rank() == 1 ? 0 : 1);
+}
+
+// The tensors, each as `expanded` makes it.
+Result expand_each(Call& c, const std::function<Value(Value, int64_t)>& expanded) {
+  Objects results;
+  for (const Object& item : c.items("tensors")) {
+    const TensorRef& x = item.as<TensorRef>("a tensor");
+    results.emplace_back(c.context.perhaps_copy(x, expanded(c.context.read(x), std::ssize(results)), Strides::unknown));
+  }
+  return make_list(c.context, std::move(results));
+}
+
+Result broadcast_together(Call& c) {
+  Dims shape;
+  for (const Value x : c.tensors("tensors")) shape = broadcast_shapes(c.b, shape, x.shape());
+  return expand_each(c, [&](Value x, int64_t) { return broadcast_to(c.b, x, shape); });
+}
+
+Result meshgrid(Call& c) {
+  Dims shape;
+  for (const Value x : c.tensors("tensors")) shape.push_back(product(x.shape()));
+  const bool swaps = c.choice("indexing", {"ij", "xy"}) == 1 && shape.size() > 1;
+  if (swaps) std::swap(shape[0], shape[1]);
+  return expand_each(c, [&](Value x, int64_t position) {
+    const Value flat = c.b.reshape(x, {product(x.shape())});
+    return c.b.map(shape, [&](const Dims& i) { return flat[{i[swaps && position < 2 ? 1 - position : position]}]; });
+  });
+}
+
+Result pad_sequence(Call& c) {
+  const bool pads_left = c.choice("padding_side", {"right", "left"}) == 1, is_batch_first = c.flag("batch_first");
+  const Value sequences = sequence_in(c);
+  const Dim count = c.b.list_size(sequences);
+  const Values longest = c.b.loop(count, {c.b.scalar(Dim(0))}, [&](const Dim& i, const Values& so_far) {
+    return Builder::Iteration{.carried = {c.b.scalar(max(so_far[0][{}], c.b.list_get(sequences, i).dim(0)))}};
+  });
+  const Dim length = c.b.element(longest[0]);
+  const Values padded = map_sequences(c.b, {sequences}, [&](const Values& x) {
+    const Dims none(x[0].rank(), 0), missing = replaced(none, 0, length - x[0].dim(0));
+    return Values{pad_with_value(c.b, x[0], pads_left ? missing : none, pads_left ? none : missing,
+                                 c.scalar("padding_value", x[0].dtype()))};
+  });
+  return stack_sequence(c.b, padded[0], is_batch_first ? 0 : 1);
+}
+
+const OperatorFamily kFamily{
+    {"split|unsafe_split(Tensor self, int split_size, int dim=0)", split_by_size},
+    {"split|split_with_sizes|unsafe_split_with_sizes(Tensor self, list split_sizes, int dim=0)", split_by_sizes},
+    {"chunk|unsafe_chunk(Tensor self, int chunks, int dim=0)", chunk},
+    {"tensor_split(Tensor self, int sections, int dim=0)", split_into_sections},
+    {"tensor_split(Tensor self, list indices, int dim=0)", split_at},
+    {"unbind(Tensor self, int dim=0)", unbind},
+    {"cat|concat|concatenate(Tensor[] tensors, int dim=0)", concatenate},
+    {"stack(Tensor[] tensors, int dim=0)", stack},
+    {"hstack|vstack|row_stack|column_stack(Tensor[] tensors)", stack_as_numpy},
+    {"broadcast_tensors(Tensor[] tensors)", broadcast_together},
+    {"meshgrid(Tensor[] tensors, *, str indexing='ij')", meshgrid},
+    {"pad_sequence(Tensor[] tensors, bool batch_first=False, float padding_value=0, str padding_side='right')",
+     pad_sequence},
+};
+
+}  // namespace
+}  // namespace pliant::torch_import

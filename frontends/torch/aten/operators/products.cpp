@@ -1,0 +1,95 @@
+#include "compiler/operators/einsum.h"
+#include "compiler/operators/matmul.h"
+#include "compiler/operators/operands.h"
+#include "compiler/operators/reduce.h"
+#include "frontends/torch/aten/promotion.h"
+#include "frontends/torch/aten/table.h"
+
+namespace pliant::torch_import {
+namespace {
+
+Result linear(Call& c) {
+  const Value weight = c.tensor("weight");
+  return matmul(c.b, c.tensor("input"), weight.rank() == 1 ? weight : transpose(c.b, weight, {1, 0}), c.tensor("bias"));
+}
+
+Result bilinear(Call& c) {
+  const Value y = einsum(c.b, "...i,oij,...j->...o", {c.tensor("input1"), c.tensor("weight"), c.tensor("input2")});
+  return c.has("bias") ? elementwise(c.b, {y, c.tensor("bias")}, [](const Exprs& e) { return e[0] + e[1]; }) : y;
+}
+
+// With a beta of 0, `self` is not read, even if it is NaN.
+Result add_product(Call& c) {
+  const Value left = c.tensor("left"), right = c.tensor("right");
+  const auto is = [&](std::string_view name, double value) {
+    return identical(c[name], Integer{static_cast<int64_t>(value)}) || identical(c[name], Real::of(value));
+  };
+  if (is("alpha", 1) && is("beta", 1)) return matmul(c.b, left, right, c.tensor());
+  const Value product = matmul(c.b, left, right);
+  const Expr alpha = c.scalar("alpha", product.dtype()), beta = c.scalar("beta", product.dtype());
+  return over_first(c.b, {product, broadcast_to(c.b, c.tensor(), product.shape())},
+                    [&](const Exprs& e) { return alpha * e[0] + select(equal(beta, 0), 0, beta * e[1]); });
+}
+
+Result outer(Call& c) {
+  return call_operator(c.context, "mul", {{c.result(unsqueeze(c.b, c.tensor(), 1)), c["vec2"]}});
+}
+
+Value matrix_of(Builder& b, Value x, const std::vector<int64_t>& summed, Dims& kept_sizes) {
+  std::vector<int64_t> order;
+  Dim kept = 1, depth = 1;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const bool is_summed = std::ranges::count(summed, axis) > 0;
+    (is_summed ? depth : kept) = (is_summed ? depth : kept) * x.dim(axis);
+    if (is_summed) continue;
+    order.push_back(axis);
+    kept_sizes.push_back(x.dim(axis));
+  }
+  order.insert(order.end(), summed.begin(), summed.end());
+  return b.reshape(transpose(b, x, order), {kept, depth});
+}
+
+Result tensordot(Call& c) {
+  const Value x = c.tensor(), other = c.tensor("other");
+  const std::vector<int64_t> first = c.axes(x.rank(), "dims_self"), second = c.axes(other.rank(), "dims_other");
+  expect_count(c.integers("dims_other"), std::ssize(first), "the second list of axes");
+  for (size_t i = 0; i < first.size(); ++i)
+    c.b.require_equal(x.dim(first[i]), other.dim(second[i]), "cannot sum over axes of the sizes {} and {}");
+  Dims shape;
+  const Value left = matrix_of(c.b, x, first, shape), right = matrix_of(c.b, other, second, shape);
+  return c.b.reshape(matmul(c.b, left, transpose(c.b, right, {1, 0})), shape);
+}
+
+Result cross(Call& c) {
+  const Dims shape = broadcast_shapes(c.b, c.shape(), c.shape("other"));
+  const int64_t axis = normalize_axis(c.has("dim") ? c.known("dim") : std::ranges::find(shape, Dim(3)) - shape.begin(),
+                                      std::ssize(shape));
+  c.b.require_equal(3, shape[axis], "expected vectors of {} elements, found {}");
+  const Value x = broadcast_to(c.b, c.tensor(), shape), y = broadcast_to(c.b, c.tensor("other"), shape);
+  return c.b.map(shape, [&](const Dims& i) {
+    const Dims next = replaced(i, axis, mod(i[axis] + 1, 3)), last = replaced(i, axis, mod(i[axis] + 2, 3));
+    return x[next] * y[last] - x[last] * y[next];
+  });
+}
+
+const OperatorFamily kFamily{
+    {"matmul|mm|bmm|mv|dot|vdot(Tensor self, Tensor other)",
+     [](Call& c) -> Result { return matmul(c.b, c.tensor(), c.tensor("other")); }},
+    {"linear(Tensor input, Tensor weight, Tensor? bias=None)", linear},
+    {"bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None)", bilinear, kInFloat32},
+    {"addmm|addmv|baddbmm(Tensor self, Tensor left, Tensor right, *, Scalar beta=1, Scalar alpha=1)", add_product,
+     kInFloat32},
+    {"outer|ger(Tensor self, Tensor vec2)", outer},
+    {"einsum(str equation, Tensor[] tensors, *, int[]? path=None)",
+     [](Call& c) -> Result { return einsum(c.b, c.text("equation"), c.tensors("tensors")); }},
+    {"tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other)", tensordot},
+    {"cross(Tensor self, Tensor other, int? dim=None)", cross, kInFloat32},
+    {"linalg_cross(Tensor self, Tensor other, *, int dim=-1)", cross, kInFloat32},
+    {"trace(Tensor self)",
+     [](Call& c) -> Result {
+       return call_operator(c.context, "sum", {{call_operator(c.context, "diagonal", {c.values()})}});
+     }},
+};
+
+}  // namespace
+}  // namespace pliant::torch_import

@@ -1,0 +1,193 @@
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/operators/cumulative.h"
+#include "compiler/operators/reduce.h"
+#include "frontends/torch/aten/promotion.h"
+#include "frontends/torch/aten/table.h"
+
+namespace pliant::torch_import {
+namespace {
+
+// The axes in `dim`. None at all stands for every one.
+AxisSet axes_in(Call& c, Value x) {
+  const std::vector<int64_t> axes = c.axes(x.rank());
+  if (axes.empty() || x.rank() == 0) return axes_from(x.rank(), 0);
+  return axis_set(c.b, x.rank(), {axes.begin(), axes.end()});
+}
+
+Value finished(Call& c, Value reduced, const AxisSet& axes) {
+  return c.flag("keepdim") ? reduced : drop_axes(c.b, reduced, axes, 0);
+}
+
+Dim count_within(Value x, const AxisSet& axes) {
+  Dim count = 1;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) count = count * select(axes[axis], x.dim(axis), 1);
+  return count;
+}
+
+// The input in the type that was asked for. Integers are added up as i64.
+Value summands(Call& c) {
+  const Value x = c.tensor();
+  const DType dtype = c.dtype(is_float(x.dtype()) ? x.dtype() : DType::i64);
+  const DType working = dtype == DType::boolean ? DType::i64 : dtype;
+  return cast(c.b, cast(c.b, x, dtype), is_narrow(dtype) ? DType::f32 : working);
+}
+
+Result total(Call& c) {
+  const Value x = summands(c);
+  const AxisSet axes = axes_in(c, x);
+  Value result = c.name == "mean"
+                     ? mean(c.b, x, axes)
+                     : reduce(c.b, c.name == "prod" ? Operation::reduce_product : Operation::reduce_sum, x, axes,
+                              [&](const Expr& e) { return c.name_has("nan") ? select(is_nan(e), 0, e) : e; });
+  if (c.name == "nanmean") {
+    const Value count =
+        reduce(c.b, Operation::reduce_sum, x, axes, [](const Expr& e) { return cast(equal(e, e), e.type()); });
+    result = over_first(c.b, {result, count}, [](const Exprs& e) { return e[0] / e[1]; });
+  }
+  return cast(c.b, finished(c, result, axes), c.dtype(x.dtype()));
+}
+
+Operation extreme_in(Call& c) { return c.name_has("min") ? Operation::reduce_min : Operation::reduce_max; }
+
+Value extreme(Call& c, Operation operation) {
+  const Value x = c.tensor();
+  const AxisSet axes = axes_in(c, x);
+  c.b.require(less(0, count_within(x, axes)), "expected at least one element to choose from, found none");
+  return finished(c, reduce(c.b, operation, x, axes), axes);
+}
+
+Value position_of_extreme(Call& c) {
+  const Value x = c.tensor();
+  if (c.has("dim") && x.rank() > 0)
+    return finished(c, position_of(c.b, extreme_in(c), x, c.axis(x.rank()), Tie::first), axes_in(c, x));
+  const Value position = position_of(c.b, extreme_in(c), c.b.reshape(x, {product(x.shape())}), 0, Tie::first);
+  return c.b.reshape(position, Dims(c.flag("keepdim") ? x.rank() : 0, 1));
+}
+
+Result test_elements(Call& c) {
+  const Value x = cast(c.b, c.tensor(), DType::boolean);
+  const bool is_counting = c.name == "count_nonzero";
+  const AxisSet axes = c.has("dim") && c.items("dim").empty() && !is_counting ? AxisSet(x.rank(), 0) : axes_in(c, x);
+  if (is_counting) return finished(c, sum(c.b, cast(c.b, x, DType::i64), axes), axes);
+  const Value result =
+      finished(c, reduce(c.b, c.name == "all" ? Operation::reduce_min : Operation::reduce_max, x, axes), axes);
+  return c.ref().dtype == DType::u8 ? cast(c.b, result, DType::u8) : result;
+}
+
+Result log_sum_of_powers(Call& c) {
+  const Value given = c.tensor(), x = cast(c.b, given, float_type(given.dtype()));
+  return finished(c, log_sum_exp(c.b, x, axes_in(c, x)), axes_in(c, x));
+}
+
+Result spread(Call& c) {
+  const Value x = c.tensor();
+  const AxisSet axes = axes_in(c, x);
+  const Expr correction =
+      c.has("correction") ? c.scalar("correction", x.dtype()) : constant(x.dtype(), c.flag("unbiased") ? 1 : 0);
+  const Value centre = mean(c.b, x, axes);
+  const Value squares =
+      sum_of_squares(c.b, over_first(c.b, {x, centre}, [](const Exprs& e) { return e[0] - e[1]; }), axes);
+  Values results{over_first(c.b, {squares}, [&](const Exprs& e) {
+    const Expr variance = e[0] / max(cast(count_within(x, axes), x.dtype()) - correction, 0);
+    return c.name.starts_with("std") ? sqrt(variance) : variance;
+  })};
+  if (c.name_has("mean")) results.push_back(centre);
+  for (Value& result : results) result = finished(c, result, axes);
+  return results;
+}
+
+Value vector_norm(Builder& b, Value x, const AxisSet& axes, double p) {
+  if (p == 1 || p == 2) return p == 1 ? l1_norm(b, x, axes) : l2_norm(b, x, axes);
+  if (std::isinf(p))
+    return reduce(b, p > 0 ? Operation::reduce_max : Operation::reduce_min, x, axes,
+                  [](const Expr& e) { return abs(e); });
+  if (p == 0)
+    return reduce(b, Operation::reduce_sum, x, axes, [](const Expr& e) { return cast(not_equal(e, 0), e.type()); });
+  const Value powers = reduce(b, Operation::reduce_sum, x, axes, [&](const Expr& e) { return pow(abs(e), p); });
+  return over_first(b, {powers}, [&](const Exprs& e) { return pow(e[0], 1 / p); });
+}
+
+Result norm(Call& c) {
+  const Value x = summands(c);
+  const AxisSet axes = axes_in(c, x);
+  const bool is_frobenius = !c.has("ord") || identical(c["ord"], Text{"fro"});
+  if (!is_frobenius && (c["ord"].is<Text>() || (c.name == "linalg_norm" && std::ranges::count(axes, Dim(1)) > 1)))
+    throw Error(ErrorCode::unsupported, "of the norms of a matrix, only Frobenius' is supported");
+  return cast(c.b, finished(c, vector_norm(c.b, x, axes, is_frobenius ? 2 : c.number("ord")), axes),
+              c.dtype(x.dtype()));
+}
+
+Result distance(Call& c) {
+  Value first = c.tensor("x1"), second = c.tensor("x2");
+  if (c.name == "cdist") first = unsqueeze(c.b, first, -2), second = unsqueeze(c.b, second, -3);
+  const double shift = c.has("eps") ? c.number("eps") : 0;
+  const Value apart = elementwise(c.b, {first, second}, [&](const Exprs& e) { return e[0] - e[1] + shift; });
+  const AxisSet axes = c.name == "dist" ? axes_from(apart.rank(), 0) : one_axis(apart.rank(), -1);
+  return finished(c, vector_norm(c.b, apart, axes, c.number("p")), axes);
+}
+
+Result cosine_similarity(Call& c) {
+  const Dims shape = broadcast_shapes(c.b, c.shape("x1"), c.shape("x2"));
+  Values units{broadcast_to(c.b, c.tensor("x1"), shape), broadcast_to(c.b, c.tensor("x2"), shape)};
+  const AxisSet axes = axes_in(c, units[0]);
+  for (Value& x : units)
+    x = over_first(c.b, {x, l2_norm(c.b, x, axes)}, [&](const Exprs& e) { return e[0] / max(e[1], c.number("eps")); });
+  return finished(c, sum(c.b, over_first(c.b, units, [](const Exprs& e) { return e[0] * e[1]; }), axes), axes);
+}
+
+Result running_total(Call& c) {
+  const Value x = summands(c);
+  const Accumulation how{c.name == "cumsum" ? Operation::add : Operation::mul};
+  return cast(c.b, x.rank() == 0 ? x : cumulative(c.b, x, c.axis(x.rank()), how), c.dtype(x.dtype()));
+}
+
+Result differences(Call& c) {
+  Objects parts;
+  for (const char* name : {"prepend", "self", "append"})
+    if (c.has(name)) parts.push_back(c[name]);
+  Value x = c.context.read(call_operator(c.context, "cat", {{Tuple(parts), c["dim"]}}).as<TensorRef>("a tensor"));
+  const int64_t axis = c.axis(x.rank());
+  for (int64_t order = 0; order < c.known("n"); ++order) {
+    c.context.count_step();
+    x = c.b.map(replaced(x.shape(), axis, max(x.dim(axis) - 1, 0)), [&](const Dims& i) {
+      const Expr next = x[replaced(i, axis, i[axis] + 1)];
+      return x.dtype() == DType::boolean ? next ^ x[i] : cast(next - x[i], x.dtype());
+    });
+  }
+  return x;
+}
+
+const OperatorFamily kFamily{
+    {"sum|nansum|mean|nanmean|prod(Tensor self, int[]? dim=None, bool keepdim=False, *, int? dtype=None)", total,
+     kInFloat32},
+    {"min|max(Tensor self)", [](Call& c) -> Result { return extreme(c, extreme_in(c)); }, kInFloat32},
+    {"amin|amax(Tensor self, int[] dim=[], bool keepdim=False)",
+     [](Call& c) -> Result { return extreme(c, extreme_in(c)); }, kInFloat32},
+    {"min|max(Tensor self, int dim, bool keepdim=False)",
+     [](Call& c) -> Result { return Values{extreme(c, extreme_in(c)), position_of_extreme(c)}; }, kInFloat32},
+    {"aminmax(Tensor self, *, int? dim=None, bool keepdim=False)",
+     [](Call& c) -> Result { return Values{extreme(c, Operation::reduce_min), extreme(c, Operation::reduce_max)}; },
+     kInFloat32},
+    {"argmin|argmax(Tensor self, int? dim=None, bool keepdim=False)",
+     [](Call& c) -> Result { return position_of_extreme(c); }, kInFloat32},
+    {"any|all|count_nonzero(Tensor self, int[]? dim=None, bool keepdim=False)", test_elements},
+    {"logsumexp|special_logsumexp(Tensor self, int[] dim, bool keepdim=False)", log_sum_of_powers, kInFloat32},
+    {"var|std|var_mean|std_mean(Tensor self, bool unbiased)", spread, kInFloat32},
+    {"var|std|var_mean|std_mean(Tensor self, int[]? dim=None, bool unbiased=True, bool keepdim=False, *, Scalar? "
+     "correction=None)",
+     spread, kInFloat32},
+    {"norm|linalg_norm|linalg_vector_norm(Tensor self, Any ord=None, int[]? dim=None, bool keepdim=False, *, int? "
+     "dtype=None)",
+     norm, kInFloat32},
+    {"frobenius_norm(Tensor self, int[] dim, bool keepdim=False)", norm, kInFloat32},
+    {"cdist|dist(Tensor x1, Tensor x2, float p=2, int? compute_mode=None)", distance, kInFloat32},
+    {"pairwise_distance(Tensor x1, Tensor x2, float p=2, float eps=1e-06, bool keepdim=False)", distance, kInFloat32},
+    {"cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08)", cosine_similarity, kInFloat32},
+    {"cumsum|cumprod(Tensor self, int dim, *, int? dtype=None)", running_total, kInFloat32},
+    {"diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None)", differences},
+};
+
+}  // namespace
+}  // namespace pliant::torch_import

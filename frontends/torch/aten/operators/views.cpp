@@ -1,0 +1,211 @@
+// Operators whose result shares its elements with their input, so that a write to one shows in the other.
+#include "frontends/torch/aten/views.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "compiler/operators/operands.h"
+#include "compiler/operators/reshape.h"
+#include "frontends/torch/aten/call.h"
+
+namespace pliant::torch_import {
+namespace {
+
+int64_t rank_of(Call& c) { return std::ssize(c.shape()); }
+
+std::vector<int64_t> all_axes(int64_t rank) {
+  std::vector<int64_t> axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+// `view` always shares. `reshape` does only if the strides allow it.
+TensorRef with_shape(Call& c, const Dims& shape) {
+  const TensorRef& x = c.ref();
+  if (x.strides == Strides::dense || c.name_has("view") || shape == c.shape()) return viewed_as(c.context, x, shape);
+  return c.context.perhaps_copy(x, c.b.reshape(c.tensor(), shape), Strides::unknown);
+}
+
+Result reshape_to(Call& c) {
+  const Dims wanted = c.has("other") ? c.shape("other") : c.integers("size");
+  return with_shape(c, reshape(c.b, c.tensor(), wanted).shape());
+}
+
+Result reinterpret(Call& c) {
+  const Value x = c.tensor();
+  const DType dtype = c.dtype(x.dtype());
+  if (size_of(dtype) != size_of(x.dtype()) || dtype == DType::boolean)
+    throw Error(ErrorCode::unsupported, "cannot view {} as {}", x.dtype(), dtype);
+  return c.context.perhaps_copy(c.ref(), c.b.map(x.shape(), [&](const Dims& i) { return bitcast(x[i], dtype); }),
+                                c.ref().strides);
+}
+
+Result flatten(Call& c) {
+  const Dims shape = c.shape();
+  const int64_t rank = rank_of(c);
+  if (rank == 0) return with_shape(c, {1});
+  const int64_t first = c.axis(rank, "start_dim"), end = c.axis(rank, "end_dim") + 1;
+  return with_shape(c, joined(inserted(part_of(shape, 0, first), first, product(part_of(shape, first, end))),
+                              part_of(shape, end, rank)));
+}
+
+Result unflatten(Call& c) {
+  const Dims shape = c.shape();
+  const int64_t axis = normalize_axis(c.known("dim"), rank_of(c));
+  const Dims sizes = reshape(c.b, fill(c.b, {shape[axis]}, 0.0), c.integers("sizes")).shape();
+  return viewed_as(c.context, c.ref(),
+                   joined(joined(part_of(shape, 0, axis), sizes), part_of(shape, axis + 1, rank_of(c))));
+}
+
+Result squeeze_axes(Call& c) {
+  const Dims shape = c.shape();
+  std::vector<int64_t> axes = c.has("dim") ? c.axes(rank_of(c)) : all_axes(rank_of(c));
+  std::ranges::sort(axes, std::greater());
+  TensorRef x = c.ref();
+  for (const int64_t axis : axes) {
+    if (shape.empty() || !c.context.decide(equal(shape[axis], 1))) continue;
+    x = selected(c.context, x, axis, 0);
+    x.strides = c.ref().strides;
+  }
+  return x;
+}
+
+Result unsqueeze_axis(Call& c) {
+  const int64_t axis = c.axis(rank_of(c) + 1);
+  const auto source = [axis](const Dims& index) { return removed(index, axis); };
+  return c.context.view(c.ref(), {inserted(c.shape(), axis, 1), source}, c.ref().strides);
+}
+
+Result permute(Call& c) {
+  expect_count(c.integers("dims"), rank_of(c), "the permutation");
+  return permuted(c.context, c.ref(), c.axes(rank_of(c), "dims"));
+}
+
+Result swap_axes(Call& c) {
+  std::vector<int64_t> axes = all_axes(rank_of(c));
+  if (!axes.empty()) std::swap(axes[c.axis(rank_of(c), "dim0")], axes[c.axis(rank_of(c), "dim1")]);
+  return permuted(c.context, c.ref(), axes);
+}
+
+Result reverse_axes(Call& c) {
+  std::vector<int64_t> axes = all_axes(rank_of(c));
+  std::ranges::reverse(axes);
+  return permuted(c.context, c.ref(), axes);
+}
+
+Result move_axes(Call& c) {
+  const int64_t rank = rank_of(c);
+  if (rank == 0) return c.ref();
+  const std::vector<int64_t> from = c.axes(rank, "source"), to = c.axes(rank, "destination");
+  expect_count(c.integers("destination"), std::ssize(from), "the destination");
+  std::vector<int64_t> rest = all_axes(rank), axes;
+  std::erase_if(rest, [&](int64_t axis) { return std::ranges::count(from, axis) > 0; });
+  auto next = rest.begin();
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const auto moved = std::ranges::find(to, axis);
+    axes.push_back(moved == to.end() ? *next++ : from[moved - to.begin()]);
+  }
+  return permuted(c.context, c.ref(), axes);
+}
+
+Result expand_to(Call& c) {
+  const Dims old = c.shape();
+  Dims shape = c.has("other") ? c.shape("other") : c.integers("size");
+  const int64_t added = std::ssize(shape) - std::ssize(old);
+  for (int64_t axis = std::max<int64_t>(added, 0); added >= 0 && axis < std::ssize(shape); ++axis)
+    if (shape[axis] != old[axis - added])
+      shape[axis] = select(c.b.decide(equal(shape[axis], -1)), old[axis - added], shape[axis]);
+  require_sizes(c.b, shape, "the shape");
+  broadcast_to(c.b, c.tensor(), shape);
+  const auto source = [=](const Dims& index) {
+    Dims own = part_of(index, added, std::ssize(index));
+    for (size_t axis = 0; axis < own.size(); ++axis)
+      if (old[axis] != shape[added + axis]) own[axis] = own[axis] * not_equal(old[axis], 1);
+    return own;
+  };
+  return c.context.view(c.ref(), {shape, source}, shape == old ? c.ref().strides : Strides::unknown);
+}
+
+Result select_position(Call& c) {
+  const int64_t axis = normalize_axis(c.known("dim"), rank_of(c));
+  return selected(c.context, c.ref(), axis, checked_position(c.b, c.integer("index"), c.shape()[axis]));
+}
+
+Result slice_axis(Call& c) {
+  return sliced(c.context, c.ref(), normalize_axis(c.known("dim"), rank_of(c)), c.has("start") ? c.integer("start") : 0,
+                c.has("end") ? c.integer("end") : saturating::kMax, c.integer("step"));
+}
+
+Result narrow(Call& c) {
+  const int64_t axis = normalize_axis(c.known("dim"), rank_of(c));
+  const Dim size = c.shape()[axis], given = computed(c.b, c.scalar("start", DType::i64)), length = c.integer("length");
+  const Dim start = select(less(given, 0), given + size, given);
+  c.b.require(both(both(less_equal(0, start), less_equal(start, size)),
+                   both(less_equal(0, length), less_equal(length, size - start))),
+              "{} elements from {} on are out of range for an axis of size {}", {length, given, size});
+  return narrowed(c.context, c.ref(), axis, start, length);
+}
+
+Result windows(Call& c) {
+  const Dims shape = c.shape();
+  const int64_t axis = normalize_axis(c.known("dimension"), rank_of(c));
+  const Dim size = c.integer("size"), step = c.integer("step");
+  c.b.require(both(less(0, step), both(less_equal(0, size), less_equal(size, shape[axis]))),
+              "windows of {} with a step of {} do not fit an axis of size {}", {size, step, shape[axis]});
+  const auto source = [=](const Dims& index) {
+    return replaced(removed(index, std::ssize(shape)), axis, index[axis] * step + index.back());
+  };
+  return c.context.view(c.ref(),
+                        {joined(replaced(shape, axis, floor_div(shape[axis] - size, step) + 1), {size}), source},
+                        Strides::unknown);
+}
+
+Result diagonal(Call& c) {
+  const Dims shape = c.shape();
+  int64_t first = normalize_axis(c.known("dim1"), rank_of(c)), second = normalize_axis(c.known("dim2"), rank_of(c));
+  if (first == second) throw Error(ErrorCode::model, "expected distinct axes, found axis {} twice", first);
+  Dim offset = clamp(c.integer("offset"), -kMaxElements, kMaxElements);
+  if (first > second) {
+    std::swap(first, second);
+    offset = -offset;
+  }
+  const Dim row = max(-offset, 0), column = max(offset, 0),
+            length = max(min(shape[first] - row, shape[second] - column), 0);
+  const auto source = [=](const Dims& index) {
+    return inserted(inserted(removed(index, std::ssize(index) - 1), first, row + index.back()), second,
+                    column + index.back());
+  };
+  return c.context.view(c.ref(), {joined(removed(removed(shape, second), first), {length}), source}, Strides::unknown);
+}
+
+Result at_least(Call& c) {
+  Dims shape = c.shape();
+  while (std::ssize(shape) < c.spatial_rank()) shape = inserted(shape, shape.size() == 2 ? 2 : 0, 1);
+  return viewed_as(c.context, c.ref(), shape);
+}
+
+const OperatorFamily kFamily{
+    {"view(Tensor self, int dtype)", reinterpret},
+    {"view|_unsafe_view|reshape(Tensor self, list size)", reshape_to},
+    {"view_as|reshape_as(Tensor self, Tensor other)", reshape_to},
+    {"flatten|ravel(Tensor self, int start_dim=0, int end_dim=-1)", flatten},
+    {"unflatten(Tensor self, int dim, int[] sizes)", unflatten},
+    {"squeeze(Tensor self, int[]? dim=None)", squeeze_axes},
+    {"unsqueeze(Tensor self, int dim)", unsqueeze_axis},
+    {"atleast_1d|atleast_2d|atleast_3d(Tensor self)", at_least},
+    {"permute(Tensor self, int[] dims)", permute},
+    {"transpose|swapaxes|swapdims|mT|mH|adjoint(Tensor self, int dim0=-2, int dim1=-1)", swap_axes},
+    {"t|numpy_T|matrix_H(Tensor self)", reverse_axes},
+    {"movedim|moveaxis(Tensor self, int[] source, int[] destination)", move_axes},
+    {"expand|broadcast_to(Tensor self, int[] size, *, bool implicit=False)", expand_to},
+    {"expand_as(Tensor self, Tensor other)", expand_to},
+    {"select(Tensor self, int dim, int index)", select_position},
+    {"__getitem__(Tensor self, int index, *, int dim=0)", select_position},
+    {"slice(Tensor self, int dim=0, int? start=None, int? end=None, int step=1)", slice_axis},
+    {"narrow(Tensor self, int dim, Operand start, int length)", narrow},
+    {"unfold(Tensor self, int dimension, int size, int step)", windows},
+    {"diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1)", diagonal},
+};
+
+}  // namespace
+}  // namespace pliant::torch_import

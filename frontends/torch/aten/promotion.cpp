@@ -1,0 +1,78 @@
+#include "frontends/torch/aten/promotion.h"
+
+#include <algorithm>
+
+namespace pliant::torch_import {
+namespace {
+
+int category(DType dtype) {
+  if (dtype == DType::boolean) return 0;
+  return is_float(dtype) ? 2 : 1;
+}
+
+bool counts_as_number(const Object& operand) {
+  return operand.is_number() || operand.as<TensorRef>("a tensor").is_number;
+}
+
+DType type_of(const Object& operand) {
+  return operand.is_number() ? operand.number().type() : operand.as<TensorRef>("a tensor").dtype;
+}
+
+}  // namespace
+
+bool can_hold(DType target, DType source) { return category(target) >= category(source); }
+
+DType promoted(DType first, DType second) {
+  if (first == second) return first;
+  if (category(first) != category(second)) return can_hold(first, second) ? first : second;
+  if (size_of(first) < size_of(second)) std::swap(first, second);
+  if (size_of(first) > size_of(second) && !(is_unsigned(first) && is_signed(second))) return first;
+  if (is_float(first)) return DType::f32;
+  if (size_of(first) == 1) return DType::i16;
+  throw Error(ErrorCode::model, "{} and {} have no common type", first, second);
+}
+
+DType result_type(Context& context, const Objects& operands) {
+  std::array<std::optional<DType>, 3> by_weight;
+  for (const Object& operand : operands) {
+    size_t weight = 2;
+    if (!counts_as_number(operand)) weight = context.shape(*operand.get_if<TensorRef>()).empty() ? 1 : 0;
+    std::optional<DType>& so_far = by_weight[weight];
+    so_far = promoted(so_far.value_or(DType::boolean), type_of(operand));
+  }
+  if (!by_weight[0] && !by_weight[1]) return by_weight[2].value_or(DType::f32);
+  if (by_weight[2] == DType::f64) by_weight[2] = DType::f32;
+  DType result = DType::boolean;
+  for (const std::optional<DType>& dtype : by_weight)
+    if (dtype && !can_hold(result, *dtype)) result = *dtype;
+  return result;
+}
+
+Object python_number(Context& context, const Expr& value) { return context.item(context.b.scalar(value)); }
+
+Object pointwise(Call& call, const Objects& operands, Domain domain, const Compute& compute) {
+  const bool is_python = std::ranges::all_of(operands, counts_as_number);
+  DType dtype = result_type(call.context, operands);
+  if (domain == Domain::floats) dtype = is_python ? DType::f64 : float_type(dtype);
+  if (domain == Domain::numbers && is_python) dtype = promoted(dtype, DType::i64);
+  DType working = is_narrow(dtype) ? DType::f32 : dtype;
+  if (domain == Domain::numbers && dtype == DType::boolean) working = DType::i32;
+
+  Values tensors;
+  for (const Object& operand : operands)
+    if (const TensorRef* tensor = operand.get_if<TensorRef>()) tensors.push_back(call.context.read(*tensor));
+  const auto element = [&](const Exprs& loaded) {
+    Exprs all;
+    auto next = loaded.begin();
+    for (const Object& operand : operands)
+      all.push_back(cast(operand.is_number() ? operand.number() : *next++, working));
+    const Expr result = compute(all);
+    return result.type() == DType::boolean ? result : cast(result, dtype);
+  };
+  if (tensors.empty()) return python_number(call.context, element({}));
+  TensorRef result = call.result(elementwise(call.b, tensors, element));
+  result.is_number = is_python;
+  return result;
+}
+
+}  // namespace pliant::torch_import

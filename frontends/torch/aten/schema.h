@@ -1,0 +1,36 @@
+#pragma once
+
+#include "frontends/torch/objects/context.h"
+
+namespace pliant::torch_import {
+
+struct Arguments {
+  Objects positional;
+  std::vector<std::pair<std::string, Object>> keywords;
+};
+
+// One overload, written much as PyTorch does: "abs|absolute(Tensor self, int[]? dim=None, *, bool keepdim=False)".
+// Beside Tensor, Scalar, int, float, bool, str, list, dict and Any, a type may be Operand: a tensor or a number. An
+// int[] may be one int. A last parameter "..." gathers the other arguments in a tuple of that name.
+class Schema {
+ public:
+  explicit Schema(std::string_view text);
+  static std::vector<std::string_view> names_in(std::string_view text);
+
+  // A value for each parameter, if the arguments fit. Only an Any is left a Maybe.
+  std::optional<Objects> bind(Context& context, const Arguments& arguments) const;
+  std::optional<size_t> position_of(std::string_view parameter) const;
+
+ private:
+  struct Parameter {
+    std::string_view type;
+    std::string_view name;
+    bool is_optional = false;
+    std::optional<Object> default_value;
+  };
+
+  std::vector<Parameter> parameters_;
+  size_t most_positional_ = 0;
+};
+
+}  // namespace pliant::torch_import

@@ -1,0 +1,134 @@
+#include "frontends/torch/aten/table.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "frontends/torch/aten/call.h"
+#include "frontends/torch/aten/promotion.h"
+#include "frontends/torch/import.h"
+#include "frontends/torch/objects/control_flow.h"
+
+namespace pliant::torch_import {
+namespace {
+
+std::vector<Operator>& listed() {
+  static std::vector<Operator> operators;
+  return operators;
+}
+
+struct Overload {
+  Schema schema;
+  const Operator* entry;
+};
+using Table = std::map<std::string_view, std::vector<Overload>, std::less<>>;
+
+const Table& table() {
+  static const Table kTable = [] {
+    Table built;
+    for (const Operator& entry : listed())
+      for (const std::string_view name : Schema::names_in(entry.schema))
+        built[name].push_back({Schema(entry.schema), &entry});
+    return built;
+  }();
+  return kTable;
+}
+
+// "add" for "add_", and "__and__" for "__iand__".
+std::string out_of_place(std::string_view name) {
+  if (name.starts_with("__i") && name.ends_with("__")) return "__" + std::string(name.substr(3));
+  return std::string(name.ends_with('_') ? name.substr(0, name.size() - 1) : "");
+}
+
+std::optional<Object> try_overloads(Context& context, std::string_view name, const Arguments& arguments) {
+  const auto found = table().find(name);
+  if (found == table().end()) return std::nullopt;
+  for (const auto& [schema, entry] : found->second) {
+    std::optional<Objects> values = schema.bind(context, arguments);
+    if (!values) continue;
+    Call call(context, found->first, schema, *std::move(values), entry->precision);
+    const Result result = entry->translate(call);
+    Objects tensors;
+    for (const Value tensor : result.tensors) tensors.push_back(tensor ? call.result(tensor) : Object());
+    if (tensors.empty()) return result.object;
+    return tensors.size() == 1 ? tensors[0] : Tuple(std::move(tensors));
+  }
+  return std::nullopt;
+}
+
+Object store(Context& context, const TensorRef& target, const TensorRef& result) {
+  if (result.storage == target.storage) {
+    if (!identical(target, result)) context.heap.replace(target, result);
+    return result;
+  }
+  if (!can_hold(target.dtype, result.dtype))
+    throw Error(ErrorCode::model, "a result of {} cannot be stored in a tensor of {}", result.dtype, target.dtype);
+  const Value elements = context.read(result);
+  const Dims shape = context.shape(target);
+  require_shape(context.b, elements, shape, "the result of an in-place operator");
+  const bool is_ready = elements.shape() == shape && elements.dtype() == target.dtype;
+  context.write(target, is_ready ? elements : context.b.map(shape, [&](const Dims& i) {
+    return cast(elements[i], target.dtype);
+  }));
+  return target;
+}
+
+[[noreturn]] void refuse_arguments(std::string_view name, const Arguments& arguments) {
+  std::vector<std::string> found;
+  for (const Object& value : arguments.positional) found.emplace_back(type_name(value));
+  for (const auto& [keyword, value] : arguments.keywords)
+    found.push_back(fmt::format("{}={}", keyword, type_name(value)));
+  // These come up on paths that no run takes, such as the one where an Optional that has been tested is None.
+  const bool may_be_dead = std::ranges::any_of(arguments.positional, &Object::is<None, Undefined>);
+  throw Error(may_be_dead ? ErrorCode::model : ErrorCode::unsupported, "no supported form of {} takes ({})", name,
+              fmt::join(found, ", "));
+}
+
+}  // namespace
+
+OperatorFamily::OperatorFamily(std::initializer_list<Operator> operators) {
+  listed().insert(listed().end(), operators);
+}
+
+bool has_operator(std::string_view name) { return table().contains(name) || table().contains(out_of_place(name)); }
+
+Object call_operator(Context& context, std::string_view name, const Arguments& arguments) {
+  context.count_step();
+  return deciding(context, [&]() -> Object {
+    if (std::optional<Object> result = try_overloads(context, name, arguments)) return *std::move(result);
+    const TensorRef* target =
+        arguments.positional.empty() ? nullptr : context.resolved(arguments.positional[0]).get_if<TensorRef>();
+    const std::optional<Object> result = target ? try_overloads(context, out_of_place(name), arguments) : std::nullopt;
+    if (!result) refuse_arguments(name, arguments);
+    return store(context, *target, result->as<TensorRef>("a tensor"));
+  });
+}
+
+Object call_operator_at(Context& context, const std::string& name, const Arguments& arguments,
+                        std::string_view user_line) {
+  context.move_to(describe_place(name, user_line));
+  const size_t first_note = context.note_count();
+  const Object result = call_operator(context, name, arguments);
+  context.note(name, result, arguments.positional, first_note);
+  return result;
+}
+
+void MissingOperators::refuse_if_any(Context& context) const {
+  if (lines_.empty()) return;
+  std::vector<std::string> places;
+  for (const auto& [name, line] : lines_) places.push_back(describe_place(name, line));
+  context.move_to(SourceId{0});
+  throw Error(ErrorCode::unsupported, "these operators are not supported: {}", fmt::join(places, ", "));
+}
+
+std::string describe_place(std::string_view what, std::string_view user_line) {
+  return user_line.empty() ? std::string(what) : fmt::format("{} at {}", what, user_line);
+}
+
+}  // namespace pliant::torch_import
+
+std::vector<std::string_view> pliant::torch_operators() {
+  std::vector<std::string_view> names;
+  for (const auto& [name, overloads] : torch_import::table()) names.push_back(name);
+  return names;
+}

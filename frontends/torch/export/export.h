@@ -1,0 +1,13 @@
+#pragma once
+
+#include "frontends/import_options.h"
+#include "frontends/torch/files/archive.h"
+#include "frontends/torch/objects/context.h"
+
+// What torch.export.save writes.
+namespace pliant::torch_import {
+
+void import_export(Archive& archive, const ImportOptions& options, Context& context, IrFunction& function);
+std::vector<Port> export_inputs(const Archive& archive);
+
+}  // namespace pliant::torch_import

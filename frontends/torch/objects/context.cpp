@@ -1,0 +1,145 @@
+#include "frontends/torch/objects/context.h"
+
+#include <algorithm>
+
+#include "compiler/explain/notes.h"
+
+namespace pliant::torch_import {
+namespace {
+
+constexpr int64_t kMaxSteps = 4'000'000;
+constexpr size_t kMaxViewSteps = 64;
+
+std::span<const ViewStep> steps_of(const TensorRef& tensor) {
+  return tensor.steps ? std::span(*tensor.steps) : std::span<const ViewStep>();
+}
+
+}  // namespace
+
+void Context::move_to(const std::string& place) {
+  const auto [entry, is_new] = sources_.try_emplace(place);
+  if (is_new) entry->second = b.module().add_source(place);
+  move_to(entry->second);
+}
+
+void Context::move_to(SourceId source) {
+  place_ = source;
+  b.set_source(source);
+}
+
+void Context::count_step() {
+  if (++steps_ > kMaxSteps)
+    throw Error(ErrorCode::limit, "compiling the model's code is past the limit of {} steps", kMaxSteps);
+}
+
+size_t Context::note_count() const { return b.module().notes ? b.module().notes->size() : 0; }
+
+void Context::note(const std::string& name, const Object& result, const Objects& operands, size_t first_inner) {
+  if (!b.module().notes) return;
+  const auto value_of = [&](const Object& object) {
+    const TensorRef* tensor = object.get_if<TensorRef>();
+    return tensor && heap[tensor->storage].is<Storage>() ? read_any_rank(*tensor) : Value();
+  };
+  std::vector<SourceNotes::Named> used;
+  for (const Object& operand : operands)
+    if (const Value value = value_of(operand)) used.push_back({"", value});
+  if (const Value value = value_of(result)) b.module().notes->add({name, value}, place_, used, first_inner);
+}
+
+bool Context::decide(const Dim& condition) const {
+  const Dim decided = b.decide(condition);
+  if (!decided.is_constant()) throw Undecided{condition};
+  return decided != 0;
+}
+
+const Object& Context::resolved(const Object& object) const {
+  static const Object kNone;
+  const Maybe* maybe = object.get_if<Maybe>();
+  if (!maybe) return object;
+  return decide(maybe->present) ? *maybe->value : kNone;
+}
+
+TensorRef Context::tensor(Value elements, Strides strides) {
+  return {.storage = heap.add(Storage{elements}), .dtype = elements.dtype(), .strides = strides};
+}
+
+TensorRef Context::perhaps_copy(const TensorRef& original, Value elements, Strides strides) {
+  TensorRef result = tensor(elements, strides);
+  heap.may_share(result.storage, original.storage);
+  return result;
+}
+
+TensorRef Context::view(TensorRef base, ViewStep step, Strides strides) {
+  if (steps_of(base).size() >= kMaxViewSteps) base = perhaps_copy(base, read(base), base.strides);
+  std::vector<ViewStep> steps(steps_of(base).begin(), steps_of(base).end());
+  steps.push_back(std::move(step));
+  return {base.storage, base.dtype, strides, std::make_shared<const std::vector<ViewStep>>(std::move(steps))};
+}
+
+Value Context::stored(const TensorRef& tensor) const { return heap[tensor.storage].as<Storage>("a tensor").elements; }
+
+Value Context::ranked_storage(const TensorRef& tensor) {
+  Value elements = stored(tensor);
+  for (RankSet ranks = elements.type().ranks; !elements.type().is_ranked(); ranks &= ranks - 1) {
+    const int rank = std::countr_zero(ranks);
+    if (!std::has_single_bit(ranks) && !decide(equal(b.rank_of(elements), rank))) continue;
+    elements = b.with_rank(elements, rank);
+    heap.put(tensor.storage, Storage{elements});
+  }
+  return elements;
+}
+
+Value Context::apply(Value elements, std::span<const ViewStep> steps) {
+  for (const ViewStep& step : steps)
+    elements = step.source ? b.map(step.shape, [&](const Dims& index) { return elements[step.source(index)]; })
+                           : b.reshape(elements, step.shape);
+  return elements;
+}
+
+Value Context::read(const TensorRef& tensor) { return apply(ranked_storage(tensor), steps_of(tensor)); }
+Value Context::read_any_rank(const TensorRef& tensor) { return tensor.steps ? read(tensor) : stored(tensor); }
+
+Dims Context::shape(const TensorRef& tensor) {
+  return tensor.steps ? tensor.steps->back().shape : ranked_storage(tensor).shape();
+}
+
+// Works back from the view to the storage: each run of strided steps is one update, and a reshape is undone.
+void Context::write(const TensorRef& tensor, Value elements) {
+  const Value storage = ranked_storage(tensor);
+  for (std::span<const ViewStep> steps = steps_of(tensor); !steps.empty();) {
+    size_t kept = steps.size() - 1;
+    while (steps.back().source && kept > 0 && steps[kept - 1].source) --kept;
+    const Value viewed = apply(storage, steps.first(kept));
+    const auto assign = [&](const Dims& index, Value) {
+      Dims target = index;
+      for (size_t step = steps.size(); step > kept; --step) target = steps[step - 1].source(target);
+      return Builder::Assignment{{target.begin(), target.end()}, elements[index]};
+    };
+    elements = steps.back().source ? b.update(viewed, elements.shape(), assign) : b.reshape(elements, viewed.shape());
+    steps = steps.first(kept);
+  }
+  heap.mutate(tensor.storage, Storage{elements});
+}
+
+Object Context::item(Value tensor) {
+  b.require(equal(product(tensor.shape()), 1), "expected a tensor of one element, found one of {}",
+            {product(tensor.shape())});
+  const Value single = b.map({}, [&](const Dims&) { return tensor[Dims(tensor.rank(), 0)]; });
+  if (is_float(single.dtype())) return real(single[{}]);
+  if (single.dtype() == DType::boolean) return Boolean{b.element(single)};
+  return Integer{b.element(single)};
+}
+
+Real Context::real(const Expr& value) {
+  const Value computed = b.scalar(cast(value, DType::f64));
+  const std::optional<Tensor> known = b.constant_value(computed);
+  return known ? Real::of(known->elements<double>()[0]) : Real{computed[{}]};
+}
+
+Dim Context::truth(const Object& object) {
+  if (const TensorRef* tensor = object.get_if<TensorRef>()) return truth(item(read(*tensor)));
+  if (object.is<Real>()) return b.element(b.scalar(not_equal(object.number(), 0)));
+  return object.is<Boolean>() ? object.integer() : not_equal(object.integer(), 0);
+}
+
+}  // namespace pliant::torch_import

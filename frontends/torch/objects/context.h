@@ -1,0 +1,62 @@
+#pragma once
+
+#include "compiler/ir/builder.h"
+#include "frontends/torch/objects/heap.h"
+
+namespace pliant::torch_import {
+
+// Thrown by what needs to know a condition now. It is then done again in both arms of a branch: see `deciding`.
+struct Undecided {
+  Dim condition;
+};
+
+// The state of one import, and the tensors in it.
+class Context {
+ public:
+  explicit Context(Builder& builder) : b(builder) {}
+
+  Builder& b;
+  Heap heap;
+  int64_t unroll_allowance = 64;  // How many more times over the loops around here may be unrolled.
+
+  // The source of the nodes that follow, and the place that an error is reported at.
+  void move_to(const std::string& place);
+  void move_to(SourceId source);
+  SourceId place() const { return place_; }
+  // Throws a limit error once compiling has taken too many steps, as recursion and nested loops can.
+  void count_step();
+  // For `pliant explain`. `first_inner` is what note_count() was before the operator was built.
+  void note(const std::string& name, const Object& result, const Objects& operands, size_t first_inner);
+  size_t note_count() const;
+
+  // These throw Undecided if need be.
+  bool decide(const Dim& condition) const;
+  const Object& resolved(const Object& object) const;  // Never a Maybe.
+
+  TensorRef tensor(Value elements, Strides strides = Strides::dense);
+  // A tensor of its own that, in PyTorch, may or may not be `original`.
+  TensorRef perhaps_copy(const TensorRef& original, Value elements, Strides strides);
+  TensorRef view(TensorRef base, ViewStep step, Strides strides);
+  Value read(const TensorRef& tensor);  // Has a known rank.
+  Value read_any_rank(const TensorRef& tensor);
+  Dims shape(const TensorRef& tensor);
+  // `elements` have the tensor's type and shape.
+  void write(const TensorRef& tensor, Value elements);
+
+  // A Python number from a tensor's only element.
+  Object item(Value tensor);
+  Real real(const Expr& value);  // Known, if it can be.
+  // As Python's bool(): of a number or a tensor.
+  Dim truth(const Object& object);
+
+ private:
+  Value apply(Value elements, std::span<const ViewStep> steps);
+  Value stored(const TensorRef& tensor) const;
+  Value ranked_storage(const TensorRef& tensor);
+
+  std::unordered_map<std::string, SourceId> sources_;
+  SourceId place_ = 0;
+  int64_t steps_ = 0;
+};
+
+}  // namespace pliant::torch_import

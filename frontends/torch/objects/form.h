@@ -1,0 +1,56 @@
+#pragma once
+
+#include <set>
+
+#include "frontends/torch/objects/context.h"
+
+namespace pliant::torch_import {
+
+// What the objects that meet at a branch or a loop have in common. Where they differ it has leaves, each of which is
+// one IR value on the edge.
+struct Form {
+  enum class Kind : uint8_t {
+    undefined,
+    none,
+    opaque,  // It has no leaves, and so must be the same on every path.
+    unusable,
+    integer,
+    boolean,
+    real,
+    tensor,
+    storage,
+    tuple,
+    list,     // Its part is that of the contents,
+    dict,     // and so is this one's.
+    columns,  // Its part is that of an item.
+    maybe,
+  };
+
+  Kind kind = Kind::undefined;
+  std::optional<Object> fixed;  // If it is this on every path. Then it has no leaves.
+  std::string text;             // A tuple's type, or why it is unusable.
+  Type type;                    // Of a tensor or a storage, as it was first seen.
+  bool is_number = false;
+  std::set<Address> origins;  // The cells that it may be.
+  std::vector<Form> parts;
+};
+
+Form describe(Context& context, const Object& object);
+// The same, with nothing fixed that a leaf can hold.
+Form generalized(Form form);
+
+// May give one object for two that differ, so that they need no leaf.
+using Chooser = std::function<std::optional<Object>(const Object& first, const Object& second)>;
+Form join(const Form& first, const Form& second, const Chooser& choose = nullptr);
+// Whether they have the same leaves, and the same origins among the cells below `first_ignored`.
+bool is_equivalent(const Form& a, const Form& b, Address first_ignored);
+
+// Appends the leaves of `object`, which `form` covers.
+void flatten(Context& context, const Form& form, const Object& object, Values& leaves);
+// Takes its leaves from the front of `leaves`. What it makes may share memory with the list `container`.
+Object rebuild(Context& context, const Form& form, std::span<const Value>& leaves,
+               std::optional<Address> container = std::nullopt);
+// Notes that the list at `address` has copies of items of this form.
+void hold_items(Context& context, Address address, const Form& item);
+
+}  // namespace pliant::torch_import

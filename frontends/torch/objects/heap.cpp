@@ -1,0 +1,82 @@
+#include "frontends/torch/objects/heap.h"
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+namespace pliant::torch_import {
+namespace {
+
+Object with_replaced(const Object& object, const Object& old, const Object& replacement) {
+  if (const Maybe* maybe = object.get_if<Maybe>())
+    return Maybe{maybe->present, std::make_shared<const Object>(with_replaced(*maybe->value, old, replacement))};
+  const Tuple* tuple = object.get_if<Tuple>();
+  if (!tuple) return identical(object, old) ? replacement : object;
+  Objects items = *tuple->items;
+  for (Object& item : items) item = with_replaced(item, old, replacement);
+  return Tuple(std::move(items), tuple->type);
+}
+
+}  // namespace
+
+Address Heap::add(Object object) {
+  cells_.push_back(std::move(object));
+  return cells_.size() - 1;
+}
+
+void Heap::put(Address address, Object object) {
+  journal_.emplace_back(address, std::exchange(cells_[address], std::move(object)));
+}
+
+void Heap::may_share(Address derived, Address origin) {
+  std::vector<Address>& known = origins_[derived];
+  if (derived == origin || std::ranges::find(known, origin) != known.end()) return;
+  known.push_back(origin);
+  derived_[origin].push_back(derived);
+}
+
+void Heap::mutate(Address address, Object object) {
+  if (address < frozen_)
+    throw Error(ErrorCode::unsupported,
+                "this changes the module's own state, which a compiled model does not keep between calls; take the "
+                "state as an input and return it, or call eval() before exporting");
+  const bool is_tensor = object.is<Storage>();
+  std::vector<Address> relatives{address};
+  std::unordered_set<Address> seen{address};
+  // First all that it may have come from, and then all that may have come from those.
+  for (Edges* edges : {&origins_, &derived_})
+    for (size_t next = 0; next < relatives.size(); ++next)
+      if (const auto found = edges->find(relatives[next]); found != edges->end())
+        for (const Address other : found->second)
+          if ((is_tensor || !cells_[other].is<Storage>()) && seen.insert(other).second) relatives.push_back(other);
+
+  for (const Address other : relatives) {
+    // A list of known length refers to its tensors, and so follows their changes.
+    if (other == address || cells_[other].is<Unusable>() || (is_tensor && cells_[other].is<Tuple>())) continue;
+    put(other, Unusable{"this may share memory with something that was changed in place, and whether it does is known "
+                        "only at run time; clone() before the change, or do not change it in place"});
+  }
+  put(address, std::move(object));
+}
+
+void Heap::replace(const TensorRef& old, const TensorRef& replacement) {
+  for (Address address = 0; address < cells_.size(); ++address)
+    if (Object changed = with_replaced(cells_[address], old, replacement); !identical(changed, cells_[address]))
+      mutate(address, std::move(changed));
+}
+
+Heap::Changes Heap::undo(const Mark& mark) {
+  Changes changes;
+  for (; journal_.size() > mark.journal; journal_.pop_back()) {
+    auto& [address, before] = journal_.back();
+    if (address < mark.cells) changes.try_emplace(address, std::exchange(cells_[address], std::move(before)));
+  }
+  std::erase_if(changes, [&](const auto& change) { return identical(change.second, cells_[change.first]); });
+  return changes;
+}
+
+void Heap::redo(const Changes& changes) {
+  for (const auto& [address, object] : changes) put(address, object);
+}
+
+}  // namespace pliant::torch_import

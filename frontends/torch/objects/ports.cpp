@@ -1,0 +1,82 @@
+#include "frontends/torch/objects/ports.h"
+
+#include "compiler/operators/basic.h"
+#include "compiler/operators/sequence.h"
+#include "frontends/torch/objects/lists.h"
+
+namespace pliant::torch_import {
+namespace {
+
+Value list_output(Context& context, const ListRef& list, const Form& form) {
+  Builder& b = context.b;
+  const Value sequence = as_sequence(context, list);
+  const std::vector<Form>& items = form.parts[0].parts;
+  if (items.empty() || items[0].kind == Form::Kind::tensor) return sequence;
+  const auto empty = [&] { return Values{fill(b, {0}, constant(sequence.dtype(), 0))}; };
+  return b.branch(equal(b.list_size(sequence), 0), empty, [&] { return Values{stack_sequence(b, sequence, 0)}; })[0];
+}
+
+Value single_output(Context& context, const Object& result, const Form& form) {
+  if (result.is<None, Undefined>()) return context.b.none({.ranks = 0});
+  if (result.is_number()) return context.b.scalar(result.number());
+  if (const auto* list = result.get_if<ListRef>()) return list_output(context, *list, form);
+  return context.read_any_rank(result.as<TensorRef>("tensors, numbers, or tuples, lists or dicts of them, as results"));
+}
+
+void add_under(Context& context, IrFunction& function, const std::string& name, const Object& result, const Form& form,
+               const Dim& present) {
+  Builder& b = context.b;
+  if (const auto* maybe = result.get_if<Maybe>())
+    return add_under(context, function, name, *maybe->value, form.parts[0], both(present, maybe->present));
+  if (const auto* dict = result.get_if<DictRef>()) {
+    const Objects& entries = *context.heap[dict->contents].as<Tuple>("a dict").items;
+    for (size_t i = 0; i < entries.size(); i += 2) {
+      const std::string key = entries[i].is<Text>() ? entries[i].get_if<Text>()->text : to_string(entries[i].integer());
+      add_under(context, function, fmt::format("{}.{}", name, key), entries[i + 1], form.parts[0].parts[i + 1],
+                present);
+    }
+    return;
+  }
+  // A list of tuples, such as the cache of each layer, is no sequence of tensors.
+  const Form& contents = result.is<ListRef>() ? form.parts[0] : form;
+  if (contents.kind == Form::Kind::tuple &&
+      (result.is<Tuple>() || (!contents.parts.empty() && !contents.parts[0].parts.empty()))) {
+    const Objects items = items_of(context, result);
+    for (size_t i = 0; i < items.size(); ++i)
+      add_under(context, function, fmt::format("{}.{}", name, i), items[i], contents.parts[i], present);
+    return;
+  }
+  Value output = single_output(context, result, form);
+  if (b.decide(present) != 1 && !output.type().is_optional)
+    output =
+        b.branch(present, [&] { return Values{b.some(output)}; }, [&] { return Values{b.none(output.type())}; })[0];
+  function.output_names.push_back(name);
+  function.body->yields.push_back(output);
+}
+
+}  // namespace
+
+Object input_tensor(Context& context, const std::string& name, Value parameter) {
+  const TensorRef tensor = context.tensor(parameter);
+  context.note(name, tensor, {}, context.note_count());
+  return tensor;
+}
+
+Object list_of_tensors(Context& context, Value sequence) {
+  Form item{.kind = Form::Kind::tensor, .type = sequence.type()};
+  item.type.kind = Type::Kind::tensor;
+  std::span<const Value> leaves(&sequence, 1);
+  return rebuild(context, {.kind = Form::Kind::list, .parts = {{.kind = Form::Kind::columns, .parts = {item}}}},
+                 leaves);
+}
+
+void set_default(Context& context, IrFunction& function, size_t input, const Object& number) {
+  const Value scalar = context.b.scalar(cast(number.number(), function.body->parameters[input].dtype()));
+  if (const std::optional<Tensor> known = context.b.constant_value(scalar)) function.defaults[input] = *known;
+}
+
+void add_outputs(Context& context, IrFunction& function, const std::string& name, const Object& result) {
+  add_under(context, function, name, result, describe(context, result), 1);
+}
+
+}  // namespace pliant::torch_import

@@ -1,0 +1,88 @@
+#include "frontends/torch/script/state.h"
+
+#include "frontends/torch/files/element_types.h"
+#include "frontends/torch/files/stored_tensor.h"
+#include "frontends/torch/objects/lists.h"
+
+namespace pliant::torch_import {
+namespace {
+
+using Kind = Pickled::Kind;
+
+constexpr int kMaxDepth = 200;
+
+class StateLoader {
+ public:
+  StateLoader(Context& context, Archive& archive, const Code& code, const std::string& folder)
+      : context_(context), archive_(archive), code_(code), folder_(folder) {}
+
+  Object load(const Pickled& pickled, int depth) {
+    if (depth > kMaxDepth)
+      throw Error(ErrorCode::limit, "the saved objects form a cycle, or are nested past the limit of {}", kMaxDepth);
+    if (const auto found = loaded_.find(&pickled); found != loaded_.end()) return found->second;
+    return loaded_[&pickled] = convert(pickled, depth + 1);
+  }
+
+ private:
+  Object convert(const Pickled& pickled, int depth) {
+    switch (pickled.kind) {
+      case Kind::none: return None{};
+      case Kind::boolean: return Boolean{pickled.integer};
+      case Kind::integer: return Integer{pickled.integer};
+      case Kind::real: return Real::of(pickled.real);
+      case Kind::text: return Text{pickled.text};
+      case Kind::tuple: return Tuple(items(pickled, depth));
+      case Kind::list: return make_list(context_, items(pickled, depth));
+      case Kind::dict: return DictRef{context_.heap.add(Tuple(items(pickled, depth), DictRef::kType))};
+      case Kind::instance: return instance(pickled, depth);
+      // The other calls make a device, an enum or a typed list from their first argument.
+      case Kind::call:
+        return pickled.text.starts_with("torch._utils._rebuild_tensor") ? tensor(pickled) : load(pickled[0], depth);
+      default: throw Error(ErrorCode::file, "expected a value in the pickle, found a class or a storage");
+    }
+  }
+
+  Objects items(const Pickled& pickled, int depth) {
+    Objects all;
+    for (const Pickled* item : pickled.items) all.push_back(load(*item, depth));
+    return all;
+  }
+
+  Object instance(const Pickled& pickled, int depth) {
+    const ClassDefinition* definition = code_.find_class(pickled.text);
+    if (!definition || definition->methods.contains("__setstate__"))
+      return Unusable{fmt::format(
+          "{} restores itself with code of its own, as quantized layers do, which is not supported", pickled.text)};
+    Instance result{pickled.text, std::make_shared<std::map<std::string, Address, std::less<>>>()};
+    const Pickled& state = pickled[0].as(Kind::dict);
+    for (size_t i = 0; i < state.items.size(); i += 2)
+      (*result.attributes)[state[i].as(Kind::text).text] = context_.heap.add(load(state[i + 1], depth));
+    return result;
+  }
+
+  // Its arguments are (("storage", type, key, device, size), offset, sizes, strides, ...).
+  Object tensor(const Pickled& call) {
+    const Pickled& storage = call[0].as(Kind::persistent)[0];
+    const std::string& type = storage[1].as(Kind::global).text;
+    const std::optional<DType> dtype = dtype_of_storage(type.substr(type.rfind('.') + 1));
+    if (!dtype) return Unusable{fmt::format("tensors in a {} are not supported", type)};
+    const StoredTensor stored{archive_.storage(folder_ + storage[2].as(Kind::text).text), *dtype, call[2].integers(),
+                              call[3].integers(), call[1].as(Kind::integer).integer};
+    return context_.tensor(to_constant(context_.b, stored));
+  }
+
+  Context& context_;
+  Archive& archive_;
+  const Code& code_;
+  const std::string& folder_;
+  std::unordered_map<const Pickled*, Object> loaded_;
+};
+
+}  // namespace
+
+Object load_state(Context& context, Archive& archive, const Code& code, const Pickled& root,
+                  const std::string& folder) {
+  return StateLoader(context, archive, code, folder).load(root, 0);
+}
+
+}  // namespace pliant::torch_import
