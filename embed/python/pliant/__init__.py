@@ -37,6 +37,7 @@ from pliant._session_globals import (
 from pliant._session_metadata import ModelMetadata, NodeArg
 from pliant._session_options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from pliant._stream import Stream
+from pliant._torch import FrozenTraceWarning, dynamic_rnn_lengths, from_torch
 
 __version__: str = _runtime.version
 
@@ -47,6 +48,7 @@ __all__ = [
     "ExecutionMode",
     "ExecutionOrder",
     "FileError",
+    "FrozenTraceWarning",
     "GraphOptimizationLevel",
     "InferenceSession",
     "InputError",
@@ -66,7 +68,9 @@ __all__ = [
     "UnsupportedError",
     "UsageError",
     "disable_telemetry_events",
+    "dynamic_rnn_lengths",
     "enable_telemetry_events",
+    "from_torch",
     "get_all_providers",
     "get_available_providers",
     "get_device",

@@ -1,0 +1,60 @@
+"""Compares a model with the module that it was made from."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from pliant._errors import Error
+from pliant._model import Model
+from pliant._torch_examples import Example, children
+
+
+def _pairs(name: str, expected: Any, found: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(found.get(name), list) and len(found[name]) == len(children(expected)):
+        yield from ((f"{name}.{i}", item, found[name][i]) for i, item in children(expected))
+    elif name in found or isinstance(expected, torch.Tensor):
+        yield name, expected, found.get(name)
+    else:
+        for key, child in children(expected):
+            yield from _pairs(f"{name}.{key}", child, found)
+
+
+def _as_array(value: Any) -> Any:
+    return np.asarray(value.double() if isinstance(value, torch.Tensor) else value, np.float64)
+
+
+def _difference(expected: Any, found: Any, tolerance: float | None) -> str | None:
+    if expected is None or found is None or isinstance(found, list):
+        return None if expected is found else "is not what PyTorch gives"
+    wanted, got = _as_array(expected), _as_array(found)
+    if wanted.shape != got.shape:
+        return f"has the shape {got.shape}, and {wanted.shape} in PyTorch"
+    if tolerance is None:
+        return None
+    if isinstance(expected, torch.Tensor) and expected.is_floating_point():
+        tolerance = max(tolerance, 16 * torch.finfo(expected.dtype).eps)
+    allowed = tolerance * np.abs(wanted[np.isfinite(wanted)]).max(initial=1e-3) if found.dtype.kind not in "biu" else 0
+    wrong = ~np.isclose(got, wanted, rtol=0, atol=allowed, equal_nan=True)
+    return f"has {got[wrong][0]} where PyTorch has {wanted[wrong][0]}" if wrong.any() else None
+
+
+def first_difference(model: Model, example: Example, tolerance: float) -> str | None:
+    shapes = ", ".join(f"{name} {list(tensor.shape)}" for name, tensor in example.tensors().items())
+    values = example.values()
+    inputs = {port.name: values[port.name] for port in model.inputs if values.get(port.name) is not None}
+    for port in model.inputs:
+        if port.name in inputs and not port.is_sequence and not isinstance(inputs[port.name], torch.Tensor):
+            inputs[port.name] = np.asarray(inputs[port.name], port.dtype)
+    generator = torch.get_rng_state()
+    expected = example.run()
+    is_random = not torch.equal(generator, torch.get_rng_state())
+    try:
+        found = dict(zip((port.name for port in model.outputs), model.run(inputs), strict=True))
+    except Error as error:
+        return f"with {shapes}, the model fails: {error}"
+    for name, wanted, got in _pairs("output", expected, found):
+        if difference := _difference(wanted, got, None if is_random else tolerance):
+            return f"with {shapes}, {name} {difference}"
+    return None
