@@ -103,7 +103,7 @@ def test_outputs_come_as_they_are_asked_for(server):
 
 def test_data_may_be_nested_flat_or_empty(server):
     a = {"name": "a", "datatype": "FP32", "shape": [2, 2], "data": [[1, 2], [3, 4.5]]}
-    b = a | {"name": "b", "data": [1e1, 20, 30, 40]}
+    b = a | {"name": "b", "shape": [2.0, 2.0], "data": [1e1, 20, 30, 40]}
     assert server.ask("/v2/models/pair/versions/1/infer", {"inputs": [a, b], "outputs": [{"name": "sum"}]}) == (
         200,
         {
@@ -151,6 +151,7 @@ def changed(**fields):
         (changed(datatype="FP16"), "use binary data"),
         (changed(shape=[1, 2]), "expected f32[n], found f32[1, 2]"),
         (changed(shape=[3]), 'has 3 elements, but "data" has 2'),
+        (changed(shape=[2.5]), "found 2.5"),
         (changed(shape=[-1]), "found -1"),
         (changed(shape=[1 << 40]), 'but "data" has 2'),
         (changed(data=[1, [2]]), "differ in length or depth"),

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "tools/server/binary_tensors.h"
@@ -73,9 +74,10 @@ DType read_datatype(const Fields& input) {
 std::vector<int64_t> read_shape(const Fields& input) {
   std::vector<int64_t> shape;
   for (const Json& size : input.get("shape", &Json::is_array, "an array")) {
-    if (!size.is_number_unsigned() || size.get<uint64_t>() > kMaxElements)
+    const double value = size.is_number() ? size.get<double>() : -1;  // Some languages write 2 as 2.0.
+    if (value < 0 || value > kMaxElements || value != std::trunc(value))
       throw Error(ErrorCode::input, "\"shape\": expected integers from 0 to 2^48, found {}", describe_json(size));
-    shape.push_back(size.get<int64_t>());
+    shape.push_back(static_cast<int64_t>(value));
   }
   return shape;
 }
