@@ -8,12 +8,13 @@ GRAPHS = {
     "total": "(float[1] x, float[1] before) => (y, after) { after = Add(before, x)  y = Identity(after) }",
     "history": "(float[n] x, float[past] before) => (y, after) { after = Concat<axis=0>(before, x)  y = Neg(after) }",
     "zeros": "(int64[1] x) => (y) { y = ConstantOfShape(x) }",
-    "count": """(int64[1] x) => (y) <bool yes = {1}, float[1] one = {1}> {
+    "count": """(int64[1] x, float[1] start = {1}) => (y, end) <bool yes = {1}, float[1] one = {1}> {
         trips = Squeeze(x)
-        y = Loop(trips, yes, one) <body = step (i, go, before) => (again, after) {
+        y = Loop(trips, yes, start) <body = step (i, go, before) => (again, after) {
             again = Identity(go)
             after = Add(before, one)
         }>
+        end = Identity(y)
     }""",
 }
 FOREVER = 1 << 60  # Trips of "count".

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 from harness import assert_same, normal, onnx_runtime
-from served_models import infer, request
-from server_process import triton_inputs
+from served_models import FOREVER, begin, infer, request
+from server_process import answer_on, triton_inputs
 
 GRU = Path(__file__).parents[1] / "bench/models/gru.onnx"
 
@@ -44,6 +44,15 @@ def test_only_the_start_may_bring_state(serve):
     assert server.ask("/v2/models/total/infer", body)[1]["outputs"][0]["data"] == [101]
     del body["parameters"]["sequence_start"]
     assert "only with sequence_start" in server.ask("/v2/models/total/infer", body)[1]["error"]
+
+
+def test_a_sequence_serves_one_request_at_a_time(serve):
+    server = serve("count", "--state", "end=start", "--workers", 2)
+    step = {"datatype": "INT64", "sequence_id": 1}
+    assert infer(server, "count", 2, sequence_start=True, **step) == (200, [3])
+    both = [begin(server, "count", FOREVER, timeout=1_000_000, **step)[0] for _ in range(2)]
+    assert sorted(answer_on(connection)[0] for connection in both) == [409, 503]
+    assert infer(server, "count", 1, **step) == (200, [4])
 
 
 def test_idle_sequences_expire_and_make_room(serve):

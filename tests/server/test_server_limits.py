@@ -29,7 +29,11 @@ def test_the_memory_and_time_of_a_run(serve):
     server = serve("zeros", "count", "--memory-limit", "1MiB", "--timeout", 1)
     assert_refused(infer(server, "zeros", 1 << 38, datatype="INT64"), 413, "memory limit of 1048576")
     assert infer(server, "zeros", 2, datatype="INT64") == (200, [0, 0])
+    late, rest = begin(server, "count", 1, datatype="INT64", held_back=5)
+    server.await_metric("pliant_requests_in_flight", 1)
     assert_refused(infer(server, "count", FOREVER, datatype="INT64"), 503, "time limit")
+    late.send(rest)
+    assert_refused(answer_on(late), 408, "took too long")
     assert infer(server, "count", 2, datatype="INT64") == (200, [3])
 
 

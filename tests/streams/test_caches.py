@@ -138,3 +138,17 @@ def test_other_uses_of_a_cache(with_state, cli, nodes, in_place):
         results += stream.run([x])
         expected.append(y)
     assert_same(results, expected)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "option"),
+    [
+        ("new = Concat<axis=0>(old, x)  y = Neg(new)", "--state=new=old"),
+        ("y = RNN<hidden_size=1>(x, w, w)  new = Neg(old)", "--stateful"),
+    ],
+)
+def test_the_rewritten_graph_verifies(cli, tmp_path, nodes, option):
+    graph = f"(float[seq, batch, 1] x, float[past, batch, 1] old) => (y, new) {{ {nodes} }}"
+    onnx.save(parse(graph, w=normal(1, 1, 1)), tmp_path / "model.onnx")
+    (tmp_path / "model.pir").write_text(cli("inspect", "model.onnx", option, "--ir"))
+    assert "optional<" in cli("inspect", "model.pir")

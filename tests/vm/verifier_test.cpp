@@ -86,6 +86,8 @@ TEST(Verifier, RefusesBadTables) {
       {[](Program& p) { p.functions[0].inputs[0].default_value = 1; }, "constant 1 is out of range: there are 1"},
       {[](Program& p) { p.functions[0].inputs[0].default_value = 0; }, "a default does not have its input's type"},
       {[](Program& p) { p.functions[0].outputs[0].shape.emplace(kMaxRank + 1); }, "a rank is past the limit"},
+      {[](Program& p) { p.functions[0].states = {{.input = 1}}; }, "state input 1 is out of range: there are 1"},
+      {[](Program& p) { p.functions[0].states = {{.cache = CachePorts()}}; }, "axis 0 is out of range: there are 0"},
   };
   for (const auto& [damage, message] : refusals) {
     Program program = program_with({{ret, 1, 0}});
