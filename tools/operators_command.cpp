@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "frontends/onnx/operator_list.h"
+#include "frontends/torch/import.h"
 #include "tools/commands.h"
 
 namespace pliant::tools {
@@ -20,6 +21,8 @@ void operators_command() {
         if (support == wanted) names.push_back(name);
       if (!names.empty()) fmt::print("| `{}` | {} ({}) | {} |\n", domain, label, names.size(), fmt::join(names, ", "));
     }
+  const std::vector<std::string_view> aten = torch_operators();
+  fmt::print("| PyTorch | Translated ({}) | `{}` |\n", aten.size(), fmt::join(aten, ", "));
 }
 
 }  // namespace pliant::tools

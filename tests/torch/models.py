@@ -1,6 +1,5 @@
 """Modules as people write them, with loops, branches and state."""
 
-
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
@@ -107,9 +106,7 @@ class TreeLstm(nn.Module):
 
 
 class Masked(nn.Module):
-    def forward(
-        self, x, mask: Tensor | None = None, scale: float = 2.0, pair: tuple[Tensor, Tensor] | None = None
-    ):
+    def forward(self, x, mask: Tensor | None = None, scale: float = 2.0, pair: tuple[Tensor, Tensor] | None = None):
         if mask is not None:
             x = x.masked_fill(mask, 0.0)
         if pair is not None:

@@ -27,7 +27,7 @@ def save(module, route, cases, path):
     """The first case is the example, and the axes on which the cases differ are dynamic."""
     example = _pytree.tree_map_only(torch.Tensor, torch.clone, cases[0])
     if route == "script":
-        torch.jit.script(module).save(path)
+        torch.jit.script(module).save(str(path))
     elif route == "trace":
         torch.jit.trace(module, example, check_trace=False, strict=False).save(path)
     else:
@@ -45,7 +45,8 @@ def compiled(module, route, cases, **options):
     """A model that TorchScript's first call has yet to compile needs its file, so the folder lives as long as it."""
     folder = tempfile.TemporaryDirectory()
     path = Path(folder.name, "model.pt2" if route == "export" else "model.pt")
-    model = pliant.load(save(module.eval(), route, [as_arguments(case) for case in cases], path), **options)
+    module = module.eval() if isinstance(module, torch.nn.Module) else module
+    model = pliant.load(save(module, route, [as_arguments(case) for case in cases], path), **options)
     model.folder = folder
     return model
 

@@ -100,7 +100,7 @@ class Example:
         return self.resized({axis: group.other_size for group in self.groups for axis in group.axes})
 
     def without_ones(self) -> Self:
-        """Exporters take a size of 0 or 1 for a constant. These get a size that is neither of those that are checked."""
+        """Exporters take a size of 0 or 1 for a constant. These get one that is not among those checked."""
         small = [group for group in self.groups if self.size(group.axes[0]) < 2]
         for extra in (1, 0):
             larger = self.resized({axis: group.other_size + extra for group in small for axis in group.axes})

@@ -74,12 +74,12 @@ class Guards {
            is("<=", 0, kAssumedSize);
   }
 
-  // "state.0" for L['state'][0].
+  // "state_0" for L['state'][0], which is the input "state.0", or "state_0" if `state` gathers arguments.
   static std::string path_of(const Expression& source) {
     if (source.kind != Kind::subscript || source.parts.size() != 2) return "";
     const Expression& key = source.parts[1];
     const std::string last = key.kind == Kind::integer ? std::to_string(key.integer) : key.text;
-    return source.parts[0].is_name("L") ? last : path_of(source.parts[0]) + "." + last;
+    return source.parts[0].is_name("L") ? last : path_of(source.parts[0]) + "_" + last;
   }
 
   static std::string operator_in(const Expression& expression) {
@@ -100,6 +100,9 @@ class Guards {
     if (expression.kind == Kind::integer) return Integer{expression.integer};
     if (expression.kind == Kind::real) return Real::of(expression.real);
     if (const auto input = inputs_.find(path_of(expression)); input != inputs_.end()) return input->second;
+    const bool is_keyword =
+        expression.kind == Kind::subscript && expression.parts.size() == 2 && expression.parts[1].kind == Kind::text;
+    if (is_keyword && inputs_.contains(expression.parts[1].text)) return inputs_.at(expression.parts[1].text);
     const std::string name = operator_in(expression);
     if (expression.parts.empty() || expression.kind == Kind::attribute || !has_operator(name)) return std::nullopt;
     Arguments arguments;
@@ -107,6 +110,8 @@ class Guards {
       const bool is_callee = expression.kind == Kind::call && &part == expression.parts.data();
       if (is_callee && name != "size") continue;
       const std::optional<Object> value = evaluate(is_callee && !part.parts.empty() ? part.parts[0] : part);
+      if (!value && is_callee)
+        throw Error(ErrorCode::unsupported, "a guard of the program is on a size that no input has");
       if (!value) return std::nullopt;
       arguments.positional.push_back(*value);
     }
@@ -131,7 +136,9 @@ void require_constraints(Context& context, const ExportedProgram& program, const
     for (size_t i = 0; i < inputs.size(); ++i) {
       const ProgramInput& input = program.inputs[i];
       if (input.kind != ProgramInput::Kind::tensor && input.kind != ProgramInput::Kind::integer) continue;
-      by_name[input.name] = inputs[i];
+      std::string path = input.name;
+      std::ranges::replace(path, '.', '_');
+      by_name[path] = inputs[i];
       const TensorRef* tensor = inputs[i].get_if<TensorRef>();
       const Dims found = tensor ? context.shape(*tensor) : Dims{inputs[i].integer()};
       if (found.size() != input.sizes.size())

@@ -157,9 +157,11 @@ class Reader {
   }
 
   void push_call(Kind kind) {
-    const Pickled& arguments = pop()->as(Kind::tuple);
-    steps_ += arguments.items.size();
-    push({.kind = kind, .text = pop()->as(Kind::global).text, .items = arguments.items});
+    // An enum's value comes without a tuple around it.
+    const Pickled* given = pop();
+    std::vector<const Pickled*> arguments = given->kind == Kind::tuple ? given->items : std::vector{given};
+    steps_ += arguments.size();
+    push({.kind = kind, .text = pop()->as(Kind::global).text, .items = std::move(arguments)});
   }
 
   Pickled* top() {

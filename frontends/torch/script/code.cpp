@@ -45,7 +45,7 @@ const std::string& CodeFile::user_line_at(size_t offset) const {
 std::string CodeFile::line_of(const Pickled& range) const {
   const Pickled &strings = debug_->root()[1], &source = range[0];
   std::string text;
-  for (const Pickled* piece : source[0].items)
+  for (const Pickled* piece : (source[0].kind == Kind::call ? source[0][0] : source[0]).items)
     if (text.size() < kLongestSource) text += strings[piece->integer].text;
   if (range[1].integer == 0 && range[2].integer == std::ssize(text))
     if (std::string line = user_line_in_trace(text); !line.empty() || text.find("): ") != text.npos) return line;

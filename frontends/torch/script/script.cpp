@@ -7,9 +7,14 @@
 namespace pliant::torch_import {
 namespace {
 
+// A recurrent layer has overloads, and its first is for a tensor.
+std::string_view entry_of(const Code& code, const std::string& type) {
+  return code.find_method(type, "forward") ? "forward" : "forward__0";
+}
+
 const FunctionDefinition& forward_of(const Code& code, const Pickle& state) {
   const std::string& type = state.root().as(Pickled::Kind::instance).text;
-  const ScriptFunction forward = code.find_method(type, "forward");
+  const ScriptFunction forward = code.find_method(type, entry_of(code, type));
   if (!forward) throw Error(ErrorCode::model, "{} has no `forward` method", type);
   for (const Parameter& field : code.find_class(type)->fields)
     if (field.name == "__forward_hooks__" || field.name == "__forward_pre_hooks__")
@@ -39,7 +44,7 @@ void import_script(Archive& archive, const ImportOptions& options, Context& cont
   context.heap.freeze();
   Interpreter interpreter(context, code, load_constants(context, archive, code));
   const Objects arguments = script_arguments(context, interpreter, code, forward, options, function);
-  add_outputs(context, function, "output", interpreter.call_method(self, "forward", {arguments}));
+  add_outputs(context, function, "output", interpreter.call_method(self, entry_of(code, self.type), {arguments}));
 }
 
 std::vector<Port> script_inputs(const Archive& archive) {

@@ -157,6 +157,7 @@ const OperatorFamily kFamily{
     {"div|divide|true_divide|floor_divide|floordiv(Operand self, Operand other, *, str? rounding_mode=None)", divide},
     {"remainder|fmod(Operand self, Operand other)", remainder},
     {"pow(Operand self, Operand exponent)", raise_to_power},
+    {"square(Tensor self, *, int exponent=2)", raise_to_power},
     {"neg|negative(Operand self)", plain<neg, Domain::numbers>},
     {"abs|absolute|fabs(Operand self)", plain<Operation::abs, Domain::numbers>},
     {"floor|ceil|trunc|fix(Operand self)", round_whole},

@@ -188,6 +188,8 @@ Result list_entries(Call& c) {
   return make_list(c.context, std::move(items));
 }
 
+bool starts_character(char byte) { return (static_cast<uint8_t>(byte) >> 6U) != 0b10; }
+
 Text followed_by(Text first, const Text& second) {
   if (std::ssize(first.text) + std::ssize(second.text) > kLongestText)
     throw Error(ErrorCode::limit, "a string is past the limit of {} bytes", kLongestText);
@@ -260,6 +262,9 @@ const OperatorFamily kFamily{
     {"str(Any elem)", [](Call& c) -> Result { return as_text(c.context, c["elem"]); }},
     {"add(str a, str b)",
      [](Call& c) -> Result { return followed_by(as_text(c.context, c["a"]), as_text(c.context, c["b"])); }},
+    {"len(str s)", [](Call& c) -> Result { return Integer{std::ranges::count_if(c.text("s"), starts_character)}; }},
+    {"startswith(str s, str part)", [](Call& c) -> Result { return Boolean{c.text("s").starts_with(c.text("part"))}; }},
+    {"endswith(str s, str part)", [](Call& c) -> Result { return Boolean{c.text("s").ends_with(c.text("part"))}; }},
     {"format(str self, ...)", format},
 };
 

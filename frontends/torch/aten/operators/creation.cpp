@@ -34,7 +34,8 @@ Result arange(Call& c) {
   Objects given{c["end"]};
   for (const char* name : {"start", "step"})
     if (c.has(name)) given.push_back(c[name]);
-  const DType common = result_type(c.context, given), working = is_float(common) ? DType::f64 : DType::i64;
+  const DType common = c.dtype(DType::f32) == DType::i64 ? DType::i64 : result_type(c.context, given),
+              working = is_float(common) ? DType::f64 : DType::i64;
   const auto bound = [&](std::string_view name, double otherwise) {
     return c.has(name) ? c.scalar(name, working) : constant(working, otherwise);
   };
@@ -47,7 +48,8 @@ Result arange(Call& c) {
 Result linspace(Call& c) {
   const Dim count = c.integer("steps");
   require_sizes(c.b, {count}, "the steps");
-  const Expr start = c.scalar("start", DType::f64), end = c.scalar("end", DType::f64);
+  const DType ends = is_float(c.dtype(DType::f32)) ? DType::f64 : DType::i64;
+  const Expr start = cast(c.scalar("start", ends), DType::f64), end = cast(c.scalar("end", ends), DType::f64);
   const Expr step = (end - start) / cast(max(count - 1, 1), DType::f64);
   return c.b.map({count}, [&](const Dims& i) {
     const Expr value = select(Expr(i[0]) < max(floor_div(count, 2), 1), start + step * cast(i[0], DType::f64),
@@ -132,7 +134,8 @@ const OperatorFamily kFamily{
     {"to|type_as(Tensor self, Tensor other, bool non_blocking=False, bool copy=False, int? memory_format=None)",
      convert},
     {"_to_copy|clone|lift_fresh_copy|as_tensor(Tensor self, *, int? dtype=None, int? memory_format=None)", convert},
-    {"cpu|detach_|lift_fresh|resolve_conj|resolve_neg|requires_grad_(Tensor self, bool requires_grad=True)", convert},
+    {"cpu|conj|real|detach_|lift_fresh|resolve_conj|resolve_neg|requires_grad_(Tensor self, bool requires_grad=True)",
+     convert},
     {"detach|alias|data|positive(Tensor self)", alias},
     {"contiguous(Tensor self, *, int memory_format=0)", contiguous},
     {"copy(Tensor self, Operand src, bool non_blocking=False)", copy_into},

@@ -59,7 +59,6 @@ Expr exp2(const Expr& x) { return pow(constant(x.type(), 2), x); }
 Expr erfc(const Expr& x) { return 1 - erf(cast(x, DType::f64)); }
 Expr rsqrt(const Expr& x) { return 1 / sqrt(x); }
 Expr reciprocal(const Expr& x) { return 1 / x; }
-Expr square(const Expr& x) { return x * x; }
 Expr signum(const Expr& x) { return select(is_nan(x), 0, sign(x)); }
 Expr fraction(const Expr& x) { return x - select(x < 0, ceil(x), floor(x)); }
 Expr sinc(const Expr& x) { return select(equal(x, 0), 1, sin(x * std::numbers::pi) / (x * std::numbers::pi)); }
@@ -118,7 +117,6 @@ const OperatorFamily kFamily{
     {"erfc(Operand self)", unary<erfc>},
     {"rsqrt(Tensor self)", unary<rsqrt>},
     {"reciprocal(Tensor self)", unary<reciprocal>},
-    {"square(Tensor self)", unary<square, Domain::numbers>},
     {"sign|sgn(Tensor self)", unary<signum, Domain::numbers>},
     {"frac(Tensor self)", unary<fraction>},
     {"sinc(Tensor self)", unary<sinc>},

@@ -53,6 +53,13 @@ Result take(Call& c) {
                          broadcast_to(c.b, indices, shape), axis);
 }
 
+Result put(Call& c) {
+  const Combine combine = c.flag("accumulate") ? Combine::add : Combine::replace;
+  return c.b.reshape(scatter_elements(c.b, flat(c.b, c.tensor()), flat(c.b, c.tensor("index")),
+                                      flat(c.b, c.tensor("source")), 0, combine),
+                     c.shape());
+}
+
 struct Reduction {
   Combine combine = Combine::replace;
   bool averages = false;
@@ -172,6 +179,7 @@ const OperatorFamily kFamily{
     {"index_select(Tensor self, int dim, Tensor index)", index_select},
     {"gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False)", gather_along},
     {"take|take_along_dim(Tensor self, Tensor indices, int? dim=None)", take},
+    {"put(Tensor self, Tensor index, Tensor source, bool accumulate=False)", put},
     {"scatter|scatter_add(Tensor self, int dim, Tensor index, Operand src, *, str? reduce=None)", scatter},
     {"scatter_reduce(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True)", scatter,
      kInFloat32},

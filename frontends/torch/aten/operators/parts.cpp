@@ -6,6 +6,7 @@
 #include "compiler/operators/reshape.h"
 #include "compiler/operators/sequence.h"
 #include "frontends/torch/aten/promotion.h"
+#include "frontends/torch/aten/table.h"
 #include "frontends/torch/aten/views.h"
 
 namespace pliant::torch_import {
@@ -52,6 +53,17 @@ Result split_at(Call& c) {
   for (size_t i = 1; i < edges.size(); ++i)
     parts.emplace_back(sliced(c.context, c.ref(), cut_axis(c), edges[i - 1], edges[i], 1));
   return make_list(c.context, std::move(parts));
+}
+
+Result split_at_tensor(Call& c) {
+  return call_operator(c.context, "tensor_split",
+                       {{c["self"], list_of_elements(c.context, c.tensor("where")), c["dim"]}});
+}
+
+Result split_as_numpy(Call& c) {
+  const int64_t axis =
+      c.name == "hsplit" ? std::min<int64_t>(std::ssize(c.shape()) - 1, 1) : (c.name == "vsplit" ? 0 : 2);
+  return call_operator(c.context, "tensor_split", {{c["self"], c["where"], Integer{axis}}});
 }
 
 Result split_by_sizes(Call& c) {
@@ -117,8 +129,12 @@ Result stack(Call& c) {
 Result stack_as_numpy(Call& c) {
   const bool is_vertical = c.name == "vstack" || c.name == "row_stack";
   Values parts = in_common_type(c);
-  for (Value& part : parts)
-    while (part.rank() < (c.name == "hstack" ? 1 : 2)) part = unsqueeze(c.b, part, is_vertical ? 0 : -1);
+  const bool is_deep = c.name == "dstack";
+  for (Value& part : parts) {
+    while (part.rank() < (c.name == "hstack" ? 1 : 2)) part = unsqueeze(c.b, part, is_vertical || is_deep ? 0 : -1);
+    if (is_deep && part.rank() == 2) part = unsqueeze(c.b, part, 2);
+  }
+  if (is_deep) return c.b.concat(parts, 2);
   return c.b.concat(parts, is_vertical || parts[0].rank() == 1 ? 0 : 1);
 }
 
@@ -171,10 +187,12 @@ const OperatorFamily kFamily{
     {"chunk|unsafe_chunk(Tensor self, int chunks, int dim=0)", chunk},
     {"tensor_split(Tensor self, int sections, int dim=0)", split_into_sections},
     {"tensor_split(Tensor self, list indices, int dim=0)", split_at},
+    {"tensor_split(Tensor self, Tensor where, int dim=0)", split_at_tensor},
+    {"hsplit|vsplit|dsplit(Tensor self, int[] where)", split_as_numpy},
     {"unbind(Tensor self, int dim=0)", unbind},
     {"cat|concat|concatenate(Tensor[] tensors, int dim=0)", concatenate},
     {"stack(Tensor[] tensors, int dim=0)", stack},
-    {"hstack|vstack|row_stack|column_stack(Tensor[] tensors)", stack_as_numpy},
+    {"hstack|vstack|dstack|row_stack|column_stack(Tensor[] tensors)", stack_as_numpy},
     {"broadcast_tensors(Tensor[] tensors)", broadcast_together},
     {"meshgrid(Tensor[] tensors, *, str indexing='ij')", meshgrid},
     {"pad_sequence(Tensor[] tensors, bool batch_first=False, float padding_value=0, str padding_side='right')",

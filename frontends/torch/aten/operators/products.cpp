@@ -31,6 +31,11 @@ Result add_product(Call& c) {
                     [&](const Exprs& e) { return alpha * e[0] + select(equal(beta, 0), 0, beta * e[1]); });
 }
 
+Result inner(Call& c) {
+  if (c.shape().empty() || c.shape("other").empty()) return call_operator(c.context, "mul", {c.values()});
+  return call_operator(c.context, "tensordot", {{c["self"], c["other"], Integer{-1}, Integer{-1}}});
+}
+
 Result outer(Call& c) {
   return call_operator(c.context, "mul", {{c.result(unsqueeze(c.b, c.tensor(), 1)), c["vec2"]}});
 }
@@ -62,8 +67,11 @@ Result tensordot(Call& c) {
 
 Result cross(Call& c) {
   const Dims shape = broadcast_shapes(c.b, c.shape(), c.shape("other"));
-  const int64_t axis = normalize_axis(c.has("dim") ? c.known("dim") : std::ranges::find(shape, Dim(3)) - shape.begin(),
-                                      std::ssize(shape));
+  const auto first_triple = [&] {
+    return std::ranges::find_if(shape, [&](const Dim& size) { return c.context.decide(equal(size, 3)); }) -
+           shape.begin();
+  };
+  const int64_t axis = normalize_axis(c.has("dim") ? c.known("dim") : first_triple(), std::ssize(shape));
   c.b.require_equal(3, shape[axis], "expected vectors of {} elements, found {}");
   const Value x = broadcast_to(c.b, c.tensor(), shape), y = broadcast_to(c.b, c.tensor("other"), shape);
   return c.b.map(shape, [&](const Dims& i) {
@@ -79,6 +87,7 @@ const OperatorFamily kFamily{
     {"bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None)", bilinear, kInFloat32},
     {"addmm|addmv|baddbmm(Tensor self, Tensor left, Tensor right, *, Scalar beta=1, Scalar alpha=1)", add_product,
      kInFloat32},
+    {"inner(Tensor self, Tensor other)", inner},
     {"outer|ger(Tensor self, Tensor vec2)", outer},
     {"einsum(str equation, Tensor[] tensors, *, int[]? path=None)",
      [](Call& c) -> Result { return einsum(c.b, c.text("equation"), c.tensors("tensors")); }},

@@ -4,7 +4,7 @@
 #include "compiler/operators/operands.h"
 #include "compiler/operators/reduce.h"
 #include "compiler/operators/search.h"
-#include "frontends/torch/aten/call.h"
+#include "frontends/torch/aten/promotion.h"
 
 namespace pliant::torch_import {
 namespace {
@@ -29,6 +29,22 @@ Result draw(Call& c) {
                value = first + unit * (second - first);
     return cast(is_whole ? floor(value) : value, dtype);
   });
+}
+
+Result exponential(Call& c) {
+  return over_first(c.b, {random_uniform(c.b, c.shape(), std::nullopt)},
+                    [&](const Exprs& e) { return cast(-log1p(-e[0]) / c.scalar("lambd", DType::f64), c.ref().dtype); });
+}
+
+Result normal(Call& c) {
+  const Values given{c.operand("mean", DType::f64), c.operand("std", DType::f64)};
+  const Dims shape = c.has("self") ? c.shape() : broadcast_shapes(c.b, given[0].shape(), given[1].shape());
+  const DType dtype = c.has("self") ? c.ref().dtype : result_type(c.context, c.values());
+  const Value drawn = over_first(c.b, {random_normal(c.b, shape, std::nullopt), given[0], given[1]},
+                                 [&](const Exprs& e) { return cast(e[1] + e[0] * e[2], dtype); });
+  if (!c.has("self")) return drawn;
+  c.context.write(c.ref(), drawn);
+  return c["self"];
 }
 
 Result bernoulli(Call& c) {
@@ -65,6 +81,9 @@ const OperatorFamily kFamily{
     {"uniform(Tensor self, float first=0, float second=1)", draw},
     {"randint(int second, list size, *, int? dtype=None, int first=0)", draw},
     {"randint(int first, int second, list size, *, int? dtype=None)", draw},
+    {"exponential(Tensor self, float lambd=1)", exponential},
+    {"normal(Operand mean, Operand std=1)", normal},
+    {"normal_(Tensor self, float mean=0, float std=1)", normal},
     {"bernoulli(Tensor self, float? p=None)", bernoulli},
     {"multinomial(Tensor self, int num_samples, bool replacement=False)", multinomial, kInFloat32},
 };

@@ -19,6 +19,25 @@ Result flip(Call& c) {
   return x;
 }
 
+Result rotate(Call& c) {
+  Value x = c.tensor();
+  const std::vector<int64_t> axes = c.items("dims").empty() ? std::vector<int64_t>{0, 1} : c.axes(x.rank(), "dims");
+  if (axes.size() != 2) throw Error(ErrorCode::model, "expected two axes, found {}", axes.size());
+  const auto [first, second] = std::minmax(axes[0], axes[1]);
+  for (int64_t turns = mod(c.known("k"), 4).constant_term(); turns > 0; --turns)
+    x = move_axis(c.b, move_axis(c.b, reverse(c.b, x, axes[1]), second, first), first + 1, second);
+  return x;
+}
+
+Result triangle_positions(Call& c) {
+  const Dims shape{c.integer("row"), c.integer("col")};
+  require_sizes(c.b, shape, "the shape");
+  const Triangle kept = c.name.starts_with("tril") ? Triangle::lower : Triangle::upper;
+  return cast(c.b,
+              nonzero(c.b, triangle(c.b, fill(c.b, shape, constant(DType::boolean, 1)), kept, c.integer("offset"))),
+              c.dtype(DType::i64));
+}
+
 Result roll(Call& c) {
   const Dims shifts = c.integers("shifts"), given = c.integers("dims"), axes = given.empty() ? Dims{0} : given;
   expect_count(shifts, std::ssize(axes), "the shifts");
@@ -143,6 +162,8 @@ Result fill_diagonal(Call& c) {
 const OperatorFamily kFamily{
     {"flip(Tensor self, int[] dims)", flip},
     {"fliplr|flipud(Tensor self)", flip},
+    {"rot90(Tensor self, int k=1, int[] dims=[])", rotate},
+    {"tril_indices|triu_indices(int row, int col, int offset=0, *, int? dtype=None)", triangle_positions},
     {"roll(Tensor self, int[] shifts, int[] dims=[])", roll},
     {"repeat|tile(Tensor self, int[] repeats)", repeat},
     {"repeat_interleave(Tensor repeats, *, int? output_size=None)", repeat_each},

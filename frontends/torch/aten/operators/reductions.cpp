@@ -123,7 +123,8 @@ Result distance(Call& c) {
   Value first = c.tensor("x1"), second = c.tensor("x2");
   if (c.name == "cdist") first = unsqueeze(c.b, first, -2), second = unsqueeze(c.b, second, -3);
   const double shift = c.has("eps") ? c.number("eps") : 0;
-  const Value apart = elementwise(c.b, {first, second}, [&](const Exprs& e) { return e[0] - e[1] + shift; });
+  const Value apart = elementwise(c.b, {first, second},
+                                  [&](const Exprs& e) { return cast(e[0] - e[1], float_type(e[0].type())) + shift; });
   const AxisSet axes = c.name == "dist" ? axes_from(apart.rank(), 0) : one_axis(apart.rank(), -1);
   return finished(c, vector_norm(c.b, apart, axes, c.number("p")), axes);
 }
@@ -143,10 +144,32 @@ Result running_total(Call& c) {
   return cast(c.b, x.rank() == 0 ? x : cumulative(c.b, x, c.axis(x.rank()), how), c.dtype(x.dtype()));
 }
 
+// Of equal elements, the later counts.
+Result running_extreme(Call& c) {
+  const Value x = c.tensor();
+  if (x.rank() == 0) return Values{x, c.b.scalar(Dim(0))};
+  const Value steps = move_axis(c.b, x, c.axis(x.rank()), 0);
+  const Dims shape = removed(steps.shape(), 0);
+  const bool is_max = c.name == "cummax";
+  const Values initial{fill(c.b, shape, is_max ? lowest(x.dtype()) : highest(x.dtype())), fill(c.b, shape, Dim(0))};
+  const Values all = c.b.loop(steps.dim(0), initial, [&](const Dim& step, const Values& best) {
+    const Value next = pick(c.b, steps, 0, step);
+    const auto choose = [&](size_t part) {
+      return c.b.map(shape, [&](const Dims& i) {
+        const Expr wins = is_nan(next[i]) | (is_max ? next[i] >= best[0][i] : next[i] <= best[0][i]);
+        return select(wins, part == 0 ? next[i] : step, best[part][i]);
+      });
+    };
+    const Values chosen{choose(0), choose(1)};
+    return Builder::Iteration{chosen, chosen};
+  });
+  return Values{move_axis(c.b, all[2], 0, c.axis(x.rank())), move_axis(c.b, all[3], 0, c.axis(x.rank()))};
+}
+
 Result differences(Call& c) {
   Objects parts;
   for (const char* name : {"prepend", "self", "append"})
-    if (c.has(name)) parts.push_back(c[name]);
+    if (c.has(name) && (c.known("n") > 0 || name == std::string_view("self"))) parts.push_back(c[name]);
   Value x = c.context.read(call_operator(c.context, "cat", {{Tuple(parts), c["dim"]}}).as<TensorRef>("a tensor"));
   const int64_t axis = c.axis(x.rank());
   for (int64_t order = 0; order < c.known("n"); ++order) {
@@ -186,6 +209,7 @@ const OperatorFamily kFamily{
     {"pairwise_distance(Tensor x1, Tensor x2, float p=2, float eps=1e-06, bool keepdim=False)", distance, kInFloat32},
     {"cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08)", cosine_similarity, kInFloat32},
     {"cumsum|cumprod(Tensor self, int dim, *, int? dtype=None)", running_total, kInFloat32},
+    {"cummax|cummin(Tensor self, int dim)", running_extreme, kInFloat32},
     {"diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None)", differences},
 };
 

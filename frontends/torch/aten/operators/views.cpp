@@ -7,6 +7,7 @@
 #include "compiler/operators/operands.h"
 #include "compiler/operators/reshape.h"
 #include "frontends/torch/aten/call.h"
+#include "frontends/torch/aten/table.h"
 
 namespace pliant::torch_import {
 namespace {
@@ -178,6 +179,33 @@ Result diagonal(Call& c) {
   return c.context.view(c.ref(), {joined(removed(removed(shape, second), first), {length}), source}, Strides::unknown);
 }
 
+Result with_strides(Call& c) {
+  if (c.ref().steps || c.ref().strides != Strides::dense)
+    throw Error(ErrorCode::unsupported, "expected a contiguous tensor that is no view; clone() it first");
+  const Dims shape = c.integers("size"), strides = c.integers("stride");
+  const Dim count = product(c.shape()), offset = c.has("storage_offset") ? c.integer("storage_offset") : 0;
+  expect_count(strides, std::ssize(shape), "the strides");
+  require_sizes(c.b, joined(joined(shape, strides), {offset}), "the sizes and strides");
+  Dim room = count - 1 - offset, fits = less_equal(0, room);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    fits = both(
+        fits, less_equal(strides[axis], select(less(1, shape[axis]), floor_div(room, shape[axis] - 1), strides[axis])));
+    room = room - (shape[axis] - 1) * strides[axis];
+  }
+  c.b.require(either(equal(product(shape), 0), fits), "the sizes and strides reach past the {} elements of the tensor",
+              {count});
+  const auto source = [=](const Dims& index) {
+    return Dims{std::inner_product(index.begin(), index.end(), strides.begin(), offset)};
+  };
+  return c.context.view(viewed_as(c.context, c.ref(), {count}), {shape, source}, Strides::unknown);
+}
+
+// "permute_copy" is "permute", and then a copy.
+Result copy_of_view(Call& c) {
+  return c.context.read(
+      call_operator(c.context, c.name.substr(0, c.name.rfind('_')), {c.items("...")}).as<TensorRef>("a tensor"));
+}
+
 Result at_least(Call& c) {
   Dims shape = c.shape();
   while (std::ssize(shape) < c.spatial_rank()) shape = inserted(shape, shape.size() == 2 ? 2 : 0, 1);
@@ -203,6 +231,10 @@ const OperatorFamily kFamily{
     {"__getitem__(Tensor self, int index, *, int dim=0)", select_position},
     {"slice(Tensor self, int dim=0, int? start=None, int? end=None, int step=1)", slice_axis},
     {"narrow(Tensor self, int dim, Operand start, int length)", narrow},
+    {"as_strided(Tensor self, int[] size, int[] stride, int? storage_offset=None)", with_strides},
+    {"alias_copy|diagonal_copy|expand_copy|narrow_copy|permute_copy|select_copy|slice_copy|squeeze_copy|t_copy|"
+     "transpose_copy|unfold_copy|unsqueeze_copy|view_copy(...)",
+     copy_of_view},
     {"unfold(Tensor self, int dimension, int size, int step)", windows},
     {"diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1)", diagonal},
 };

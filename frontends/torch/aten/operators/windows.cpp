@@ -1,5 +1,6 @@
 // Convolution and pooling. Their input may lack the batch axis.
 #include "compiler/operators/convolution.h"
+#include "compiler/operators/normalization.h"
 #include "compiler/operators/operands.h"
 #include "compiler/operators/pooling.h"
 #include "compiler/operators/reduce.h"
@@ -65,6 +66,7 @@ Result pool(Call& c) {
   const Window window = window_in(c, c.integers("kernel_size", c.spatial_rank()));
   return with_batch_axis(c.b, c.tensor(), window.rank() + 2, [&](Value x) {
     checked(c.b, window, x);
+    if (c.name_has("avg")) x = in_working_type(c.b, x);
     if (c.has("divisor_override")) {
       if (window.ceil_mode) throw Error(ErrorCode::unsupported, "`divisor_override` is not supported with `ceil_mode`");
       const Expr factor =

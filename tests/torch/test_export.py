@@ -1,0 +1,117 @@
+"""What only torch.export writes: its control flow, assertions and constraints."""
+
+import numpy as np
+import pytest
+import torch
+from routes import Function, assert_same, check, compiled, randn
+from torch import nn
+from torch._higher_order_ops import map as map_rows
+from torch._higher_order_ops import scan
+
+import pliant
+
+
+def chooses(x):
+    return torch.cond(x.sum() > 0, lambda x: (x.sin(), x + 1), lambda x: (x.cos(), x * 2), (x,))
+
+
+def halves(x):
+    return torch.while_loop(lambda n, x: x.abs().max() > 0.01, lambda n, x: (n + 1, x / 2), (torch.tensor(0), x))
+
+
+def scans(x):
+    return scan(lambda h, row: ((h * 0.5 + row).tanh(), h.sum()), x[0] * 0, x)
+
+
+def maps(x):
+    return map_rows(lambda row, first: row.softmax(0) + first, x, x[0] * 2)
+
+
+def sizes_from_data(x):
+    count = (x > 0).sum().item()
+    torch._check(count >= 0)
+    return x.new_ones(count), x[x > 0], x.size(0) // 2 + 1, x * x.size(1) ** -0.5
+
+
+def without_gradients(x):
+    with torch.enable_grad():
+        y = x + 1
+    return y, {"shape": x.size(0) > 3, "none": None}
+
+
+@pytest.mark.parametrize("function", [chooses, halves, scans, maps, sizes_from_data, without_gradients])
+def test_function(function):
+    check(Function(function), "export", [*randn((5, 4), (2, 3), (30, 7)), torch.ones(3, 2), -torch.ones(3, 2)])
+
+
+def test_assertions_are_kept():
+    def bounded(x):
+        count = x.sum().item()
+        torch._check(count >= 0)
+        torch._check(count <= 5)
+        return torch.ones(count)
+
+    model = check(Function(bounded), "export", [torch.tensor([1, 2])])
+    with pytest.raises(pliant.RunError, match="<= 5"):
+        model.run([np.array([3, 4])])
+
+
+def load(module, example, dynamic_shapes, folder):
+    torch.export.save(torch.export.export(module, example, dynamic_shapes=dynamic_shapes), folder / "model.pt2")
+    return pliant.load(folder / "model.pt2")
+
+
+class Pairs(nn.Module):
+    def forward(self, x, y):
+        return x + y[1:].view(-1, 2).sum(1)
+
+
+def test_ranges_and_derived_sizes_are_checked(tmp_path):
+    size = torch.export.Dim("size", min=3, max=8)
+    model = load(Pairs(), tuple(randn(4, 9)), ({0: size}, {0: 2 * size + 1}), tmp_path)
+    inputs = randn(7, 15)
+    assert_same(model.run(inputs), Pairs()(*inputs))
+    for sizes, message in [
+        ((2, 5), "at least 3, found 2"),
+        ((9, 19), "at most 8, found 9"),
+        ((4, 11), "to be 9, found 11"),
+    ]:
+        with pytest.raises(pliant.RunError, match=message):
+            model.run(randn(*sizes))
+
+
+def test_a_branch_on_a_size_is_guarded():
+    model = check(Function(lambda x: x + 1 if x.size(0) % 3 == 0 else x), "export", randn(6, 9, 3))
+    with pytest.raises(pliant.RunError, match="exported for inputs with"):
+        model.run(randn(7))
+
+
+class Nested(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("unsaved", torch.randn(2, 3).t(), persistent=False)
+        self.plain = torch.randn(2)
+
+    def forward(self, batch, times=1, mask=None):
+        return {"sum": (batch["a"][0] + batch["b"]) * times, "both": [self.unsaved, self.plain]}
+
+
+def test_nested_and_constant_inputs(tmp_path):
+    a, b = randn(3, 3)
+    model = load(Nested(), ({"a": [a], "b": b}, 3, None), None, tmp_path)
+    assert [port.name for port in model.inputs] == ["batch.a.0", "batch.b", "times", "mask"]
+    assert [port.name for port in model.outputs] == ["output.sum", "output.both.0", "output.both.1"]
+    assert_same(model.run([a, b])[0], (a + b) * 3)
+    with pytest.raises(pliant.RunError, match='one value of input "times"'):
+        model.run([a, b, np.int64(4)])
+
+
+def test_constants_and_strided_buffers():
+    module = Nested()
+    check(nn.Sequential(Function(lambda x: {"a": [x], "b": x}), module), "export", randn(3, 5, 1))
+
+
+def test_a_frozen_length_is_refused_at_other_lengths():
+    model = compiled(nn.GRU(2, 3), "export", randn((4, 2, 2)))
+    with pytest.raises(pliant.InputError, match="found"):
+        model.run(randn((5, 2, 2)))

@@ -1,0 +1,310 @@
+"""Each family of operators, traced, against eager PyTorch at three shapes."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from routes import Function, check, compiled
+
+import pliant
+
+
+def whole(x):
+    return (x * 4).long()
+
+
+def images(x):
+    return x.view(1, 1, *x.shape)
+
+
+def bags(x, mode):
+    return F.embedding_bag(whole(x[:, 0]).abs() % 3, x[:3], torch.tensor([0, 2, 2]), mode=mode, padding_idx=1)
+
+
+def scattered(x, how, include_self):
+    return x[:3].scatter_reduce(0, whole(x).abs() % 2, x, how, include_self=include_self)
+
+
+OPERATORS = {
+    "promotion": lambda x: (
+        whole(x) + 1.5,
+        whole(x).int() * x.sum(),
+        x + x.sum().double(),
+        (x > 0) + (x < 1),
+        (x > 0) * 2,
+        whole(x).to(torch.uint8) - whole(x).to(torch.int8),
+        x.half().mul(3).add(x.bfloat16()),
+    ),
+    "division": lambda x: (
+        whole(x) / 3,
+        whole(x) // -3,
+        whole(x) % -3,
+        whole(x).fmod(3),
+        x // 0.1,
+        x % 0.3,
+        torch.div(whole(x), 3, rounding_mode="trunc"),
+        2 / x,
+        1 - x,
+    ),
+    "powers": lambda x: (
+        x**2,
+        x.abs() ** 0.5,
+        x**-1,
+        2**x,
+        whole(x) ** 3,
+        x.square(),
+        x.abs().rsqrt(),
+        x.exp2(),
+        x.abs().log2(),
+        x.abs().log10(),
+    ),
+    "rounding": lambda x: (
+        x.round(),
+        x.round(decimals=1),
+        x.floor(),
+        x.ceil(),
+        x.trunc(),
+        x.frac(),
+        x.sign(),
+        x.clamp(-0.5),
+        x.clamp(x[0], x[0] + 1),
+    ),
+    "functions": lambda x: (
+        x.sin(),
+        x.arctan(),
+        x.asinh(),
+        x.erf(),
+        x.erfc(),
+        x.expm1(),
+        x.sigmoid().logit(),
+        x.sinc(),
+        x.atan2(x[0]),
+        x.hypot(x[0]),
+        x.logaddexp(x[0]),
+        x.copysign(x[0]),
+        x.lerp(x[0], 0.7),
+        x.addcmul(x, x, value=2),
+    ),
+    "special_values": lambda x: (
+        x.log().isnan(),
+        (1 / x.relu()).isinf(),
+        x.log().isfinite(),
+        (x.log() / x.floor()).nan_to_num(1, 2, 3),
+        x.log().fmax(x),
+        x.log().nansum(0),
+        x.log().argmax(1),
+        x.isclose(x[0]),
+    ),
+    "logic": lambda x: (
+        (x > 0) & ~(x > 1),
+        (x >= 0) ^ (x != x[0]),
+        whole(x) | 3,
+        whole(x).abs() << 2,
+        x.relu().logical_or(x > 5),
+        torch.where(x > 0, x, 0),
+        torch.where(x > 0, 1.0, 2),
+    ),
+    "creation": lambda x: (
+        torch.arange(x.size(0)),
+        torch.arange(1, x.size(1), 0.5),
+        torch.linspace(0, 1, x.size(0)),
+        torch.eye(x.size(0)),
+        x.new_full((x.size(1),), 3),
+        torch.full(x.shape, 2),
+        torch.ones_like(x, dtype=torch.bool),
+    ),
+    "slices": lambda x: (
+        x[1:-1:2],
+        x[-100:2, 3:1],
+        x[..., None, -1],
+        x[:, -3:],
+        x.narrow(0, -2, 2),
+        x.unfold(1, 3, 2),
+        x.diagonal(-1),
+        x.tensor_split(3)[1],
+        x.split([1, x.size(1) - 1], 1)[1],
+    ),
+    "shapes": lambda x: (
+        x.T.reshape(-1),
+        x[None].movedim(0, -1),
+        x[:, :4].unflatten(1, (2, -1)).permute(2, 0, 1).flatten(1),
+        x[:1].expand(3, -1, -1),
+        x[:1].squeeze(0),
+        x.mT,
+        x.rot90(3),
+        (x + 1).as_strided((2, 3), (1, 2), 1),
+        torch.permute_copy(x, (1, 0)),
+        *x.hsplit([2]),
+    ),
+    "rearranging": lambda x: (
+        x.flip(0, 1),
+        x.roll((1, -7), (0, 1)),
+        x.roll(3),
+        x.repeat(2, 1, 2),
+        x.tile(2),
+        x.repeat_interleave(2, 1),
+        x.repeat_interleave(whole(x[:, 0]).abs(), 0),
+        x.tril(-1),
+        x[0].diag(1),
+        x.diag_embed(0, 0, 2),
+    ),
+    "joining": lambda x: (
+        torch.cat([x, whole(x)], 1),
+        torch.stack([x, x], -1),
+        torch.vstack([x, x[0]]),
+        torch.hstack([x, x]),
+        *torch.meshgrid(x[0], x[:, 0], indexing="xy"),
+    ),
+    "padding": lambda x: tuple(
+        F.pad(x[None], (2, 1, 1, -1), mode) for mode in ("constant", "reflect", "replicate", "circular")
+    ),
+    "indices": lambda x: (
+        x[x > 0],
+        x[x[:, 0] > 0, 1:],
+        x[[0, -1], [1, 2]],
+        x[None, :, None][[0], :, [0, 0]],
+        x[:, torch.tensor([[0], [2]])],
+        x.relu().nonzero(),
+        *torch.where(x > 0),
+        x.masked_select(x[0] > 0),
+        x.masked_scatter(x > 0, -x),
+    ),
+    "gathers": lambda x: (
+        x.gather(1, x.argsort(1)),
+        x.index_select(0, x[:, 0].argsort()),
+        x.take(whole(x)),
+        x.take_along_dim(x.argmax(0, True), 0),
+        F.one_hot(x.argmax(1)),
+        x.argmax(1).bincount(),
+        *(bags(x, mode) for mode in ("sum", "mean", "max")),
+    ),
+    "scatters": lambda x: (
+        x.scatter(1, x.argsort(1)[:, :2], x),
+        x.scatter(1, x.argmax(1, True), 9),
+        x.index_fill(1, torch.tensor([0, -1]), 2),
+        *(scattered(x, how, own) for how in ("sum", "mean", "amax") for own in (True, False)),
+    ),
+    "reductions": lambda x: (
+        x.sum(),
+        (x > 0).sum(0),
+        x.mean((0, 1), True),
+        x.prod(1),
+        *x.max(1),
+        x.amin(0),
+        x.argmin(),
+        (x > 1).any(1),
+        (x > -1).all(),
+        x.logsumexp(0),
+        x.var(0),
+        x.std(1, correction=0),
+        x.cumsum(0),
+        x.cumprod(1),
+        x.diff(),
+        *whole(x).cummax(1),
+        (x > 0).square(),
+        x.relu().count_nonzero(),
+    ),
+    "norms": lambda x: (
+        x.norm(),
+        x.norm(1, 0),
+        x.norm(3, 1),
+        torch.linalg.vector_norm(x, float("inf")),
+        F.normalize(x),
+        torch._weight_norm(x, x[:, :1], 0),
+        F.cosine_similarity(x, x[:1]),
+        torch.cdist(x, x[:2] + 1),
+        F.pairwise_distance(x, -x),
+    ),
+    "sorting": lambda x: (
+        *whole(x).sort(dim=0, descending=True, stable=True),
+        *x.topk(2, largest=False),
+        *x.kthvalue(2),
+        x.median(),
+        *x.median(0),
+        *whole(x).unique(return_inverse=True, return_counts=True),
+        *(x > 0).long().unique_consecutive(return_counts=True),
+    ),
+    "searching": lambda x: (
+        torch.searchsorted(x.sort()[0], x),
+        torch.bucketize(x, x[0].sort()[0], right=True),
+        torch.isin(whole(x), whole(x[0])),
+    ),
+    "products": lambda x: (
+        x @ x.T,
+        x @ x[0],
+        x[0].outer(x[1]),
+        torch.addmm(x[:, 0], x, x.T, beta=2, alpha=3),
+        torch.einsum("ij,kj->ki", x, x),
+        torch.tensordot(x, x, ([0], [0])),
+        x.trace(),
+        torch.linalg.cross(x[:, :3], x[:, 1:4]),
+    ),
+    "pooling": lambda x: (
+        *F.max_pool2d(images(x), 2, ceil_mode=True, return_indices=True),
+        F.avg_pool2d(images(x), 3, 2, 1, True),
+        *F.adaptive_max_pool2d(images(x), (3, 2), True),
+        F.lp_pool1d(x, 2, 2),
+        F.unfold(images(x), 2, padding=1),
+    ),
+    "resizing": lambda x: (
+        *(
+            F.interpolate(images(x), (7, 3), mode=mode)
+            for mode in ("nearest", "nearest-exact", "bilinear", "bicubic", "area")
+        ),
+        F.interpolate(images(x), scale_factor=1.7, mode="bilinear"),
+        F.interpolate(images(x), (2, 3), mode="bilinear", antialias=True),
+        F.grid_sample(images(x), x[None, None, :, :2], align_corners=True),
+    ),
+    "attention": lambda x: (
+        F.scaled_dot_product_attention(x, x, x, x @ x.T > 9),
+        F.scaled_dot_product_attention(
+            x.expand(1, 4, -1, -1),
+            x.expand(1, 2, -1, -1),
+            x.expand(1, 2, -1, -1),
+            is_causal=True,
+            scale=0.3,
+            enable_gqa=True,
+        ),
+    ),
+    "losses": lambda x: (
+        F.cross_entropy(x, x.argmin(1)),
+        F.mse_loss(x, -x),
+        F.binary_cross_entropy_with_logits(x, x.sigmoid(), pos_weight=x[0].abs()),
+        F.smooth_l1_loss(x, x * 2, reduction="none"),
+        F.huber_loss(x, -x, "sum", 0.5),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_family(name):
+    check(Function(OPERATORS[name]), "trace", [torch.randn(shape) for shape in [(6, 5), (4, 9), (11, 7)]], 2e-5)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: F.embedding(x, torch.ones(3, 2)), "from 0 to 2, found -1"),
+        (lambda x: 6 // (x + 1), "division by zero"),
+        (lambda x: torch.ones(3)[x * 4], "out of range"),
+        (lambda x: x[x > -1].max(), "at least one element"),
+    ],
+)
+def test_what_pytorch_refuses_fails_the_run(function, message):
+    model = compiled(Function(function), "trace", [torch.tensor([0, 0])])
+    with pytest.raises(pliant.RunError, match=message):
+        model.run([torch.tensor([-1, -1])])
+
+
+def test_random_numbers_have_their_distributions():
+    def draw(x):
+        return (
+            torch.rand_like(x),
+            torch.rand_like(x),
+            torch.randn(x.shape),
+            torch.multinomial(x.cumsum(0)[:2], 4000, True),
+        )
+
+    model = compiled(Function(draw), "trace", [torch.ones(4000)])
+    first, second, normal, classes = model.run([torch.ones(4000)])
+    assert first.min() >= 0 and first.max() < 1 and (first != second).mean() > 0.99
+    assert [first.mean(), normal.mean(), normal.std(), classes.mean()] == pytest.approx([0.5, 0, 1, 2 / 3], abs=0.1)

@@ -1,0 +1,110 @@
+"""Files that cannot be compiled say why."""
+
+import json
+import zipfile
+
+import pytest
+import torch
+from routes import ALL, compiled, randn, save
+from torch import nn
+
+import pliant
+
+
+class Unsupported(nn.Module):
+    def forward(self, x):
+        y = torch.lgamma(x)
+        return torch.linalg.inv(y)
+
+
+@pytest.mark.parametrize("route", ALL)
+def test_unsupported_operators_are_listed_with_their_lines(route):
+    line = Unsupported.forward.__code__.co_firstlineno
+    with pytest.raises(pliant.UnsupportedError) as error:
+        compiled(Unsupported(), route, randn((3, 3)), shapes={"x": (3, 3)})
+    assert f"lgamma at test_refusals.py:{line + 1}, linalg_inv at test_refusals.py:{line + 2}" in str(error.value)
+
+
+class Layered(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(3, 2)
+
+    def forward(self, x):
+        return self.layer(x)
+
+
+@pytest.mark.parametrize("route", ["script", "trace"])
+def test_an_error_in_a_layer_cites_the_users_line(route):
+    with pytest.raises(
+        pliant.ModelError, match=rf"linear at test_refusals\.py:{Layered.forward.__code__.co_firstlineno + 1}"
+    ):
+        compiled(Layered(), route, randn((3, 3)), shapes={"x": (3, 4)})
+
+
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_checkpoint(is_zip, tmp_path):
+    torch.save(Layered().state_dict(), tmp_path / "weights.pt", _use_new_zipfile_serialization=is_zip)
+    with pytest.raises(pliant.UnsupportedError, match=r"checkpoint from torch\.save.*torch\.export\.save"):
+        pliant.load(tmp_path / "weights.pt")
+
+
+@pytest.mark.parametrize("route", ALL)
+@pytest.mark.parametrize("layer", [nn.Dropout(), nn.BatchNorm1d(3)])
+def test_training_mode(layer, route, tmp_path):
+    with pytest.raises(pliant.UnsupportedError, match=r"call eval\(\)"):
+        pliant.load(save(layer, route, [tuple(randn((3, 3)))], tmp_path / "model.pt2"), shapes={"input": (3, 3)})
+
+
+class Counting(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.zeros(3, 3))
+
+    def forward(self, x):
+        self.total[0] += x[0]
+        return self.total * 2
+
+
+@pytest.mark.parametrize("route", ALL)
+def test_a_module_that_changes_itself(route):
+    with pytest.raises(pliant.UnsupportedError, match="module's own state"):
+        compiled(Counting(), route, randn((3, 3)), shapes={"x": (3, 3)})
+
+
+def edited(path, name, change):
+    with zipfile.ZipFile(path) as archive:
+        entries = {entry: archive.read(entry) for entry in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for entry, content in entries.items():
+            archive.writestr(entry, change(content) if entry.endswith(name) else content)
+    return path
+
+
+def with_schema_version(content):
+    return json.dumps(json.loads(content) | {"schema_version": {"major": 9, "minor": 0}})
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("model.json", with_schema_version, "expected version 8 of the torch.export schema, found 9"),
+        ("model.json", lambda content: content[:100], "damaged"),
+        (
+            "weights_config.json",
+            lambda content: content.replace(b'"use_pickle": false', b'"use_pickle": true'),
+            "use_pickle",
+        ),
+        ("weight_0", lambda content: content[:-4], "does not fit"),
+    ],
+)
+def test_damaged_program(name, change, message, tmp_path):
+    path = save(Layered(), "export", [tuple(randn((3, 3)))], tmp_path / "model.pt2")
+    with pytest.raises(pliant.Error, match=message):
+        pliant.load(edited(path, name, change))
+
+
+def test_an_executable_keeps_no_folder(tmp_path):
+    compiled(Layered(), "export", randn((2, 3), (4, 3))).save(tmp_path / "model.pliant")
+    content = (tmp_path / "model.pliant").read_bytes()
+    assert b"test_refusals.py" in content and b"tests/torch" not in content
