@@ -19,7 +19,7 @@ get_target_property(dlpack_include dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
 install(FILES ${dlpack_include}/dlpack/dlpack.h DESTINATION ${include_dir}/dlpack)
 
 install(EXPORT pliant NAMESPACE pliant:: FILE pliantConfig.cmake DESTINATION ${cmake_dir})
-write_basic_package_version_file(pliantConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(pliantConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pliantConfigVersion.cmake DESTINATION ${cmake_dir})
 
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}

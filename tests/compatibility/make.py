@@ -1,0 +1,368 @@
+"""Saves the executables that every later build must run, with results from numpy.
+
+    ./dev exec python tests/compatibility/make.py
+
+A file that is already there is left as it is: its worth is that an earlier build wrote it.
+"""
+
+import math
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from saved_calls import Call, write_calls
+
+import pliant
+
+FOLDER = Path(__file__).with_name("format-1")
+
+
+@dataclass
+class Case:
+    model: onnx.ModelProto | str  # A string is text IR.
+    calls: list[Call]  # If the model has state, they are the steps of one stream.
+    options: dict[str, Any] = field(default_factory=dict)
+    library: str | None = None
+
+
+CASES: list[Callable[[], Case]] = []
+
+
+def case(make: Callable[[], Case]) -> Callable[[], Case]:
+    CASES.append(make)
+    return make
+
+
+def normal(*shape: int, seed: int = 0) -> np.ndarray:
+    return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
+
+
+def sigmoid(x: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-x))
+
+
+def graph(text: str, **weights: np.ndarray) -> onnx.ModelProto:
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 21, "ai.onnx.ml" : 3]> graph {text}')
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
+    return model
+
+
+@case
+def control_flow() -> Case:
+    """A loop that ends when the data says so, around a branch."""
+    model = """func @main(%start: i64[], %x: f32[n]) -> ("path", "y") {
+      %last: i64[], %y: f32[n], %path: i64[trips], trips = loop 1000, %start, %x do(t, %k: i64[], %v: f32[n]) {
+        k = read %k
+        %next: i64[], %w: f32[n] = if eq(k // 2 * 2, k) {
+          %half: i64[] = scalars k // 2
+          %turned: f32[n] = map %v[n - 1 - i0]
+          yield %half, %turned
+        } else {
+          %more: i64[] = scalars 3 * k + 1
+          %raised: f32[n] = map %v[i0] + cast<f32>(i0 * t)
+          yield %more, %raised
+        }
+        left = read %next
+        yield %next, %w, %next while le(2, left)
+      }
+      return %path, %y
+    }"""
+
+    def call(start: int, x: np.ndarray) -> Call:
+        k, y, path = start, x, []
+        while k > 1:
+            k, y = (k // 2, y[::-1]) if k % 2 == 0 else (3 * k + 1, y + np.arange(len(x), dtype="f") * len(path))
+            path.append(k)
+        return Call({"start": np.array(start), "x": x}, {"path": np.array(path), "y": y})
+
+    return Case(model, [call(27, normal(19)), call(2, normal(0))])
+
+
+@case
+def containers() -> Case:
+    """Sequences, an optional, a default, and a tensor of any rank."""
+    model = """func @main(%items: sequence<f32[?]>, %maybe: optional<f32[2]>, %any: f32[...],
+                          %usual: f32[2] = f32[2] [5, 6]) -> ("edited", "pair", "shape", "sizes") {
+      count = list_size %items
+      has = present %maybe
+      axes = rank %any
+      %shape: i64[axes] = shape %any
+      %last: f32[n] = list_get %items, count - 1
+      %twice: f32[n] = map 2 * %last[i0]
+      %longer: sequence<f32[?]> = list_insert %items, %twice, 1
+      %edited: sequence<f32[?]> = list_erase %longer, 0
+      %chosen: f32[2] = if has {
+        %given: f32[2] = convert %maybe
+        yield %given
+      } else {
+        yield %usual
+      }
+      %pair: sequence<f32[?]> = list %chosen, %last
+      %sizes: i64[5] = scalars min(n, count), max(n, count), pick(has, n, count), n - count, count - n
+      return %edited, %pair, %shape, %sizes
+    }"""
+
+    def call(items: list[np.ndarray], shape: tuple[int, ...], **maybe: np.ndarray) -> Call:
+        n, count = len(items[-1]), len(items)
+        outputs = {
+            "edited": [2 * items[-1], *items[1:]],
+            "pair": [maybe.get("maybe", np.array([5, 6], "f")), items[-1]],
+            "shape": np.array(shape),
+            "sizes": np.array([min(n, count), max(n, count), n if maybe else count, n - count, count - n]),
+        }
+        return Call({"items": items, "any": normal(*shape), **maybe}, outputs)
+
+    return Case(model, [call([normal(3), normal(0), normal(5)], (2, 1, 3), maybe=normal(2)), call([normal(4)], (7,))])
+
+
+@case
+def strings() -> Case:
+    """String constants, and the library's kernels for text."""
+    model = graph("""(string[n] words, string[n] digits, int64[n] k) =>
+            (string[n] joined, bool[n] is_cat, bool[n] matches, string[n] upper, int64[n] parsed, string[n] printed,
+             string[n, ?] parts, int64[n] counts) <string cat = {"cat"}, string tail = {"-s"}> {
+        joined = StringConcat(words, tail)
+        is_cat = Equal(words, cat)
+        matches = RegexFullMatch<pattern = "c.*">(words)
+        upper = StringNormalizer<case_change_action = "UPPER">(words)
+        parsed = Cast<to = 7>(digits)
+        printed = Cast<to = 8>(k)
+        parts, counts = StringSplit<delimiter = "a">(words)
+    }""")
+    words, digits, k = np.array(["cat", "café", "dog"]), np.array(["12", "-7", "0"]), np.array([5, -40, 2**40])
+    outputs = {
+        "joined": np.strings.add(words, "-s"),
+        "is_cat": words == "cat",
+        "matches": np.strings.startswith(words, "c"),
+        "upper": np.strings.upper(words),
+        "parsed": digits.astype(np.int64),
+        "printed": k.astype(str),
+        "parts": np.stack(np.strings.partition(words, "a")[::2], 1),
+        "counts": np.strings.count(words, "a") + 1,
+    }
+    return Case(model, [Call({"words": words, "digits": digits, "k": k}, outputs)])
+
+
+@case
+def conversions() -> Case:
+    """Numbers to and from text, a table of labels, and the order of strings."""
+    model = graph("""(string[n] text, uint64[n] k) => (float[n] x, double[n] wide, string[n] short, string[n] long,
+                                                    string[n] printed, int64[n] labels, uint64[n] back,
+                                                    string[?] distinct) {
+        x = Cast<to = 1>(text)
+        wide = Cast<to = 11>(text)
+        short = Cast<to = 8>(x)
+        long = Cast<to = 8>(wide)
+        printed = Cast<to = 8>(k)
+        labels = ai.onnx.ml.LabelEncoder<keys_strings = ["1.5", "x"], values_int64s = [4, 5], default_int64 = -1>(text)
+        back = Cast<to = 13>(printed)
+        distinct = Unique(text)
+    }""")
+    text, k = np.array(["1.5", "-0.125"]), np.array([3, 2**64 - 1], np.uint64)
+    x, wide = text.astype("f"), text.astype("d")
+    outputs = {"x": x, "wide": wide, "short": x.astype(str), "long": wide.astype(str), "printed": k.astype(str)}
+    outputs |= {"labels": np.where(text == "1.5", 4, -1), "back": k, "distinct": np.unique(text)}
+    return Case(model, [Call({"text": text, "k": k}, outputs)])
+
+
+@case
+def detection() -> Case:
+    """Of each pair of boxes that nearly coincide, the one with the higher score stays."""
+    model = graph("""(float[1, n, 4] boxes, float[1, 1, n] scores) => (int64[?, 3] kept)
+            <int64[1] most = {9}, float[1] overlap = {0.5}> {
+        kept = NonMaxSuppression(boxes, scores, most, overlap)
+    }""")
+    corners = np.array([0, 0.1, 5, 5.1, 10, 10.1], "f")
+    boxes, scores = corners[:, None] + np.array([0, 0, 1, 1], "f"), normal(6)
+    kept = sorted(scores.reshape(3, 2).argmax(1) + np.arange(0, 6, 2), key=lambda box: -scores[box])
+    inputs = {"boxes": boxes[None], "scores": scores[None, None]}
+    return Case(model, [Call(inputs, {"kept": np.array([[0, 0, box] for box in kept])})])
+
+
+@case
+def products() -> Case:
+    """Weights that are stored packed, and matrices that are packed at run time."""
+    w, bias, filters = normal(7, 37), normal(37), normal(5, 3, 3)
+    model = graph(
+        """(float[m, 7] x, float[7, n] late, float[b, 2, k] p, float[b, k, 3] q, float[1, 3, t] signal) =>
+                (float[m, 37] dense, float[m, n] plain, float[b, 2, 3] batched, float[1, 5, t] filtered) {
+            dense = Gemm(x, w, bias)
+            plain = MatMul(x, late)
+            batched = MatMul(p, q)
+            filtered = Conv<pads = [1, 1]>(signal, filters)
+        }""",
+        w=w,
+        bias=bias,
+        filters=filters,
+    )
+
+    def call(size: int) -> Call:
+        x, late, signal = normal(size, 7), normal(7, size + 1), normal(1, 3, size)
+        p, q = normal(3, 2, size), normal(3, size, 3)
+        patches = np.lib.stride_tricks.sliding_window_view(np.pad(signal, [(0, 0), (0, 0), (1, 1)]), 3, 2)
+        filtered = np.einsum("nctk,fck->nft", patches, filters)
+        return Call(
+            {"x": x, "late": late, "p": p, "q": q, "signal": signal},
+            {"dense": x @ w + bias, "plain": x @ late, "batched": p @ q, "filtered": filtered},
+        )
+
+    return Case(model, [call(1), call(18)])
+
+
+@case
+def arithmetic() -> Case:
+    """The operations of kernel descriptions, whose numbers a file holds."""
+    same = ["floor", "ceil", "round", "sqrt", "exp", "expm1", "log", "log1p", "abs"]
+    same += [f"{arc}{name}{h}" for arc in ("", "a") for name in ("sin", "cos", "tan") for h in ("", "h")]
+    same.remove("acosh")
+    formulas: dict[str, Callable[..., np.ndarray]] = {f"{f}(x)": lambda x, k, f=f: getattr(np, f)(x) for f in same}
+    formulas |= {
+        "acosh(x + 1)": lambda x, k: np.acosh(x + 1),
+        "sigmoid(-x) / erf(x)": lambda x, k: sigmoid(-x) / np.vectorize(math.erf, "f")(x),
+        "pow(x, 1 - x) * min(x, 0.5) + max(x, 0.5)": lambda x, k: x ** (1 - x) * x.clip(max=0.5) + x.clip(0.5),
+        "select((x < 0.3) | (k != 2) & (k <= 5), x, -x)": lambda x, k: np.where((x < 0.3) | (k != 2) & (k <= 5), x, -x),
+        "cast<f32>(bit_xor(shift_left(k, 3), bit_not(shift_right(k, 1))))": lambda x, k: (k << 3) ^ ~(k >> 1),
+        "cast<f32>(-k // 3 + k / 2 * rem(k, 4))": lambda x, k: -k // 3 + k // 2 * (k % 4),
+        "cast<f32>(bitcast<u32>(x) & 255) + cast<f32>(k == 3)": lambda x, k: (x.view("u4") & 255) + (k == 3),
+        "%x[check_index(-k - 1, n)] + load_if(%x[i0 - 1], 1 <= i0)": lambda x, k: x[-k - 1] + np.append(0, x[:-1]),
+        "reduce_sum(i1 < n, %x[i1] * x) + reduce_product(i2 < 2, %x[i2])": lambda x, k: x.sum() * x + x[:2].prod(),
+        "reduce_max(i1 < n, %x[i1] * x) - reduce_min(i2 < n, %x[i2])": lambda x, k: x.max() * x - x.min(),
+    }
+    nodes = [f"%y{i}: f32[n] = map let x = %x[i0], k = %k[i0] in {text}" for i, text in enumerate(formulas)]
+    results = ", ".join(f"%y{i}" for i in range(len(formulas)))
+    model = "\n".join(["func @main(%x: f32[n], %k: i64[n]) {", *nodes, f"return {results}", "}"])
+    x, k = np.linspace(0.05, 0.95, 20, dtype="f"), np.arange(20)[::-1] // 2
+    outputs = {f"output{i}": formula(x, k).astype("f") for i, formula in enumerate(formulas.values())}
+    return Case(model, [Call({"x": x, "k": k}, outputs)])
+
+
+@case
+def library() -> Case:
+    """Kernels that a file names and the runtime provides, and sizes that depend on the data."""
+    model = graph("""(float[n] x, int64[n] k, float[3, 3] square, float[1, t, 1] wave) =>
+            (float[3] best, int64[3] places, int64[1, ?] found, int64[?] distinct, float determinant,
+             float[1, t, 2] spectrum, double[5] uniform, double[5] gauss, float16[n] half) <int64[1] three = {3}> {
+        best, places = TopK(x, three)
+        found = NonZero(k)
+        distinct = Unique(k)
+        determinant = Det(square)
+        spectrum = DFT(wave)
+        uniform = RandomUniform<shape = [5], dtype = 11, seed = 7.0>()
+        gauss = RandomNormal<shape = [5], dtype = 11, seed = 7.0>()
+        half = Cast<to = 10>(x)
+    }""")
+    x, k, square, wave = normal(6), np.array([4, 0, -1, 4, 0, 2]), normal(3, 3), normal(1, 6, 1)
+    spectrum = np.fft.fft(wave, axis=1)
+    outputs = {
+        "best": -np.sort(-x)[:3],
+        "places": np.argsort(-x)[:3],
+        "found": np.array(np.nonzero(k)),
+        "distinct": np.unique(k),
+        "determinant": np.array(np.linalg.det(square)),
+        "spectrum": np.concatenate([spectrum.real, spectrum.imag], 2),
+        "uniform": np.random.RandomState(7).random_sample(5),
+        "gauss": np.random.RandomState(7).standard_normal(5),
+        "half": x.astype(np.float16),
+    }
+    return Case(model, [Call({"x": x, "k": k, "square": square, "wave": wave}, outputs)])
+
+
+@case
+def calls() -> Case:
+    """Recursion, and an import that is linked into the file."""
+    library = """func @squash(%x: f32[n]) {
+      %y: f32[n] = map tanh(%x[i0])
+      return %y
+    }"""
+    model = """import @squash(%x: f32[n]) -> (%y: f32[n])
+
+    func @tree(%depth: i64[], %x: f32[n]) -> ("y") {
+      depth = read %depth
+      %y: f32[n] = if le(depth, 0) {
+        %leaf: f32[n] = call @squash(%x)
+        yield %leaf
+      } else {
+        %less: i64[] = scalars depth - 1
+        %left: f32[n] = call @tree(%less, %x)
+        %right: f32[n] = call @tree(%less, %left)
+        %sum: f32[n] = map %left[i0] + 0.5 * %right[i0]
+        yield %sum
+      }
+      return %y
+    }"""
+
+    def tree(depth: int, x: np.ndarray) -> np.ndarray:
+        if depth == 0:
+            return np.tanh(x)
+        left = tree(depth - 1, x)
+        return left + 0.5 * tree(depth - 1, left)
+
+    x = normal(21)
+    return Case(model, [Call({"depth": np.array(d), "x": x}, {"y": tree(d, x)}) for d in (0, 3)], library=library)
+
+
+@case
+def recurrent_state() -> Case:
+    """A GRU whose hidden state goes from call to call."""
+    w, r = normal(1, 18, 4), normal(1, 18, 6)
+    model = graph(
+        "(float[seq, batch, 4] x) => (float[seq, 1, batch, 6] y) { y = GRU<hidden_size = 6>(x, w, r) }", w=w, r=r
+    )
+    (wz, wr, wh), (rz, rr, rh) = np.split(w[0].T, 3, 1), np.split(r[0].T, 3, 1)
+    h, steps = np.zeros((2, 6), "f"), []
+    for chunk in normal(3, 2, 4), normal(1, 2, 4), normal(5, 2, 4):
+        y = []
+        for x in chunk:
+            keep, reset = sigmoid(x @ wz + h @ rz), sigmoid(x @ wr + h @ rr)
+            h = (1 - keep) * np.tanh(x @ wh + (reset * h) @ rh) + keep * h
+            y.append([h])
+        steps.append(Call({"x": chunk}, {"y": np.array(y)}))
+    return Case(model, steps, {"stateful": True})
+
+
+@case
+def cache_state() -> Case:
+    """A cache that grows in place, and attention over it."""
+    model = graph("""(float[n, 4] x, float[seen, 4] past) => (float[n, 4] y, float[total, 4] present) {
+        present = Concat<axis = 0>(past, x)
+        keys = Transpose(present)
+        scores = MatMul(x, keys)
+        weights = Softmax(scores)
+        y = MatMul(weights, present)
+    }""")
+    present, steps = np.zeros((0, 4), "f"), []
+    for x in normal(2, 4), normal(1, 4), normal(40, 4):
+        present = np.concatenate([present, x])
+        weights = np.exp(x @ present.T)
+        steps.append(Call({"x": x}, {"y": weights / weights.sum(1, keepdims=True) @ present}))
+    return Case(model, steps, {"state": {"present": "past"}})
+
+
+def write_source(model: onnx.ModelProto | str, stem: Path) -> Path:
+    path = stem.with_suffix(".pir" if isinstance(model, str) else ".onnx")
+    path.write_bytes(model.encode() if isinstance(model, str) else model.SerializeToString())
+    return path
+
+
+def save(saved: Case, path: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        link = [write_source(saved.library, Path(folder, "library"))] if saved.library else []
+        model = pliant.load(write_source(saved.model, Path(folder, "model")), link=link, **saved.options)
+        model.save(path)
+    write_calls(path.with_suffix(".npz"), saved.calls)
+    if saved.options:
+        stream = model.stream()
+        stream.run(saved.calls[0].inputs)
+        path.with_suffix(".state").write_bytes(stream.save())
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for make in CASES:
+        if not (path := FOLDER / f"{make.__name__}.pliant").exists():
+            save(make(), path)
+            print(f"saved {path.name}")

@@ -1,0 +1,73 @@
+"""Files that earlier builds saved still give their results. If this fails, mend the runtime and never the files."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from saved_calls import read_calls
+
+import pliant
+
+HERE = Path(__file__).parent
+EXECUTABLES = sorted(HERE.glob("format-*/*.pliant"))
+
+
+def named(path):
+    return f"{path.parent.name}/{path.stem}"
+
+
+def assert_same(found, expected):
+    if isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair)
+    elif expected.dtype.kind == "f":
+        assert_allclose(found, expected, rtol=1e-5, atol=1e-5, strict=True)
+    else:
+        assert_array_equal(found, expected.astype(object) if expected.dtype.kind == "U" else expected, strict=True)
+
+
+def replay(runner, calls):
+    assert calls
+    for call in calls:
+        assert [port.name for port in runner.outputs] == list(call.outputs)
+        assert_same(runner.run(call.inputs), list(call.outputs.values()))
+
+
+@pytest.mark.parametrize("path", EXECUTABLES, ids=named)
+def test_an_executable_gives_its_saved_results(path):
+    model = pliant.load(path)
+    replay(model.stream() if path.with_suffix(".state").exists() else model, read_calls(path.with_suffix(".npz")))
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("format-*/*.state")), ids=named)
+def test_a_stream_goes_on_from_the_state_saved_after_its_first_call(path):
+    stream = pliant.load(path.with_suffix(".pliant")).stream()
+    stream.restore(path.read_bytes())
+    replay(stream, read_calls(path.with_suffix(".npz"))[1:])
+
+
+@pytest.mark.parametrize("isa", ["avx2", "portable"])
+def test_a_lesser_cpu_gives_the_same_results(isa):
+    """The variable is read once, so this takes another process."""
+    command = [sys.executable, "-m", "pytest", "--quiet", __file__, "-k", "saved_results or goes_on"]
+    subprocess.run(command, env=os.environ | {"PLIANT_ISA": isa}, check=True)
+
+
+@pytest.mark.parametrize(
+    ("sources", "definition", "use"),
+    [
+        ("vm/opcodes.h", r"^  X\(\d+, (\w+),", r"^ *\d+  (?:[rt\d, ]* = )?(\w+)"),
+        ("ops/*/*", r'(?:\bkernel<.*?>\(|string_view k\w+ = )"(\w+)"', r"^ *\d+  kernel (?!fused\d)(\w+)"),
+    ],
+    ids=["opcode", "named kernel"],
+)
+def test_the_saved_files_use_every(cli, sources, definition, use):
+    code = "".join(path.read_text() for path in HERE.parents[1].glob(sources))
+    listings = "".join(cli("inspect", path, "--bytecode") for path in EXECUTABLES)
+    defined, used = re.findall(definition, code, re.MULTILINE), re.findall(use, listings, re.MULTILINE)
+    assert used
+    assert set(used) == set(defined), "add a case to make.py"
