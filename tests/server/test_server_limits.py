@@ -25,6 +25,15 @@ def test_the_size_and_nesting_of_a_body(serve):
     assert infer(server, "negate", 1) == (200, [-1])
 
 
+def test_the_head_and_the_id_of_a_request(serve):
+    server = serve("negate")
+    assert server.ask("/" + "a" * 9000)[0] == 414
+    assert server.ask("/v2", headers={"Long": "a" * 9000})[0] == 400
+    assert server.ask("/v2", headers={f"Header-{i}": "a" for i in range(101)})[0] == 400
+    assert_refused(infer(server, "negate", 1, sequence_id="a" * 257), 400, "up to 256 bytes")
+    assert infer(server, "negate", 1) == (200, [-1])
+
+
 def test_the_memory_and_time_of_a_run(serve):
     server = serve("zeros", "count", "--memory-limit", "1MiB", "--timeout", 1)
     assert_refused(infer(server, "zeros", 1 << 38, datatype="INT64"), 413, "memory limit of 1048576")
