@@ -14,6 +14,16 @@ install(CODE "set(library \"${CMAKE_INSTALL_LIBDIR}/$<TARGET_FILE_NAME:pliant>\"
               file(RPATH_REMOVE FILE \"\$ENV{DESTDIR}\${library}\")")
 install(FILES include/pliant.h include/pliant.hpp DESTINATION ${include_dir})
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
+# The library holds code of libstdc++, fmt and others. The records of a finished build say whose.
+find_package(Python REQUIRED COMPONENTS Interpreter)
+cmake_path(GET CMAKE_MAKE_PROGRAM PARENT_PATH ninja_dir)
+set(licenses ${CMAKE_CURRENT_BINARY_DIR}/third-party)
+install(CODE "file(REMOVE_RECURSE [[${licenses}]])
+              execute_process(COMMAND [[${CMAKE_COMMAND}]] -E env [[PATH=${ninja_dir}]] [[${Python_EXECUTABLE}]]
+                                      [[${PROJECT_SOURCE_DIR}/embed/python/distribution/licenses.py]]
+                                      [[${PROJECT_BINARY_DIR}]] pliant [[${licenses}]]
+                              COMMAND_ERROR_IS_FATAL ANY)")
+install(DIRECTORY ${licenses} TYPE DOC)
 
 get_target_property(dlpack_include dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
 install(FILES ${dlpack_include}/dlpack/dlpack.h DESTINATION ${include_dir}/dlpack)

@@ -59,6 +59,21 @@ def test_the_package_names_no_folder_of_this_machine(prefix):
     assert not [path for path in descriptions if re.search(r'[="; ]/\w', path.read_text())]
 
 
+@pytest.mark.parametrize(
+    ("package", "words"),
+    [
+        ("dlpack", "Apache License"),
+        ("flatbuffers", "Apache License"),
+        ("fmt", "Victor Zverovich"),
+        ("libstdcxx", "GCC RUNTIME LIBRARY EXCEPTION"),
+        ("xbyak", "MITSUNARI"),
+        ("xxhash", "Yann Collet"),
+    ],
+)
+def test_the_package_has_the_licences_of_the_code_in_it(prefix, package, words):
+    assert any(words in path.read_text() for path in prefix.glob(f"share/doc/pliant/third-party/{package}*/*"))
+
+
 def test_the_c_sample_builds_with_pkg_config(library, executable, tmp_path):
     flags = outside("pkg-config", "--cflags", "--libs", "pliant", PKG_CONFIG_PATH=str(library.parent / "pkgconfig"))
     outside("gcc", "-std=c99", *STRICT, ROOT / "samples/run_model.c", *flags.split(), "-o", tmp_path / "run_model")

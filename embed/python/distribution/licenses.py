@@ -1,5 +1,6 @@
-"""Collects the licences of the conda packages whose code is in the wheel."""
+"""Collects the licences of the conda packages whose code is in the wheel, or in the installed library."""
 
+import argparse
 import json
 import os
 import shutil
@@ -66,5 +67,15 @@ def copy_licenses(used: set[Path], folder: Path) -> None:
             for file, text in _texts(package, environment).items():
                 (folder / name / file).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(text, folder / name / file)
-    heading = "This wheel holds code from these packages of conda-forge, whose recipes say where their sources are.\n\n"
+    heading = "Pliant holds code from these packages of conda-forge, whose recipes say where their sources are.\n\n"
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "INDEX").write_text(heading + "".join(sorted(index)))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="CMake's build folder")
+    parser.add_argument("target", help="what has been built there")
+    parser.add_argument("destination", type=Path, help="the folder that gets the licences")
+    given = parser.parse_args()
+    copy_licenses(build_inputs(given.build.resolve(), [given.target]), given.destination)
