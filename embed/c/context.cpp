@@ -76,7 +76,7 @@ pliant_status pliant_context_set_timeout(pliant_context* context, double seconds
     if (std::isnan(seconds) || seconds < 0) throw Error(ErrorCode::usage, "{} seconds is no time limit", seconds);
     const auto turn = required(context, "context")->enter();
     context->limits.timeout.reset();
-    if (seconds > 0) context->limits.timeout.emplace(seconds);
+    if (std::isfinite(seconds)) context->limits.timeout.emplace(seconds);
   });
 }
 

@@ -39,7 +39,7 @@ struct RunArguments {
 // Runs the context's model, through `stream` unless that is null.
 void run(pliant_context& context, Stream* stream, const RunArguments& arguments);
 
-// None for a tensor of no type. Errors name the port.
+// None for a tensor of all zeros. Errors name the port.
 Datum read_input(const DLTensor& tensor, std::string_view name);
 
 }  // namespace c

@@ -24,8 +24,12 @@ DLTensor view_of(const Datum& argument, pliant_call& call) {
   if (tensor->dtype() != DType::string) return call.exported.emplace_back(*tensor).view();
 
   const Tensor texts = Tensor::allocate(DType::u64, tensor->shape());
-  for (size_t i = 0; const std::string& text : tensor->elements<std::string>())
+  for (size_t i = 0; const std::string& text : tensor->elements<std::string>()) {
+    if (text.find('\0') != std::string::npos)
+      throw Error(ErrorCode::unsupported, "a function in C cannot take the string {:.100?}, which has a zero byte",
+                  text);
     texts.elements<const char*>()[i++] = text.c_str();
+  }
   DLTensor view = call.exported.emplace_back(texts).view();
   view.dtype = to_dlpack(DType::string);
   return view;

@@ -2,6 +2,7 @@
 #include "ops/bind.h"
 #include "serialize/dlpack.h"
 #include "serialize/executable_file.h"
+#include "vm/find_output.h"
 #include "vm/link.h"
 
 using namespace pliant;
@@ -17,6 +18,16 @@ namespace {
 LoadOptions load_options(uint32_t flags) {
   if (flags & ~uint32_t{PLIANT_LOAD_UNCHECKED_WEIGHTS}) throw Error(ErrorCode::usage, "unknown flags {:#x}", flags);
   return {.check_weights = !(flags & PLIANT_LOAD_UNCHECKED_WEIGHTS)};
+}
+
+Program program_in(const void* bytes, size_t size, uint32_t flags) {
+  return program_from_bytes({static_cast<const char*>(required(bytes, "bytes")), size}, load_options(flags));
+}
+
+pliant_model bound(const pliant_linker& linker, Program program, const char* entry) {
+  program = link(std::move(program), linker.libraries);
+  if (entry) program = with_entry(std::move(program), entry);
+  return {make_executable(std::move(program), active_isa(), linker.functions)};
 }
 
 const Port& port_of(const pliant_port* handle) { return *reinterpret_cast<const Port*>(handle); }
@@ -47,6 +58,15 @@ pliant_status pliant_linker_add_library(pliant_linker* linker, const char* path,
   });
 }
 
+pliant_status pliant_linker_add_library_bytes(pliant_linker* linker, const void* bytes, size_t size, const char* name,
+                                              uint32_t flags) {
+  return guarded([&] {
+    Library library{required(name, "name")};
+    library.program = program_in(bytes, size, flags);
+    required(linker, "linker")->libraries.push_back(std::move(library));
+  });
+}
+
 pliant_status pliant_linker_add_function(pliant_linker* linker, const char* name, pliant_function function,
                                          void* user_data) {
   return guarded([&] {
@@ -61,15 +81,13 @@ pliant_status pliant_model_load(const char* path, uint32_t flags, pliant_model**
   return pliant_linker_load(&empty, path, nullptr, flags, model);
 }
 
-pliant_status pliant_linker_load(const pliant_linker* linker, const char* path, const char* function, uint32_t flags,
+pliant_status pliant_linker_load(const pliant_linker* linker, const char* path, const char* entry, uint32_t flags,
                                  pliant_model** model) {
   return create(model, "model", [&] {
-    const auto& [libraries, functions] = *required(linker, "linker");
+    required(linker, "linker");
     Program program = load_program(required(path, "path"), load_options(flags));
     try {
-      program = link(std::move(program), libraries);
-      if (function) program = with_entry(std::move(program), function);
-      return pliant_model{make_executable(std::move(program), active_isa(), functions)};
+      return bound(*linker, std::move(program), entry);
     } catch (const Error& error) {
       throw error.within(path);
     }
@@ -77,10 +95,14 @@ pliant_status pliant_linker_load(const pliant_linker* linker, const char* path, 
 }
 
 pliant_status pliant_model_load_bytes(const void* bytes, size_t size, uint32_t flags, pliant_model** model) {
-  return create(model, "model", [&] {
-    const std::string_view file(static_cast<const char*>(required(bytes, "bytes")), size);
-    return pliant_model{make_executable(program_from_bytes(file, load_options(flags)))};
-  });
+  const pliant_linker empty;
+  return pliant_linker_load_bytes(&empty, bytes, size, nullptr, flags, model);
+}
+
+pliant_status pliant_linker_load_bytes(const pliant_linker* linker, const void* bytes, size_t size, const char* entry,
+                                       uint32_t flags, pliant_model** model) {
+  return create(model, "model",
+                [&] { return bound(*required(linker, "linker"), program_in(bytes, size, flags), entry); });
 }
 
 void pliant_model_free(pliant_model* model) { delete model; }
@@ -101,6 +123,20 @@ pliant_status pliant_model_find_input(const pliant_model* model, const char* nam
   return guarded([&] {
     *required(index, "index") = find_input(required(model, "model")->executable->inputs(), required(name, "name"));
   });
+}
+
+pliant_status pliant_model_find_output(const pliant_model* model, const char* name, size_t* index) {
+  return guarded([&] {
+    *required(index, "index") = find_output(required(model, "model")->executable->outputs(), required(name, "name"));
+  });
+}
+
+const char* pliant_model_metadata(const pliant_model* model, const char* key) {
+  if (!model || !key) return nullptr;
+  // The map's own search would allocate a string, and this function cannot fail.
+  for (const auto& [known, value] : model->executable->program().metadata)
+    if (known == key) return value.c_str();
+  return nullptr;
 }
 
 const char* pliant_port_name(const pliant_port* port) { return port_of(port).name.c_str(); }

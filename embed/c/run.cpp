@@ -11,7 +11,8 @@ using namespace pliant::c;
 
 namespace {
 
-bool is_none(const DLTensor& tensor) { return tensor.dtype.bits == 0; }
+// One with elements whose type was forgotten is a mistake, and must not quietly stand for the default.
+bool is_none(const DLTensor& tensor) { return tensor.dtype.bits == 0 && !tensor.data && tensor.ndim == 0; }
 
 void check_signature(std::span<const Port> inputs, std::span<const Port> outputs, const RunArguments& given,
                      const char* runner) {

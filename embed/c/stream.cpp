@@ -5,6 +5,7 @@
 #include "embed/c/boundary.h"
 #include "embed/c/context.h"
 #include "serialize/stream_state.h"
+#include "vm/find_output.h"
 
 using namespace pliant;
 using namespace pliant::c;
@@ -61,8 +62,26 @@ const pliant_port* pliant_stream_output(const pliant_stream* stream, size_t inde
   return stream ? handle_of(stream->stream.outputs(), index) : nullptr;
 }
 
+pliant_status pliant_stream_find_input(const pliant_stream* stream, const char* name, size_t* index) {
+  return guarded([&] {
+    *required(index, "index") = find_input(required(stream, "stream")->stream.inputs(), required(name, "name"));
+  });
+}
+
+pliant_status pliant_stream_find_output(const pliant_stream* stream, const char* name, size_t* index) {
+  return guarded([&] {
+    *required(index, "index") = find_output(required(stream, "stream")->stream.outputs(), required(name, "name"));
+  });
+}
+
 pliant_status pliant_stream_run(pliant_stream* stream, pliant_context* context, const DLTensor* inputs,
-                                size_t input_count, const DLTensor* buffers, DLTensor* outputs, size_t output_count) {
+                                size_t input_count, DLTensor* outputs, size_t output_count) {
+  return pliant_stream_run_into(stream, context, inputs, input_count, nullptr, outputs, output_count);
+}
+
+pliant_status pliant_stream_run_into(pliant_stream* stream, pliant_context* context, const DLTensor* inputs,
+                                     size_t input_count, const DLTensor* buffers, DLTensor* outputs,
+                                     size_t output_count) {
   return change(stream, [&](Stream& changed) {
     if (required(context, "context")->executable != changed.executable())
       throw Error(ErrorCode::usage, "the context and the stream were made from different models");

@@ -15,6 +15,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The version of this header. Later libraries only add to it, so they run what was built against it. */
+#define PLIANT_VERSION_MAJOR 0
+#define PLIANT_VERSION_MINOR 1
+#define PLIANT_VERSION_PATCH 0
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -47,7 +52,7 @@ typedef struct pliant_linker pliant_linker;   /* Libraries and host functions, t
 typedef struct pliant_call pliant_call;       /* One call of a host function, until that returns. */
 typedef struct pliant_cancellation pliant_cancellation; /* A flag that stops runs. */
 
-/* Such as "0.1.0". */
+/* That of the library, such as "0.1.0". */
 const char* pliant_version(void);
 /* The message of this thread's latest failure, valid until its next one. Never NULL. */
 const char* pliant_last_error(void);
@@ -66,7 +71,7 @@ void pliant_model_free(pliant_model* model);
 
 /* A host function, which serves an import. It reads `inputs`, makes each output with pliant_call_output and returns
  * PLIANT_OK; any other status fails the run. It is called on the thread that runs the model. A tensor of strings comes
- * as `const char*` elements. It can take no sequence, and give neither sequences nor strings. */
+ * as `const char*` elements. It can take neither sequences nor strings with a zero byte, and gives only numbers. */
 typedef pliant_status (*pliant_function)(pliant_call* call, const DLTensor* inputs, size_t input_count,
                                          void* user_data);
 /* NULL if the node has no such attribute. A number or a string has rank 0, and a list rank 1. */
@@ -81,12 +86,17 @@ pliant_status pliant_linker_create(pliant_linker** linker);
 void pliant_linker_free(pliant_linker* linker);
 /* Offers the exports of an executable, and its model as `name`: if NULL, the file's name without its extension. */
 pliant_status pliant_linker_add_library(pliant_linker* linker, const char* path, const char* name, uint32_t flags);
+/* The same from memory, which is copied. `name` must not be NULL. */
+pliant_status pliant_linker_add_library_bytes(pliant_linker* linker, const void* bytes, size_t size, const char* name,
+                                              uint32_t flags);
 /* `user_data` must outlive the models that are loaded with it, and their contexts and streams. */
 pliant_status pliant_linker_add_function(pliant_linker* linker, const char* name, pliant_function function,
                                          void* user_data);
-/* pliant_model_load, with imports bound. Unless `function` is NULL, that export of the file is what runs. */
-pliant_status pliant_linker_load(const pliant_linker* linker, const char* path, const char* function, uint32_t flags,
+/* pliant_model_load, with imports bound. Unless `entry` is NULL, that export of the file is what runs. */
+pliant_status pliant_linker_load(const pliant_linker* linker, const char* path, const char* entry, uint32_t flags,
                                  pliant_model** model);
+pliant_status pliant_linker_load_bytes(const pliant_linker* linker, const void* bytes, size_t size, const char* entry,
+                                       uint32_t flags, pliant_model** model);
 
 size_t pliant_model_input_count(const pliant_model* model);
 size_t pliant_model_output_count(const pliant_model* model);
@@ -94,6 +104,9 @@ size_t pliant_model_output_count(const pliant_model* model);
 const pliant_port* pliant_model_input(const pliant_model* model, size_t index);
 const pliant_port* pliant_model_output(const pliant_model* model, size_t index);
 pliant_status pliant_model_find_input(const pliant_model* model, const char* name, size_t* index);
+pliant_status pliant_model_find_output(const pliant_model* model, const char* name, size_t* index);
+/* What the source model's metadata has under `key`, or NULL. It lives as long as `model`. */
+const char* pliant_model_metadata(const pliant_model* model, const char* key);
 
 /* `port` must not be NULL. For a sequence, the element type and the shape are those of each item. */
 const char* pliant_port_name(const pliant_port* port);
@@ -121,7 +134,7 @@ void pliant_cancellation_set(pliant_cancellation* cancellation, bool is_cancelle
 pliant_status pliant_context_create(const pliant_model* model, pliant_pool* pool, int64_t memory_limit,
                                     pliant_context** context);
 void pliant_context_free(pliant_context* context);
-/* Limits each later run; 0 lifts the limit. */
+/* Limits each later run. With 0 no time is left, and INFINITY lifts the limit. */
 pliant_status pliant_context_set_timeout(pliant_context* context, double seconds);
 /* Makes each later run watch `cancellation`, or none if it is NULL. */
 pliant_status pliant_context_set_cancellation(pliant_context* context, const pliant_cancellation* cancellation);
@@ -161,16 +174,21 @@ pliant_status pliant_stream_create(const pliant_model* model, const pliant_state
 pliant_status pliant_stream_fork(const pliant_stream* stream, pliant_stream** copy);
 void pliant_stream_free(pliant_stream* stream);
 
-/* The model's inputs and outputs that are not state. */
+/* The model's inputs and outputs that are not state, which have positions of their own. */
 size_t pliant_stream_input_count(const pliant_stream* stream);
 size_t pliant_stream_output_count(const pliant_stream* stream);
 const pliant_port* pliant_stream_input(const pliant_stream* stream, size_t index);
 const pliant_port* pliant_stream_output(const pliant_stream* stream, size_t index);
+pliant_status pliant_stream_find_input(const pliant_stream* stream, const char* name, size_t* index);
+pliant_status pliant_stream_find_output(const pliant_stream* stream, const char* name, size_t* index);
 
-/* pliant_run_into with the stream's inputs and outputs, in any context of its model. The state advances only with
- * PLIANT_OK. */
+/* pliant_run and pliant_run_into with the stream's inputs and outputs, in any context of its model. The state advances
+ * only with PLIANT_OK. */
 pliant_status pliant_stream_run(pliant_stream* stream, pliant_context* context, const DLTensor* inputs,
-                                size_t input_count, const DLTensor* buffers, DLTensor* outputs, size_t output_count);
+                                size_t input_count, DLTensor* outputs, size_t output_count);
+pliant_status pliant_stream_run_into(pliant_stream* stream, pliant_context* context, const DLTensor* inputs,
+                                     size_t input_count, const DLTensor* buffers, DLTensor* outputs,
+                                     size_t output_count);
 /* Sets the state of that input to a copy of `value`, now and after each reset, in place of its default or zeros. */
 pliant_status pliant_stream_start_from(pliant_stream* stream, const char* input, const DLTensor* value);
 pliant_status pliant_stream_reset(pliant_stream* stream);

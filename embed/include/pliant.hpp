@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -75,17 +76,24 @@ class Tensor {
     tensor_.data = const_cast<T*>(elements);
     tensor_.device = {kDLCPU, 0};
     tensor_.dtype = dtype_of<T>();
+    set_dense_strides();
   }
   Tensor(const DLTensor& tensor) : tensor_(tensor) {
     if (tensor.ndim < 0 || (tensor.ndim > 0 && !tensor.shape))
       throw Error(PLIANT_ERROR_USAGE, "a DLTensor of rank " + std::to_string(tensor.ndim) + " has no valid shape");
     shape_.assign(tensor.shape, tensor.shape + tensor.ndim);
-    if (tensor.strides) strides_.assign(tensor.strides, tensor.strides + tensor.ndim);
+    if (tensor.strides) {
+      strides_.assign(tensor.strides, tensor.strides + tensor.ndim);
+    } else {
+      set_dense_strides();
+    }
   }
 
   explicit operator bool() const { return tensor_.dtype.bits != 0; }
   DLDataType dtype() const { return tensor_.dtype; }
   const std::vector<int64_t>& shape() const { return shape_; }
+  // In elements.
+  const std::vector<int64_t>& strides() const { return strides_; }
   int64_t size() const {
     int64_t product = *this ? 1 : 0;
     for (const int64_t size : shape_) product *= size;
@@ -107,12 +115,22 @@ class Tensor {
     DLTensor view = tensor_;
     view.ndim = static_cast<int32_t>(shape_.size());
     view.shape = const_cast<int64_t*>(shape_.data());
-    view.strides = strides_.empty() ? nullptr : const_cast<int64_t*>(strides_.data());
+    view.strides = const_cast<int64_t*>(strides_.data());
     return view;
   }
 
  private:
   friend class Context;
+
+  // DLPack has required strides since version 1.2. Unsigned, as the sizes are checked only by a run.
+  void set_dense_strides() {
+    strides_.resize(shape_.size());
+    uint64_t stride = 1;
+    for (size_t axis = shape_.size(); axis-- > 0;) {
+      strides_[axis] = static_cast<int64_t>(stride);
+      if (shape_[axis] > 1) stride *= static_cast<uint64_t>(shape_[axis]);
+    }
+  }
 
   DLTensor tensor_{};
   std::vector<int64_t> shape_, strides_;
@@ -151,22 +169,30 @@ std::vector<Port> ports(const Handle* handle, const pliant_port* (*port_at)(cons
   return result;
 }
 
+template <typename Handle, typename Search>
+size_t find(const Handle* handle, Search search, const std::string& name) {
+  size_t index = 0;
+  check(search(handle, name.c_str(), &index));
+  return index;
+}
+
 }  // namespace detail
 
 class Model {
  public:
   explicit Model(const std::string& path, uint32_t flags = 0)
       : handle_(detail::make(pliant_model_free, pliant_model_load, path.c_str(), flags)) {}
-  static Model from_bytes(std::string_view bytes, uint32_t flags = 0) {
+  static Model load_bytes(std::string_view bytes, uint32_t flags = 0) {
     return Model(detail::make(pliant_model_free, pliant_model_load_bytes, bytes.data(), bytes.size(), flags));
   }
 
   std::vector<Port> inputs() const { return detail::ports(get(), pliant_model_input); }
   std::vector<Port> outputs() const { return detail::ports(get(), pliant_model_output); }
-  size_t find_input(const std::string& name) const {
-    size_t index = 0;
-    detail::check(pliant_model_find_input(get(), name.c_str(), &index));
-    return index;
+  size_t find_input(const std::string& name) const { return detail::find(get(), pliant_model_find_input, name); }
+  size_t find_output(const std::string& name) const { return detail::find(get(), pliant_model_find_output, name); }
+  std::optional<std::string> metadata(const std::string& key) const {
+    const char* value = pliant_model_metadata(get(), key.c_str());
+    return value ? std::optional<std::string>(value) : std::nullopt;
   }
 
   const pliant_model* get() const { return handle_.get(); }
@@ -213,18 +239,29 @@ class Linker {
   void add_library(const std::string& path, const char* name = nullptr, uint32_t flags = 0) {
     detail::check(pliant_linker_add_library(handle_.get(), path.c_str(), name, flags));
   }
+  void add_library_bytes(std::string_view bytes, const std::string& name, uint32_t flags = 0) {
+    detail::check(pliant_linker_add_library_bytes(handle_.get(), bytes.data(), bytes.size(), name.c_str(), flags));
+  }
   // What the function throws fails the run. It lives as long as anything that can call it.
   void add_function(const std::string& name, Function function) {
     functions_.push_back(std::make_shared<Function>(std::move(function)));
     detail::check(pliant_linker_add_function(handle_.get(), name.c_str(), invoke, functions_.back().get()));
   }
-  Model load(const std::string& path, const char* function = nullptr, uint32_t flags = 0) const {
-    auto model = detail::make(pliant_model_free, pliant_linker_load, handle_.get(), path.c_str(), function, flags);
+  Model load(const std::string& path, const char* entry = nullptr, uint32_t flags = 0) const {
+    return with_functions(
+        detail::make(pliant_model_free, pliant_linker_load, handle_.get(), path.c_str(), entry, flags));
+  }
+  Model load_bytes(std::string_view bytes, const char* entry = nullptr, uint32_t flags = 0) const {
+    return with_functions(detail::make(pliant_model_free, pliant_linker_load_bytes, handle_.get(), bytes.data(),
+                                       bytes.size(), entry, flags));
+  }
+
+ private:
+  Model with_functions(detail::Owned<pliant_model> model) const {
     const auto free = [kept = functions_](pliant_model* handle) { pliant_model_free(handle); };
     return Model(std::shared_ptr<pliant_model>(model.release(), free));
   }
 
- private:
   static pliant_status invoke(pliant_call* handle, const DLTensor* inputs, size_t count, void* function) {
     try {
       Call call(handle, inputs, count);
@@ -271,6 +308,8 @@ class Stream {
 
   std::vector<Port> inputs() const { return detail::ports(get(), pliant_stream_input); }
   std::vector<Port> outputs() const { return detail::ports(get(), pliant_stream_output); }
+  size_t find_input(const std::string& name) const { return detail::find(get(), pliant_stream_find_input, name); }
+  size_t find_output(const std::string& name) const { return detail::find(get(), pliant_stream_find_output, name); }
 
   void start_from(const std::string& input, const Tensor& value) {
     const DLTensor view = value.dlpack();
@@ -305,9 +344,9 @@ class Context {
         handle_(detail::make(pliant_context_free, pliant_context_create, model.get(), pool ? pool->get() : nullptr,
                              memory_limit)) {}
 
-  // 0 lifts the limit.
-  void set_timeout(std::chrono::duration<double> time) {
-    detail::check(pliant_context_set_timeout(get(), time.count()));
+  // std::nullopt lifts the limit.
+  void set_timeout(std::optional<std::chrono::duration<double>> time) {
+    detail::check(pliant_context_set_timeout(get(), time ? time->count() : std::numeric_limits<double>::infinity()));
   }
   void set_cancellation(const std::optional<Cancellation>& cancellation) {
     detail::check(pliant_context_set_cancellation(get(), cancellation ? cancellation->get() : nullptr));
@@ -336,9 +375,9 @@ class Context {
                   "there are " + std::to_string(buffers.size()) + " buffers for " + std::to_string(count) + " outputs");
     const std::vector<DLTensor> given = views(inputs, inputs.size()), room = views(buffers, count);
     std::vector<DLTensor> results(count);
-    detail::check(stream
-                      ? pliant_stream_run(stream, get(), given.data(), given.size(), room.data(), results.data(), count)
-                      : pliant_run_into(get(), given.data(), given.size(), room.data(), results.data(), count));
+    detail::check(
+        stream ? pliant_stream_run_into(stream, get(), given.data(), given.size(), room.data(), results.data(), count)
+               : pliant_run_into(get(), given.data(), given.size(), room.data(), results.data(), count));
 
     Tensors outputs(results.begin(), results.end());
     for (size_t i = 0; i < count; ++i) {

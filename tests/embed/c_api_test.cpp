@@ -36,6 +36,11 @@ TEST_F(CApi, DescribesTheSignature) {
   EXPECT_THAT(pliant_last_error(), HasSubstr("x  f32[n]"));
 }
 
+TEST_F(CApi, TheHeaderHasTheLibrarysVersion) {
+  EXPECT_EQ(pliant_version(),
+            fmt::format("{}.{}.{}", PLIANT_VERSION_MAJOR, PLIANT_VERSION_MINOR, PLIANT_VERSION_PATCH));
+}
+
 TEST_F(CApi, TakesDefaultsAndItsOwnOutputs) {
   ASSERT_EQ(run({x_}), PLIANT_OK);
   EXPECT_THAT(elements(outputs_[0]), ElementsAre(11, 12, 13));
@@ -61,6 +66,7 @@ TEST_F(CApi, RefusesBadTensorsAndKeepsTheEarlierOutputs) {
   expect_failure(run({View{values_, {3}, {INT64_MIN}}}), PLIANT_ERROR_INPUT, "strides");
   expect_failure(run({View{nullptr, {3}}}), PLIANT_ERROR_USAGE, "`data` must not be NULL");
   expect_failure(run({DLTensor{}}), PLIANT_ERROR_INPUT, "\"x\" is missing");
+  expect_failure(run({x_, View{values_, {1}, {}, {}}}), PLIANT_ERROR_INPUT, "\"step\": DLPack's type {code 0, 0 bits");
   expect_failure(run({x_, x_, x_}), PLIANT_ERROR_INPUT, "2 inputs, but was given 3");
   const DLTensor x = x_;
   expect_failure(pliant_run(context_, &x, 1, outputs_, 1), PLIANT_ERROR_USAGE, "2 outputs");

@@ -28,20 +28,32 @@ auto fails(pliant_status status, const std::string& cause) {
 }
 
 TEST(CppApi, DescribesPorts) {
-  const Model model = Model::from_bytes(example::add_step());
+  const Model model = Model::load_bytes(example::add_step());
   const std::vector<pliant::Port> inputs = model.inputs();
   ASSERT_EQ(inputs.size(), 2);
   EXPECT_EQ(inputs[0].shape->at(0).name, "n");
   EXPECT_EQ(inputs[1].shape->at(0).size, 1);
   EXPECT_TRUE(inputs[1].has_default);
   EXPECT_EQ(model.find_input("step"), 1);
-  EXPECT_FALSE(Model::from_bytes(example::identity(pliant::dtype_of<bool>())).outputs().at(0).shape);
+  EXPECT_EQ(model.find_output("before"), 1);
+  EXPECT_THAT([&] { model.find_output("y"); }, fails(PLIANT_ERROR_USAGE, "its outputs: sum, before"));
+  EXPECT_EQ(model.metadata("author"), "Ada");
+  EXPECT_EQ(model.metadata("title"), std::nullopt);
+  EXPECT_FALSE(Model::load_bytes(example::identity(pliant::dtype_of<bool>())).outputs().at(0).shape);
+}
+
+TEST(CppApi, ATensorAlwaysHasStrides) {
+  const Tensor tensor(kValues, {1, 3, 1});
+  DLTensor view = tensor.dlpack();
+  EXPECT_THAT(std::vector(view.strides, view.strides + view.ndim), ElementsAre(3, 1, 1));
+  view.strides = nullptr;
+  EXPECT_THAT(Tensor(view).strides(), ElementsAre(3, 1, 1));
 }
 
 TEST(CppApi, OutputsOutliveLaterRunsAndEveryHandle) {
   Tensor first, second;
   {
-    Context context(Model::from_bytes(example::add_step()), pliant::Pool(2));
+    Context context(Model::load_bytes(example::add_step()), pliant::Pool(2));
     first = context.run({{kValues, {3}}})[0];
     second = context.run({first, {kValues, {1}}})[0];
     context.release_memory();
@@ -52,7 +64,7 @@ TEST(CppApi, OutputsOutliveLaterRunsAndEveryHandle) {
 }
 
 TEST(CppApi, WritesIntoBuffers) {
-  Context context(Model::from_bytes(example::add_step()));
+  Context context(Model::load_bytes(example::add_step()));
   float room[4] = {};
   const Context::Tensors outputs = context.run({{kValues, {3}}}, {{}, {room, {4}}});
   EXPECT_THAT(room, ElementsAre(1, 2, 3, 0));
@@ -62,7 +74,7 @@ TEST(CppApi, WritesIntoBuffers) {
 }
 
 TEST(CppApi, ThrowsEachLimitsStatus) {
-  Context context(Model::from_bytes(example::endless())), small(Model::from_bytes(example::add_step()), {}, 8);
+  Context context(Model::load_bytes(example::endless())), small(Model::load_bytes(example::add_step()), {}, 8);
   const Context::Tensors inputs = {{kValues, {3}}};
   EXPECT_THAT([&] { small.run(inputs); }, fails(PLIANT_ERROR_LIMIT, "memory limit of 8"));
   pliant::Cancellation cancellation;
@@ -74,10 +86,21 @@ TEST(CppApi, ThrowsEachLimitsStatus) {
   EXPECT_THAT([&] { context.run(inputs); }, fails(PLIANT_ERROR_TIMEOUT, "0.001 s"));
 }
 
+TEST(CppApi, ATimeoutOfZeroLeavesNoTime) {
+  Context context(Model::load_bytes(example::add_step()));
+  const Context::Tensors inputs = {{kValues, {3}}};
+  context.set_timeout(std::chrono::seconds(0));
+  EXPECT_THAT([&] { context.run(inputs); }, fails(PLIANT_ERROR_TIMEOUT, "0 s"));
+  context.set_timeout(std::nullopt);
+  EXPECT_THAT(elements(context.run(inputs)[0]), ElementsAre(11, 12, 13));
+}
+
 TEST(CppApi, StreamsForkSaveAndReset) {
-  const Model model = Model::from_bytes(example::add_step());
+  const Model model = Model::load_bytes(example::add_step());
   Context context(model);
   pliant::Stream stream(model, {{"sum", "x"}});
+  EXPECT_EQ(stream.find_input("step"), 0);
+  EXPECT_EQ(stream.find_output("before"), 0);
   stream.start_from("x", {kValues, {2}});
   context.run(stream, {});
   pliant::Stream copy = stream.fork();
@@ -91,8 +114,6 @@ TEST(CppApi, StreamsForkSaveAndReset) {
 }
 
 TEST(CppApi, AHostFunctionOutlivesItsLinkerAndSeesTheCallersElements) {
-  const std::string path = testing::TempDir() + "calls_host_" + std::to_string(getpid()) + ".pliant";
-  std::ofstream(path, std::ios::binary) << example::calls_host();
   std::optional<pliant::Linker> linker(std::in_place);
   linker->add_function("example.Change", [factor = std::make_shared<float>(3)](pliant::Call& call) {
     const Tensor& x = call.inputs()[0];
@@ -100,11 +121,20 @@ TEST(CppApi, AHostFunctionOutlivesItsLinkerAndSeesTheCallersElements) {
     auto* y = call.output<float>(0, x.shape());
     for (int64_t i = 0; i < x.size(); ++i) y[i] = *factor * x.data<float>()[i];
   });
-  Context context(linker->load(path));
+  Context context(linker->load_bytes(example::calls_host()));
   linker.reset();
-  std::remove(path.c_str());
   EXPECT_THAT(elements(context.run({{kValues, {3}}})[0]), ElementsAre(3, 6, 9));
   EXPECT_THAT([&] { context.run({{kValues + 1, {2}}}); }, fails(PLIANT_ERROR_RUN, "these are other elements"));
+}
+
+TEST(CppApi, LinksALibraryInMemoryToAFile) {
+  const std::string path = testing::TempDir() + "calls_host_" + std::to_string(getpid()) + ".pliant";
+  std::ofstream(path, std::ios::binary) << example::calls_host();
+  pliant::Linker linker;
+  linker.add_library_bytes(example::identity(pliant::dtype_of<float>()), "Change");
+  Context context(linker.load(path));
+  std::remove(path.c_str());
+  EXPECT_THAT(elements(context.run({{kValues, {3}}})[0]), ElementsAre(1, 2, 3));
 }
 
 }  // namespace

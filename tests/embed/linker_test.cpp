@@ -48,9 +48,9 @@ class Linker : public ScratchTest {
   }
 
   // The result for {3, 4}, or nothing after a failure, whose status is kept.
-  Integers run(const Program& program, const char* function = nullptr) {
+  Integers run(const Program& program, const char* entry = nullptr) {
     pliant_model* model = nullptr;
-    status_ = pliant_linker_load(linker_, saved(program, "model.pliant").c_str(), function, 0, &model);
+    status_ = pliant_linker_load(linker_, saved(program, "model.pliant").c_str(), entry, 0, &model);
     if (status_ != PLIANT_OK) return {};
     pliant_context* context = nullptr;
     pliant_context_create(model, nullptr, 0, &context);
@@ -116,6 +116,16 @@ TEST_F(Linker, TurnsEachFaultOfAFunctionIntoTheRunsError) {
     EXPECT_EQ(status_, PLIANT_ERROR_RUN);
     EXPECT_THAT(pliant_last_error(), HasSubstr(message));
   }
+}
+
+TEST_F(Linker, RefusesToCutAStringAtAZeroByte) {
+  Program program = caller(false);
+  const Port text{.name = "text", .dtype = DType::string};
+  program.imports[0].inputs = {text};
+  program.strings = {"", "a", "b", "c", std::string("d\0e", 3)};  // The input's elements serve as handles.
+  pliant_linker_add_function(linker_, "Shift", shift, nullptr);
+  run(program);
+  EXPECT_THAT(pliant_last_error(), HasSubstr(R"(the string "d\x00e", which has a zero byte)"));
 }
 
 TEST_F(Linker, BindsALibraryByTheNameOfItsFile) {

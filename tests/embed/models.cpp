@@ -28,7 +28,8 @@ std::string with_code(const Lines& code) {
                                           .code = words_of(code)}},
                            .kernels = {{.argument_count = 3, .description = {sum_steps()}}},
                            .constants = {Tensor::of<float>(DType::f32, {1}, {10})},
-                           .sites = {{}}});
+                           .sites = {{}},
+                           .metadata = {{"author", "Ada"}}});
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ class CStream : public CApi {
   ~CStream() override { pliant_stream_free(stream_); }
 
   std::vector<float> next(pliant_stream* stream) {
-    const pliant_status status = pliant_stream_run(stream, context_, nullptr, 0, nullptr, outputs_, 1);
+    const pliant_status status = pliant_stream_run(stream, context_, nullptr, 0, outputs_, 1);
     return status == PLIANT_OK ? elements(outputs_[0]) : std::vector<float>();
   }
 
@@ -56,8 +56,8 @@ TEST_F(CStream, ForksSavesAndRestores) {
 TEST_F(CStream, AdvancesOnlyWithSuccess) {
   View small{values_, {2}};
   const DLTensor two = small;
-  EXPECT_EQ(pliant_stream_run(stream_, context_, &two, 1, nullptr, outputs_, 1), PLIANT_ERROR_INPUT);
-  EXPECT_EQ(pliant_stream_run(stream_, context_, nullptr, 0, &two, outputs_, 1), PLIANT_ERROR_BUFFER_SIZE);
+  EXPECT_EQ(pliant_stream_run(stream_, context_, &two, 1, outputs_, 1), PLIANT_ERROR_INPUT);
+  EXPECT_EQ(pliant_stream_run_into(stream_, context_, nullptr, 0, &two, outputs_, 1), PLIANT_ERROR_BUFFER_SIZE);
   EXPECT_THAT(next(stream_), ElementsAre(1, 2, 3));
 }
 
@@ -67,8 +67,7 @@ TEST_F(CStream, RefusesWrongNamesAndOtherModels) {
   expect_failure(pliant_stream_create(model_, &unknown, 1, &stream), PLIANT_ERROR_USAGE, "no output named \"total\"");
   expect_failure(pliant_stream_create(model_, nullptr, 0, &stream), PLIANT_ERROR_USAGE, "a stream needs state");
   open(example::add_step());
-  expect_failure(pliant_stream_run(stream_, context_, nullptr, 0, nullptr, outputs_, 1), PLIANT_ERROR_USAGE,
-                 "different models");
+  expect_failure(pliant_stream_run(stream_, context_, nullptr, 0, outputs_, 1), PLIANT_ERROR_USAGE, "different models");
 }
 
 }  // namespace
