@@ -46,6 +46,10 @@ struct Context::State {
     });
   }
 
+  bool calls_host() const {
+    return std::ranges::any_of(executable->program().imports, [](const Import& import) { return !import.function; });
+  }
+
   void pass_arguments(std::span<const Datum> inputs, bool lends_caches) {
     if (inputs.size() > executable->inputs().size()) executable->input_checker(0).check(inputs);
     const std::span<Datum> arguments = interpreter.arguments();
@@ -75,6 +79,11 @@ std::vector<Datum> Context::run(std::span<const Datum> inputs, const RunOptions&
     ~Running() { flag = false; }
   } running{state_->is_running};
 
+  // A second try would repeat what host functions have done, so a model that has any starts clean.
+  if (state_->memory.is_limited() && state_->calls_host()) {
+    state_->interpreter.release_blocks();
+    state_->is_warm = false;
+  }
   state_->interpreter.restart_clock();
   for (;;) {
     const bool was_warm = std::exchange(state_->is_warm, true);
