@@ -23,9 +23,16 @@ std::optional<size_t> end_of_input_name(std::string_view argument, std::span<con
 Datum read_input(const std::filesystem::path& path, const Port& port) {
   if (path.extension() == ".pb") return read_onnx_datum(path, port).datum;
   if (path.extension() != ".npz") return read_npy(path, port.dtype);
-  for (const NamedTensor& member : read_npz(path, {&port, 1}))
-    if (member.name == port.name) return member.tensor;
-  throw Error(ErrorCode::file, "{} has no array named \"{}\"", path.string(), port.name);
+  const auto [name, tensor] = read_npz_array(path, port);
+  if (name != port.name) fmt::print("input {} is {:?}, the only array in {}\n", port.name, name, path.string());
+  return tensor;
+}
+
+// Whether the argument is FILE.npz, rather than NAME=FILE.npz with a name that the model lacks.
+bool is_whole_archive(const std::string& argument) {
+  std::error_code absent;
+  return argument.ends_with(".npz") &&
+         (argument.find('=') == std::string::npos || std::filesystem::exists(argument, absent));
 }
 
 std::vector<Datum> read_inputs(std::span<const std::string> arguments, std::span<const Port> ports) {
@@ -37,8 +44,13 @@ std::vector<Datum> read_inputs(std::span<const std::string> arguments, std::span
   };
   for (const std::string& argument : arguments) {
     const std::optional<size_t> known_end = end_of_input_name(argument, ports);
-    if (!known_end && argument.ends_with(".npz")) {
-      for (const NamedTensor& member : read_npz(argument, ports)) set(find_input(ports, member.name), member.tensor);
+    if (!known_end && is_whole_archive(argument)) {
+      const std::vector<NamedTensor> members = read_npz(argument, ports);
+      try {
+        for (const auto& [name, tensor] : members) set(find_input(ports, name), tensor);
+      } catch (const Error& error) {
+        throw error.within(argument);
+      }
       continue;
     }
     const size_t end = known_end.value_or(argument.find('='));
@@ -54,6 +66,8 @@ std::vector<Datum> read_inputs(std::span<const std::string> arguments, std::span
 Call prepare_call(const CallArguments& arguments) {
   const Sizes dims = parse_dims(arguments.dims);
   Call call{.threads = arguments.threads.value_or(default_thread_count())};
+  call.options.memory_limit = arguments.memory_limit;
+  if (arguments.timeout) call.limits.timeout.emplace(*arguments.timeout);
   if (call.threads != 1) call.options.pool = std::make_shared<ThreadPool>(call.threads);
 
   const ModelFile model(arguments.model);

@@ -10,6 +10,7 @@ struct Call {
   std::shared_ptr<const Executable> executable;
   std::vector<Datum> inputs;
   ContextOptions options;
+  RunOptions limits;
   int threads = 1;
 };
 

@@ -13,7 +13,7 @@ struct ModelArguments {
   bool optimize = true;
   std::vector<std::string> links;  // FILE, or NAME=FILE
   std::vector<std::string> exports;
-  std::optional<std::string> function;
+  std::optional<std::string> entry;
   bool stateful = false;
   std::vector<std::string> states;  // OUTPUT=INPUT
   bool check_weights = true;
@@ -25,6 +25,8 @@ struct CallArguments {
   std::vector<std::string> inputs;  // NAME=FILE, or FILE.npz
   std::vector<std::string> dims;    // NAME=SIZE
   std::optional<int> threads;
+  std::optional<double> timeout;  // In seconds, for each run.
+  std::optional<int64_t> memory_limit;
 };
 
 enum class Listing { summary, ir, bytecode, dot };

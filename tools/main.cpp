@@ -22,6 +22,26 @@ void add_list(CLI::App* command, const char* name, std::vector<std::string>& val
   command->add_option(name, values, description)->type_name(form)->allow_extra_args(false);
 }
 
+CLI::Option* as_size(CLI::Option* option) {
+  return option->transform(CLI::AsSizeValue(false).description(""))
+      ->check(CLI::Range(int64_t{1}, kMaxElements).description(""))
+      ->type_name("SIZE");
+}
+
+CLI::Option* as_seconds(CLI::Option* option) {
+  const auto problem = [](const std::string& text) {
+    const double given = std::strtod(text.c_str(), nullptr);
+    return given > 0 && given <= 1e6 ? "" : "expected more than 0 and at most 1000000 seconds, found " + text;
+  };
+  return option->check(problem)->type_name("SECONDS");
+}
+
+void add_unchecked_weights(CLI::App* command, bool& check_weights) {
+  command->add_flag_callback(
+      "--unchecked-weights", [&check_weights] { check_weights = false; },
+      "Start sooner, without reading an executable's weights for their checksum");
+}
+
 void add_no_optimize(CLI::App* command, bool& optimize) {
   command->add_flag_callback(
       "--no-optimize", [&optimize] { optimize = false; },
@@ -34,9 +54,11 @@ void add_state(CLI::App* command, bool& stateful, std::vector<std::string>& stat
 }
 
 void add_model(CLI::App* command, ModelArguments& model) {
-  command->add_option("MODEL", model.path, "An ONNX model, the text IR (.pir) or an executable")->required();
+  command
+      ->add_option("MODEL", model.path, "A model of ONNX or PyTorch (.pt2, .pt), the text IR (.pir) or an executable")
+      ->required();
   add_list(command, "--shape", model.shapes, "NAME=SIZES",
-           "An input's shape, in place of the declared one: x=batch,?,14 (x= is a scalar)");
+           "An input's shape, in place of the declared one: x=batch,?,14 (x= is a scalar; x=i64:n has a type too)");
   add_list(command, "--link", model.links, "[NAME=]MODEL",
            "Bind imports to this model, known as NAME or by its file's name, and to its exports");
   add_list(command, "--export", model.exports, "NAME", "Also compile this function of an ONNX model, and export it");
@@ -45,14 +67,14 @@ void add_model(CLI::App* command, ModelArguments& model) {
 
 void add_call(CLI::App* command, CallArguments& call) {
   add_model(command, call.model);
-  command->add_flag_callback(
-      "--unchecked-weights", [&call] { call.model.check_weights = false; },
-      "Start sooner, without reading an executable's weights for their checksum");
+  add_unchecked_weights(command, call.model.check_weights);
   add_list(command, "-i,--input", call.inputs, "NAME=FILE",
-           "An input, from .npy or ONNX .pb; or FILE.npz for several. Others are seeded random");
+           "An input, from .npy, .npz or ONNX .pb; or FILE.npz for several. Others are seeded random");
   add_list(command, "--dim", call.dims, "NAME=SIZE", "A size for random inputs: seq=500, or x:0=4 for axis 0 of x");
-  command->add_option("--function", call.model.function, "Run this export in place of the model")->type_name("NAME");
+  command->add_option("--entry", call.model.entry, "Run this export in place of the model")->type_name("NAME");
   command->add_option("--threads", call.threads, "By default, every CPU that the process may use");
+  as_seconds(command->add_option("--timeout", call.timeout, "Stop a run that takes longer"));
+  as_size(command->add_option("--memory-limit", call.memory_limit, "Stop a run that needs more, such as 512MiB"));
 }
 
 void add_serve(CLI::App* command, server::Options& options) {
@@ -65,6 +87,8 @@ void add_serve(CLI::App* command, server::Options& options) {
   add_state(command, options.stateful, options.states, "[MODEL:]OUTPUT=INPUT");
   add_list(command, "--shape", options.shapes, "[MODEL:]NAME=SIZES", "An input's shape, in place of the declared one");
   add_list(command, "--link", options.links, "[NAME=]MODEL", "Bind the imports of all models to this one");
+  add_no_optimize(command, options.optimize);
+  add_unchecked_weights(command, options.check_weights);
   command->add_flag("--share-weights", options.share_weights,
                     "Map weights from their files, which may then be replaced only by renaming");
   const CLI::Range threads(1, kMaxThreads);
@@ -81,18 +105,10 @@ void add_serve(CLI::App* command, server::Options& options) {
         ->capture_default_str();
   };
   const auto size = [&](const char* name, int64_t& value, const char* description) {
-    command->add_option(name, value, description)
-        ->transform(CLI::AsSizeValue(false).description(""))
-        ->check(CLI::Range(int64_t{1}, kMaxElements).description(""))
-        ->type_name("SIZE")
-        ->default_str(fmt::format("{}MiB", value >> 20));
+    as_size(command->add_option(name, value, description))->default_str(fmt::format("{}MiB", value >> 20));
   };
   const auto seconds = [&](const char* name, double& value, const char* description) {
-    const auto problem = [](const std::string& text) {
-      const double given = std::strtod(text.c_str(), nullptr);
-      return given > 0 && given <= 1e6 ? "" : "expected more than 0 and at most 1000000 seconds, found " + text;
-    };
-    command->add_option(name, value, description)->check(problem)->type_name("SECONDS")->capture_default_str();
+    as_seconds(command->add_option(name, value, description))->capture_default_str();
   };
   count("--max-connections", limits.connections, 1, "Open connections");
   count("--max-queue", limits.queue, 0, "Requests that are not running, but arriving, waiting or leaving");

@@ -27,7 +27,7 @@ auto naming(const std::filesystem::path& path, Work work) {
 ModelFile::ModelFile(const ModelArguments& arguments)
     : path_(arguments.path),
       import_(parse_shapes(arguments.shapes)),
-      function_(arguments.function),
+      entry_(arguments.entry),
       optimize_(arguments.optimize),
       stateful_(arguments.stateful),
       states_(parse_states(arguments.states)),
@@ -47,7 +47,8 @@ ModelFile::ModelFile(const ModelArguments& arguments)
     std::error_code absent;
     const size_t equals = std::filesystem::exists(argument, absent) ? std::string::npos : argument.find('=');
     const std::filesystem::path path = equals == std::string::npos ? argument : argument.substr(equals + 1);
-    const ModelFile library({.path = path, .optimize = optimize_ || is_executable_file(path)});
+    const ModelFile library(
+        {.path = path, .optimize = optimize_ || is_executable_file(path), .check_weights = check_weights_});
     import_.libraries.push_back({equals == std::string::npos ? path.stem().string() : argument.substr(0, equals),
                                  library.unlinked(std::array{active_isa()})});
   }
@@ -72,7 +73,7 @@ Program ModelFile::linked(std::span<const Isa> targets) const {
   return naming(path_, [&] {
     program = link(std::move(program), import_.libraries);
     program.functions[0].states = state_pairs(program.functions[0], states_);
-    return function_ ? with_entry(std::move(program), *function_) : std::move(program);
+    return entry_ ? with_entry(std::move(program), *entry_) : std::move(program);
   });
 }
 

@@ -41,7 +41,7 @@ class ModelFile {
 
   std::filesystem::path path_;
   ImportOptions import_;
-  std::optional<std::string> function_;
+  std::optional<std::string> entry_;
   bool optimize_;
   bool stateful_;
   std::vector<StateNames> states_;

@@ -6,6 +6,7 @@
 #include "serialize/npz.h"
 #include "tools/call.h"
 #include "tools/elements.h"
+#include "vm/error.h"
 
 namespace pliant::tools {
 namespace {
@@ -48,8 +49,10 @@ void print_summary(const std::string& name, const Datum& datum) {
 }  // namespace
 
 void run_command(const CallArguments& arguments, const std::optional<std::string>& output) {
+  if (output && !output->ends_with(".npz"))
+    throw Error(ErrorCode::usage, "-o {}: the outputs are written as an archive, so expected FILE.npz", *output);
   const Call call = prepare_call(arguments);
-  const std::vector<Datum> results = Context(call.executable, call.options).run(call.inputs);
+  const std::vector<Datum> results = Context(call.executable, call.options).run(call.inputs, call.limits);
 
   std::vector<NamedTensor> tensors;
   for (size_t i = 0; i < results.size(); ++i) {

@@ -56,12 +56,6 @@ nb::tuple inputs_of(const std::filesystem::path& path) {
   return to_python(inputs);
 }
 
-nb::dict to_dict(const std::map<std::string, std::string>& entries) {
-  nb::dict result;
-  for (const auto& [key, value] : entries) result[to_str(key)] = to_str(value);
-  return result;
-}
-
 nb::dict onnx_declarations(const std::filesystem::path& path) {
   OnnxDeclarations declared;
   {
@@ -91,7 +85,6 @@ NB_MODULE(_compiler, module) {
   module.def("with_all_targets", with_all_targets, nb::call_guard<WithoutGil>());
   module.def("declared_inputs", inputs_of);
   module.def("onnx_declarations", onnx_declarations);
-  module.def("metadata_of", [](const Program& program) { return to_dict(program.metadata); });
   module.def("declares_input_types", declares_input_types);
 }
 

@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,12 @@ inline nb::object to_str(std::string_view text) {
 inline std::string from_str(nb::handle text) {
   const nb::bytes bytes(checked(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape")));
   return {bytes.c_str(), bytes.size()};
+}
+
+inline nb::dict to_dict(const std::map<std::string, std::string>& entries) {
+  nb::dict result;
+  for (const auto& [key, value] : entries) result[to_str(key)] = to_str(value);
+  return result;
 }
 
 }  // namespace pliant::python

@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-from example_models import DENSE, DENSE_WEIGHTS, IN_PAIRS, NEGATE, PASS_CONTAINERS, SUBTRACT, ramp
+from example_models import COUNT, DENSE, DENSE_WEIGHTS, FOREVER, IN_PAIRS, NEGATE, PASS_CONTAINERS, SUBTRACT, ramp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pliant
@@ -108,6 +108,17 @@ def test_a_changed_weight_is_refused_unless_the_check_is_waived(write_model, cli
     (tmp_path / "a.pliant").write_bytes((tmp_path / "a.pliant").read_bytes()[:-1] + b"\1")
     assert "weights" in cli("run", "a.pliant", status=1)
     assert "output y" in cli("run", "a.pliant", "--unchecked-weights")
+    with pytest.raises(pliant.FileError, match="weights"):
+        pliant.load(tmp_path / "a.pliant")
+    assert pliant.load(tmp_path / "a.pliant", unchecked_weights=True).run([ramp(3, 8)])[0].shape == (3, 20)
+
+
+@pytest.mark.parametrize("command", ["run", "bench"])
+def test_a_run_is_held_to_its_limits(write_model, cli, tmp_path, command):
+    np.save(tmp_path / "trips.npy", FOREVER)
+    assert "limit of 0.01 s" in cli(command, write_model(COUNT), "-i", "trips=trips.npy", "--timeout", 0.01, status=1)
+    said = cli(command, write_model(NEGATE), "--dim", "n=1000", "--memory-limit", "1KiB", status=1)
+    assert "memory limit of 1024" in said
 
 
 def test_names_in_options_may_hold_any_character(write_model, cli, tmp_path):

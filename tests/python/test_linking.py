@@ -196,19 +196,19 @@ def test_the_functions_of_a_model_are_exported_on_request(write, cli, tmp_path):
     path = tmp_path / "m.pliant"
     assert pliant.load(path).exports == ("whole", "my.Grow", "my.Flip")
     assert_array_equal(pliant.load(path).run([ramp(3, 2)])[0], 5 * ramp(3, 2))
-    assert_array_equal(pliant.load(path, function="Grow").run([ramp(4, 2)])[0], 3 * ramp(4, 2))
-    assert "i32[7]" in cli("run", path, "--function", "Flip", "--dim", "k=7")
+    assert_array_equal(pliant.load(path, entry="Grow").run([ramp(4, 2)])[0], 3 * ramp(4, 2))
+    assert "i32[7]" in cli("run", path, "--entry", "Flip", "--dim", "k=7")
 
     caller = write("caller", "(int32[n] x) => (y) { y = my.Flip(x) }")
     assert pliant.load(caller, link=[path]).run([np.int32([1, -2])])[0].tolist() == [-1, 2]
     assert "no call gives the type" in cli("inspect", "m.onnx", "--export", "Untyped", status=1)
     assert "my.Grow, my.Flip, my.Untyped" in cli("inspect", "m.onnx", "--export", "Absent", status=2)
-    assert "exports whole, my.Grow, my.Flip" in cli("run", path, "--function", "Absent", status=2)
+    assert "exports whole, my.Grow, my.Flip" in cli("run", path, "--entry", "Absent", status=2)
 
 
 def test_an_export_can_call_the_model(write):
     path = write("m", f"func @main{TWICE}\nexport func @f(%x: f32[n]) {{ %y: f32[2 * n] = call @main(%x)\nreturn %y }}")
-    assert pliant.load(path, function="f").run([ramp(2)])[0].tolist() == [0, 1, 0, 1]
+    assert pliant.load(path, entry="f").run([ramp(2)])[0].tolist() == [0, 1, 0, 1]
 
 
 def test_a_host_function_gets_attributes_and_arrays_that_it_may_keep(write):
@@ -352,3 +352,17 @@ def test_options_of_the_wrong_kind_are_refused(write, options):
 def test_a_faulty_import_is_refused_with_its_place(write, text, message):
     with pytest.raises(pliant.ModelError, match=message):
         pliant.load(write("m", text))
+
+
+def test_a_run_at_the_memory_limit_calls_a_host_function_once(write):
+    graph = """(float[n, 8] x, int64[2] shape) => (y) {
+        p = MatMul(x, w)  total = ReduceSum(p)  t = my.Note(total)  y = Expand(t, shape)
+    }"""
+    calls, path = [], write("model", graph, w=np.ones((8, 256), np.float32))
+    model = pliant.load(path, functions={"Note": lambda total: calls.append(total.item()) or total}, memory_limit=2**20)
+    model.run([np.ones((800, 8), np.float32), np.array([1, 1])])
+    # This output fits only without the memory of the first run, and the next does not fit at all.
+    assert (model.run([np.ones((1, 8), np.float32), np.array([800, 256])])[0] == 2048).all()
+    with pytest.raises(pliant.LimitError):
+        model.run([np.ones((2, 8), np.float32), np.array([8000, 256])])
+    assert calls == [800 * 2048, 2048, 2 * 2048]

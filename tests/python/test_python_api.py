@@ -6,6 +6,7 @@ import threading
 import types
 
 import numpy as np
+import onnx
 import pytest
 from example_models import COUNT, DENSE, DENSE_WEIGHTS, FOREVER, IN_PAIRS, NEGATE, SUBTRACT, ramp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -20,6 +21,23 @@ def test_inputs_go_by_name_or_by_position(write_model):
         outputs = model.run(inputs)
         assert type(outputs) is list
         assert_array_equal(outputs, [a - b], strict=True)
+
+
+def test_options_go_only_by_keyword(write_model):
+    path = write_model(NEGATE)
+    model = pliant.load(path)
+    stream = model.stream({"y": "x"})
+    for call, first in [(pliant.load, path), (model.run, [ramp(1)]), (model.stream, {"y": "x"}), (stream.run, [])]:
+        with pytest.raises(TypeError):
+            call(first, None)
+
+
+def test_metadata_stays_with_a_saved_model(write_model, tmp_path):
+    source = onnx.load(write_model(NEGATE))
+    onnx.helper.set_model_props(source, {"labels": "a\né"})
+    onnx.save(source, tmp_path / "model.onnx")
+    pliant.load(tmp_path / "model.onnx").save(tmp_path / "model.pliant")
+    assert pliant.load(tmp_path / "model.pliant").metadata == {"labels": "a\né"}
 
 
 def test_ports_describe_the_signature(write_model):

@@ -18,7 +18,8 @@ def test_another_thread_cancels_the_runs_that_watch_it(write_model):
         cancellation.cancel()
         assert [type(run.exception()) for run in runs] == [pliant.CancelledError] * 2
     assert cancellation.is_cancelled
-    assert model.run([1000, ramp(1)], cancel=pliant.Cancellation())[0] == 1000
+    cancellation.reset()
+    assert model.run([1000, ramp(1)], cancel=cancellation)[0] == 1000
 
 
 def test_ctrl_c_stops_a_run_and_spares_the_model(write_model):

@@ -81,6 +81,18 @@ def test_a_pickle_brings_its_libraries_and_host_functions(write_model, unranked)
     assert_array_equal(pickle.loads(sent).run([np.float32([4, 9])])[0], [-2, -3])
 
 
+def test_an_unranked_model_never_compiles_a_later_file(write_model):
+    path = write_model(NEGATE, unranked=["x", "y"])
+    model = pliant.load(path)
+    write_model(NEGATE.replace("Neg", "Sqrt"), "next.onnx", unranked=["x", "y"]).replace(path)
+    later = pliant.load(path)
+    for same in [model, pickle.loads(pickle.dumps(model))]:
+        assert_array_equal(same.run([ramp(2, 3)])[0], -ramp(2, 3))
+    write_model(NEGATE, unranked=["x", "y"])
+    with pytest.raises(pliant.FileError, match="written over"):
+        later.run([ramp(2)])
+
+
 def test_an_unpickled_unranked_model_ignores_a_later_file(write_model):
     sent = pickle.dumps(pliant.load(write_model(NEGATE, unranked=["x", "y"])))
     write_model(NEGATE.replace("Neg", "Abs"), unranked=["x", "y"])

@@ -81,15 +81,15 @@ def test_failures_leave_the_state_as_it_was(model):
 
 
 def test_senseless_state_is_refused(model):
-    for message, arguments in [
-        ("a stream needs state", []),
-        ('no output named "total"', [{"total": "new_total"}]),
-        ("must be a dict", [["total"]]),
-        ('"x" is not part of the stream', [PAIRS, {"x": ROWS[0]}]),
-        (r'"total": expected f32\[1, 2\], found f32\[3\]', [PAIRS, {"total": ramp(3)}]),
+    for message, state, initial in [
+        ("a stream needs state", None, None),
+        ('no output named "total"', {"total": "new_total"}, None),
+        ("must be a dict", ["total"], None),
+        ('"x" is not part of the stream', PAIRS, {"x": ROWS[0]}),
+        (r'"total": expected f32\[1, 2\], found f32\[3\]', PAIRS, {"total": ramp(3)}),
     ]:
         with pytest.raises(pliant.Error, match=message):
-            model.stream(*arguments)
+            model.stream(state, initial=initial)
 
 
 def test_a_running_stream_refuses_a_second_call(write_model):

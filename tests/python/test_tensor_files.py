@@ -101,3 +101,31 @@ def test_a_file_that_is_no_tensor_is_named_with_the_cause(write_identity, cli, t
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:300] if content is None else content)
     message = cli("run", write_identity(np.dtype("f4"), [None]), "-i", f"x={name}", status=1)
     assert re.search(f"{name}: .*({cause})", message)
+
+
+def test_an_input_takes_its_own_array_of_an_archive_or_the_only_one(write_identity, cli, tmp_path):
+    model = write_identity(np.dtype("f4"), [None])
+    np.savez(tmp_path / "mixed.npz", notes=np.array([{}]), x=ramp(3))
+    np.savez(tmp_path / "a=b.npz", x=ramp(3))
+    np.savez(tmp_path / "one.npz", ramp(3))
+    for given in ["x=mixed.npz", "a=b.npz", "x=one.npz"]:
+        said = cli("run", model, "-i", given, "-o", "y.npz")
+        assert ('input x is "arr_0", the only array in one.npz' in said) == (given == "x=one.npz")
+        assert_array_equal(np.load(tmp_path / "y.npz")["y"], ramp(3))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("x=two.npz", 'two.npz: expected an array named "x", or only one array; found ["a", "b"]'),
+        ("z=two.npz", 'the model has no input named "z"\n  its inputs:\n    x  f32[?]'),
+        ("two.npz", 'two.npz: the model has no input named "a"'),
+    ],
+)
+def test_a_wrong_name_for_an_archive_is_told_the_right_ones(write_identity, cli, tmp_path, given, message):
+    np.savez(tmp_path / "two.npz", a=ramp(3), b=ramp(3))
+    assert message in cli("run", write_identity(np.dtype("f4"), [None]), "-i", given, status=1)
+
+
+def test_an_archive_is_not_written_under_the_name_of_another_format(write_identity, cli):
+    assert "expected FILE.npz" in cli("run", write_identity(np.dtype("f4"), [None]), "-o", "y.npy", status=2)

@@ -119,3 +119,13 @@ def test_a_server_that_cannot_start_says_why(cli, write_model, tmp_path, argumen
     write_model("(float[n] x) => (seq(float[n]) y) { y = SequenceConstruct(x) }", "list.onnx")
     (tmp_path / "empty").write_text("\n")
     assert message in cli("serve", "--port", 0, *arguments.split(), status=status, timeout=30)
+
+
+def test_the_options_for_loading_are_those_of_the_other_commands(serve, write_model, cli, tmp_path):
+    assert infer(serve("negate", "--no-optimize"), "negate", 1) == (200, [-1])
+    cli(
+        "compile", write_model("(float[2] x) => (float[2] y) <float[2] w = {1, 2}> { y = Add(x, w) }"), "-o", "a.pliant"
+    )
+    (tmp_path / "a.pliant").write_bytes((tmp_path / "a.pliant").read_bytes()[:-1] + b"\1")
+    assert "weights" in cli("serve", "a.pliant", "--port", 0, status=1, timeout=30)
+    assert infer(serve(tmp_path / "a.pliant", "--unchecked-weights"), "a", 1, 1)[0] == 200

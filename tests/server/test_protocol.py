@@ -1,6 +1,7 @@
 """The Open Inference Protocol and its binary tensor extension, through Triton's client and as plain HTTP."""
 
 import json
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -51,7 +52,7 @@ def test_health_and_metadata(server):
     assert client.get_model_metadata("gru") == {
         "name": "gru",
         "versions": ["1"],
-        "platform": "pliant",
+        "platform": "pliant_executable",
         "inputs": [{"name": "x", "datatype": "FP32", "shape": [-1, -1, 100]}],
         "outputs": [{"name": "y0", "datatype": "FP32", "shape": [-1, -1, 200]}],
     }
@@ -122,6 +123,13 @@ def test_a_body_may_come_in_chunks_and_with_a_byte_order_mark(server):
     assert (status, answer["outputs"][0]["data"]) == (200, [-1, -2])
 
 
+def test_a_content_type_that_changes_nothing_is_accepted(server):
+    parameters = {"parameters": {"content_type": "np", "headers": None}}
+    body = changed(**parameters) | parameters | {"outputs": [{"name": "y"} | parameters]}
+    status, answer = server.ask("/v2/models/negate/infer", body)
+    assert (status, answer["outputs"][0]["data"]) == (200, [-1, -2])
+
+
 def test_what_json_cannot_hold_needs_binary_data(server):
     inputs, client = triton_inputs({"x": np.array([1, np.nan], np.float32)}), server.client()
     assert np.isnan(client.infer("negate", inputs).as_numpy("y")[1])
@@ -162,6 +170,7 @@ def changed(**fields):
         (changed(datatype="INT64", data=[1, 0.5]), "expected INT64, found 0.5"),
         (changed(data=None), "found neither"),
         (changed(parameters={"shared_memory_region": "a"}), '"shared_memory_region" is not supported'),
+        (request(1, content_type="pd"), 'expected "np" or "str", found "pd"'),
         (request(1, sequence_ID=3), '"sequence_ID" is not supported'),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -217,5 +226,23 @@ def test_metrics_count_requests_and_keep_names_as_text(server):
     infer(server, "unheard_of")
     assert server.metric(f'pliant_requests_total{{{label},status="200"}}') == 2
     assert server.metric(f'pliant_requests_total{{{label},status="400"}}') == 1
-    assert server.metric(f'pliant_request_seconds_bucket{{{label},le="60"}}') == 2
+    assert server.metric(f'pliant_request_duration_seconds_bucket{{{label},le="60"}}') == 2
     assert "unheard_of" not in server.ask("/metrics")[1]
+
+
+def test_series_start_at_zero_and_follow_their_type(serve):
+    server, family = serve("negate"), None
+    lines = server.ask("/metrics")[1].split("\n")
+    assert lines.pop() == ""
+    for series in [
+        'pliant_requests_total{model="negate",status="503"}',
+        'pliant_reloads_total{model="negate",result="failed"}',
+        'pliant_request_duration_seconds_bucket{model="negate",le="+Inf"}',
+    ]:
+        assert f"{series} 0" in lines
+    for line in lines:
+        if line.startswith("# TYPE"):
+            assert lines.count(line) == 1
+            family = line.split()[2]
+        elif not line.startswith("# HELP"):
+            assert re.fullmatch(rf'{family}(_bucket|_sum|_count)?({{(\w+="[^"]*",?)+}})? \d+', line)

@@ -67,7 +67,7 @@ def test_a_step_needs_no_memory_for_the_cache():
     old, limit = np.zeros((4, 1 << 14), np.float32), 2 << 20
 
     def second_step(compiled):
-        stream = compiled.stream({"new": "old"}, {"old": old})
+        stream = compiled.stream({"new": "old"}, initial={"old": old})
         stream.run([old[:, :1], np.array([0])])
         return stream.run([old[:, :1] + 7, np.array([(limit - old.nbytes // 2) // 4])])[0]
 

@@ -1,5 +1,6 @@
 """compile --stateful: a model fed in chunks must equal ONNX Runtime fed the whole, or be refused with the reason."""
 
+import pickle
 import re
 from pathlib import Path
 
@@ -107,6 +108,18 @@ def test_the_exported_gru_takes_chunks_of_any_length(stateful):
     model, x = onnx.load(MODELS / "gru.onnx"), normal(40, 2, 100)
     chunks = in_chunks(stateful(model), np.split(x, [0, 1, 9, 9, 30]))
     assert_same(np.concatenate(chunks), onnx_runtime(model).run(None, {"x": x})[0])
+
+
+def test_a_stream_of_a_model_that_python_makes_stateful(tmp_path):
+    model, x = pliant.load(MODELS / "gru.onnx", stateful=True), normal(40, 2, 100)
+    [whole] = onnx_runtime(onnx.load(MODELS / "gru.onnx")).run(None, {"x": x})
+    model.save(tmp_path / "saved.pliant")
+    for same in [model, pickle.loads(pickle.dumps(model)), pliant.load(tmp_path / "saved.pliant")]:
+        stream = same.stream()
+        assert [port.name for port in stream.inputs + stream.outputs] == ["x", "y0"]
+        assert_same(np.concatenate([stream.run([chunk])[0] for chunk in np.split(x, CUTS)]), whole)
+    with pytest.raises(pliant.UsageError, match="already compiled"):
+        pliant.load(tmp_path / "saved.pliant", stateful=True)
 
 
 @pytest.mark.parametrize("name", ["forecast_gru", "forecast_lstm"])

@@ -56,7 +56,11 @@ class Fields {
     return value ? std::optional(value->get<uint64_t>()) : std::nullopt;
   }
   Fields parameters(std::initializer_list<std::string_view> known) const {
-    return {find("parameters", &Json::is_object, "an object"), "parameter", known};
+    const Fields given(find("parameters", &Json::is_object, "an object"), "parameter", known);
+    // MLServer's clients say how to decode a tensor. These two ways leave it as it is.
+    if (const Json* type = given.find("content_type"); type && *type != "np" && *type != "str")
+      throw Error(ErrorCode::input, R"("content_type": expected "np" or "str", found {})", describe_json(*type));
+    return given;
   }
 
  private:
@@ -88,7 +92,7 @@ NamedTensor read_input(const JsonDocument& document, const Json& object, size_t 
   const std::string name = input.text("name");
   const DType dtype = read_datatype(input);
   const std::vector<int64_t> shape = read_shape(input);
-  const std::optional<uint64_t> size = input.parameters({"binary_data_size"}).count("binary_data_size");
+  const std::optional<uint64_t> size = input.parameters({"binary_data_size", "content_type"}).count("binary_data_size");
   if (size.has_value() == (input.find("data", &Json::is_array, "an array") != nullptr))
     throw Error(ErrorCode::input, "expected \"data\" or the parameter \"binary_data_size\", found {}",
                 size ? "both" : "neither");
@@ -103,7 +107,7 @@ NamedTensor read_input(const JsonDocument& document, const Json& object, size_t 
 
 RequestedOutput read_output(const Json& object, bool wants_binary) {
   const Fields output(&object, "field", {"name", "parameters"});
-  return {output.text("name"), output.parameters({"binary_data"}).flag("binary_data", wants_binary)};
+  return {output.text("name"), output.parameters({"binary_data", "content_type"}).flag("binary_data", wants_binary)};
 }
 
 // Calls `read` for each item, and names the item in its errors.
@@ -142,8 +146,8 @@ InferRequest parse_infer_request(const Body& body, std::string_view model) {
   if (root.find("model_name") && root.text("model_name") != model)
     throw Error(ErrorCode::input, "the path names the model {:?}, but the body {:.100?}", model,
                 root.text("model_name"));
-  const Fields parameters =
-      root.parameters({"binary_data_output", "sequence_id", "sequence_start", "sequence_end", "timeout"});
+  const Fields parameters = root.parameters(
+      {"binary_data_output", "sequence_id", "sequence_start", "sequence_end", "timeout", "content_type"});
 
   InferRequest request{.wants_binary = parameters.flag("binary_data_output"), .sequence = read_sequence(parameters)};
   if (root.find("id")) request.id = root.text("id");

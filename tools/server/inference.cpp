@@ -1,12 +1,10 @@
 #include "tools/server/inference.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
-#include <ranges>
 #include <set>
 
 #include "tools/server/responses.h"
+#include "vm/find_output.h"
 
 namespace pliant::tools::server {
 namespace {
@@ -49,10 +47,7 @@ std::vector<Choice> choose_outputs(const std::vector<Port>& ports, const InferRe
   std::vector<Choice> choices;
   for (size_t i = 0; i < ports.size() && request.outputs.empty(); ++i) choices.push_back({i, request.wants_binary});
   for (const auto& [name, is_binary] : request.outputs) {
-    const size_t position = std::ranges::find(ports, name, &Port::name) - ports.begin();
-    if (position == ports.size())
-      throw Error(ErrorCode::input, "the model has no output named {:.100?}; its outputs: {}", name,
-                  fmt::join(ports | std::views::transform(&Port::name), ", "));
+    const size_t position = find_output(ports, name);
     if (std::ranges::find(choices, position, &Choice::position) != choices.end())
       throw Error(ErrorCode::input, "output {:?} is asked for twice", name);
     choices.push_back({position, is_binary});

@@ -32,6 +32,13 @@ int64_t resident_bytes() {
 
 }  // namespace
 
+Metrics::Metrics(const std::vector<std::string>& models) {
+  for (const std::string& name : models)
+    models_[name] = {
+        .requests = {{Status::ok, 0}, {Status::bad_request, 0}, {Status::bug, 0}, {Status::unavailable, 0}},
+        .reloads = {{false, 0}, {true, 0}}};
+}
+
 void Metrics::count_request(std::string_view model, Status status, Seconds time) {
   const std::scoped_lock lock(mutex_);
   OfModel& counts = models_[std::string(model)];
@@ -50,7 +57,7 @@ void Metrics::count_reload(std::string_view model, bool succeeded) {
 std::string Metrics::text(const Admission::Load& requests, const StreamTable::Load& streams) const {
   std::string counts = heading("pliant_requests_total", "counter", "Inference requests, by HTTP status.");
   std::string times =
-      heading("pliant_request_seconds", "histogram", "From a successful request's headers to its response.");
+      heading("pliant_request_duration_seconds", "histogram", "From a successful request's headers to its response.");
   std::string reloads = heading("pliant_reloads_total", "counter", "Attempts to reload a model.");
   for (const std::scoped_lock lock(mutex_); const auto& [name, model] : models_) {
     const std::string label = model_label(name);
@@ -59,12 +66,14 @@ std::string Metrics::text(const Admission::Load& requests, const StreamTable::Lo
     for (const auto& [succeeded, count] : model.reloads)
       reloads +=
           fmt::format("pliant_reloads_total{{{},result=\"{}\"}} {}\n", label, succeeded ? "ok" : "failed", count);
-    if (model.successes == 0) continue;
+    if (name.empty()) continue;
     for (size_t i = 0; i < kBounds.size(); ++i)
-      times += fmt::format("pliant_request_seconds_bucket{{{},le=\"{}\"}} {}\n", label, kBounds[i], model.within[i]);
+      times += fmt::format("pliant_request_duration_seconds_bucket{{{},le=\"{}\"}} {}\n", label, kBounds[i],
+                           model.within[i]);
     times += fmt::format(
-        "pliant_request_seconds_bucket{{{0},le=\"+Inf\"}} {1}\npliant_request_seconds_sum{{{0}}} {2}\n"
-        "pliant_request_seconds_count{{{0}}} {1}\n",
+        "pliant_request_duration_seconds_bucket{{{0},le=\"+Inf\"}} {1}\npliant_request_duration_seconds_sum{{{0}}} "
+        "{2}\n"
+        "pliant_request_duration_seconds_count{{{0}}} {1}\n",
         label, model.successes, model.seconds);
   }
   return counts + times + reloads +

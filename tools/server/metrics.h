@@ -12,6 +12,9 @@ namespace pliant::tools::server {
 // What /metrics reports, in Prometheus's text format.
 class Metrics {
  public:
+  // Their series start at 0, as Prometheus would see no increase in one that first appears as 1.
+  explicit Metrics(const std::vector<std::string>& models);
+
   // `model` is one that is served, or empty, so that clients cannot add labels without end.
   void count_request(std::string_view model, Status status, Seconds time);
   void count_reload(std::string_view model, bool succeeded);

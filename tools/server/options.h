@@ -30,6 +30,8 @@ struct Options {
   std::vector<std::string> shapes;  // [MODEL:]NAME=SIZES
   std::vector<std::string> links;
   bool stateful = false;
+  bool optimize = true;
+  bool check_weights = true;
   bool share_weights = false;
   std::optional<int> workers;
   int threads = 1;

@@ -18,7 +18,11 @@ Repository::Repository(const Options& options)
   for (const std::string& path : options.models) {
     const std::string name = std::filesystem::path(path).stem();
     if (!exact_json_string(name)) throw Error(ErrorCode::usage, "the model's name {:?} is not UTF-8", name);
-    const Entry entry{.arguments = {.path = path, .links = options.links, .stateful = options.stateful}};
+    const Entry entry{.arguments = {.path = path,
+                                    .optimize = options.optimize,
+                                    .links = options.links,
+                                    .stateful = options.stateful,
+                                    .check_weights = options.check_weights}};
     if (const auto [first, is_new] = entries_.try_emplace(name, entry); !is_new)
       throw Error(ErrorCode::usage, "{} and {} would both be served as {:?}", first->second.arguments.path, path, name);
   }

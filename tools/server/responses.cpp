@@ -60,9 +60,10 @@ HttpResponse server_metadata() {
 
 HttpResponse model_metadata(std::string_view name, std::span<const Port> inputs, std::span<const Port> outputs) {
   const auto described = std::views::transform(port_metadata);
-  return {.text = fmt::format(R"({{"name":{},"versions":["{}"],"platform":"pliant","inputs":[{}],"outputs":[{}]}})",
-                              json_string(name), kModelVersion, fmt::join(inputs | described, ","),
-                              fmt::join(outputs | described, ","))};
+  return {.text = fmt::format(
+              R"({{"name":{},"versions":["{}"],"platform":"pliant_executable","inputs":[{}],"outputs":[{}]}})",
+              json_string(name), kModelVersion, fmt::join(inputs | described, ","),
+              fmt::join(outputs | described, ","))};
 }
 
 HttpResponse infer_response(std::string_view model, const std::optional<std::string>& id,

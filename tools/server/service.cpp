@@ -60,7 +60,8 @@ Service::Service(const Options& options)
       token_(options.token_file),
       models_(options),
       admission_(options.workers.value_or(default_thread_count()), limits_),
-      streams_(limits_) {}
+      streams_(limits_),
+      metrics_(models_.names()) {}
 
 HttpResponse Service::respond(const HttpRequest& request) {
   const Clock::time_point arrival = Clock::now();

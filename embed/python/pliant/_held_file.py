@@ -48,6 +48,10 @@ class HeldFile:
         self._paths = [source.absolute(), held] if isinstance(source, Path) else [held]
         self._identity = _identity(self._paths[0])
 
+    def is_in_place(self) -> bool:
+        """Whether its path still leads to what it held at first."""
+        return _identity(self._paths[0]) == self._identity
+
     def read(self, reader: Callable[[Path], Result]) -> Result:
         """Calls `reader` with a path that leads to what the file held at first."""
         path = next((path for path in self._paths if _identity(path) == self._identity), None)

@@ -42,12 +42,18 @@ class Model:
 
     @property
     def exports(self) -> tuple[str, ...]:
-        """The names of the functions that other models may import, and that `pliant.load` takes as `function`."""
+        """The names of the functions that other models may import, and that `pliant.load` takes as `entry`."""
         return self._runner.program.exports
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The keys and values that the source model came with."""
+        return self._runner.program.metadata
 
     def run(
         self,
         inputs: Mapping[str, Any] | Sequence[Any],
+        *,
         timeout: float | None = None,
         cancel: _runtime.Cancellation | None = None,
     ) -> list[Any]:
@@ -61,9 +67,9 @@ class Model:
             timeout: Seconds after which the run stops with `pliant.TimeoutError`.
             cancel: A `pliant.Cancellation`, with which another thread stops the run with `pliant.CancelledError`.
         """
-        return self._runner.run(inputs, timeout, cancel)
+        return self._runner.run(inputs, timeout=timeout, cancel=cancel)
 
-    def stream(self, state: Mapping[str, str] | None = None, initial: Mapping[str, Any] | None = None) -> Stream:
+    def stream(self, state: Mapping[str, str] | None = None, *, initial: Mapping[str, Any] | None = None) -> Stream:
         """Opens a stream, which keeps state from each run to the next.
 
         Args:
@@ -115,7 +121,9 @@ class Model:
 Library = Model | str | PathLike[str]
 
 
-def _libraries(link: Sequence[Library] | Mapping[str, Library], optimize: bool) -> list[tuple[str, _runtime.Program]]:
+def _libraries(
+    link: Sequence[Library] | Mapping[str, Library], optimize: bool, check_weights: bool
+) -> list[tuple[str, _runtime.Program]]:
     if not isinstance(link, list | tuple | Mapping):
         raise UsageError(f"link must be a list of models or paths, or a dict of them by name, not {link!r}")
     libraries = []
@@ -126,7 +134,7 @@ def _libraries(link: Sequence[Library] | Mapping[str, Library], optimize: bool) 
             libraries.append((name or library._name, library._runner.program))
             continue
         if _runtime.is_executable_file(library):
-            program = _runtime.Program.load(library)
+            program = _runtime.Program.load(library, check_weights)
         else:
             from pliant import _compiler
 
@@ -137,6 +145,7 @@ def _libraries(link: Sequence[Library] | Mapping[str, Library], optimize: bool) 
 
 def load(
     path: str | PathLike[str],
+    *,
     threads: int | None = None,
     shapes: Mapping[str, GivenShape] | None = None,
     memory_limit: int | None = None,
@@ -144,9 +153,10 @@ def load(
     link: Sequence[Library] | Mapping[str, Library] = (),
     functions: HostFunctions | None = None,
     export: Sequence[str] = (),
-    function: str | None = None,
+    entry: str | None = None,
     stateful: bool = False,
     state: Mapping[str, str] | None = None,
+    unchecked_weights: bool = False,
 ) -> Model:
     """Compiles a source model, or maps an executable, which is to be trusted like a shared library.
 
@@ -168,17 +178,20 @@ def load(
         functions: Python functions that serve imports, by name. One takes an array for each input and a keyword for
             each attribute, and returns an array, or a tuple of them.
         export: Functions of an ONNX model to compile on their own as well, and export.
-        function: An exported function to run in place of the model.
+        entry: An exported function to run in place of the model.
         stateful: Makes the hidden state of a source model's recurrent layers the state of its streams, so that a
             sequence may be fed in chunks. A model for which that would change the result is refused.
         state: For each output of a source model that is state, the input that it becomes, as `Model.stream` takes
             them. Named here, state that the model only appends to, such as a key-value cache, stays in place.
+        unchecked_weights: Starts sooner, without reading the weights of executables for their checksum. Damage to them
+            then goes unnoticed.
     """
     path = Path(path)
     options = _runtime.ContextOptions(threads, memory_limit)
-    if isinstance(export, str) or not all(isinstance(name, str) for name in [*export, function or ""]):
-        raise UsageError("export must be a list of names, and function a name")
-    linking = Linking(_libraries(link, optimize), functions or {}, list(export), function)
+    check_weights = not unchecked_weights
+    if isinstance(export, str) or not all(isinstance(name, str) for name in [*export, entry or ""]):
+        raise UsageError("export must be a list of names, and entry a name")
+    linking = Linking(_libraries(link, optimize, check_weights), functions or {}, list(export), entry)
     if not _runtime.is_executable_file(path):
         from pliant._source import open_source
 
@@ -195,5 +208,5 @@ def load(
         raise UsageError(f"{path} is already compiled, so it is stateful only if it was compiled with --stateful")
     if state:
         raise UsageError(f"{path} is already compiled, so give `state` to its stream(), or compile it with --state")
-    runner = linking.runner(path, _runtime.Program.load(path), options)
+    runner = linking.runner(path, _runtime.Program.load(path, check_weights), options)
     return Model(runner, name=path.stem, needs_all_targets=bool(link))

@@ -16,6 +16,8 @@ class Cancellation:
 
     def cancel(self) -> None:
         """Stops those runs, and any later ones, with `pliant.CancelledError`."""
+    def reset(self) -> None:
+        """Lets later runs go on again."""
     @property
     def is_cancelled(self) -> bool: ...
 
@@ -24,10 +26,12 @@ class Program:
     def from_bytes(data: bytes, /) -> Program: ...
     def to_bytes(self) -> bytes: ...
     @staticmethod
-    def load(path: str | PathLike[str], /) -> Program: ...
+    def load(path: str | PathLike[str], check_weights: bool, /) -> Program: ...
     def save(self, path: str | PathLike[str], /) -> None: ...
     @property
     def exports(self) -> tuple[str, ...]: ...
+    @property
+    def metadata(self) -> dict[str, str]: ...
 
 class ContextOptions:
     def __init__(self, threads: int | None, memory_limit: int | None) -> None: ...
@@ -48,6 +52,7 @@ class Runner:
     def run(
         self,
         inputs: Mapping[str, Any] | Sequence[Any],
+        *,
         timeout: float | None = None,
         cancel: Cancellation | None = None,
     ) -> list[Any]: ...
@@ -68,6 +73,7 @@ class StreamRunner:
     def run(
         self,
         inputs: Mapping[str, Any] | Sequence[Any],
+        *,
         timeout: float | None = None,
         cancel: Cancellation | None = None,
     ) -> list[Any]: ...

@@ -71,12 +71,12 @@ class InferenceSession:
         outputs = None
         if direct := self._direct:
             try:  # noqa: SIM105  (suppress would cost as much as a small model does)
-                outputs = direct.run(input_feed, None, cancel)
+                outputs = direct.run(input_feed, cancel=cancel)
             except InputError:
                 pass
         if outputs is None:
             feed = self._as_arrays(input_feed)
-            outputs = self._source.select(feed).run(feed, None, cancel)
+            outputs = self._source.select(feed).run(feed, cancel=cancel)
             self._direct = None
         return outputs if positions is None else [outputs[i] for i in positions]
 

@@ -138,7 +138,7 @@ class RunOptions:
         if value:
             self._cancellation.cancel()
         elif self.terminate:
-            self._cancellation = Cancellation()
+            self._cancellation = Cancellation()  # A reset could come before the runs in progress have noticed.
 
     def add_run_config_entry(self, key: str, value: str) -> None:
         """Keeps the entry, which has no effect."""

@@ -19,16 +19,14 @@ class ExecutableSource:
     def __init__(self, file: HeldFile, threads: int | None, fixed_sizes: Mapping[str, int]) -> None:
         if fixed_sizes:
             raise UsageError(f"the model is already compiled, so its sizes {list(fixed_sizes)} cannot be fixed")
-        self.as_declared = file.read(lambda path: load(path, threads))
+        self.as_declared = file.read(lambda path: load(path, threads=threads))
         self.inputs, self.outputs = self.as_declared.inputs, self.as_declared.outputs
 
     def select(self, feed: Mapping[str, Any]) -> Model:
         return self.as_declared
 
     def metadata(self) -> ModelMetadata:
-        from pliant import _compiler
-
-        return ModelMetadata(_compiler.metadata_of(self.as_declared._runner.program))
+        return ModelMetadata(self.as_declared.metadata)
 
 
 class OnnxSource:
@@ -41,7 +39,9 @@ class OnnxSource:
         self.inputs = tuple(_with_sizes(port, fixed_sizes) for port in declared.pop("inputs"))
         outputs, untyped = declared.pop("outputs"), declared.pop("untyped_outputs")
         self._metadata = ModelMetadata(**declared)
-        variants = Variants(self.inputs, lambda shapes: file.read(lambda path: load(path, threads, shapes)))
+        variants = Variants(
+            self.inputs, lambda shapes: file.read(lambda path: load(path, threads=threads, shapes=shapes))
+        )
         self.as_declared, self.select = variants.as_declared, variants.select
 
         compiled = None

@@ -13,6 +13,7 @@ import numpy as np
 
 from pliant import _compiler, _runtime
 from pliant._errors import FileError, InputError, UnknownRankError, UsageError
+from pliant._held_file import HeldFile
 from pliant._linking import Linking
 from pliant._pickling import pack
 from pliant._port import GivenShape, Port, Shape, Size, dtype_named
@@ -38,7 +39,7 @@ class Source:
     stateful: bool
     state: dict[str, str]
     content: bytes | None = None
-    """The file as a pickle brought it, since `path` may be that of another machine."""
+    """The file itself, where `path` may lead elsewhere: in a pickle, or after the file was replaced."""
 
     def read(self) -> bytes:
         try:
@@ -66,8 +67,8 @@ class Source:
                 return self._compile_file(copy, linking)
             except FileError as error:
                 raise FileError(
-                    f"{error}\n  the pickle of a model with unranked inputs lacks its external data, so {self.path} "
-                    "must be in place; a model that is loaded with `shapes` pickles whole"
+                    f"{error}\n  a model with unranked inputs does not keep its external data, so {self.path} "
+                    "must be in place; a model that is loaded with `shapes` needs no file again"
                 ) from None
 
 
@@ -76,6 +77,7 @@ class LateRunner:
 
     def __init__(self, source: Source, options: _runtime.ContextOptions, linking: Linking) -> None:
         self._source = dataclasses.replace(source, path=source.path.absolute())
+        self._file: HeldFile | None = HeldFile(source.path)  # None once the source has its content.
         self._takes_types = not _compiler.declares_input_types(source.path)
         self._options = options
         self._linking = linking
@@ -93,13 +95,14 @@ class LateRunner:
     def run(
         self,
         inputs: Mapping[str, Any] | Sequence[Any],
+        *,
         timeout: float | None = None,
         cancel: _runtime.Cancellation | None = None,
     ) -> list[Any]:
         ranks = self._ranks(inputs)
         runner = self._runner_for(ranks)
         self._latest = ranks
-        return runner.run(inputs, timeout, cancel)
+        return runner.run(inputs, timeout=timeout, cancel=cancel)
 
     def latest(self) -> _runtime.Runner:
         if self._latest is None:
@@ -127,14 +130,19 @@ class LateRunner:
         if self._source.optimize:
             libraries = [(name, _compiler.with_all_targets(program)) for name, program in linking.libraries]
             linking = dataclasses.replace(linking, libraries=libraries)
-        source = dataclasses.replace(self._source, content=self._source.read())
-        state = vars(self) | {"_source": source, "_by_ranks": {}, "packed": pack(self._options, linking)}
+        source = dataclasses.replace(self._source, content=self._as_loaded().read())
+        state = vars(self) | {"_source": source, "_file": None, "_by_ranks": {}, "packed": pack(self._options, linking)}
         del state["_options"], state["_linking"]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._options, self._linking = state.pop("packed").unpack()
         vars(self).update(state)
+
+    def _as_loaded(self) -> Source:
+        if self._file is None or self._file.is_in_place():
+            return self._source
+        return dataclasses.replace(self._source, content=self._file.read(Path.read_bytes))
 
     def _ranks(self, inputs: Mapping[str, Any] | Sequence[Any]) -> Ranks:
         if isinstance(inputs, list | tuple):
@@ -159,7 +167,7 @@ class LateRunner:
         if ranks not in self._by_ranks:
             shapes = self._source.shapes | {name: _checked_shape(name, [None] * rank) for name, rank, _ in ranks}
             dtypes = self._source.dtypes | {name: dtype for name, _, dtype in ranks if dtype}
-            source = dataclasses.replace(self._source, shapes=shapes, dtypes=dtypes)
+            source = dataclasses.replace(self._as_loaded(), shapes=shapes, dtypes=dtypes)
             with _compiling_late:
                 if ranks not in self._by_ranks:
                     self._by_ranks[ranks] = source.compile(self._options, self._linking)

@@ -38,11 +38,12 @@ class Stream:
     def run(
         self,
         inputs: Mapping[str, Any] | Sequence[Any],
+        *,
         timeout: float | None = None,
         cancel: _runtime.Cancellation | None = None,
     ) -> list[Any]:
         """As `Model.run`, with this stream's `inputs` and `outputs`. A failure leaves the state as it was."""
-        return self._runner.run(inputs, timeout, cancel)
+        return self._runner.run(inputs, timeout=timeout, cancel=cancel)
 
     def reset(self) -> None:
         """Goes back to the state before the first run."""

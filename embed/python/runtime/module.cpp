@@ -101,10 +101,13 @@ NB_MODULE(_runtime, module) {
   module.def("type_and_shape", type_and_shape, "value"_a.none(), "input"_a);
   nb::class_<Program>(module, "Program")
       .def_static(
-          "load", [](const std::filesystem::path& path) { return load_program(path); }, Unlocked())
+          "load",
+          [](const std::filesystem::path& path, bool check_weights) { return load_program(path, {check_weights}); },
+          Unlocked())
       .def_static("from_bytes", from_bytes)
       .def("to_bytes", to_bytes)
       .def_prop_ro("exports", exports_of)
+      .def_prop_ro("metadata", [](const Program& self) { return to_dict(self.metadata); })
       .def("save", save_program, Unlocked());
 
   nb::class_<ModelOptions>(module, "ContextOptions")
@@ -117,11 +120,14 @@ NB_MODULE(_runtime, module) {
       .def(
           "cancel", [](Cancellation& self) { self.flag = true; },
           "Stops those runs, and any later ones, with `pliant.CancelledError`.")
+      .def(
+          "reset", [](Cancellation& self) { self.flag = false; }, "Lets later runs go on again.")
       .def_prop_ro("is_cancelled", [](const Cancellation& self) { return self.flag.load(); });
 
   nb::class_<Runner>(module, "Runner")
       .def("__init__", construct_runner, "program"_a, "options"_a, "libraries"_a, "functions"_a, "entry"_a.none())
-      .def("run", run, "inputs"_a.none(), "timeout"_a = nb::none(), "cancel"_a = nb::none(), "See pliant.Model.run.")
+      .def("run", run, "inputs"_a.none(), nb::kw_only(), "timeout"_a = nb::none(), "cancel"_a = nb::none(),
+           "See pliant.Model.run.")
       .def("release_memory", &Runner::release_memory)
       .def_prop_ro("options", &Runner::options)
       .def_prop_ro("functions", &Runner::functions)

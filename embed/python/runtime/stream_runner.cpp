@@ -88,8 +88,8 @@ void construct(StreamRunner* self, nb::handle runner, const nb::list& pairs) {
 void define_stream_runner(nb::module_& module) {
   nb::class_<StreamRunner>(module, "StreamRunner")
       .def("__init__", construct)
-      .def("run", &StreamRunner::run, "inputs"_a.none(), "timeout"_a = nb::none(), "cancel"_a = nb::none(),
-           "See pliant.Stream.run.")
+      .def("run", &StreamRunner::run, "inputs"_a.none(), nb::kw_only(), "timeout"_a = nb::none(),
+           "cancel"_a = nb::none(), "See pliant.Stream.run.")
       .def("start_from", &StreamRunner::start_from, "name"_a, "value"_a.none())
       .def("reset", &StreamRunner::reset)
       .def("fork", &StreamRunner::fork)
