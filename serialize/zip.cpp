@@ -15,6 +15,9 @@ using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 using Member = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
 
+// Deflate reaches 1,032. Only other methods, and entries that overlap, go further.
+constexpr uint64_t kMaxExpansion = 1100;
+
 void require(bool succeeded, zip_error_t* cause) {
   if (!succeeded) throw Error(ErrorCode::file, "{}", zip_error_strerror(cause));
 }
@@ -50,10 +53,15 @@ void drain(Stream* stream, zip_int64_t (*read)(Stream*, void*, zip_uint64_t), zi
 
 ZipReader::ZipReader(std::string_view bytes, std::string_view kind)
     : archive_(open_archive(source_over(bytes), ZIP_RDONLY, kind)), names_(zip_get_num_entries(archive_.get(), 0)) {
+  uint64_t room = kMaxExpansion * bytes.size();
   for (size_t index = 0; index < names_.size(); ++index) {
-    const char* name = zip_get_name(archive_.get(), index, 0);
-    require(name, zip_get_error(archive_.get()));
-    names_[index] = name;
+    zip_stat_t declared;
+    require(zip_stat_index(archive_.get(), index, 0, &declared) == 0, zip_get_error(archive_.get()));
+    if (declared.size > room)
+      throw Error(ErrorCode::limit, "unpacked, this {} is past the limit of {} times its own size", kind,
+                  kMaxExpansion);
+    room -= declared.size;
+    names_[index] = declared.name;
   }
 }
 

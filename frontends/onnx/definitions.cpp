@@ -6,7 +6,6 @@
 #include <set>
 
 #include "frontends/onnx/model_proto.h"
-#include "frontends/onnx/node_order.h"
 #include "frontends/onnx/ports.h"
 
 namespace pliant::onnx_import {
@@ -116,10 +115,28 @@ Definitions::Definitions(const onnx::ModelProto& model) {
   throw Error(ErrorCode::unsupported, "these operators are not supported:{}", list);
 }
 
+int64_t Definitions::expanded_count(const NodeProtos& nodes, int levels) {
+  // A function that calls itself finds the 0 that it starts with.
+  const auto [entry, is_new] = expanded_counts_.try_emplace(&nodes);
+  if (!is_new || levels == 0) return entry->second;
+  int64_t count = nodes.size();
+  const auto add = [&](const NodeProtos& inner) { count = saturating::add(count, expanded_count(inner, levels - 1)); };
+  for (const onnx::NodeProto& node : nodes) {
+    if (const onnx::FunctionProto* function = function_for(node)) add(function->node());
+    for (const onnx::AttributeProto& attribute : node.attribute())
+      if (attribute.has_g()) add(attribute.g().node());
+  }
+  return entry->second = count;
+}
+
+const onnx::FunctionProto* Definitions::function_for(const onnx::NodeProto& node) const {
+  const auto found = functions_.find({plain_domain(node.domain()), node.op_type(), node.overload()});
+  return found == functions_.end() ? nullptr : found->second;
+}
+
 Definition Definitions::find(const onnx::NodeProto& node, const Opsets& opsets) const {
+  if (const onnx::FunctionProto* function = function_for(node)) return {.function = function};
   const std::string_view domain = plain_domain(node.domain());
-  if (const auto found = functions_.find({domain, node.op_type(), node.overload()}); found != functions_.end())
-    return {.function = found->second};
   if (!domain.empty() && !is_known_domain(domain)) return {.is_import = true};
   Definition definition{.translation = find_operator(full_name(node))};
   const auto opset = opsets.find(domain);

@@ -6,6 +6,7 @@
 #include <string>
 #include <tuple>
 
+#include "frontends/onnx/node_order.h"
 #include "frontends/onnx/operator.h"
 
 namespace onnx {
@@ -41,12 +42,17 @@ class Definitions {
 
   Definition find(const onnx::NodeProto& node, const Opsets& opsets) const;
   int64_t node_count() const { return node_count_; }  // In the model, with its subgraphs and functions.
+  // Of `nodes`, with their subgraphs and a copy of a function for each call, as far as `levels` down.
+  int64_t expanded_count(const NodeProtos& nodes, int levels);
   bool has_imports() const { return has_imports_; }
 
  private:
   using FunctionKey = std::tuple<std::string_view, std::string_view, std::string_view>;
 
+  const onnx::FunctionProto* function_for(const onnx::NodeProto& node) const;
+
   std::map<FunctionKey, const onnx::FunctionProto*> functions_;
+  std::map<const NodeProtos*, int64_t> expanded_counts_;
   int64_t node_count_ = 0;
   bool has_imports_ = false;
 };

@@ -15,11 +15,29 @@ namespace pliant::onnx_import {
 namespace {
 
 constexpr int kMaxCallDepth = 64;
+constexpr int kMaxNesting = 200;  // Of subgraphs, calls and clones together.
 // Calls, loops and clones build a node more than once.
 constexpr int64_t kMaxNodesBuilt = 2'000'000;
 constexpr int64_t kCloneAllowance = 20'000;
 constexpr int64_t kCloneGrowth = 4;
 constexpr int kMaxCloneDepth = 24;
+
+class Deeper {
+ public:
+  explicit Deeper(int& depth) : depth_(++depth) {}
+  Deeper(const Deeper&) = delete;
+  Deeper& operator=(const Deeper&) = delete;
+  ~Deeper() { --depth_; }
+
+ private:
+  int& depth_;
+};
+
+void limit_nodes(int64_t count) {
+  if (count > kMaxNodesBuilt)
+    throw Error(ErrorCode::limit, "with its functions built in, the model is past the limit of {} nodes",
+                kMaxNodesBuilt);
+}
 
 void bind_outputs(const onnx::NodeProto& node, const Values& outputs, Scope& scope) {
   for (int i = 0; i < node.output_size(); ++i) {
@@ -100,10 +118,7 @@ class GraphBuilder::Translated final : public ProtoNode {
     const auto build_rest = [&](const Values& results) {
       Scope clone{.frame = scope_.frame, .parent = &scope_};
       bind_outputs(proto_, results, clone);
-      const struct Deeper {
-        int& depth;
-        ~Deeper() { --depth; }
-      } deeper{++graphs_.clone_depth_};
+      const Deeper deeper(graphs_.clone_depth_);
       return graphs_.build_rest(rest_, clone);
     };
     auto [results, has_cloned] =
@@ -126,6 +141,7 @@ class GraphBuilder::Translated final : public ProtoNode {
 
 Values GraphBuilder::build_model(Builder& builder, const std::vector<std::string>& input_names, const Values& inputs) {
   builder_ = &builder;
+  limit_nodes(definitions_.expanded_count(model_.graph().node(), kMaxNesting));
   const Frame frame{.opsets = read_opsets(model_.opset_import())};
   Scope scope{.frame = &frame};
   for (size_t i = 0; i < inputs.size(); ++i) scope.values[input_names[i]] = inputs[i];
@@ -154,12 +170,13 @@ Values GraphBuilder::build_graph(const onnx::GraphProto& graph, Scope& scope) {
 }
 
 Values GraphBuilder::build_rest(Rest rest, Scope& scope) {
+  const Deeper deeper(nesting_);
+  if (nesting_ > kMaxNesting)
+    throw Error(ErrorCode::limit, "subgraphs and calls are nested past the limit of {}", kMaxNesting);
   for (const size_t total = rest.nodes.size(); !rest.nodes.empty();) {
     const onnx::NodeProto& node = *rest.nodes.front();
     rest.nodes = rest.nodes.subspan(1);
-    if (++nodes_built_ > kMaxNodesBuilt)
-      throw Error(ErrorCode::limit, "with its functions built in, the model is past the limit of {} nodes",
-                  kMaxNodesBuilt);
+    limit_nodes(++nodes_built_);
     if (!scope.parent && scope.frame->depth == 0)
       ProgressLine::report("reading nodes", total - rest.nodes.size(), total);
     const auto [source, is_new] = sources_.try_emplace(scope.frame->caller + describe_node(node));

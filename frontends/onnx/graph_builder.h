@@ -54,6 +54,7 @@ class GraphBuilder {
   std::unordered_map<SourceId, std::vector<Type>> settled_types_;
   int64_t nodes_built_ = 0;
   int clone_depth_ = 0;
+  int nesting_ = 0;
 };
 
 }  // namespace pliant::onnx_import

@@ -14,6 +14,8 @@ namespace {
 
 using Shape = std::span<const int64_t>;
 
+constexpr int64_t kMaxSparseBytes = int64_t{1} << 31;  // As much as the file could hold densely.
+
 // ONNX packs elements of under 8 bits, the first in the lowest bits.
 int64_t packed_size(DType dtype, Shape shape) { return (count_elements(shape) * info(dtype).bits + 7) / 8; }
 
@@ -139,6 +141,9 @@ Tensor TensorReader::read(const onnx::TensorProto& proto) {
 Tensor TensorReader::read(const onnx::SparseTensorProto& proto) {
   const Tensor values = read(proto.values()), indices = read(proto.indices());
   const Shape shape(proto.dims().data(), proto.dims_size());
+  if (count_elements(shape) * size_of(values.dtype()) > kMaxSparseBytes)
+    throw Error(ErrorCode::limit, "the sparse tensor {:?} of shape {} is, as a dense one, past the limit of {} bytes",
+                proto.values().name(), shape, kMaxSparseBytes);
   Tensor dense = Tensor::allocate(values.dtype(), shape);
   // A position is one number, or one for each axis.
   const std::vector<int64_t> extents =

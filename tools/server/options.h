@@ -7,7 +7,7 @@
 
 namespace pliant::tools::server {
 
-// Sizes are in bytes and times in seconds. docs/server.md says what passing each one gives.
+// Sizes are in bytes and times in seconds. docs/limits.md says what passing each one gives.
 struct Limits {
   int64_t connections = 512;
   int64_t queue = 256;

@@ -15,6 +15,16 @@ namespace {
 
 using Kind = Token::Kind;
 
+constexpr int kMaxViewDepth = 64;  // The layout of a view is found from that of its operand, by recursion.
+
+int view_depth(const Node* node) {
+  int depth = 0;
+  // The IR is not verified yet, and a view that loads itself has no end.
+  for (; depth <= kMaxViewDepth && node && node->op == Op::view && !node->operands.empty(); ++depth)
+    node = node->operands[0].node();
+  return depth;
+}
+
 class Parser {
  public:
   explicit Parser(Module& module) : module_(module), exprs_(tokens_, module) {}
@@ -259,6 +269,8 @@ class Parser {
     }
     arguments(node);
     if (!needs_result) results(node, starts);
+    if (view_depth(&node) > kMaxViewDepth)
+      tokens_.fail(start, "views of views are past the limit of {}", kMaxViewDepth);
 
     if (tokens_.accept("from")) {
       node.source = exprs_.source();

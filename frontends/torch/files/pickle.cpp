@@ -14,6 +14,7 @@ using Kind = Pickled::Kind;
 
 constexpr size_t kMaxObjects = size_t{1} << 23;
 constexpr size_t kLongestGlobal = 4096;
+constexpr size_t kTextBytesPerStep = 16;  // Each further use of a string or a name is copied by whoever reads it.
 
 // The names are those of Python's pickletools.
 enum class Opcode : uint8_t {
@@ -199,6 +200,7 @@ class Reader {
   void recall(uint32_t key) {
     if (!memo_.contains(key)) throw Error(ErrorCode::file, "the pickle refers to object {}, which it lacks", key);
     stack_.push_back(memo_[key]);
+    steps_ += top()->text.size() / kTextBytesPerStep;
   }
 
   std::string_view rest_;

@@ -11,6 +11,13 @@ using Kind = Form::Kind;
 
 constexpr int64_t kLongestSpelledOut = 1 << 16;
 
+// The heap keeps the list as it was, so a change costs as much as the list is long.
+void replace_items(Context& context, const ListRef& list, Objects items) {
+  for (size_t pairs = items.size() / 2; pairs > 0; --pairs) context.count_step();
+  items.shrink_to_fit();
+  context.heap.mutate(list.contents, Tuple(std::move(items)));
+}
+
 Object contents_of(Context& context, const Object& list) {
   if (list.is<Tuple>()) return list;
   const Object& contents = context.heap[list.as<ListRef>("a list").contents];
@@ -121,7 +128,7 @@ void insert_item(Context& context, const ListRef& list, const Dim& position, con
   const Dim size = length_of(context, list);
   const Dim place = position == size ? size : clamp(select(less(position, 0), position + size, position), 0, size);
   if (place.is_constant() && has_known_length(context, list))
-    return context.heap.mutate(list.contents, Tuple(inserted(items_of(context, list), place.constant_term(), item)));
+    return replace_items(context, list, inserted(items_of(context, list), place.constant_term(), item));
   const Object contents = contents_of(context, list);
   const Form form = common_form(context, contents, item);
   Columns columns = to_columns(context, contents, form);
@@ -133,7 +140,7 @@ void insert_item(Context& context, const ListRef& list, const Dim& position, con
 void erase_item(Context& context, const ListRef& list, const Dim& position) {
   const Dim place = checked(context.b, position, length_of(context, list));
   if (place.is_constant() && has_known_length(context, list))
-    return context.heap.mutate(list.contents, Tuple(removed(items_of(context, list), place.constant_term())));
+    return replace_items(context, list, removed(items_of(context, list), place.constant_term()));
   const Object contents = contents_of(context, list);
   const Form form = common_form(context, contents);
   Columns columns = to_columns(context, contents, form);

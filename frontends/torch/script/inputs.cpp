@@ -20,7 +20,12 @@ struct Input {
   std::vector<Input> items;  // Of a tuple.
   std::string tuple_type;
   bool is_optional = false;
+  size_t weight = 1;  // With all its items.
 };
+
+void limit_inputs(bool is_within) {
+  if (!is_within) throw Error(ErrorCode::limit, "the inputs are past the limit of {}", kMostInputs);
+}
 
 std::optional<DType> number_type(const Expression& type) {
   if (type.is_name("int")) return DType::i64;
@@ -30,8 +35,7 @@ std::optional<DType> number_type(const Expression& type) {
 
 Input declare(const Code& code, const std::string& name, const Expression& type, bool is_optional,
               std::vector<Port>& ports) {
-  if (name.size() > kLongestName || ports.size() > kMostInputs)
-    throw Error(ErrorCode::limit, "the inputs are past the limit of {}", kMostInputs);
+  limit_inputs(name.size() <= kLongestName && ports.size() <= kMostInputs);
   const bool is_generic = type.kind == Expression::Kind::subscript && type.parts.size() > 1;
   const std::string head = (is_generic ? type.parts[0] : type).dotted_name();
   if (is_generic && head == "Optional") {
@@ -44,6 +48,8 @@ Input declare(const Code& code, const std::string& name, const Expression& type,
     Input tuple{.tuple_type = named_tuple ? head : ""};
     const auto add = [&](const Expression& item) {
       tuple.items.push_back(declare(code, fmt::format("{}.{}", name, tuple.items.size()), item, is_optional, ports));
+      tuple.weight += tuple.items.back().weight;
+      limit_inputs(tuple.weight <= kMostInputs);
     };
     if (named_tuple)
       for (const Parameter& field : named_tuple->fields) add(field.type.value_or(Expression{.text = "Tensor"}));

@@ -9,7 +9,7 @@
 namespace pliant::torch_import {
 namespace {
 
-constexpr int64_t kLongestText = 1 << 16, kMostRepeats = 4096;
+constexpr int64_t kLongestText = 1 << 16, kMostRepeats = 1024;
 
 const ListRef& list_in(Call& c) { return c["self"].as<ListRef>("a list"); }
 Dim length(Call& c) { return length_of(c.context, c["self"]); }
