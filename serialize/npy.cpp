@@ -31,10 +31,22 @@ struct ElementFormat {
   int64_t word_size() const { return kind == kUnicode ? 4 : kind == kBytes ? 1 : size; }
 };
 
+// A header may spell a type in any way that numpy.dtype takes. This gives numpy's own spelling, such as "f4". C's long
+// is left out, since its width is that of the machine which wrote the file.
+std::string kind_and_width(std::string_view spelling) {
+  constexpr std::string_view kLetters = "?bBhHiIqQefd", kMeanings = "b1i1u1i2u2i4u4i8u8f2f4f8";
+  if (const size_t letter = kLetters.find(spelling); spelling.size() == 1 && letter != std::string_view::npos)
+    return std::string(kMeanings.substr(2 * letter, 2));
+  for (const DTypeInfo& type : kDTypes)
+    if (type.numpy_name == spelling && type.dtype != DType::string && kind_of(type.dtype) != kRaw)
+      return fmt::format("{}{}", kind_of(type.dtype), size_of(type.dtype));
+  return std::string(spelling);
+}
+
 ElementFormat parse_descr(std::string_view descr, std::optional<DType> expected) {
-  std::string_view rest = descr;
-  const bool big_endian = rest.starts_with('>');
-  if (rest.find_first_of("<>|=") == 0) rest.remove_prefix(1);
+  const bool big_endian = descr.starts_with('>');
+  const std::string usual = kind_and_width(descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0));
+  const std::string_view rest = usual;
   if (rest.starts_with('O'))
     throw Error(ErrorCode::file, "it holds pickled Python objects; save numbers, or text with dtype=str");
 

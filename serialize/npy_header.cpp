@@ -106,6 +106,7 @@ std::string_view take(std::string_view& bytes, size_t count) {
 
 NpyHeader take_npy_header(std::string_view& bytes) {
   refuse_placeholder(bytes);
+  if (bytes.starts_with("PK")) throw Error(ErrorCode::file, "this is not a .npy file, but an archive such as .npz");
   if (!kMagic.starts_with(bytes.substr(0, kMagic.size()))) throw Error(ErrorCode::file, "this is not a .npy file");
   take(bytes, kMagic.size());
   const std::string_view version = take(bytes, 2);

@@ -129,3 +129,13 @@ def test_a_wrong_name_for_an_archive_is_told_the_right_ones(write_identity, cli,
 
 def test_an_archive_is_not_written_under_the_name_of_another_format(write_identity, cli):
     assert "expected FILE.npz" in cli("run", write_identity(np.dtype("f4"), [None]), "-o", "y.npy", status=2)
+
+
+@pytest.mark.parametrize("descr", ["?", "|b", "H", ">i", "<q", "e", ">d", "float32", "uint8", "bool"])
+def test_a_header_may_spell_a_type_as_numpy_takes_it(write_identity, cli, tmp_path, descr):
+    with open(tmp_path / "x.npy", "wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": descr, "fortran_order": False, "shape": (3,)})
+        file.write(np.arange(3).astype(descr).tobytes())
+    x = np.load(tmp_path / "x.npy")
+    assert "converted" not in cli("run", write_identity(x.dtype.newbyteorder("="), [3]), "-i", "x=x.npy", "-o", "y.npz")
+    assert_array_equal(np.load(tmp_path / "y.npz")["y"], x)

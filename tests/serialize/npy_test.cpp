@@ -35,6 +35,7 @@ TEST_F(Npy, SaysWhatIsWrong) {
   const std::pair<std::string, std::string> cases[] = {
       {"", "empty"},
       {"1,2,3\n", "not a .npy file"},
+      {"PK\3\4", "an archive such as .npz"},
       {"\x93NUMPY\x04\0"s, "version 4.0"},
       {npy("{'descr': '<f4'}"), "expected the keys"},
       {npy("{'descr': '<f4"), "the end of a string"},
