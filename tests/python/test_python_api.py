@@ -32,6 +32,26 @@ def test_options_go_only_by_keyword(write_model):
             call(first, None)
 
 
+def test_an_argument_of_another_kind_is_refused_by_name(write_model):
+    path = write_model(NEGATE)
+    for message, action in [
+        ("memory_limit must be an integer", lambda: pliant.load(path, memory_limit=1e9)),
+        ("threads must be an integer", lambda: pliant.load(path, threads="2")),
+        ("expected the path", lambda: pliant.load(path.read_bytes())),
+        ("expected the path", lambda: pliant.load(path).save("a\0b")),
+    ]:
+        with pytest.raises(pliant.UsageError, match=message):
+            action()
+
+
+def test_saving_spares_the_source_model(write_model):
+    path = write_model(NEGATE)
+    before = path.read_bytes()
+    with pytest.raises(pliant.UsageError, match="would overwrite the source model"):
+        pliant.load(path).save(path)
+    assert path.read_bytes() == before
+
+
 def test_metadata_stays_with_a_saved_model(write_model, tmp_path):
     source = onnx.load(write_model(NEGATE))
     onnx.helper.set_model_props(source, {"labels": "a\né"})

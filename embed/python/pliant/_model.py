@@ -1,6 +1,8 @@
 """Loading, running and saving models."""
 
+import operator
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -22,8 +24,11 @@ class Model:
     It keeps working in the child of a fork. Its pickle holds its weights, its linked models and its options.
     """
 
-    def __init__(self, runner: "_runtime.Runner | LateRunner", *, name: str, needs_all_targets: bool) -> None:
+    def __init__(
+        self, runner: "_runtime.Runner | LateRunner", *, name: str, needs_all_targets: bool, source: Path | None = None
+    ) -> None:
         self._name = name
+        self._source = source
         self._runner = runner
         self._needs_all_targets = needs_all_targets
         if type(self).run is Model.run:
@@ -86,6 +91,10 @@ class Model:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes an executable for every supported CPU: the same bytes as `pliant compile`, whole or not at all."""
+        path = _checked_path(path)
+        with suppress(OSError):
+            if self._source and self._source.samefile(path):
+                raise UsageError(f"saving to {path} would overwrite the source model")
         self._portable_program().save(path)
 
     def _portable_program(self) -> _runtime.Program:
@@ -96,7 +105,7 @@ class Model:
         return _compiler.with_all_targets(self._runner.program)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name != "run"}
+        state = {name: value for name, value in vars(self).items() if name not in ("run", "_source")}
         if isinstance(self._runner, _runtime.Runner):
             packed = pack(self._runner.options, Linking([], self._runner.functions, [], None))
             state |= {"_runner": (self._portable_program().to_bytes(), packed), "_needs_all_targets": False}
@@ -116,6 +125,19 @@ class Model:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+
+def _checked_path(path: str | PathLike[str]) -> Path:
+    if not isinstance(path, str | PathLike) or "\0" in str(path):
+        raise UsageError(f"expected the path of a file, found {path!r:.60}")
+    return Path(path)
+
+
+def _checked_integer(name: str, value: int | None) -> int | None:
+    try:
+        return None if value is None else operator.index(value)
+    except TypeError:
+        raise UsageError(f"{name} must be an integer or None, not {value!r}") from None
 
 
 Library = Model | str | PathLike[str]
@@ -186,8 +208,10 @@ def load(
         unchecked_weights: Starts sooner, without reading the weights of executables for their checksum. Damage to them
             then goes unnoticed.
     """
-    path = Path(path)
-    options = _runtime.ContextOptions(threads, memory_limit)
+    path = _checked_path(path)
+    options = _runtime.ContextOptions(
+        _checked_integer("threads", threads), _checked_integer("memory_limit", memory_limit)
+    )
     check_weights = not unchecked_weights
     if isinstance(export, str) or not all(isinstance(name, str) for name in [*export, entry or ""]):
         raise UsageError("export must be a list of names, and entry a name")
@@ -196,7 +220,7 @@ def load(
         from pliant._source import open_source
 
         runner = open_source(path, shapes or {}, options, optimize, linking, stateful, checked_pairs(state))
-        return Model(runner, name=path.stem, needs_all_targets=optimize)
+        return Model(runner, name=path.stem, needs_all_targets=optimize, source=path.absolute())
 
     if shapes:
         raise UsageError(f"{path} is already compiled, so its shapes cannot be changed")
