@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "vm/error.h"
+#include "vm/float_mode.h"
 #include "vm/interpreter.h"
 
 namespace pliant {
@@ -84,6 +85,7 @@ std::vector<Datum> Context::run(std::span<const Datum> inputs, const RunOptions&
     state_->interpreter.release_blocks();
     state_->is_warm = false;
   }
+  const StandardFloatMode float_mode;
   state_->interpreter.restart_clock();
   for (;;) {
     const bool was_warm = std::exchange(state_->is_warm, true);

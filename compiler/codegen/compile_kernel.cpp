@@ -54,6 +54,7 @@ void set_attributes(llvm::Function& function) {
   function.setDoesNotThrow();
   function.addFnAttr("no-builtins");
   function.addFnAttr("no-jump-tables", "true");
+  function.addFnAttr("probe-stack", "inline-asm");  // A frame of many spills must not step over the guard page.
   function.addFnAttr("prefer-vector-width", "512");
   function.addFnAttr("min-legal-vector-width", "512");
 }

@@ -12,6 +12,7 @@
 #include "frontends/torch/import.h"
 #include "serialize/files.h"
 #include "vm/error.h"
+#include "vm/float_mode.h"
 
 namespace pliant {
 namespace {
@@ -53,6 +54,7 @@ template <typename Work>
 auto naming_file(const std::filesystem::path& path, Work work) {
   try {
     const ProgressLine progress;
+    const StandardFloatMode float_mode;
     return work();
   } catch (const Error& error) {
     if (std::string_view(error.what()).starts_with(path.string() + ":")) throw;
