@@ -28,7 +28,13 @@ Expr floor_mod(const Expr& a, const Expr& b) {
 Expr power(const Expr& base, const Expr& exponent) {
   if (is_integer(base.type()) && is_integer(exponent.type())) return integer_power(base, cast(exponent, DType::i64));
   const DType type = is_integer(base.type()) || exponent.type() == DType::f64 ? DType::f64 : widened(base).type();
-  return cast(pow(cast(base, type), cast(exponent, type)), base.type());
+  const Expr x = cast(base, type), result = pow(x, cast(exponent, type));
+  if (!is_integer(exponent.type()) || size_of(exponent.type()) < size_of(type)) return cast(result, base.type());
+  // Past the last bit of a float every exponent turns even, which loses the sign.
+  const Expr count = cast(exponent, DType::i64);
+  const int64_t exact = int64_t{1} << (type == DType::f64 ? 53 : 24);
+  const Expr was_odd = not_equal(rem(count, 2), 0) & ((count > exact) | (count < -exact));
+  return cast(select(was_odd, select(x < 0, -result, result), result), base.type());
 }
 
 Expr through_float(const Expr& x, const std::function<Expr(const Expr&)>& function) {
@@ -37,18 +43,6 @@ Expr through_float(const Expr& x, const std::function<Expr(const Expr&)>& functi
 
 Expr convert(const Expr& x, DType type, bool saturate) {
   return is_narrow(type) && x.type() != type ? narrow(widened(x), type, saturate) : cast(x, type);
-}
-
-// An f64 holds the whole range as normal numbers, so rounding is a carry into its exponent.
-Expr to_power_of_two(const Expr& x, Rounding rounding, bool saturate) {
-  constexpr int64_t kFractionBits = 52, kUnit = int64_t{1} << kFractionBits, kRebias = 1023 - 127;
-  constexpr int64_t kLargest = 254, kNan = 255;
-  const Expr magnitude = abs(cast(x, DType::f64));
-  const int64_t carry = rounding == Rounding::up ? kUnit - 1 : (rounding == Rounding::nearest ? kUnit / 2 : 0);
-  const Expr exponent = ((bitcast(magnitude, DType::i64) + carry) >> kFractionBits) - kRebias;
-  const Expr held = clamp(exponent, 0, kLargest);
-  const Expr is_number = saturate ? ~is_nan(magnitude) : equal(exponent, held);
-  return bitcast(cast(select(is_number, held, kNan), DType::u8), DType::f8e8m0);
 }
 
 }  // namespace pliant

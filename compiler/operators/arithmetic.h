@@ -15,8 +15,4 @@ Expr through_float(const Expr& x, const std::function<Expr(const Expr&)>& functi
 // `cast`, with a say in what becomes of a value that is too large for a float8 type.
 Expr convert(const Expr& x, DType type, bool saturate);
 
-enum class Rounding : uint8_t { up, down, nearest };  // Ties go up.
-// The magnitude of `x` as a power of two, an f8e8m0. One that is out of range becomes NaN unless `saturate`.
-Expr to_power_of_two(const Expr& x, Rounding rounding, bool saturate);
-
 }  // namespace pliant

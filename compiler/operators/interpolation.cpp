@@ -17,8 +17,6 @@ DType interpolation_type(DType dtype) {
   return dtype != DType::f32 && size_of(dtype) >= 4 ? DType::f64 : DType::f32;
 }
 
-Expr stored_as(const Expr& value, DType dtype) { return cast(is_float(dtype) ? value : round(value), dtype); }
-
 Expr held_within(const Expr& coordinate, const Dim& size) { return clamp(cast(coordinate, DType::i64), 0, size - 1); }
 
 }  // namespace pliant

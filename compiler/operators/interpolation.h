@@ -18,8 +18,6 @@ struct Filter {
 
 // The float type in which elements of `dtype` are interpolated.
 DType interpolation_type(DType dtype);
-// An interpolated value as `dtype`: for an integer, the nearest that it holds.
-Expr stored_as(const Expr& value, DType dtype);
 // A whole float as an index that is held within an axis that is not empty, even if it is infinite or NaN.
 Expr held_within(const Expr& coordinate, const Dim& size);
 

@@ -51,7 +51,7 @@ class AxisResizer {
 
   Expr coordinate(const Dim& position) const {
     const Expr i = real(position), last = real(from_ - 1), scaled = scale_ * real(from_);
-    const Expr length = target_.scale && options_.fractional_length ? scaled : real(target_.size);
+    const Expr length = real(target_.size);
     // Without the rounded ratio of the sizes, a place exactly between two elements stays there.
     Expr centred = (target_.scale ? (i + 0.5) / scale_ : (i + 0.5) * real(from_) / real(target_.size)) - 0.5;
     switch (options_.alignment) {
@@ -59,8 +59,11 @@ class AxisResizer {
       case Alignment::centres_or_first: return select(length > 1, centred, 0);
       case Alignment::centres_symmetric:
         return target_.scale ? real(from_) / 2 * (1 - real(target_.size) / scaled) + centred : centred;
-      case Alignment::centres_unshifted: return (i + 0.5) / scale_;
-      case Alignment::corners: return select(length > 1, i * last / (length - 1), 0);
+      case Alignment::centres_unshifted: return select(equal(scale_, 1), i, (i + 0.5) / scale_);
+      case Alignment::corners: {
+        const Expr span = (target_.scale && options_.fractional_length ? scaled : length) - 1;
+        return select(span > 0, i * last / span, 0);
+      }
       case Alignment::origins: return i / scale_;
       case Alignment::crop: {
         const Expr start = real(target_.crop_start), end = real(target_.crop_end);
@@ -186,7 +189,8 @@ Value resize(Builder& b, Value x, std::vector<ResizedAxis> axes, const ResizeOpt
     require_sizes(b, {target.size}, "the sizes");
     x = AxisResizer(b, x, target, options).resized();
   }
-  return x.dtype() == dtype ? x : b.map(x.shape(), [&](const Dims& index) { return stored_as(x[index], dtype); });
+  if (is_integer(dtype) && x.dtype() != dtype) x = b.map(x.shape(), [&](const Dims& index) { return round(x[index]); });
+  return cast(b, x, dtype);
 }
 
 }  // namespace pliant

@@ -159,7 +159,7 @@ Value grid_sample(Builder& b, Value x, Value grid, Interpolation kind, Surround 
       taps.push_back(grid_taps(cast(grid[joined(removed(index, 1), {rank - 1 - axis})], real), x.dim(2 + axis), filter,
                                surround, align_corners));
     const Expr value = blend(x, taps, {index[0], index[1]});
-    return blends ? stored_as(value, x.dtype()) : value;
+    return cast(value, x.dtype());
   });
 }
 

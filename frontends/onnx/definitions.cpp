@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 #include <onnx/defs/schema.h>
 
+#include <algorithm>
+#include <locale>
 #include <set>
 
 #include "frontends/onnx/model_proto.h"
@@ -27,6 +29,22 @@ bool is_known_domain(std::string_view domain) {
   return kDomains.contains(domain);
 }
 
+using Parameter = onnx::OpSchema::FormalParameter;
+
+bool takes(const Parameter& parameter, DType dtype) {
+  static const auto kTensorTypes = [] {
+    std::map<DType, std::string> types;
+    for (const DTypeInfo& element : kDTypes) {
+      std::string name = onnx::TensorProto::DataType_Name(static_cast<int>(element.dtype));
+      std::ranges::transform(name, name.begin(), [](char c) { return std::tolower(c, std::locale::classic()); });
+      types[element.dtype] = "tensor(" + name + ")";
+    }
+    return types;
+  }();
+  const std::string& name = kTensorTypes.at(dtype);
+  return std::ranges::any_of(parameter.GetTypes(), [&](onnx::DataType type) { return *type == name; });
+}
+
 void expect_between(int count, int least, int most, std::string_view what) {
   if (count < least) throw Error(ErrorCode::model, "expected at least {} {}, found {}", least, what, count);
   if (count > most) throw Error(ErrorCode::model, "expected at most {} {}, found {}", most, what, count);
@@ -36,12 +54,15 @@ void expect_between(int count, int least, int most, std::string_view what) {
 
 Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports, Opsets inherited) {
   const auto& known = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();
+  for (const auto& opset : imports) inherited.erase(std::string(plain_domain(opset.domain())));
   for (const auto& opset : imports) {
     const std::string domain(plain_domain(opset.domain()));
     if (const auto range = known.find(domain); range != known.end() && opset.version() > range->second.second)
       throw Error(ErrorCode::unsupported, "the model uses opset {} of {}, and the newest that Pliant knows is {}",
                   opset.version(), domain.empty() ? "ai.onnx" : domain, range->second.second);
-    inherited[domain] = opset.version();
+    if (opset.version() < 1 && domain.empty())
+      throw Error(ErrorCode::model, "expected an opset of ai.onnx from 1 on, found {}", opset.version());
+    inherited[domain] = std::max(inherited[domain], opset.version());  // Of several, the highest counts.
   }
   return inherited;
 }
@@ -56,6 +77,28 @@ void Definition::check_counts(const onnx::NodeProto& node) const {
   expect_between(node.input_size(), function ? 0 : schema->min_input(),
                  function ? function->input_size() : schema->max_input(), "inputs");
   expect_between(node.output_size(), 0, function ? function->output_size() : schema->max_output(), "outputs");
+}
+
+void Definition::check_inputs(const Values& inputs) const {
+  if (!schema) return;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Parameter& parameter = schema->inputs()[std::min(i, schema->inputs().size() - 1)];
+    if (!inputs[i] && parameter.GetOption() == onnx::OpSchema::Variadic)
+      throw Error(ErrorCode::model, "input {} is required", i);
+    if (!inputs[i] || !inputs[i].type().is_tensor()) continue;
+    const DType dtype = inputs[i].dtype();
+    if (takes(parameter, dtype)) continue;
+    const auto& newest = onnx::OpSchemaRegistry::Schema(schema->Name(), schema->domain())->inputs();
+    const auto same = std::ranges::find(newest, parameter.GetName(), &Parameter::GetName);
+    const Parameter& widest = same == newest.end() ? parameter : *same;
+    if (takes(widest, dtype)) continue;
+    std::vector<DType> allowed;
+    for (const DTypeInfo& candidate : kDTypes)
+      if (takes(widest, candidate.dtype)) allowed.push_back(candidate.dtype);
+    throw Error(ErrorCode::model, "expected input {} ({}) to be {}, found {}", i, parameter.GetName(),
+                allowed.empty() ? "a sequence or an optional" : fmt::format("of type {}", fmt::join(allowed, ", ")),
+                inputs[i].type());
+  }
 }
 
 onnx::FunctionProto Definition::standard_body(const onnx::NodeProto& node, const Values& inputs) const {
@@ -82,8 +125,13 @@ onnx::FunctionProto Definition::standard_body(const onnx::NodeProto& node, const
 }
 
 Definitions::Definitions(const onnx::ModelProto& model) {
-  for (const onnx::FunctionProto& function : model.functions())
-    functions_[{plain_domain(function.domain()), function.name(), function.overload()}] = &function;
+  for (const onnx::FunctionProto& function : model.functions()) {
+    const auto [first, is_new] =
+        functions_.try_emplace({plain_domain(function.domain()), function.name(), function.overload()}, &function);
+    if (!is_new && first->second->SerializeAsString() != function.SerializeAsString())
+      throw Error(ErrorCode::model, "two functions of the domain {:?} are named {:?}", function.domain(),
+                  function.name());
+  }
 
   struct Uses {
     int64_t count = 0;

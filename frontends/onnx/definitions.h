@@ -31,6 +31,9 @@ struct Definition {
   bool is_supported() const;
   // Throws unless the node has as many inputs and outputs as the definition allows.
   void check_counts(const onnx::NodeProto& node) const;
+  // Throws for a gap in a list of inputs, or a tensor of a type that the operator does not take. Types that its newest
+  // version has added will do in any version.
+  void check_inputs(const Values& inputs) const;
   // The standard's body for `node`, whose attributes are no references.
   onnx::FunctionProto standard_body(const onnx::NodeProto& node, const Values& inputs) const;
 };

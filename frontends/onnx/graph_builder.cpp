@@ -81,7 +81,7 @@ class GraphBuilder::BoundGraph final : public Subgraph {
     if (arguments.size() > input_count() ||
         !std::all_of(graph_.input().begin() + std::ssize(arguments), graph_.input().end(), has_default))
       throw Error(ErrorCode::model, "expected a subgraph with {} inputs, found {}", arguments.size(), input_count());
-    for (int i = 0; i < std::ssize(arguments); ++i) scope.values[graph_.input(i).name()] = arguments[i];
+    for (int i = 0; i < std::ssize(arguments); ++i) scope.define(graph_.input(i).name(), arguments[i]);
     const SourceId source = graphs_.builder_->source();
     Values outputs = graphs_.build_graph(graph_, scope);
     graphs_.builder_->set_source(source);
@@ -157,8 +157,9 @@ Values GraphBuilder::build_model(Builder& builder, const std::vector<std::string
 }
 
 Values GraphBuilder::build_graph(const onnx::GraphProto& graph, Scope& scope) {
+  const auto inputs = scope.values;
   const auto add_initializer = [&](const std::string& name, const auto& proto) {
-    if (!scope.values.contains(name)) scope.values[name] = builder_->constant(tensors_.read(proto));
+    if (!inputs.contains(name)) scope.define(name, builder_->constant(tensors_.read(proto)));
   };
   for (const auto& dense : graph.initializer()) add_initializer(dense.name(), dense);
   for (const auto& sparse : graph.sparse_initializer()) add_initializer(sparse.values().name(), sparse);
@@ -166,7 +167,12 @@ Values GraphBuilder::build_graph(const onnx::GraphProto& graph, Scope& scope) {
 
   std::vector<std::string_view> names;
   for (const auto& output : graph.output()) names.push_back(output.name());
-  return build_rest({order_.of(graph.node()), names}, scope);
+  scope.refuse_redefinition(graph.node());
+  Values outputs = build_rest({order_.of(graph.node()), names}, scope);
+  if (const auto absent = std::ranges::find(outputs, Value()); absent != outputs.end())
+    throw Error(ErrorCode::model, "the output {:?} is an input that the call leaves out",
+                names[absent - outputs.begin()]);
+  return outputs;
 }
 
 Values GraphBuilder::build_rest(Rest rest, Scope& scope) {
@@ -206,6 +212,7 @@ std::optional<Values> GraphBuilder::build_node(const onnx::NodeProto& proto, Res
   Values inputs;
   for (const std::string& name : proto.input()) inputs.push_back(name.empty() ? Value() : scope.find(name));
 
+  definition.check_inputs(inputs);
   if (definition.is_import) {
     std::vector<std::optional<Port>> declared;
     for (const std::string& name : proto.output()) declared.push_back(declared_.find(name, frame));
@@ -241,7 +248,8 @@ Values GraphBuilder::call(const onnx::FunctionProto& function, const Values& inp
   for (const onnx::AttributeProto& fallback : function.attribute_proto())
     frame.attributes.try_emplace(fallback.name(), &fallback, &scope);
   for (int i = 0; i < function.input_size(); ++i)
-    scope.values[function.input(i)] = i < std::ssize(inputs) ? inputs[i] : Value();
+    scope.define(function.input(i), i < std::ssize(inputs) ? inputs[i] : Value());
+  scope.refuse_redefinition(function.node());
 
   std::vector<int> wanted;
   std::vector<std::string_view> names;

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "frontends/onnx/definitions.h"
+#include "frontends/onnx/node_order.h"
 
 namespace pliant::onnx_import {
 
@@ -37,6 +38,11 @@ struct Scope {
       if (const auto found = scope->values.find(name); found != scope->values.end()) return found->second;
     throw Error(ErrorCode::model, "{:?} is used, but no node, input or initializer has that name", name);
   }
+
+  // For an input or an initializer. Throws if another of this graph has the name and not the same value.
+  void define(std::string_view name, Value value);
+  // Throws if one of `nodes` makes a name that is defined here already. That of an outer graph may be hidden.
+  void refuse_redefinition(const NodeProtos& nodes) const;
 };
 
 // The node's attributes, with references followed to the attributes of the call.

@@ -46,6 +46,10 @@ def test_signs_in_integer_division(op_type, attributes, dtype):
     check_cases(op_type, [[np.array([7, -7, 7, -7, 0], dtype), np.array([2, 2, -2, -2, 3], dtype)]], **attributes)
 
 
+def test_a_large_odd_exponent_keeps_the_sign():
+    check_cases("Pow", [[floats(-1, -1, -2, 1, -0.5), ints(2**24 + 1, 2**24 + 2, 3, 2**24 + 1, -(2**24) - 1)]])
+
+
 def test_integer_powers_are_exact():
     assert_same(run_node("Pow", ints(3, -1, 2, 0), ints(39, 101, -1, 0)), [ints(3**39, -1, 0, 1)])
 
@@ -59,6 +63,12 @@ def test_narrow_types_are_cast_and_moved(name):
     assert_same(run_node("Cast", x, to=number, opset=23), [narrow])
     assert_same(run_node("Cast", narrow, to=TensorProto.FLOAT, opset=23), [narrow.astype(np.float32)])
     assert_same(run_node("Transpose", narrow, opset=23), [narrow.T])
+
+
+def test_powers_of_two_past_their_range_are_nan_without_saturation():
+    x = np.array([2.0**127, 1.25 * 2.0**127, 0.875 * 2.0**-127, 0, 3])
+    (y,) = run_node("Cast", x, to=TensorProto.FLOAT8E8M0, round_mode="nearest", saturate=0, opset=24)
+    assert_same(y.astype(np.float32), floats(2.0**127, np.nan, np.nan, np.nan, 4))
 
 
 def test_half_arithmetic_rounds_once():

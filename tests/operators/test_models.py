@@ -75,6 +75,11 @@ def test_functions_pass_on_attributes_defaults_and_omitted_inputs():
         ("y = local.again<depth=1>(x)", "no attribute depth"),
         ("y = Neg(z)  z = Neg(y)", "has a cycle"),
         ("y = Neg(x)  y = Abs(x)", "made twice"),
+        ("y = Neg(x)  x = Constant<value_float=1.0>()", '"x" is an input or an initializer, and is made again'),
+        ("y = LeakyRelu<alpha: float = @a>(x)", "refers to a, but is in no function"),
+        ('y = Concat<axis=0>(x, "")', "input 1 is required"),
+        ("y = And(x, x)", r"input 0 \(A\) to be of type bool, found f32"),
+        ("y = SequenceLength(x)", "to be a sequence"),
         ("y = Neg(w)", '"w" is used, but'),
         ("y = Neg(x, x)", "at most 1 inputs, found 2"),
     ],
@@ -82,6 +87,35 @@ def test_functions_pass_on_attributes_defaults_and_omitted_inputs():
 def test_broken_graphs(nodes, message):
     with pytest.raises(pliant.Error, match=message):
         load(with_functions(f"(float[n] x) => (y) {{ {nodes} }}", "again (x) => (y) { y = local.again(x) }"))
+
+
+def test_a_name_with_two_meanings_is_refused():
+    model = with_functions("() => (y) { y = local.f(w) }", *["f (x) => (y) { y = Neg(x) }"] * 2)
+    model.graph.initializer.extend([numpy_helper.from_array(floats(1), "w")] * 2)
+    assert_same(load(model).run([]), [floats(-1)])
+    model.graph.initializer[1].raw_data = floats(2).tobytes()
+    with pytest.raises(pliant.ModelError, match='initializers are named "w"'):
+        load(model)
+    model.functions[1].node[0].op_type = "Abs"
+    with pytest.raises(pliant.ModelError, match='two functions of the domain "local" are named "f"'):
+        load(model)
+
+
+def test_a_subgraph_cannot_yield_an_input_that_the_call_left_out():
+    arms = "then_branch = g () => (x) {}, else_branch = g () => (x) {}"
+    model = with_functions("(bool c) => (y) { y = local.f(c) }", f"f (c, x) => (y) {{ y = If(c) <{arms}> }}")
+    with pytest.raises(pliant.ModelError, match='"x" is an input that the call leaves out'):
+        load(model)
+
+
+def test_the_highest_opset_of_a_domain_counts():
+    model = parse("(float[1, 2, 2] x) => (y) { y = Softmax(x) }", opset=13)
+    model.opset_import.append(helper.make_opsetid("ai.onnx", 11))
+    assert_same(load(model).run([np.zeros((1, 2, 2), np.float32)]), [np.full((1, 2, 2), 0.5, np.float32)])
+
+
+def test_a_type_that_a_later_version_adds_will_do():
+    assert_same(load(parse("(int64[n] x) => (y) { y = Relu(x) }", opset=9)).run([ints(-1, 2)]), [ints(0, 2)])
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import check_cases, check_refusal, floats, ints, normal
+from harness import assert_same, check_cases, check_refusal, floats, ints, normal, run_node
 
 IMAGE = normal(2, 3, 5, 7)
 
@@ -40,6 +40,22 @@ def test_earlier_versions(op_type, opset, mode):
 def test_grid_sample(mode, padding, align):
     cases = [[IMAGE, normal(2, 3, width, 2)] for width in (9, 0)]
     check_cases("GridSample", cases, mode=mode, padding_mode=padding, align_corners=align)
+
+
+def test_grid_sample_casts_integers_towards_zero():
+    image, grid = np.array([[[[0, 10, -10]]]], np.int32), floats([[[-0.125, 0], [0.9375, 0]]])
+    assert_same(run_node("GridSample", image, grid, align_corners=1), [np.array([[[[8, -8]]]], np.int32)])
+
+
+@pytest.mark.parametrize("alignment", ["pytorch_half_pixel", "tf_crop_and_resize"])
+def test_a_scale_that_leaves_one_element_and_a_fraction(alignment):
+    inputs = [IMAGE, floats(0, 0, 0.2, 0.1, 1, 1, 0.9, 0.8), floats(1, 1, 0.3, 1.5)]
+    check_cases("Resize", [inputs], mode="linear", coordinate_transformation_mode=alignment)
+
+
+def test_an_axis_with_a_scale_of_one_is_not_shifted():
+    options = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "round_prefer_ceil"}
+    check_cases("Resize", [[IMAGE, floats(), floats(1, 1, 1, 2)]], opset=11, **options)
 
 
 def test_affine_grid():

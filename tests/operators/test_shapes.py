@@ -1,6 +1,18 @@
 import numpy as np
 import pytest
-from harness import assert_same, check_cases, check_refusal, floats, ints, normal, reference, run_node
+from harness import (
+    assert_same,
+    check,
+    check_cases,
+    check_refusal,
+    floats,
+    ints,
+    normal,
+    reference,
+    run_node,
+    single_node,
+)
+from onnx import AttributeProto
 
 SHAPES = [(3, 5, 2), (1, 1, 1), (0, 2, 3), (2, 17, 0)]
 
@@ -47,7 +59,15 @@ def test_constant_of_shape():
     check_cases("ConstantOfShape", [[ints(2, 3)], [ints()], [ints(4, 0, 1)]], vary_lengths=True)
 
 
+def test_no_axes_to_squeeze_mean_all_only_as_an_attribute():
+    model, feed = single_node("Squeeze", [normal(1, 3, 1)], opset=11)
+    model.graph.node[0].attribute.add(name="axes", type=AttributeProto.INTS)
+    check(model, feed)
+    check_cases("Squeeze", [[normal(1, 3, 1), ints()]], oracle=reference)
+
+
 def test_concat_with_empty_parts():
+    check_refusal("must agree on axis 1", "Concat", normal(0, 0), normal(2, 3), axis=0)
     sizes = [(2, 3, 0, 17), (2, 0, 0, 0), (0, 1, 2, 3)]
     check_cases("Concat", [[normal(rows, width) for width in widths] for rows, *widths in sizes], axis=-1)
 
@@ -81,7 +101,7 @@ def test_diagonals():
         ("has 6 elements, not 8", "Reshape", ints(2, 4), {}),
         ("at most one size of -1", "Reshape", ints(-1, -1), {}),
         ("found -2", "Reshape", ints(-2, 3), {}),
-        ("expected integers", "Reshape", floats(6), {}),
+        ("to be of type i64", "Reshape", floats(6), {}),
         ("size 1, found 3", "Squeeze", ints(1), {}),
         ("axis 0 twice", "Unsqueeze", ints(0, -4), {}),
         ("cannot broadcast", "Expand", ints(2, 2), {}),

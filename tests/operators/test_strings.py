@@ -44,6 +44,26 @@ def test_label_encoder():
     check_cases("LabelEncoder", WORDS, domain="ai.onnx.ml", **table)
 
 
+def test_first_label_encoder_maps_to_positions_and_back():
+    options = {"domain": "ai.onnx.ml", "other_opsets": {"ai.onnx.ml": 1}, "classes_strings": ["", "THE"]}
+    check_cases("LabelEncoder", WORDS, default_int64=9, **options)
+    check_cases("LabelEncoder", [[ints(1, 2, 0, -1)]], default_string="?", **options)
+
+
+@pytest.mark.parametrize("mode", ["IDF", "TFIDF"])
+def test_weights_of_n_grams_are_in_the_order_of_the_pool(mode):
+    pool = {"pool_int64s": [1, 2], "ngram_counts": [0], "ngram_indexes": [2, 0], "weights": [10.0, 100.0]}
+    lengths = {"min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0}
+    (y,) = run_node("TfIdfVectorizer", ints(1, 2, 2), mode=mode, **pool, **lengths)
+    assert_same(y, floats(100 if mode == "IDF" else 200, 0, 10))
+
+
+def test_text_saturates_only_if_asked_to():
+    for saturate, expected in [(1, 448), (0, np.nan)]:
+        (y,) = run_node("Cast", strings("1e3", "2"), to=TensorProto.FLOAT8E4M3FN, saturate=saturate)
+        assert_same(y.astype(np.float32), floats(expected, 2))
+
+
 def test_refusals():
     check_refusal('a number, found "x"', "Cast", strings("x"), to=TensorProto.FLOAT)
     check_refusal("pattern.*not supported", "RegexFullMatch", strings("x"), pattern="(")

@@ -36,6 +36,11 @@ def test_fused_attention(unidirectional):
     check_cases("MultiHeadAttention", [inputs(*sizes) for sizes in SIZES], outputs=3, **options)
 
 
+def test_unidirectional_attention_with_more_or_fewer_keys_than_queries():
+    cases = [[normal(2, n, 8), normal(2, keys, 8), normal(2, keys, 8, seed=1)] for n, keys in [(3, 6), (1, 4), (4, 2)]]
+    check_cases("MultiHeadAttention", cases, num_heads=2, unidirectional=1, **MICROSOFT)
+
+
 @pytest.mark.parametrize("interleaved", [0, 1])
 def test_rotary_embedding(interleaved):
     tables = [normal(9, 2), normal(9, 2, seed=1)]

@@ -1,7 +1,8 @@
+#include "compiler/ir/narrow.h"
 #include "compiler/operators/arithmetic.h"
 #include "compiler/operators/basic.h"
 #include "compiler/operators/strings.h"
-#include "frontends/onnx/operator.h"
+#include "frontends/onnx/operands.h"
 
 namespace pliant::onnx_import {
 namespace {
@@ -14,13 +15,15 @@ DType target_type(OnnxNode& node) {
 
 Outputs cast_to(OnnxNode& node, DType type) {
   const bool saturate = node.flag("saturate", true);
-  const std::string mode = node.choice("round_mode", {"up", "down", "nearest"});
-  const Rounding rounding = mode == "up" ? Rounding::up : (mode == "down" ? Rounding::down : Rounding::nearest);
-  const Value x = node.input(0);
+  using enum PowerRounding;
+  const auto rounding =
+      read_choice<PowerRounding>(node, "round_mode", {{"up", up}, {"down", down}, {"nearest", nearest}});
+  Value x = node.input(0);
   if (x.dtype() == type) return x;
+  if (x.dtype() == DType::string && is_float(type) && is_narrow(type)) x = cast_strings(node.b, x, DType::f64);
   if (x.dtype() == DType::string || type == DType::string) return cast_strings(node.b, x, type);
   return elementwise(node.b, {x}, [&](const Exprs& e) {
-    return type == DType::f8e8m0 ? to_power_of_two(e[0], rounding, saturate) : convert(e[0], type, saturate);
+    return type == DType::f8e8m0 ? narrow_to_power(widened(e[0]), rounding, saturate) : convert(e[0], type, saturate);
   });
 }
 

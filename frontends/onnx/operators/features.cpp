@@ -1,5 +1,6 @@
 // Operators that prepare features for classical models.
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "compiler/operators/basic.h"
@@ -36,9 +37,19 @@ Value read_default(OnnxNode& node, DType dtype) {
   return dtype == DType::string ? b.constant(text) : b.scalar(cast(is_float(dtype) ? real : integer, dtype));
 }
 
+// The keys and the values. The first version has one list, and maps its strings to their positions or back.
+std::pair<Value, Value> read_labels(OnnxNode& node) {
+  if (node.opset >= 2) return {read_list(node, "keys"), read_list(node, "values")};
+  const Value labels = read_list(node, "classes");
+  std::vector<int64_t> numbers(labels.dim(0).constant_term());
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const Value positions = node.b.constant(Tensor::of(DType::i64, {std::ssize(numbers)}, numbers));
+  return node.input(0).dtype() == DType::string ? std::pair(labels, positions) : std::pair(positions, labels);
+}
+
 Outputs label_encoder(OnnxNode& node) {
   Builder& b = node.b;
-  const Value keys = read_list(node, "keys"), values = read_list(node, "values");
+  const auto [keys, values] = read_labels(node);
   require_shape(b, values, keys.shape(), "the values");
   const Value choices = b.concat({values, b.reshape(read_default(node, values.dtype()), {1})}, 0);
   // Of equal keys the last counts, so the search runs over them reversed.
@@ -102,13 +113,18 @@ Outputs tf_idf_vectorizer(OnnxNode& node) {
   }
 
   const std::string mode = node.choice("mode", {"TF", "IDF", "TFIDF"});
-  std::vector<float> listed = node.find<std::vector<float>>("weights").value_or(std::vector<float>());
-  if (!listed.empty() && std::ssize(listed) < width)
-    throw Error(ErrorCode::model, "expected {} weights, found {}", width, listed.size());
-  const Value weights = b.constant(Tensor::of(DType::f32, {std::ssize(listed)}, listed));
+  const std::vector<float> listed = node.find<std::vector<float>>("weights").value_or(std::vector<float>());
+  const int64_t count = std::ssize(columns);
+  if (!listed.empty() && std::ssize(listed) != count)
+    throw Error(ErrorCode::model, "expected {} weights, found {}", count, listed.size());
+  // They are in the order of the pool.
+  const Value weights =
+      listed.empty() ? Value()
+                     : scatter_elements(b, fill(b, {width}, 0.0), b.constant(Tensor::of(DType::i64, {count}, columns)),
+                                        b.constant(Tensor::of(DType::f32, {count}, listed)), 0, Combine::replace);
   const Value result = b.map({x.dim(0), width}, [&](const Dims& i) {
     const Expr frequency = mode == "IDF" ? min(counts[i], 1) : counts[i];
-    return mode == "TF" || listed.empty() ? frequency : frequency * weights[{i[1]}];
+    return mode == "TF" || !weights ? frequency : frequency * weights[{i[1]}];
   });
   return input.rank() == 1 ? pick(b, result, 0, 0) : result;
 }

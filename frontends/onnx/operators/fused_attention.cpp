@@ -47,8 +47,11 @@ Value attend(OnnxNode& node, const Heads& heads, Value mask, Value bias) {
   if (bias) scores = add_attention_bias(b, scores, bias);
   if (mask) scores = mask_padding(b, scores, mask, penalty);
   if (node.flag("unidirectional")) {
-    // A lone query is the newest position, whatever brought the earlier keys.
-    scores = mask_future(b, scores, select(equal(scores.dim(2), 1), scores.dim(3), heads.past));
+    // In ONNX Runtime, which defines these operators, the last query sees every key, however many there are.
+    const Dim last = scores.dim(2) - 1;
+    scores = penalize_scores(b, scores, -HUGE_VAL, [&](const Dims& index) {
+      return Expr(index[3]) <= select(equal(index[2], last), scores.dim(3), heads.past + index[2]);
+    });
   }
   return merge_heads(b, weigh_values(b, softmax(b, scores, one_axis(4, -1)), heads.values));
 }

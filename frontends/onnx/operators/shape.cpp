@@ -59,7 +59,9 @@ Outputs reshape_node(OnnxNode& node) {
 
 Outputs squeeze_node(OnnxNode& node) {
   const std::optional<Dims> axes = find_integers(node, "axes", 1, 13);
-  return axes ? squeeze(node.b, node.input(0), *axes) : squeeze_all(node.b, node.input(0));
+  // An empty attribute is none, but an empty input names no axis.
+  return axes && (node.opset >= 13 || !axes->empty()) ? squeeze(node.b, node.input(0), *axes)
+                                                      : squeeze_all(node.b, node.input(0));
 }
 
 Outputs unsqueeze_node(OnnxNode& node) {
