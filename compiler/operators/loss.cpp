@@ -1,6 +1,7 @@
 #include "compiler/operators/loss.h"
 
 #include "compiler/operators/basic.h"
+#include "compiler/operators/operands.h"
 #include "compiler/operators/reduce.h"
 
 namespace pliant {
@@ -15,7 +16,9 @@ Value negative_log_likelihood(Builder& b, Value log_probabilities, Value labels,
   const auto counts = [&](const Dims& index) {
     return ignored_label ? not_equal(cast(labels[index], DType::i64), *ignored_label) : constant(DType::boolean, 1);
   };
-  const auto label = [&](const Dims& index) { return b.checked(select(counts(index), labels[index], 0), classes); };
+  const Value counted = b.map(shape, [&](const Dims& index) { return select(counts(index), labels[index], 0); });
+  require_between(b, counted, 0, classes - 1, "the labels");  // They do not count from the end.
+  const auto label = [&](const Dims& index) { return b.checked(counted[index], classes); };
   const auto weight = [&](const Dims& index) {
     return select(counts(index), weights ? weights.at({label(index)}) : constant(log_probabilities.dtype(), 1), 0);
   };

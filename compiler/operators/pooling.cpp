@@ -1,6 +1,7 @@
 #include "compiler/operators/pooling.h"
 
 #include "compiler/operators/basic.h"
+#include "compiler/operators/operands.h"
 
 namespace pliant {
 namespace {
@@ -83,6 +84,7 @@ Value lp_pool(Builder& b, Value x, const Window& window, double p) {
 
 Value max_unpool(Builder& b, Value x, Value indices, const Dims& shape) {
   require_shape(b, indices, x.shape(), "the indices");
+  require_between(b, indices, 0, product(shape) - 1, "the indices");
   const Value zeros = fill(b, {product(shape)}, constant(x.dtype(), 0));
   return b.reshape(b.update(zeros, x.shape(),
                             [&](const Dims& i, Value) {

@@ -7,7 +7,6 @@
 #include <unordered_map>
 
 #include "frontends/onnx/definitions.h"
-#include "frontends/onnx/node_order.h"
 
 namespace pliant::onnx_import {
 

@@ -49,6 +49,7 @@ def test_losses(reduction):
 
 
 def test_refusals():
+    check_refusal("labels to be from 0 to 2, found -1", "SoftmaxCrossEntropyLoss", normal(2, 3), np.array([-1, 0]))
     check_refusal("axis -3 is out of range", "ReduceSum", normal(2, 3), ints(-3))
     check_refusal("at least one element", "ArgMax", normal(0, 3))
     check_refusal("attribute axes is not supported", "ReduceSum", normal(2, 3), ints(0), axes=[1])

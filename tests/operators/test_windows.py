@@ -72,4 +72,5 @@ def test_refusals():
     check_refusal("kernel_shape gives, found 3", "Conv", x, weights, kernel_shape=[2])
     check_refusal("strides to hold 1 numbers", "Conv", x, weights, strides=[0])
     check_refusal("either auto_pad or pads", "Conv", x, weights, auto_pad="VALID", pads=[1, 1])
+    check_refusal("indices to be .* found -1", "MaxUnpool", normal(1, 1, 1), np.array([[[-1]]]), kernel_shape=[2])
     check_refusal("hold a window of 9", "MaxPool", x, kernel_shape=[9])
