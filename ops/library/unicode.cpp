@@ -42,13 +42,21 @@ void change_case(int64_t* changed, const int64_t* texts, int64_t count, int64_t 
 
 // RE2's syntax as ECMAScript's, where the two have the same meaning.
 std::wstring translated(const std::wstring& pattern) {
-  constexpr std::wstring_view kSharedEscapes = L"bBdDsSwWfnrtvx";
+  constexpr std::wstring_view kSharedEscapes = L"bBdDwWfnrtvx";
   std::wstring result;
   size_t class_start = std::wstring::npos;
   for (size_t i = 0; i < pattern.size(); ++i) {
     const wchar_t c = pattern[i], next = pattern[i + 1];
     const bool is_in_class = class_start != std::wstring::npos;
-    if (c == L'\\') {
+    if (c == L'\\' && (next == L's' || next == L'S')) {
+      // To RE2 a vertical tab is no space, and a dash after a set starts no range.
+      ++i;
+      if (!is_in_class)
+        result += next == L's' ? LR"([ \t\n\f\r])" : LR"([\v\S])";
+      else
+        result += next == L's' ? LR"( \t\n\f\r)" : LR"(\v\S)";
+      if (is_in_class && pattern[i + 1] == L'-') result += L'\\';
+    } else if (c == L'\\') {
       if (std::iswalnum(next) && kSharedEscapes.find(next) == std::wstring_view::npos)
         throw std::runtime_error(fmt::format("it has the escape \\{}", static_cast<char>(next)));
       result += pattern.substr(i++, 2);

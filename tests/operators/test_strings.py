@@ -19,6 +19,11 @@ def test_text(op_type, attributes):
     check_cases(op_type, [[strings("the Cat", " é,b  c", "THE")], WORDS[1]], **attributes)
 
 
+@pytest.mark.parametrize("pattern", [r"\s", r"\S", r"[^\s]", r"[a\S]", r"[\s-_]", r"[\s-]"])
+def test_spaces_in_a_pattern_are_those_of_re2(pattern):
+    check_cases("RegexFullMatch", [[strings(*" \t\n\v\f\r-_A")]], pattern=pattern)
+
+
 def test_normalizer_leaves_at_least_one_string():
     options = {"stopwords": ["the"], "case_change_action": "UPPER"}
     assert_same(run_node("StringNormalizer", strings("The", "é"), **options), [strings("É")])
