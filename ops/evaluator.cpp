@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "ops/lane_functions.h"
 
@@ -147,6 +148,8 @@ class Evaluator {
   void run_loop(size_t at, int64_t begin, int64_t end, int64_t active) {
     Value& loop = values_[at];
     const int64_t stride = loop.across_lanes ? block_ : 1;
+    if (loop.reduction != 0 && begin < end && (static_cast<uint64_t>(end) - begin) / stride > kMaxTermsInTurn)
+      return run_halves(at, begin, end, active);
     const auto lanes_from = [&](int64_t index) {
       return static_cast<int64_t>(std::min<uint64_t>(stride, static_cast<uint64_t>(end) - index));
     };
@@ -167,6 +170,20 @@ class Evaluator {
     }
     if (!loop.across_lanes) return;
     for (uint32_t next = loop.reduction; next != 0; next = values_[next].reduction) fold_lanes(values_[next]);
+  }
+
+  void run_halves(size_t at, int64_t begin, int64_t end, int64_t active) {
+    const int64_t middle = std::midpoint(begin, end);
+    run_loop(at, begin, middle, active);
+    std::vector<std::byte> saved;
+    for (uint32_t next = values_[at].reduction; next != 0; next = values_[next].reduction)
+      saved.insert(saved.end(), values_[next].lanes, values_[next].lanes + block_ * 8);
+    run_loop(at, middle, end, active);
+    const std::byte* first_half = saved.data();
+    for (uint32_t next = values_[at].reduction; next != 0; next = values_[next].reduction, first_half += block_ * 8) {
+      const Value& total = values_[next];
+      total.function(total.lanes, total.lanes, first_half, nullptr, total.filled);
+    }
   }
 
   // Pairwise, which loses the least precision.

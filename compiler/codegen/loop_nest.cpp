@@ -1,5 +1,8 @@
 #include "compiler/codegen/loop_nest.h"
 
+#include <algorithm>
+#include <functional>
+
 #include "compiler/codegen/analysis.h"
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/lanes.h"
@@ -100,8 +103,30 @@ class NestEmitter {
   }
 
   Values emit_scalar_loop(uint32_t at, Value begin, Value end) {
-    return loop(begin, end, 1, identities(at, group_.width),
-                [&](Value index, Values totals) { return emit_body(at, {index}, std::move(totals)); });
+    return in_parts(at, begin, end, 1, group_.width, [&](Value first, Value last) {
+      return loop(first, last, 1, identities(at, group_.width),
+                  [&](Value index, Values totals) { return emit_body(at, {index}, std::move(totals)); });
+    });
+  }
+
+  // The totals over a range, from those that `emit_part` gives for at most kMaxTermsInTurn steps of it.
+  Values in_parts(uint32_t at, Value begin, Value end, int step, int width,
+                  const std::function<Values(Value begin, Value end)>& emit_part) {
+    const std::vector<uint32_t>& reductions = facts_[at].reductions;
+    const auto rounds = [&](uint32_t id) {
+      return steps_[id].operation == Operation::reduce_sum && is_float(steps_[id].type);
+    };
+    const int64_t span = kMaxTermsInTurn * step;
+    const std::optional<int64_t> first = begin.known_integer(), last = end.known_integer();
+    if (std::ranges::none_of(reductions, rounds) || (first && last && *last - *first <= span))
+      return emit_part(begin, end);
+    const Value rounded_end = begin + ((end - begin + (span - 1)) & -span);
+    return loop(begin, rounded_end, span, identities(at, width), [&](Value from, Values totals) {
+      const Values part = emit_part(from, at_most(from + span, end));
+      for (size_t i = 0; i < totals.size(); ++i)
+        totals[i] = reduction_combine(steps_[reductions[i]], part[i], totals[i]);
+      return totals;
+    });
   }
 
   // Several vectors at a time where that pays, then single vectors, then the tail.
@@ -111,18 +136,22 @@ class NestEmitter {
     Values totals = identities(at, lanes);
     if (wide > lanes) {
       Value wide_end = begin + ((end - begin) & -wide);
-      auto run_wide = [&] {
-        return fold(at, emit_full_groups(at, begin, wide_end, wide, identities(at, wide)), lanes);
-      };
+      auto run_wide = [&] { return fold(at, emit_many_groups(at, begin, wide_end, wide), lanes); };
       totals = branch_values(begin < wide_end, run_wide, [&] { return totals; });
       begin = wide_end;
     }
     Value tail_count = (end - begin) & (lanes - 1);
     Value tail = end - tail_count;
-    totals = emit_full_groups(at, begin, tail, lanes, totals);
+    totals = wide > lanes ? emit_full_groups(at, begin, tail, lanes, totals) : emit_many_groups(at, begin, tail, lanes);
     totals = branch_values(
         tail_count != 0, [&] { return emit_group(at, tail, {lanes, tail_count}, totals); }, [&] { return totals; });
     return fold(at, totals, 1);
+  }
+
+  Values emit_many_groups(uint32_t at, Value begin, Value end, int width) {
+    return in_parts(at, begin, end, width, width, [&](Value first, Value last) {
+      return emit_full_groups(at, first, last, width, identities(at, width));
+    });
   }
 
   Values emit_full_groups(uint32_t at, Value begin, Value end, int width, Values start) {

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import check_cases, check_refusal, integers, ints, normal, reference
+from harness import check_cases, check_refusal, integers, ints, load, normal, parse, reference
 
 KINDS = ["Sum", "Prod", "Min", "Max", "Mean", "SumSquare", "L1", "L2", "LogSum", "LogSumExp"]
 
@@ -14,6 +14,16 @@ def test_axes_at_run_time(kind):
 @pytest.mark.parametrize("kind", ["Sum", "Prod", "Max", "L2", "LogSumExp"])
 def test_empty_axes_give_the_identity(kind):
     check_cases(f"Reduce{kind}", [[normal(2, 0), ints(1)], [normal(0, 3), ints(1)]])
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize(("rows", "columns", "axis"), [(400_001, 3, 0), (100_003, 19, 0), (1, 6_000_007, 1)])
+def test_a_long_sum_keeps_its_precision(rows, columns, axis, optimize):
+    model = parse(
+        f"(float[m, n] x) => (float[?] y) <int64[1] axis = {{{axis}}}> {{ y = ReduceSum<keepdims = 0>(x, axis) }}"
+    )
+    x = np.full((rows, columns), 0.1, np.float32)
+    np.testing.assert_allclose(load(model, optimize=optimize).run([x])[0], x.sum(axis, np.float64), rtol=3e-5)
 
 
 @pytest.mark.parametrize("keepdims", [0, 1])

@@ -36,7 +36,7 @@ def sizes_from_data(x):
 def without_gradients(x):
     with torch.enable_grad():
         y = x + 1
-    return y, {"shape": x.size(0) > 3, "none": None}
+    return y, {"rows": x.size(0), "none": None}
 
 
 @pytest.mark.parametrize("function", [chooses, halves, scans, maps, sizes_from_data, without_gradients])
