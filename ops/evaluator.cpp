@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t kMaxLanes = 256;
 constexpr int64_t kMinLanes = 8;
 constexpr int64_t kLaneBudget = 1 << 17;
+constexpr int64_t kMaxTermsInTurn = 1024;  // A longer reduction is halved, so that its rounding errors stay small.
 
 // What one call knows about a step.
 struct Value {

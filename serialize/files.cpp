@@ -80,6 +80,7 @@ AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {
     descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   } while (descriptor_ < 0 && errno == EEXIST);
   if (descriptor_ < 0) fail();
+  if (replaces) fchmod(descriptor_, mode);  // The umask is for new files. Some file systems have no modes.
 }
 
 AtomicFile::~AtomicFile() {

@@ -133,7 +133,6 @@ class Decoder {
   }
 
   MachineCode decode(const schema::MachineCode* code) const {
-    if (code->isa() > static_cast<uint8_t>(Isa::avx512)) throw unknown("instruction set", code->isa());
     const std::string_view bytes = slice(code_, code->offset(), code->size(), "a kernel's machine code");
     if (bytes.empty()) throw Error(ErrorCode::file, "the file is damaged: a kernel's machine code is empty");
     return {.isa = static_cast<Isa>(code->isa()), .convention = code->convention(), .bytes{bytes.begin(), bytes.end()}};
@@ -144,6 +143,8 @@ class Decoder {
     check_alignment(kernel->steps());
     decode_all(kernel->steps(), result.description.steps);
     decode_all(kernel->code(), result.code);
+    // Code for a later instruction set is one more way to run the description, and not the only one.
+    std::erase_if(result.code, [](const MachineCode& code) { return code.isa > Isa::avx512; });
     return result;
   }
 

@@ -27,16 +27,45 @@ struct Header {
   uint64_t checksum;  // Of the FlatBuffer, which follows.
 };
 
-// The outputs' types are left out: their formulas may be spelt otherwise by another version of the compiler.
-std::vector<std::string> signature_of(const Stream& stream) {
+// What a state must fit. The names of sizes are left out: another export or compiler may spell them otherwise.
+struct Signature {
+  std::vector<Port> inputs;
+  std::vector<std::pair<std::string, std::string>> pairs;
+
+  std::vector<std::string> lines() const {
+    std::vector<std::string> lines;
+    lines.reserve(inputs.size() + pairs.size());
+    for (const Port& input : inputs)
+      lines.push_back(fmt::format("the input {:?} {}", input.name, describe_type(input)));
+    for (const auto& [output, input] : pairs) lines.push_back(fmt::format("the state {:?}={:?}", output, input));
+    return lines;
+  }
+};
+
+Signature signature_of(const Stream& stream) {
   const Executable& model = *stream.executable();
-  std::vector<std::string> lines;
-  for (const Port& input : model.inputs())
-    lines.push_back(fmt::format("the input {:?} {}", input.name, describe_type(input)));
+  Signature signature;
+  for (uint32_t i = 0; i < model.inputs().size(); ++i) {
+    if (std::ranges::any_of(stream.pairs(),
+                            [&](const StatePair& pair) { return pair.cache && pair.cache->buffer == i; }))
+      continue;
+    Port& input = signature.inputs.emplace_back(model.inputs()[i]);
+    input.default_value.reset();
+    if (input.shape)
+      for (Extent& extent : *input.shape) extent.name.clear();
+  }
   for (const StatePair& pair : stream.pairs())
-    lines.push_back(
-        fmt::format("the state {:?}={:?}", model.outputs()[pair.output].name, model.inputs()[pair.input].name));
-  return lines;
+    signature.pairs.emplace_back(model.outputs()[pair.output].name, model.inputs()[pair.input].name);
+  return signature;
+}
+
+Offset<stored::Input> encode(FlatBufferBuilder& builder, const Port& input) {
+  const auto name = builder.CreateString(input.name);
+  Offset<flatbuffers::Vector<int64_t>> shape;
+  if (const auto& extents = input.shape)
+    shape = builder.CreateVector<int64_t>(extents->size(), [&](size_t axis) { return (*extents)[axis].size; });
+  return stored::CreateInput(builder, name, static_cast<uint8_t>(input.dtype), shape, input.is_sequence,
+                             input.is_optional);
 }
 
 Offset<stored::Tensor> encode(FlatBufferBuilder& builder, const Tensor& tensor) {
@@ -66,18 +95,46 @@ void expect(bool condition, std::string_view problem) {
   if (!condition) throw Error(ErrorCode::file, "the saved state is damaged: {}", problem);
 }
 
+DType decode_dtype(int number) {
+  if (const std::optional<DType> dtype = dtype_numbered(number)) return *dtype;
+  throw Error(ErrorCode::file, "the saved state has the unknown element type number {}", number);
+}
+
+// The FlatBuffers verifier does not check that these are aligned.
+std::vector<int64_t> decode(const flatbuffers::Vector<int64_t>& saved) {
+  std::vector<int64_t> sizes(saved.size());
+  if (!sizes.empty()) std::memcpy(sizes.data(), saved.Data(), sizes.size() * sizeof(int64_t));
+  return sizes;
+}
+
+Signature decode_signature(const stored::State& state) {
+  Signature signature;
+  for (const stored::Input* saved : *state.inputs()) {
+    Port input{.name = saved->name()->str(),
+               .dtype = decode_dtype(saved->dtype()),
+               .is_sequence = saved->is_sequence(),
+               .is_optional = saved->is_optional()};
+    if (saved->shape()) {
+      std::vector<Extent>& shape = input.shape.emplace();
+      for (const int64_t size : decode(*saved->shape())) shape.push_back({.size = size});
+    }
+    signature.inputs.push_back(std::move(input));
+  }
+  for (const stored::Pair* pair : *state.pairs())
+    signature.pairs.emplace_back(pair->output()->str(), pair->input()->str());
+  return signature;
+}
+
 Tensor decode(const stored::Tensor& saved) {
-  const std::optional<DType> dtype = dtype_numbered(saved.dtype());
-  if (!dtype) throw Error(ErrorCode::file, "the saved state has the unknown element type number {}", saved.dtype());
-  std::vector<int64_t> shape(saved.shape()->size());
-  if (!shape.empty()) std::memcpy(shape.data(), saved.shape()->Data(), shape.size() * sizeof(int64_t));
+  const DType dtype = decode_dtype(saved.dtype());
+  const std::vector<int64_t> shape = decode(*saved.shape());
   const int64_t count = count_elements(shape);
-  const bool is_text = *dtype == DType::string;
+  const bool is_text = dtype == DType::string;
   expect(is_text ? saved.texts() && saved.texts()->size() == count
-                 : saved.bytes() && saved.bytes()->size() == count * size_of(*dtype),
+                 : saved.bytes() && saved.bytes()->size() == count * size_of(dtype),
          "a tensor does not fill its shape");
-  if (!is_text) return Tensor::borrow(*dtype, shape, saved.bytes()->data()).clone();
-  Tensor tensor = Tensor::allocate(*dtype, shape);
+  if (!is_text) return Tensor::borrow(dtype, shape, saved.bytes()->data()).clone();
+  Tensor tensor = Tensor::allocate(dtype, shape);
   for (int64_t i = 0; i < count; ++i) tensor.elements<std::string>()[i] = saved.texts()->Get(i)->str();
   return tensor;
 }
@@ -104,9 +161,9 @@ std::string_view checked_body(std::string_view bytes) {
 }
 
 void check_signature(const stored::State& state, const Stream& stream) {
-  const std::vector<std::string> lines = signature_of(stream);
-  for (size_t i = 0; i < std::max<size_t>(lines.size(), state.signature()->size()); ++i) {
-    const std::string saved = i < state.signature()->size() ? state.signature()->Get(i)->str() : "nothing more";
+  const std::vector<std::string> saved_lines = decode_signature(state).lines(), lines = signature_of(stream).lines();
+  for (size_t i = 0; i < std::max(lines.size(), saved_lines.size()); ++i) {
+    const std::string saved = i < saved_lines.size() ? saved_lines[i] : "nothing more";
     const std::string own = i < lines.size() ? lines[i] : "nothing more";
     if (saved != own)
       throw Error(ErrorCode::input, "the state was saved from another model: that had {}, where this has {}", saved,
@@ -118,10 +175,17 @@ void check_signature(const stored::State& state, const Stream& stream) {
 
 std::string save_state(const Stream& stream) {
   FlatBufferBuilder builder;
-  const auto signature = builder.CreateVectorOfStrings(signature_of(stream));
+  const Signature signature = signature_of(stream);
+  std::vector<Offset<stored::Input>> inputs;
+  inputs.reserve(signature.inputs.size());
+  for (const Port& input : signature.inputs) inputs.push_back(encode(builder, input));
+  std::vector<Offset<stored::Pair>> pairs;
+  pairs.reserve(signature.pairs.size());
+  for (const auto& [output, input] : signature.pairs)
+    pairs.push_back(stored::CreatePairDirect(builder, output.c_str(), input.c_str()));
   std::vector<Offset<stored::Part>> parts;
   for (const Datum& part : stream.state()) parts.push_back(encode_part(builder, part));
-  builder.Finish(stored::CreateState(builder, signature, builder.CreateVector(parts)));
+  builder.Finish(stored::CreateStateDirect(builder, &inputs, &pairs, &parts));
 
   const Header header{kMagic, kVersion, XXH3_64bits(builder.GetBufferPointer(), builder.GetSize())};
   std::string bytes(reinterpret_cast<const char*>(&header), sizeof(Header));

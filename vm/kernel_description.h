@@ -143,8 +143,6 @@ struct KernelDescription {
 
 inline constexpr size_t kMaxKernelSteps = 1 << 16;
 inline constexpr size_t kMaxKernelLoopDepth = 64;
-// A total that has grown large loses the low bits of each new term, so a longer sum is taken in parts.
-inline constexpr int64_t kMaxTermsInTurn = 1024;
 
 // Throws a file error unless `description` keeps the rules above.
 void verify(const KernelDescription& description, uint32_t argument_count);

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "vm/size_formula.h"
+
 namespace pliant {
 namespace {
 
@@ -27,10 +29,22 @@ int64_t leading_size(std::span<const StatePair> pairs, std::span<const Datum> ar
   return 1;
 }
 
-bool shows_growth(const Extent& before, const Port& output, size_t axis) {
-  if (!output.shape || before.name.empty()) return false;
-  const std::string& after = (*output.shape)[axis].name;
-  return after != before.name && after.find(before.name) != std::string::npos && after.find(" + ") != std::string::npos;
+// Whether the output's size on `axis` is that of the state's input and something more.
+bool shows_growth(const Function& model, const StatePair& pair, size_t axis) {
+  const auto &before = model.inputs[pair.input].shape, &after = model.outputs[pair.output].shape;
+  if (!before || !after || (*before)[axis].name.empty()) return false;
+  const auto next_size = [&](int64_t size, int64_t others) {
+    NamedSizes sizes{{(*before)[axis].name, size}};
+    for (const Port& input : model.inputs)
+      for (const Extent& extent : input.shape.value_or(std::vector<Extent>()))
+        if (!extent.name.empty()) sizes.try_emplace(extent.name, others);
+    return evaluate_size((*after)[axis].name, sizes).value_or(0);
+  };
+  // Small inputs may be too short to add anything, and large ones may fill a window at once.
+  const auto grows = [&](int64_t others) {
+    return next_size(0, others) > 0 && next_size(1, others) > next_size(0, others);
+  };
+  return grows(1) || grows(1 << 16);
 }
 
 }  // namespace
@@ -63,7 +77,7 @@ Tensor StreamZeros::make(const StatePair& pair, std::span<const Datum> arguments
     } else if (const auto size = size_named(extent.name, model_, arguments)) {
       shape[axis] = *size;
       has_batch = true;
-    } else if (!(pair.cache && pair.cache->axis == axis) && !shows_growth(extent, output, axis)) {
+    } else if (!(pair.cache && pair.cache->axis == axis) && !shows_growth(model_, pair, axis)) {
       open_axes.push_back(axis);
     }
   }

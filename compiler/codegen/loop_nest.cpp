@@ -11,6 +11,9 @@
 namespace pliant::codegen {
 namespace {
 
+// A total that has grown large loses the low bits of each new term, so a longer sum is taken in parts.
+constexpr int64_t kMaxTermsInTurn = 1024;
+
 class NestEmitter {
  public:
   NestEmitter(const KernelDescription& description, const Parameters& parameters, VectorStyle style)

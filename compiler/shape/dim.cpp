@@ -61,6 +61,12 @@ class Substitution {
 
 using Namer = std::function<std::string(const Atom&)>;
 
+// Exporters give sizes names such as "past + 1".
+bool reads_as_formula(const Atom& atom, const Namer& name_of) {
+  if (atom.kind == AtomKind::floor_div) return true;
+  return atom.kind == AtomKind::symbol && !name_of && atom.name.find_first_of("+-*/") != std::string::npos;
+}
+
 std::string atom_text(const Atom& atom, const Namer& name_of) {
   if (atom.weight > kLongestText) return "...";
   std::vector<std::string> operands;
@@ -69,7 +75,7 @@ std::string atom_text(const Atom& atom, const Namer& name_of) {
   const auto call = [&](std::string_view name) { return fmt::format("{}({})", name, fmt::join(operands, ", ")); };
   const auto grouped = [&](size_t i) {
     const Atom* inner = atom.operands[i].as_atom();
-    const bool is_simple = inner ? inner->kind != AtomKind::floor_div : atom.operands[i].is_constant();
+    const bool is_simple = inner ? !reads_as_formula(*inner, name_of) : atom.operands[i].is_constant();
     return is_simple ? operands[i] : "(" + operands[i] + ")";
   };
   switch (atom.kind) {
@@ -203,7 +209,8 @@ std::string to_string(const Dim& dim, const Namer& name_of) {
     const bool stands_alone = parts.size() + factors.size() == 1 && (coefficient > 0 || !text.empty());
     for (const Atom* factor : factors) {
       const std::string part = atom_text(*factor, name_of);
-      parts.push_back(factor->kind == AtomKind::floor_div && !stands_alone ? "(" + part + ")" : part);
+      const bool is_bare = factor->kind == AtomKind::floor_div ? stands_alone : dim.as_atom() != nullptr;
+      parts.push_back(reads_as_formula(*factor, name_of) && !is_bare ? "(" + part + ")" : part);
     }
     if (coefficient < 0) {
       text += text.empty() ? "-" : " - ";

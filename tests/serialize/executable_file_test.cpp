@@ -172,9 +172,16 @@ TEST_F(ExecutableFile, RefusesValuesThatAProgramCannotHold) {
   expect_refusal("operation number 250",
                  [](Program& p) { p.kernels[1].description.steps[0].operation = Operation{250}; });
   expect_refusal("element type number 0", [](Program& p) { p.kernels[1].description.steps[0].type = DType{0}; });
-  expect_refusal("instruction set number 9", [](Program& p) { p.kernels[1].code[0].isa = Isa{9}; });
   expect_refusal("machine code is empty", [](Program& p) { p.kernels[1].code[0].bytes.clear(); });
   expect_refusal("holds strings", [](Program& p) { p.constants[0] = Tensor::of<std::string>(DType::string, {0}, {}); });
+}
+
+TEST_F(ExecutableFile, SkipsCodeForAnInstructionSetThatItDoesNotKnow) {
+  Program program = sample_program();
+  program.kernels[1].code[0].isa = Isa{9};
+  const Program loaded = program_from_bytes(program_to_bytes(program));
+  ASSERT_EQ(loaded.kernels[1].code.size(), 1);
+  EXPECT_EQ(loaded.kernels[1].code[0].isa, Isa::avx512);
 }
 
 // As if the checksums had been made to match.

@@ -41,6 +41,12 @@ TEST_F(Files, AReplacementFollowsLinksAndStaysPrivate) {
   EXPECT_EQ(fs::status(folder_ / "a").permissions(), owner_only);
 }
 
+TEST_F(Files, AReplacementKeepsWhatTheUmaskWouldTake) {
+  fs::permissions(write("a", "earlier"), fs::perms::all);
+  replace(folder_ / "a", "new");
+  EXPECT_EQ(fs::status(folder_ / "a").permissions(), fs::perms::all);
+}
+
 TEST_F(Files, OnlyRegularFilesAreReadOrReplaced) {
   const fs::path pipe = folder_ / "pipe";
   ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);

@@ -36,6 +36,13 @@ def test_state_that_grows_starts_empty(old, axis, shape):
     assert_same(stream.state["old"], np.ones(shape, np.float32))
 
 
+def test_a_name_inside_another_is_not_growth():
+    graph = "(float[len] x, float[n] h) => (y, next) { y = Add(x, h)  next = Concat<axis=0>(x, one) }"
+    stream = load(parse(graph, one=floats(1))).stream({"next": "h"})
+    with pytest.raises(pliant.InputError, match="axis 0 taken for a batch of 1"):
+        stream.run([floats(5)])
+
+
 def test_state_starts_as_its_default():
     model = parse("(float[2] x, float[2] total) => (sum) { sum = Add(total, x) }", total=floats(10, 20))
     stream = load(model).stream({"sum": "total"})
@@ -97,8 +104,21 @@ def test_a_saved_state_with_any_byte_changed_or_cut_off_is_refused():
     assert_same(stream.state["total"], normal(1, 2))
 
 
+def test_a_saved_state_outlives_the_names_of_sizes():
+    stream, other = (load(parse(graph)).stream({"sum": "total"}) for graph in (SUM, SUM.replace("batch", "rows")))
+    stream.run([normal(1, 2)])
+    other.restore(stream.save())
+    assert_same(other.state["total"], normal(1, 2))
+
+
 def test_a_saved_state_is_only_for_the_same_signature():
     saved = load(parse(SUM)).stream({"sum": "total"}).save()
     for graph, output in [(SUM, "y"), (SUM.replace("2", "3"), "sum")]:
         with pytest.raises(pliant.InputError, match="saved from another model"):
             load(parse(graph)).stream({output: "total"}).restore(saved)
+
+
+def test_a_size_whose_name_is_a_formula_stays_whole():
+    model = parse("(float[n] x) => (y, same) { y = Concat<axis=0>(x, x)  same = Neg(x) }")
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "past + 1"
+    assert [port.shape for port in load(model).outputs] == [("2 * (past + 1)",), ("past + 1",)]

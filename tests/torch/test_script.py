@@ -58,7 +58,7 @@ def grows_a_tensor(x):
 
 def changes_rank(x):
     y = x.sum(0) if x.size(0) % 2 == 0 else x
-    return y.unsqueeze(-1).softmax(0), y.dim(), x[:1].squeeze().shape[-1:] == [4]
+    return y.unsqueeze(-1).softmax(0), y.dim(), list(x[:1].squeeze().shape[-1:]) == [4]
 
 
 def starts_from_none(x):

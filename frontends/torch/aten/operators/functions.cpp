@@ -13,8 +13,9 @@ namespace {
 Result built_in(Call& c) {
   std::string name(c.name.starts_with("special_") ? c.name.substr(c.name.find('_') + 1) : c.name);
   if (name.starts_with("arc")) name.erase(1, 2);
-  const Operation operation = operation_named(name).value_or(Operation::sigmoid);
-  return pointwise(c, c.values(), Domain::floats, [&](const Exprs& e) { return apply(operation, e); });
+  const std::optional<Operation> operation = operation_named(name == "expit" ? "sigmoid" : name);
+  if (!operation) throw Error(ErrorCode::internal, "no kernel operation is named {}", name);
+  return pointwise(c, c.values(), Domain::floats, [&](const Exprs& e) { return apply(*operation, e); });
 }
 
 template <auto kFunction, Domain kDomain = Domain::floats>
