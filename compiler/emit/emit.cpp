@@ -181,6 +181,7 @@ class FunctionEmitter {
   }
 
   void call_kernel(KernelCall call) {
+    call = variants_.limited(std::move(call));
     call.kernel.argument_count = call.arguments.size();
     code_.emit(Opcode::kernel, {tables_.kernel(std::move(call.kernel)), tables_.site(call.sources),
                                 code_.compute(call.range), code_.compute(call.cost), code_.compute(call.arguments)});
@@ -319,6 +320,7 @@ class FunctionEmitter {
   Module& module_;
   const IrFunction& function_;
   ProgramTables& tables_;
+  KernelVariants variants_;
   MemoryPlan plan_;
   Assembler code_;
   Storage storage_;

@@ -1,6 +1,7 @@
 """Unrolled loops must come back as loops, and give ONNX Runtime's results whether they do or not."""
 
 import random
+import re
 import resource
 import subprocess
 
@@ -195,6 +196,24 @@ def test_a_length_that_was_left_open_is_checked_once(ir_of):
     compiled = check(model, *feeds(30), *feeds(33))
     with pytest.raises(Exception, match=r"Gather.*29.*size 20"):
         compiled.run(feeds(20)[0])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_constant_for_each_step_makes_no_more_kernels(dtype, tmp_path):
+    def decaying(g):
+        w, (h, *rows) = g.weights(WIDTH, WIDTH), g.rows()
+        for t, row in enumerate(rows):
+            wide = g.Cast(g.Tanh(g.Add(row, g.MatMul(h, w))), to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+            h = g.Cast(g.Mul(wide, dtype(1 / (t + 3) - 1)), to=onnx.TensorProto.FLOAT)
+        return [h]
+
+    counts = []
+    for steps in 20, 60:
+        check(traced(decaying, steps), *feeds(steps))
+        onnx.save(traced(decaying, steps), tmp_path / "model.onnx")
+        listing = subprocess.check_output(["pliant", "inspect", tmp_path / "model.onnx", "--bytecode"], text=True)
+        counts.append(len(set(re.findall(r"fused\d+", listing))))
+    assert 0 < counts[0] == counts[1]
 
 
 @pytest.mark.parametrize("build", IRREGULAR)

@@ -62,12 +62,17 @@ Object pointwise(Call& call, const Objects& operands, Domain domain, const Compu
   for (const Object& operand : operands)
     if (const TensorRef* tensor = operand.get_if<TensorRef>()) tensors.push_back(call.context.read(*tensor));
   const auto element = [&](const Exprs& loaded) {
-    Exprs all;
-    auto next = loaded.begin();
-    for (const Object& operand : operands)
-      all.push_back(cast(operand.is_number() ? operand.number() : *next++, working));
-    const Expr result = compute(all);
-    return result.type() == DType::boolean ? result : cast(result, dtype);
+    const auto compute_from = [&](DType rounded) {
+      Exprs all;
+      auto next = loaded.begin();
+      for (const Object& operand : operands)
+        all.push_back(cast(cast(operand.is_number() ? operand.number() : *next++, rounded), working));
+      return compute(all);
+    };
+    const Expr result = compute_from(working);
+    if (result.type() != DType::boolean) return cast(result, dtype);
+    // A comparison with a half rounds the other side to a half, which arithmetic does not.
+    return is_narrow(dtype) ? compute_from(dtype) : result;
   };
   if (tensors.empty()) return python_number(call.context, element({}));
   TensorRef result = call.result(elementwise(call.b, tensors, element));

@@ -65,10 +65,17 @@ class Guards {
   }
 
  private:
+  static bool is_product_of_sizes(const Expression& expression) {
+    if (expression.kind == Kind::operation)
+      return expression.text == "*" && std::ranges::all_of(expression.parts, is_product_of_sizes);
+    if (expression.kind == Kind::integer) return expression.integer > 0;
+    return expression.kind == Kind::subscript && expression.parts[0].kind == Kind::call;
+  }
+
   static bool only_rules_out_small_sizes(const Expression& guard) {
     const auto is = [&](std::string_view relation, size_t side, int64_t most) {
       return guard.kind == Kind::operation && guard.text == relation && guard.parts[side].kind == Kind::integer &&
-             guard.parts[side].integer <= most && guard.parts[1 - side].text != "%";
+             guard.parts[side].integer <= most && is_product_of_sizes(guard.parts[1 - side]);
     };
     return is("!=", 1, 1) || is("!=", 0, 1) || is(">", 1, 1) || is("<", 0, 1) || is(">=", 1, kAssumedSize) ||
            is("<=", 0, kAssumedSize);

@@ -152,6 +152,8 @@ class Reader {
     take(1);
     name.append(".").append(take(rest_.substr(0, kLongestGlobal).find('\n')));
     take(1);
+    if (name == "torch._utils._rebuild_qtensor")
+      throw Error(ErrorCode::unsupported, "quantized tensors are not supported");
     if (!is_known_global(name))
       throw Error(ErrorCode::unsupported, "the pickle names {:?}, which is not among the globals that are read", name);
     push({.kind = Kind::global, .text = std::move(name)});

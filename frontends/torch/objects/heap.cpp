@@ -1,11 +1,14 @@
 #include "frontends/torch/objects/heap.h"
 
 #include <algorithm>
-#include <unordered_set>
 #include <utility>
 
 namespace pliant::torch_import {
 namespace {
+
+constexpr std::string_view kOwnState =
+    "the module's own state, which a compiled model does not keep between calls; take the state as an input and return "
+    "it, or call eval() before exporting";
 
 Object with_replaced(const Object& object, const Object& old, const Object& replacement) {
   if (const Maybe* maybe = object.get_if<Maybe>())
@@ -28,6 +31,24 @@ void Heap::put(Address address, Object object) {
   journal_.emplace_back(address, std::exchange(cells_[address], std::move(object)));
 }
 
+const Object& Heap::attribute(Address address) {
+  if (address < frozen_ && !assigned_attributes_.contains(address)) read_attributes_.insert(address);
+  return cells_[address];
+}
+
+void Heap::assign_attribute(Address address, Object object) {
+  // As in `self.tables = [table.to(x.dtype) for table in self.tables]`, which seldom changes anything.
+  const auto contents = [&](const Object& list) {
+    return list.is<ListRef>() ? cells_[list.get_if<ListRef>()->contents] : list;
+  };
+  if (address < frozen_ && read_attributes_.contains(address) && identical(contents(cells_[address]), contents(object)))
+    return;
+  if (address >= frozen_ || read_attributes_.contains(address)) return mutate(address, std::move(object));
+  // No branch undoes this, so a path without the assignment cannot read what an earlier call would have left.
+  if (assigned_attributes_.insert(address).second) cells_[address] = Unusable{fmt::format("this reads {}", kOwnState)};
+  put(address, std::move(object));
+}
+
 void Heap::may_share(Address derived, Address origin) {
   std::vector<Address>& known = origins_[derived];
   if (derived == origin || std::ranges::find(known, origin) != known.end()) return;
@@ -36,10 +57,7 @@ void Heap::may_share(Address derived, Address origin) {
 }
 
 void Heap::mutate(Address address, Object object) {
-  if (address < frozen_)
-    throw Error(ErrorCode::unsupported,
-                "this changes the module's own state, which a compiled model does not keep between calls; take the "
-                "state as an input and return it, or call eval() before exporting");
+  if (address < frozen_) throw Error(ErrorCode::unsupported, "this changes {}", kOwnState);
   const bool is_tensor = object.is<Storage>();
   std::vector<Address> relatives{address};
   std::unordered_set<Address> seen{address};

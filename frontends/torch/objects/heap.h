@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "frontends/torch/objects/object.h"
 
@@ -17,6 +18,10 @@ class Heap {
 
   // The cells so far are the module's own state, which `mutate` refuses to change.
   void freeze() { frozen_ = cells_.size(); }
+
+  // An attribute of the module that is assigned before it is read holds no state, and so may be assigned.
+  const Object& attribute(Address address);
+  void assign_attribute(Address address, Object object);
 
   // Where control flow joins, and where PyTorch may or may not copy, a cell is made that could be the same as another.
   // So could an item of a list whose length varies, and the list.
@@ -44,6 +49,8 @@ class Heap {
   std::deque<Object> cells_;
   std::vector<std::pair<Address, Object>> journal_;
   size_t frozen_ = 0;
+  std::unordered_set<Address> read_attributes_;
+  std::unordered_set<Address> assigned_attributes_;
   Edges origins_;
   Edges derived_;
 };

@@ -16,6 +16,23 @@ Value list_output(Context& context, const ListRef& list, const Form& form) {
   return b.branch(equal(b.list_size(sequence), 0), empty, [&] { return Values{stack_sequence(b, sequence, 0)}; })[0];
 }
 
+// A list of tuples or dicts whose length varies is an output for each of their fields. Gives a tuple or a dict of
+// lists.
+Object transposed(Context& context, const Form& item, std::span<const Value>& columns) {
+  if (item.fixed) return *item.fixed;
+  if (item.kind == Form::Kind::none) return None{};
+  if (item.kind == Form::Kind::dict) return DictRef{context.heap.add(transposed(context, item.parts[0], columns))};
+  if (item.kind == Form::Kind::tuple) {
+    Objects fields;
+    for (const Form& field : item.parts) fields.push_back(transposed(context, field, columns));
+    return Tuple(std::move(fields), item.text);
+  }
+  if (!item.parts.empty())
+    throw Error(ErrorCode::unsupported, "a result that is a list whose length varies cannot hold lists or optionals");
+  return rebuild(context, {.kind = Form::Kind::list, .parts = {{.kind = Form::Kind::columns, .parts = {item}}}},
+                 columns);
+}
+
 Value single_output(Context& context, const Object& result, const Form& form) {
   if (result.is<None, Undefined>()) return context.b.none({.ranks = 0});
   if (result.is_number()) return context.b.scalar(result.number());
@@ -39,6 +56,13 @@ void add_under(Context& context, IrFunction& function, const std::string& name, 
   }
   // A list of tuples, such as the cache of each layer, is no sequence of tensors.
   const Form& contents = result.is<ListRef>() ? form.parts[0] : form;
+  if (contents.kind == Form::Kind::columns && !contents.parts[0].parts.empty()) {
+    const Values columns =
+        to_columns(context, context.heap[result.get_if<ListRef>()->contents], contents.parts[0]).columns;
+    std::span<const Value> rest = columns;
+    const Object fields = transposed(context, contents.parts[0], rest);
+    return add_under(context, function, name, fields, describe(context, fields), present);
+  }
   if (contents.kind == Form::Kind::tuple &&
       (result.is<Tuple>() || (!contents.parts.empty() && !contents.parts[0].parts.empty()))) {
     const Objects items = items_of(context, result);
@@ -76,6 +100,7 @@ void set_default(Context& context, IrFunction& function, size_t input, const Obj
 }
 
 void add_outputs(Context& context, IrFunction& function, const std::string& name, const Object& result) {
+  context.move_to(fmt::format("the result {:?}", name));
   add_under(context, function, name, result, describe(context, result), 1);
 }
 

@@ -96,7 +96,7 @@ Object Interpreter::attribute(const Object& owner, const std::string& name) {
     if (number >= constants_.size()) throw Error(ErrorCode::file, "the file lacks the constant {}", name);
     return constants_[number];
   }
-  if (instance && instance->attributes->contains(name)) return context_.heap[instance->attributes->at(name)];
+  if (instance && instance->attributes->contains(name)) return context_.heap.attribute(instance->attributes->at(name));
   if (!global && !instance && !tuple)
     return name == "value" ? owner : Unusable{fmt::format("a {} has no attribute {:?}", type_name(owner), name)};
 

@@ -1,5 +1,7 @@
 #include "frontends/torch/script/script.h"
 
+#include <algorithm>
+
 #include "frontends/torch/objects/ports.h"
 #include "frontends/torch/script/inputs.h"
 #include "frontends/torch/script/state.h"
@@ -44,7 +46,15 @@ void import_script(Archive& archive, const ImportOptions& options, Context& cont
   context.heap.freeze();
   Interpreter interpreter(context, code, load_constants(context, archive, code));
   const Objects arguments = script_arguments(context, interpreter, code, forward, options, function);
-  add_outputs(context, function, "output", interpreter.call_method(self, entry_of(code, self.type), {arguments}));
+  try {
+    add_outputs(context, function, "output", interpreter.call_method(self, entry_of(code, self.type), {arguments}));
+  } catch (const Error& error) {
+    const auto untyped = std::ranges::find_if(options.shapes, [](const auto& shape) { return !shape.second.dtype; });
+    const bool may_be_of_type = std::string_view(error.what()).find("f32") != std::string_view::npos;
+    if (untyped == options.shapes.end() || !may_be_of_type) throw;
+    throw Error(error.code(), "{}\n  a shape without a type means f32; give one as in --shape {}=i64:batch,seq",
+                error.what(), untyped->first);
+  }
 }
 
 std::vector<Port> script_inputs(const Archive& archive) {

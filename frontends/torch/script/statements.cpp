@@ -156,7 +156,7 @@ void Interpreter::assign(const Expression& target, const Object& value) {
   if (cell == owner.attributes->end())
     throw Error(ErrorCode::model, "{} has no attribute {:?}", owner.type, target.text);
   context_.move_to(describe_place("an assignment", line_at(target.offset)));
-  if (!identical(context_.heap[cell->second], value)) context_.heap.mutate(cell->second, value);
+  context_.heap.assign_attribute(cell->second, value);
 }
 
 }  // namespace pliant::torch_import

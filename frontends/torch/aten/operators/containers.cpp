@@ -179,6 +179,13 @@ Result set_entry(Call& c) {
   return None{};
 }
 
+Result dict_of_pairs(Call& c) {
+  const DictRef dict{c.context.heap.add(Tuple({}, DictRef::kType))};
+  for (const Object& pair : c.items("pairs"))
+    call_operator(c.context, "_set_item", {joined(Objects{dict}, unpack(c.context, pair, 2))});
+  return dict;
+}
+
 Result list_entries(Call& c) {
   const Objects entries = entries_of(c);
   Objects items;
@@ -198,7 +205,8 @@ Text followed_by(Text first, const Text& second) {
 
 Text as_text(Context& context, const Object& object, bool shows_items = true) {
   if (object.is<Text>()) return *object.get_if<Text>();
-  if (object.is<Integer>())
+  if (object.is<Boolean>() && object.integer().is_constant()) return {object.integer() == 0 ? "False" : "True"};
+  if (object.is<Integer, Boolean>())
     return object.integer().is_constant() ? Text{to_string(object.integer())} : Text{"{}", {object.integer()}};
   if (const Real* real = object.get_if<Real>(); real && real->known())
     return {fmt::to_string(real->known().value_or(0))};
@@ -253,7 +261,7 @@ const OperatorFamily kFamily{
     {"any|all(list self)", test_items},
     {"__contains__(list self, Any item)", test_items},
 
-    {"dict()", [](Call& c) -> Result { return DictRef{c.context.heap.add(Tuple({}, DictRef::kType))}; }},
+    {"dict(list? pairs=None)", dict_of_pairs},
     {"len(dict self)", [](Call& c) -> Result { return Integer{std::ssize(entries_of(c)) / 2}; }},
     {"__getitem__|__contains__|get(dict self, Any key, Any default_value=None)", look_up},
     {"_set_item(dict self, Any key, Any value)", set_entry},

@@ -20,6 +20,12 @@ Result batch_or_instance_norm(Call& c) {
   return scale_and_shift(c.b, standardize(c.b, x, axes, c.number("eps")).y, parameter("weight"), parameter("bias"));
 }
 
+// What `run_decompositions` leaves has two more results, which are empty outside training.
+Result decomposed_batch_norm(Call& c) {
+  const Value nothing = fill(c.b, {0}, constant(DType::f32, 0));
+  return Values{batch_or_instance_norm(c).tensors[0], nothing, nothing};
+}
+
 Result layer_norm(Call& c) {
   const Value x = c.tensor("input");
   const Dims sizes = c.integers("normalized_shape");
@@ -51,6 +57,9 @@ const OperatorFamily kFamily{
     {"batch_norm|instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, "
      "bool training, float momentum, float eps, bool cudnn_enabled)",
      batch_or_instance_norm, kInFloat32},
+    {"_native_batch_norm_legit_no_training(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, Tensor "
+     "running_var, float momentum, float eps)",
+     decomposed_batch_norm, kInFloat32},
     {"layer_norm|native_layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float "
      "eps=1e-05, bool cudnn_enable=True)",
      layer_norm, kInFloat32},

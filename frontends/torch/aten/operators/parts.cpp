@@ -71,8 +71,11 @@ Result split_by_sizes(Call& c) {
   if (!has_known_length(c.context, c["split_sizes"])) {
     const Value sizes = stack_sequence(c.b, as_sequence(c.context, c["split_sizes"].as<ListRef>("a list")), 0);
     const Value parts = pliant::split_by_sizes(c.b, c.tensor(), axis, sizes);
-    const auto part = [&context = c.context, x = c.ref(), parts](const Dim& i) {
-      return context.perhaps_copy(x, context.b.list_get(parts, i), Strides::unknown);
+    // The parts are cut now, so they are stale if `whole` has become so.
+    const TensorRef whole = c.context.perhaps_copy(c.ref(), c.tensor(), Strides::unknown);
+    const auto part = [&context = c.context, whole, parts](const Dim& i) -> Object {
+      if (context.heap[whole.storage].is<Unusable>()) return context.heap[whole.storage];
+      return context.perhaps_copy(whole, context.b.list_get(parts, i), Strides::unknown);
     };
     return generate_list(c.context, c.b.list_size(parts), c.ref(), part);
   }

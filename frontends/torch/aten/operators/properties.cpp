@@ -56,6 +56,8 @@ Result cpu(Call&) { return Text{"cpu"}; }
 const OperatorFamily kFamily{
     {"size|sym_size|shape(Tensor self)", [](Call& c) -> Result { return make_list(c.context, c.shape()); }},
     {"size|sym_size(Tensor self, int dim)", size_on_axis},
+    {"_shape_as_tensor(Tensor self)",
+     [](Call& c) -> Result { return c.b.scalars(DType::i64, {std::ssize(c.shape())}, c.shape()); }},
     {"len(Tensor self)", size_on_axis},
     {"dim(Tensor self)", rank},
     {"numel|sym_numel(Tensor self)", [](Call& c) -> Result { return Integer{product(c.shape())}; }},

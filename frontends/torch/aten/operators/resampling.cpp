@@ -76,7 +76,10 @@ Result upsample(Call& c) {
   std::vector<ResizedAxis> axes;
   for (const auto& [size, factor] : targets) {
     ResizedAxis& axis = axes.emplace_back(std::ssize(axes) + 2, size);
-    if (factor && !aligns) axis.scale = select(equal(Expr(size), x.dim(axis.axis)), 1, cast(*factor, DType::f32));
+    if (!factor || aligns) continue;
+    // PyTorch skips an axis whose size stays, but not for plain cubic interpolation.
+    const Dim is_skipped = mentions("cubic") && !antialias ? 0 : equal(size, x.dim(axis.axis));
+    axis.scale = select(not_equal(Expr(is_skipped), 0), 1, cast(*factor, DType::f32));
   }
   return resize(c.b, x, axes,
                 {.filter = {mentions("cubic") ? Interpolation::cubic : Interpolation::linear, antialias ? -0.5 : -0.75},
