@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/emit/kernel_variants.h"
 #include "compiler/emit/memory_formula.h"
 #include "compiler/emit/storage.h"
 #include "compiler/lowering/group.h"

@@ -56,6 +56,17 @@ def test_assertions_are_kept():
         model.run([np.array([3, 4])])
 
 
+@pytest.mark.parametrize(
+    ("condition", "rows"),
+    [(lambda n, m: n - m > 0, 2), (lambda n, m: n // 8 != 1, 12), (lambda n, m: (n + 3) // 4 * 4 - n > 0, 12)],
+)
+def test_a_branch_on_sizes_is_guarded(condition, rows):
+    module = Function(lambda x, y: x + y.sum() if condition(x.size(0), y.size(0)) else x - y.sum())
+    model = check(module, "export", [tuple(randn(21, 3)), tuple(randn(34, 4))])
+    with pytest.raises(pliant.RunError, match="was exported for"):
+        model.run(randn(rows, 3))
+
+
 def load(module, example, dynamic_shapes, folder):
     torch.export.save(torch.export.export(module, example, dynamic_shapes=dynamic_shapes), folder / "model.pt2")
     return pliant.load(folder / "model.pt2")

@@ -54,6 +54,74 @@ def test_the_module_is_left_as_it_was():
     assert_same(model.run([x]), module.eval()(x))
 
 
+class Centres(nn.Module):
+    def forward(self, x):
+        return x - x.mean(0) if x.size(0) > 1 else x
+
+
+class KeepsTheEnd(nn.Module):
+    def forward(self, x):
+        return (x[-64:] if x.size(0) > 64 else x).sum(0)
+
+
+@pytest.mark.parametrize("module", [Centres(), KeepsTheEnd()])
+def test_a_branch_that_export_would_drop_is_scripted(module):
+    model = pliant.from_torch(module, torch.randn(5, 3))
+    for x in randn((1, 3), (7, 3), (100, 3)):
+        assert_same(model.run([x]), module(x))
+
+
+def test_a_narrower_range_is_reported():
+    with pytest.warns(UserWarning, match="not every size is accepted.*at most 64"):
+        pliant.from_torch(KeepsTheEnd(), torch.randn(5, 3), route="export")
+
+
+class Remembers(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.last = None
+        self.register_buffer("calls", torch.zeros(()))
+
+    def forward(self, x):
+        self.calls += 1
+        self.last = x if self.last is None else self.last + x
+        return self.last
+
+
+def test_a_module_with_state_is_refused_and_left_as_it_was():
+    module = Remembers()
+    with pytest.raises(pliant.UnsupportedError, match="keeps no state"):
+        pliant.from_torch(module, torch.ones(3))
+    assert module.last is None and module.calls == 0
+
+
+def test_a_write_to_an_input_is_reported():
+    module = Function(lambda x, cache: cache.add_(x).sum())
+    with pytest.warns(UserWarning, match="changes its input 'inputs_1'"):
+        pliant.from_torch(module, (torch.ones(3), torch.ones(3)), route="trace")
+
+
+def test_only_results_that_are_random_go_unchecked():
+    pliant.from_torch(Function(lambda x: x + torch.rand_like(x)), torch.ones(3), route="trace")
+    module = Function(lambda x: x + 0 * torch.rand(()) + int(torch.jit.is_tracing()))
+    with pytest.raises(pliant.UnsupportedError, match="where PyTorch has"):
+        pliant.from_torch(module, torch.ones(3), route="trace")
+
+
+class Labels(nn.Module):
+    def forward(self, x):
+        found: list[dict[str, torch.Tensor]] = []
+        for i in range(x.size(0)):
+            found.append({"best": x[i].argmax(), "above": x[i][x[i] > 0]})
+        return found
+
+
+def test_a_list_of_dicts_is_an_output_for_each_key():
+    model, x = pliant.from_torch(Labels(), torch.randn(3, 4).numpy(), route="script"), torch.randn(6, 5)
+    assert [port.name for port in model.outputs] == ["output.best", "output.above"]
+    assert_same(model.run([x]), [[item[key] for item in Labels()(x)] for key in ("best", "above")])
+
+
 def test_a_frozen_loop_is_reported():
     with pytest.raises(pliant.UnsupportedError, match="tracing has frozen a loop or a branch"):
         pliant.from_torch(HandWrittenLstm(), torch.randn(3, 2, 6), route="trace")

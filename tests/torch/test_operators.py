@@ -34,6 +34,11 @@ OPERATORS = {
         whole(x).to(torch.uint8) - whole(x).to(torch.int8),
         x.half().mul(3).add(x.bfloat16()),
     ),
+    "halves": lambda x: [test(x.round(decimals=1).half(), 0.3) for test in (torch.eq, torch.gt, torch.le)],
+    "slight scales": lambda x: (
+        *(F.interpolate(images(x), scale_factor=(1.05, 1.5), mode=mode) for mode in ("bicubic", "bilinear")),
+        torch._shape_as_tensor(x),
+    ),
     "division": lambda x: (
         whole(x) / 3,
         whole(x) // -3,

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 import torch
-from routes import ALL, compiled, randn, save
+from routes import ALL, check, compiled, randn, save
 from torch import nn
 
 import pliant
@@ -70,6 +70,63 @@ class Counting(nn.Module):
 def test_a_module_that_changes_itself(route):
     with pytest.raises(pliant.UnsupportedError, match="module's own state"):
         compiled(Counting(), route, randn((3, 3)), shapes={"x": (3, 3)})
+
+
+class Shows(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weights = torch.zeros(1)
+
+    def forward(self, x):
+        self.weights = x.softmax(0)
+        return self.weights * x
+
+
+class SometimesShows(Shows):
+    def forward(self, x):
+        if x.sum() > 0:
+            self.weights = x
+        return self.weights * x
+
+
+class Accumulates(Shows):
+    def forward(self, x):
+        self.weights = self.weights + x
+        return x
+
+
+def test_an_attribute_is_state_only_if_its_old_value_can_be_read():
+    check(Shows(), "script", randn(3, 5))
+    for module in SometimesShows(), Accumulates():
+        with pytest.raises(pliant.UnsupportedError, match="module's own state"):
+            compiled(module, "script", randn(3), shapes={"x": ("n",)})
+
+
+def changes_what_it_split(x):
+    y = x + 1
+    sizes: list[int] = torch.ones(x.size(0), dtype=torch.long).tolist()
+    parts = y.split(sizes)
+    y.mul_(2)
+    return parts[0]
+
+
+def asks_if_contiguous(x):
+    for _ in range(x.size(0)):
+        x = x + 1
+    return x if x.is_contiguous() else -x
+
+
+@pytest.mark.parametrize(
+    ("function", "message"), [(changes_what_it_split, "may share memory"), (asks_if_contiguous, "is not known")]
+)
+def test_what_depends_on_memory_at_run_time(function, message):
+    with pytest.raises(pliant.UnsupportedError, match=message):
+        compiled(function, "script", [()], shapes={"x": ("n", 2)})
+
+
+def test_an_input_without_a_type():
+    with pytest.raises(pliant.Error, match="--shape input=i64:"):
+        compiled(nn.Embedding(3, 2), "script", [()], shapes={"input": ("n",)})
 
 
 def edited(path, name, change):

@@ -149,7 +149,13 @@ def masks_with_infinity(x):
     return x.masked_fill(x < x.mean(-1, keepdim=True), float("-inf")).softmax(-1)
 
 
+def builds_dicts(x):
+    table = dict([(f"{flag}", x * int(flag)) for flag in [True, False]])  # noqa: C404
+    return table["True"], table["False"]
+
+
 FUNCTIONS = [
+    builds_dicts,
     branches_on_data,
     loops_until_small,
     skips_and_stops,

@@ -1,17 +1,11 @@
 """From a live PyTorch module to a model. PyTorch is imported only when one of these is called."""
 
 import contextlib
-import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from pliant._errors import Error, UnsupportedError, UsageError
-from pliant._model import Model, load
-
-if TYPE_CHECKING:
-    from pliant._torch_examples import Example
+from pliant._model import Model
 
 Axes = Mapping[int, str | None] | Sequence[int] | None
 Route = Literal["export", "script", "trace"]
@@ -30,7 +24,7 @@ def from_torch(
     tolerance: float = 1e-3,
     **options: Any,
 ) -> Model:
-    """Compiles a torch.nn.Module, as it is in eval mode, and checks the result against it at two sizes.
+    """Compiles a torch.nn.Module, as it is in eval mode, and checks the result against it at several sizes.
 
     Args:
         module: The module. It is left as it was.
@@ -42,42 +36,11 @@ def from_torch(
         tolerance: The error that the check allows, as a part of an output's largest magnitude.
         options: As for `pliant.load`, such as `threads` or `stateful`.
     """
-    from pliant import _torch_routes
-    from pliant._torch_examples import Example, find_axes
+    from pliant._torch_conversion import convert
 
-    if route is not None and route not in _torch_routes.ROUTES:
-        raise UsageError(f"route must be one of {', '.join(_torch_routes.ROUTES)}, not {route!r}")
-    failures = []
-    with _torch_routes.for_inference(module), tempfile.TemporaryDirectory() as folder:
-        example = find_axes(Example.of(module, example_inputs), dynamic)
-        for name in [route] if route else _torch_routes.ROUTES:
-            try:
-                return _convert(example, name, Path(folder, type(module).__name__), tolerance, options)
-            except UsageError:
-                raise
-            except (Error, _torch_routes.RouteError) as error:
-                failures.append(f"\n  {name}: {str(error).replace(folder + '/', '')}")
-    raise UnsupportedError(f"cannot compile {type(module).__name__} with {example.describe_axes()}:{''.join(failures)}")
-
-
-def _convert(example: "Example", route: str, path: Path, tolerance: float, options: Mapping[str, Any]) -> Model:
-    from pliant import _compiler
-    from pliant._torch_check import first_difference
-    from pliant._torch_routes import RouteError, save
-
-    frozen = save(example.without_ones(), route, path)
-    model = load(path, shapes=example.shapes(_compiler.declared_inputs(path)), **options)
-    where = f" at {', '.join(frozen)}" if frozen else ""
-    advice = "; let the module be scripted, use torch.cond or torch.while_loop, or name fewer axes in `dynamic`"
-    for trial in (example, example.at_other_size()):
-        if difference := first_difference(model, trial, tolerance):
-            is_frozen = route == "trace" and trial is not example
-            raise RouteError(
-                f"tracing has frozen a loop or a branch{where}: {difference}{advice}" if is_frozen else difference
-            )
-    if frozen:
-        message = f"tracing may have frozen a loop or a branch{where}: other inputs take the example's path"
-        warnings.warn(message, FrozenTraceWarning, stacklevel=3)
+    model, notes = convert(module, example_inputs, dynamic, route, tolerance, options)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
     return model
 
 

@@ -5,11 +5,13 @@ import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch.utils import _pytree
 
 from pliant._errors import UsageError
 from pliant._port import GivenShape, Port
+from pliant._torch_state import ModuleState
 
 Axis = tuple[str, int]
 """Of the input with this name."""
@@ -42,6 +44,7 @@ class Example:
     arguments: dict[str, Any]
     """By the names of the parameters of `forward`."""
     positional: int
+    state: ModuleState
     groups: tuple[Group, ...] = ()
 
     @classmethod
@@ -52,9 +55,10 @@ class Example:
             raise UsageError(f"forward takes {len(names)} arguments, and example_inputs has {len(values)}")
         arguments = dict(given) if isinstance(given, Mapping) else dict(zip(names, values, strict=False))
         # Copies, as one tensor given twice would be exported as one input.
-        example = cls(module, _pytree.tree_map_only(torch.Tensor, lambda x: x.detach().clone(), arguments), len(values))
-        example.run()
-        return example
+        copies = _pytree.tree_map_only(
+            (torch.Tensor, np.ndarray), lambda x: torch.asarray(x, copy=True, requires_grad=False), arguments
+        )
+        return cls(module, copies, len(values), ModuleState(module))
 
     def values(self) -> dict[str, Any]:
         """Each argument and each part of one, by the name that a model gives it."""
@@ -67,9 +71,17 @@ class Example:
         items = list((self.arguments | dict(arguments or {})).items())
         return tuple(value for _, value in items[: self.positional]), dict(items[self.positional :])
 
-    def run(self) -> Any:
-        args, kwargs = _pytree.tree_map_only(torch.Tensor, torch.clone, self.call())
-        return self.module(*args, **kwargs)
+    def run(self, times: int = 1) -> Any:
+        """The last of so many calls in a row, each with the same random numbers. The module is left as it was."""
+        generator = torch.get_rng_state()
+        try:
+            for _ in range(times):
+                torch.set_rng_state(generator)
+                args, kwargs = _pytree.tree_map_only(torch.Tensor, torch.clone, self.call())
+                result = self.module(*args, **kwargs)
+            return _pytree.tree_map_only(torch.Tensor, torch.clone, result)
+        finally:
+            self.state.restore()
 
     def runs(self) -> bool:
         try:
@@ -98,6 +110,9 @@ class Example:
 
     def at_other_size(self) -> Self:
         return self.resized({axis: group.other_size for group in self.groups for axis in group.axes})
+
+    def with_size(self, axis: Axis, size: int) -> Self:
+        return self.resized({other: size for group in self.groups if axis in group.axes for other in group.axes})
 
     def without_ones(self) -> Self:
         """Exporters take a size of 0 or 1 for a constant. These get one that is not among those checked."""

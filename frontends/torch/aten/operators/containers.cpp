@@ -181,8 +181,10 @@ Result set_entry(Call& c) {
 
 Result dict_of_pairs(Call& c) {
   const DictRef dict{c.context.heap.add(Tuple({}, DictRef::kType))};
-  for (const Object& pair : c.items("pairs"))
-    call_operator(c.context, "_set_item", {joined(Objects{dict}, unpack(c.context, pair, 2))});
+  for (const Object& pair : c.items("pairs")) {
+    const Objects entry = unpack(c.context, pair, 2);
+    call_operator(c.context, "_set_item", {{dict, entry[0], entry[1]}});
+  }
   return dict;
 }
 
