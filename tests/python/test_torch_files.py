@@ -53,10 +53,10 @@ def test_a_pickle_has_only_the_opcodes_of_torchscript(script):
 
 def test_a_pickle_that_is_cut_anywhere(script):
     for length in range(len(MODULE)):
-        with pytest.raises(pliant.FileError, match=r"data\.pkl.*cut short"):
+        with pytest.raises(pliant.FileError, match=r"model\.pt: the pickle is cut short"):
             script("return x", data=MODULE[:length])
 
 
 def test_endless_recursion(script):
-    with pytest.raises(pliant.LimitError, match="deep"):
+    with pytest.raises(pliant.LimitError, match="nested past the limit"):
         script("return (self).forward(x, )")

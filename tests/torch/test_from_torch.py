@@ -110,10 +110,7 @@ def test_only_results_that_are_random_go_unchecked():
 
 class Labels(nn.Module):
     def forward(self, x):
-        found: list[dict[str, torch.Tensor]] = []
-        for i in range(x.size(0)):
-            found.append({"best": x[i].argmax(), "above": x[i][x[i] > 0]})
-        return found
+        return [{"best": row.argmax(), "above": row[row > 0]} for row in x.unbind(0)]
 
 
 def test_a_list_of_dicts_is_an_output_for_each_key():
