@@ -131,6 +131,7 @@ Dim operator*(const Dim& a, const Dim& b) {
   if (b == 1 || a == 0) return a;
   const int64_t constant = saturating::mul(a.constant_term(), b.constant_term());
   if (a.is_constant() && b.is_constant()) return constant;
+  limit_polynomial(a.terms().size() * b.terms().size(), 0);
 
   std::vector<Term> terms;
   const auto add_scaled = [&](const Dim& dim, int64_t scale) {

@@ -73,6 +73,7 @@ struct Atom {
 
   // Filled in by the table.
   uint32_t id = 0;
+  int depth = 1;
   Range range;
   std::vector<const Atom*> leaves;
   int64_t weight = 1;

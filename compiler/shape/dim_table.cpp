@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "vm/error.h"
 #include "vm/tensor.h"
 
 namespace pliant {
@@ -9,6 +10,17 @@ namespace {
 
 using saturating::kMax;
 using saturating::kMin;
+
+// A few products can square a formula's size again and again, and whatever walks one recurses.
+constexpr size_t kMaxTerms = 4096, kMaxDegree = 256;
+constexpr int kMaxDepth = 4096;
+
+int depth_of(const Dim& dim) {
+  int depth = 0;
+  for (const Term& term : dim.terms())
+    for (const Atom* factor : term.factors) depth = std::max(depth, factor->depth);
+  return depth;
+}
 
 bool is_older(const Atom* a, const Atom* b) { return a->id < b->id; }
 
@@ -43,6 +55,12 @@ Range below(const Dim& limit) { return {0, std::max<int64_t>(limit.range().high,
 
 }  // namespace
 
+void limit_polynomial(size_t terms, size_t degree) {
+  if (terms > kMaxTerms || degree > kMaxDegree)
+    throw Error(ErrorCode::limit, "the formula of a size is past the limit of {} terms of {} factors", kMaxTerms,
+                kMaxDegree);
+}
+
 Range operator+(Range a, Range b) {
   return {a.low == kMin || b.low == kMin ? kMin : saturating::add(a.low, b.low),
           a.high == kMax || b.high == kMax ? kMax : saturating::add(a.high, b.high)};
@@ -68,7 +86,10 @@ const Atom& DimTable::add(Atom atom) {
     for (const Dim& operand : stored.operands) {
       merge_leaves(stored.leaves, operand.leaves());
       stored.weight = saturating::add(stored.weight, operand.weight());
+      stored.depth = std::max(stored.depth, depth_of(operand) + 1);
     }
+    if (stored.depth > kMaxDepth)
+      throw Error(ErrorCode::limit, "the formula of a size is nested past the limit of {}", kMaxDepth);
   }
   stored.self = sum({Term{1, {&stored}}}, 0);
   return stored;
@@ -104,6 +125,7 @@ Dim DimTable::sum(std::vector<Term> terms, int64_t constant) {
     terms.pop_back();
   }
   if (terms.empty()) return constant;
+  limit_polynomial(terms.size(), terms.front().factors.size());
 
   size_t hash = 0;
   for (const Term& term : terms) {

@@ -41,6 +41,9 @@ class DimTable {
   std::unordered_multimap<size_t, const Polynomial*> polynomials_by_hash_;
 };
 
+// Throws for a polynomial with too many terms, or too many factors in one.
+void limit_polynomial(size_t terms, size_t degree);
+
 // Interval arithmetic, in which a missing bound stays missing.
 Range operator+(Range a, Range b);
 Range operator*(Range a, Range b);

@@ -13,13 +13,6 @@ using Kind = Token::Kind;
 // Whatever walks an expression recurses.
 constexpr int kMaxNesting = 256;
 constexpr int kMaxDepth = 1024;
-constexpr size_t kLargestProduct = 1 << 14;
-
-size_t factor_count(const Dim& dim) {
-  size_t count = 1;
-  for (const Term& term : dim.terms()) count += term.factors.size();
-  return count;
-}
 
 bool is_number(const Token& token) { return token.kind == Kind::number || token.text == "inf" || token.text == "nan"; }
 
@@ -65,8 +58,8 @@ ExprParser::Parsed ExprParser::expression(int level) {
   for (;;) {
     const Infix* sign = std::ranges::find(kInfixes, tokens_.peek().text, &Infix::spelling);
     if (sign == std::end(kInfixes) || sign->level < level) return left;
-    const Token& token = tokens_.next();
-    left = infix(token, sign->operation, {left, expression(sign->level + 1)});
+    tokens_.next();
+    left = infix(sign->operation, {left, expression(sign->level + 1)});
   }
 }
 
@@ -193,13 +186,10 @@ ExprParser::Parsed ExprParser::reduction(Operation operation) {
   return make({.operation = operation, .type = element.expr.type(), .dim = index}, {element});
 }
 
-ExprParser::Parsed ExprParser::infix(const Token& sign, Operation operation, Operands x) {
+ExprParser::Parsed ExprParser::infix(Operation operation, Operands x) {
   if (!x[0].expr.dim() || !x[1].expr.dim()) return arithmetic(operation, std::move(x));
   const Dim a = x[0].expr->dim, b = x[1].expr->dim;
   const int depth = std::max(x[0].depth, x[1].depth);
-  const size_t size =
-      operation == Operation::mul ? factor_count(a) * factor_count(b) : factor_count(a) + factor_count(b);
-  if (size > kLargestProduct) tokens_.fail(sign, "this formula has too many terms");
   switch (operation) {
     case Operation::add: return {.expr = a + b, .depth = depth};
     case Operation::sub: return {.expr = a - b, .depth = depth};

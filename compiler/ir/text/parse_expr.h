@@ -56,7 +56,7 @@ class ExprParser {
   Parsed special_call(const Token& name, Operation operation);
   Operands operands(const Token& name, size_t count);
 
-  Parsed infix(const Token& sign, Operation operation, Operands x);
+  Parsed infix(Operation operation, Operands x);
   Parsed size_function(const Token& name, const Operands& x);
   Parsed arithmetic(Operation operation, Operands x);
   Parsed make(ExprNode node, const Operands& x);
