@@ -27,11 +27,11 @@ def main():
     print("| Time over the ONNX version's |", " | ".join(ALL), "|")
     for name, (module, shape, other_shape, calls) in WORKLOADS.items():
         example, x = randn(other_shape, shape)
-        onnx = partial(pliant.load(ONNX_MODELS / f"{name}.onnx").run, [x.numpy()])
+        original = pliant.load(ONNX_MODELS / f"{name}.onnx")
+        onnx, shapes = partial(original.run, [x.numpy()]), {"x": original.inputs[0].shape}
         cells = []
         for route in ALL:
-            run = partial(compiled(module, route, [example, x]).run, [x.numpy()])
-            run()
+            run = partial(compiled(module, route, [example, x], shapes=shapes).run, [x.numpy()])
             ratios = [timeit.timeit(run, number=calls) / timeit.timeit(onnx, number=calls) for _ in range(ROUNDS)]
             cells.append(f"{statistics.median(ratios):.2f}x")
         print(f"| `{name}` |", " | ".join(cells), "|")
