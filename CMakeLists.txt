@@ -3,6 +3,8 @@ project(pliant VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PLIANT_BUILD_TESTS "Build the tests" ON)
 option(PLIANT_WERROR "Treat warnings as errors" OFF)
+option(PLIANT_FUZZ "Link the fuzz targets with libFuzzer, which needs clang" OFF)
+set(PLIANT_SANITIZE "" CACHE STRING "The sanitizers to build with, as clang's -fsanitize takes them")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -17,6 +19,10 @@ set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition
                     $<$<BOOL:${PLIANT_WERROR}>:-Werror>)
+
+if(PLIANT_SANITIZE)
+  include(cmake/Sanitizers.cmake)
+endif()
 
 include(cmake/Layer.cmake)
 

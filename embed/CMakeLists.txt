@@ -17,8 +17,12 @@ target_link_libraries(pliant_c_api PRIVATE pliant_vm dlpack::dlpack)
 # libpliant loads and runs executables.
 pliant_shared_library(pliant c/exports.map)
 target_link_libraries(pliant PRIVATE pliant_serialize pliant_ops pliant_vm)
-# A system's libstdc++ may be older than this compiler's, and no C++ crosses the API.
-target_link_options(pliant PRIVATE -static-libstdc++ LINKER:--gc-sections)
+target_link_options(pliant PRIVATE LINKER:--gc-sections)
+# A system's libstdc++ may be older than this compiler's, and no C++ crosses the API. But a sanitizer cannot intercept
+# the calls into a private copy.
+if(NOT PLIANT_SANITIZE)
+  target_link_options(pliant PRIVATE -static-libstdc++)
+endif()
 set_target_properties(pliant PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 add_library(pliant::pliant ALIAS pliant)
 include(package/Install.cmake)

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -26,9 +27,15 @@ int64_t count_elements(std::span<const int64_t> shape) {
 }
 
 std::shared_ptr<void> allocate_bytes(int64_t size) {
+#ifdef __SANITIZE_ADDRESS__
+  // Slack would hide an overrun.
+  size_t space = size;
+  void* block = memalign(kAlignment, space);
+#else
   // malloc with slack is several times quicker than aligned_alloc for small sizes.
   size_t space = static_cast<size_t>(size) + kAlignment;
   void* block = std::malloc(space);
+#endif
   if (!block) throw Error(ErrorCode::limit, "out of memory: cannot allocate {} bytes", size);
   std::shared_ptr<void> owner(block, std::free);
   return {std::move(owner), std::align(kAlignment, size, block, space)};

@@ -11,6 +11,8 @@ import pytest
 
 import pliant
 
+pytestmark = pytest.mark.unsanitized  # They run none of Pliant.
+
 ROOT = Path(__file__).parents[2]
 
 

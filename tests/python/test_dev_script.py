@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.unsanitized  # They run none of Pliant.
+
 ROOT = Path(__file__).parents[2]
+SCRIPT = ["dev", "environment.yml", "CMakePresets.json"]
 EXPORTERS = ["tests/real_models/exporters.yml", "tests/real_models/exporters.txt"]
 SYSTEM_TOOLS = [
     "bash",
@@ -34,7 +37,7 @@ name=${0##*/}
 [[ $1 == --version ]] && exit 0
 echo "$name $*" >>"$LOG"
 echo "chatter from $name"
-[[ $name == cmake ]] && mkdir -p "$CHECKOUT/build/dev"
+[[ $name == cmake ]] && mkdir -p "$8"
 [[ $* == *pip\\ install* ]] && mkdir -p "$CHECKOUT/build/test-packages"
 if [[ $1 == env ]]; then
   [[ -e $5 ]] && exit 1
@@ -49,7 +52,7 @@ class Machine:
     def __init__(self, folder):
         self.folder = folder
         self.checkout = folder / "a checkout"
-        for name in ["dev", "environment.yml", "tests/requirements.txt", *EXPORTERS]:
+        for name in [*SCRIPT, "tests/requirements.txt", "tests/fuzz/npy.cpp", *EXPORTERS]:
             (self.checkout / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, self.checkout / name)
         (folder / "bin").mkdir()
@@ -150,6 +153,29 @@ def test_models_sets_up_the_exporters_once_and_passes_the_names_on(machine):
     _, fetch, compare = machine.dev("models", "piper", "minilm").calls
     assert fetch.endswith("fetch.py piper minilm")
     assert compare.endswith("compare.py piper minilm")
+
+
+@pytest.mark.parametrize("name", ["address", "thread"])
+def test_a_sanitized_build_follows_the_plain_one_and_has_its_own_folder(machine, name):
+    machine.dev("test")
+    (machine.checkout / "tests/sanitizers").mkdir()
+    machine.install(machine.checkout / "tests/sanitizers/run")
+    plain, configure, build, run = machine.dev("test", name, status=1, FAILING="run").calls
+    assert f"{machine.checkout}/build/dev " in plain
+    assert f"--preset {name} -B {machine.checkout}/build/{name} " in configure
+    assert f"{machine.checkout}/build/{name} " in build
+    assert run == f"run {name}"
+
+
+def test_fuzz_builds_and_seeds_one_target(machine):
+    machine.dev("run")
+    (machine.checkout / "build/fuzz/bin").mkdir(parents=True)
+    machine.install(machine.checkout / "build/fuzz/bin/fuzz_npy")
+    result = machine.dev("fuzz", "npy", "5")
+    assert result.tools == ["cmake", "ninja", "python", "fuzz_npy"]
+    assert "-max_total_time=5 " in result.calls[-1]
+    assert "no fuzz target" in machine.dev("fuzz", "npz", status=1).stderr
+    assert "found 5m" in machine.dev("fuzz", "npy", "5m", status=1).stderr
 
 
 @pytest.mark.parametrize("version", ["3.10", "python3", "3.12.1"])

@@ -7,6 +7,8 @@ import onnxruntime
 import pytest
 from numpy.testing import assert_allclose
 
+pytestmark = pytest.mark.unsanitized  # The program replaces malloc.
+
 GRAPHS = {
     "recurrent": "{ y = GRU<hidden_size = 16>(x, w, r) }",
     "threaded": "{ wide = MatMul(x, square) y = Softmax(wide) }",

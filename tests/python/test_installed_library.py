@@ -12,6 +12,8 @@ import pytest
 from example_models import DENSE, DENSE_WEIGHTS
 from numpy.testing import assert_allclose
 
+pytestmark = pytest.mark.unsanitized  # They inspect the library as it is shipped.
+
 ROOT = Path(__file__).parents[2]
 SYSTEM = {"PATH": "/usr/bin:/bin"}
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]

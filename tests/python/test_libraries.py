@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from example_models import DENSE, DENSE_WEIGHTS
 
+pytestmark = pytest.mark.unsanitized  # They inspect the libraries as they are shipped.
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from example_models import DENSE
 
+pytestmark = pytest.mark.unsanitized  # They measure memory.
+
 MIB = 1 << 20
 PRELUDE = """
 import resource, sys, numpy as np, pliant
