@@ -13,25 +13,17 @@ void add_parameters(Module& module, IrFunction& function, std::vector<Port> inpu
     input.shape = given.shape;
   }
 
-  std::map<std::string, Dim> named;
-  const auto symbol_for = [&](const std::string& name) {
-    if (name.empty()) return module.dims.size_symbol();
-    const auto [entry, is_new] = named.try_emplace(name);
-    if (is_new) entry->second = module.dims.size_symbol(name);
-    return entry->second;
-  };
+  SignatureTypes types(module.dims);
   for (const Port& input : inputs) {
     Type type;
     try {
-      type = pattern_of(input);
+      type = types.input(input);
     } catch (const Error& error) {
       throw error.within(fmt::format("input {:?}", input.name));
     }
     if (type.is_tensor() && !input.shape)
       throw Error(ErrorCode::unknown_rank, "input {:?} declares no rank; give its shape, as in --shape {}=batch,?,14",
                   input.name, input.name);
-    for (size_t axis = 0; type.is_tensor() && axis < type.shape.size(); ++axis)
-      if (type.shape[axis] == kVaries) type.shape[axis] = symbol_for((*input.shape)[axis].name);
     function.input_names.push_back(input.name);
     module.add_parameter(*function.body, std::move(type));
   }

@@ -7,6 +7,7 @@
 #include "ops/code_pages.h"
 #include "ops/evaluator.h"
 #include "ops/library.h"
+#include "vm/disassembler.h"
 #include "vm/error.h"
 
 namespace pliant {
@@ -62,7 +63,7 @@ BoundKernels bind_kernels(std::span<const Kernel> kernels, Isa isa) {
   const auto pages = std::make_shared<const CodePages>(image);
   for (const auto& [number, offset] : entries) {
     bound.kernels[number].function = pages->entry<KernelFunction>(offset);
-    pages->name_for_profiler(fmt::format("generated {}", number), offset,
+    pages->name_for_profiler(kernel_label(kernels[number], number), offset,
                              best_code(kernels[number], isa)->bytes.size());
   }
   bound.resources = pages;

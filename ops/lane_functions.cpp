@@ -4,6 +4,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "vm/element_type.h"
 #include "vm/error.h"
 
 namespace pliant {
@@ -17,24 +18,6 @@ constexpr bool kIsBool = std::is_same_v<T, bool>;
 // The type in which T's arithmetic wraps around, where C++ would promote it to int or leave overflow undefined.
 template <typename T>
 using Wrapping = std::conditional_t<kIsFloat<T>, T, std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>>;
-
-// Calls `visit` with a value of the C++ type for `type`.
-template <typename Visit>
-auto with_type(DType type, Visit visit) {
-  switch (type) {
-    case DType::f32: return visit(float{});
-    case DType::f64: return visit(double{});
-    case DType::boolean: return visit(bool{});
-    case DType::i8: return visit(int8_t{});
-    case DType::i16: return visit(int16_t{});
-    case DType::i32: return visit(int32_t{});
-    case DType::i64: return visit(int64_t{});
-    case DType::u8: return visit(uint8_t{});
-    case DType::u16: return visit(uint16_t{});
-    case DType::u32: return visit(uint32_t{});
-    default: ensure(type == DType::u64, "kernels compute only in whole types"); return visit(uint64_t{});
-  }
-}
 
 template <typename Result, typename T, typename Function>
 LaneFunction unary(Function) {

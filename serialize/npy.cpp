@@ -9,6 +9,7 @@
 #include "serialize/files.h"
 #include "serialize/npy_header.h"
 #include "vm/error.h"
+#include "vm/transcode.h"
 
 namespace pliant {
 namespace {
@@ -84,14 +85,10 @@ void normalize(const char* from, char* to, const NpyHeader& header, const Elemen
       std::reverse(word, word + format.word_size());
 }
 
-// A path is the standard library's converter between the encodings of Unicode.
 template <typename To, typename From>
-std::basic_string<To> transcode(const std::basic_string<From>& text) {
-  try {
-    return std::filesystem::path(text).string<To>();
-  } catch (const std::filesystem::filesystem_error&) {
-    throw Error(ErrorCode::file, "a string is not valid Unicode");
-  }
+std::basic_string<To> recoded(const std::basic_string<From>& text) {
+  if (std::optional<std::basic_string<To>> result = transcode<To>(text)) return *std::move(result);
+  throw Error(ErrorCode::file, "a string is not valid Unicode");
 }
 
 std::string decode_string(std::string_view padded, char kind) {
@@ -99,7 +96,7 @@ std::string decode_string(std::string_view padded, char kind) {
   if (kind == kUnicode) {
     std::u32string points(padded.size() / sizeof(char32_t), 0);
     std::memcpy(points.data(), padded.data(), padded.size());
-    text = transcode<char>(points);
+    text = recoded<char>(points);
   }
   text.erase(text.find_last_not_of('\0') + 1);
   return text;
@@ -109,7 +106,7 @@ std::string strings_to_npy(const Tensor& tensor, NpyHeader header) {
   std::vector<std::u32string> strings;
   size_t width = 1;
   for (const std::string& text : tensor.elements<std::string>())
-    width = std::max(width, strings.emplace_back(transcode<char32_t>(text)).size());
+    width = std::max(width, strings.emplace_back(recoded<char32_t>(text)).size());
   header.descr = fmt::format("<{}{}", kUnicode, width);
   std::string bytes = npy_header_bytes(header);
   for (std::u32string& points : strings) {

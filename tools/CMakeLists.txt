@@ -11,6 +11,6 @@ target_include_directories(pliant_command SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
 pliant_precompile(pliant_command)
 
 # These do little at run time, and their libraries take long to optimize.
-set_source_files_properties(explanation_json.cpp main.cpp profile.cpp tolerance.cpp
+set_source_files_properties(explanation_json.cpp main.cpp tolerance.cpp
                             PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(server/http.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)

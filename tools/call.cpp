@@ -6,6 +6,7 @@
 #include "tools/convert.h"
 #include "tools/model_file.h"
 #include "tools/random_inputs.h"
+#include "vm/cpu_count.h"
 #include "vm/error.h"
 #include "vm/thread_pool.h"
 

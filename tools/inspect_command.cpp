@@ -106,9 +106,9 @@ void print_kernel_descriptions(const Program& program) {
   for (size_t i = 0; i < program.kernels.size(); ++i) {
     const Kernel& kernel = program.kernels[i];
     if (kernel.name.empty()) {
-      fmt::print("\nkernel {}\n{}", i, to_string(kernel.description));
+      fmt::print("\nkernel {}\n{}", kernel_label(kernel, i), to_string(kernel.description));
     } else {
-      fmt::print("\nkernel {} is the runtime's {}\n", i, kernel.name);
+      fmt::print("\nkernel {} is the runtime's\n", kernel.name);
     }
   }
 }

@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "ops/matrix/matrix_kernels.h"
 #include "serialize/files.h"
+#include "tools/json_text.h"
+#include "vm/disassembler.h"
 
 namespace pliant::tools {
 namespace {
@@ -24,8 +25,7 @@ std::string source_nodes(const Program& program, const Site& site) {
 }
 
 std::string kernel_name(const Program& program, uint32_t kernel) {
-  const std::string& name = program.kernels[kernel].name;
-  return name.empty() ? fmt::format("generated {}", kernel) : name;
+  return kernel_label(program.kernels[kernel], kernel);
 }
 
 bool is_product(std::string_view name) {
@@ -35,11 +35,6 @@ bool is_product(std::string_view name) {
 double median(std::vector<double> values) {
   std::ranges::sort(values);
   return values[values.size() / 2];
-}
-
-// Names in a model need not be UTF-8, which JSON must be.
-std::string json_text(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 void note_left_out(int64_t calls) {
@@ -90,9 +85,9 @@ void write_trace(const Program& program, const Profile& profile, const std::file
     fmt::format_to(
         std::back_inserter(text),
         R"({}{{"name": {}, "ph": "X", "pid": 1, "tid": 1, "ts": {:.3f}, "dur": {:.3f}, "args": {{"source": {}}}}})",
-        &call == profile.calls.data() ? "\n" : ",\n", json_text(kernel_name(program, call.kernel)),
+        &call == profile.calls.data() ? "\n" : ",\n", json_string(kernel_name(program, call.kernel)),
         Microseconds(call.start - profile.calls[0].start).count(), Microseconds(call.time).count(),
-        json_text(source_nodes(program, program.sites[call.site])));
+        json_string(source_nodes(program, program.sites[call.site])));
   AtomicFile file(path);
   file.write(text + "\n]}\n");
   file.commit();

@@ -1,11 +1,8 @@
 #include "tools/test_case.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
 #include <map>
 
 #include "compiler/codegen/codegen.h"
@@ -22,28 +19,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class TemporaryFile {
- public:
-  TemporaryFile() : path_(fs::temp_directory_path() / "pliant-test-XXXXXX") {
-    const int descriptor = mkstemp(path_.data());
-    if (descriptor < 0) throw std::system_error(errno, std::generic_category(), path_);
-    close(descriptor);
-  }
-  TemporaryFile(const TemporaryFile&) = delete;
-  ~TemporaryFile() { unlink(path_.c_str()); }
-
-  fs::path path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
 // A model that is compiled once; or, if it declares no rank for some inputs, once for each set of ranks that it gets.
 class ModelUnderTest {
  public:
   explicit ModelUnderTest(const ModelArguments& model) : file_(model) {
     try {
-      current_ = through_file(file_);
+      current_ = as_saved(file_);
       inputs_ = current_->executable->inputs();
     } catch (const Error& error) {
       if (error.code() != ErrorCode::unknown_rank) throw;
@@ -61,7 +42,7 @@ class ModelUnderTest {
       std::vector<std::optional<size_t>> ranks(values.size());
       std::ranges::transform(values, ranks.begin(), rank_of);
       std::shared_ptr<Loaded>& loaded = by_ranks_[ranks];
-      if (!loaded) loaded = through_file(file_.with_ranks_of(inputs_, values));
+      if (!loaded) loaded = as_saved(file_.with_ranks_of(inputs_, values));
       current_ = loaded;
     }
     return current_->context.run(values);
@@ -73,11 +54,8 @@ class ModelUnderTest {
     Context context{executable};
   };
 
-  static std::shared_ptr<Loaded> through_file(const ModelFile& model) {
-    const Program program = model.program(kAllTargets);
-    const TemporaryFile file;
-    save_program(program, file.path());
-    return std::make_shared<Loaded>(make_executable(load_program(file.path())));
+  static std::shared_ptr<Loaded> as_saved(const ModelFile& model) {
+    return std::make_shared<Loaded>(make_executable(program_from_bytes(program_to_bytes(model.program(kAllTargets)))));
   }
 
   ModelFile file_;

@@ -9,4 +9,7 @@ namespace pliant {
 // `root` is the folder that holds proc/ and the mounts that it names.
 std::optional<double> cpu_quota(const std::filesystem::path& root = "/");
 
+// The CPUs that this process may use: its affinity mask, capped by its container's quota.
+int default_thread_count();
+
 }  // namespace pliant

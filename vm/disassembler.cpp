@@ -65,8 +65,7 @@ class Disassembler {
       case Field::function: return program_.functions[word].name;
       case Field::imported: return program_.imports[word].name;
       case Field::site: return site_text(program_.sites[word]);
-      case Field::kernel:
-        return program_.kernels[word].name.empty() ? fmt::format("fused{}", word) : program_.kernels[word].name;
+      case Field::kernel: return kernel_label(program_.kernels[word], word);
       case Field::axis:
       case Field::none: break;
     }
@@ -96,6 +95,10 @@ class Disassembler {
 };
 
 }  // namespace
+
+std::string kernel_label(const Kernel& kernel, size_t number) {
+  return kernel.name.empty() ? fmt::format("fused{}", number) : kernel.name;
+}
 
 std::string disassemble(const Program& program) {
   std::string text;

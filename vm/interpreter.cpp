@@ -7,6 +7,7 @@
 
 #include "vm/arithmetic.h"
 #include "vm/error.h"
+#include "vm/message_holes.h"
 #include "vm/opcodes.h"
 #include "vm/thread_pool.h"
 
@@ -280,10 +281,9 @@ void Interpreter::report_kernel_failure(const KernelCall& call) const {
 }
 
 void Interpreter::report_failed_check(const uint32_t* fields, const Slot* registers) const {
-  std::string message = executable_.program().sites[fields[1]].message;
-  for (const uint32_t value : list_at(fields + 2))
-    if (const size_t hole = message.find("{}"); hole != std::string::npos)
-      message.replace(hole, 2, fmt::to_string(registers[value].integer));
+  const std::span<const uint32_t> values = list_at(fields + 2);
+  const std::string message = fill_holes(executable_.program().sites[fields[1]].message, values.size(),
+                                         [&](size_t n) { return fmt::to_string(registers[values[n]].integer); });
   throw Error(ErrorCode::run, "{}: {}", source_of(fields[1], 0), message);
 }
 

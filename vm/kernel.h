@@ -13,7 +13,6 @@ namespace pliant {
 // A register, and one argument of a kernel.
 union Slot {
   int64_t integer;
-  double real;
   void* address;
 };
 

@@ -10,6 +10,12 @@
 namespace pliant {
 namespace {
 
+static_assert([] {
+  for (size_t number = 0; number < std::size(kOperations); ++number)
+    if (static_cast<size_t>(kOperations[number].operation) != number) return false;
+  return true;
+}());
+
 bool opens_loop(Operation operation) { return operation == Operation::loop || operation == Operation::range_loop; }
 bool has_value(Operation operation) { return operation != Operation::end_loop && operation != Operation::store; }
 

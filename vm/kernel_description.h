@@ -104,8 +104,14 @@ inline const OperationInfo& info(Operation operation) { return kOperations[stati
 inline std::string_view format_as(Operation operation) { return info(operation).name; }
 std::optional<Operation> operation_named(std::string_view name);
 bool accepts(Operation operation, DType type);
-inline bool is_reduction(Operation op) { return op >= Operation::reduce_sum && op <= Operation::reduce_max; }
-inline bool is_comparison(Operation op) { return op >= Operation::equal && op <= Operation::less_equal; }
+inline bool is_reduction(Operation op) {
+  using enum Operation;
+  return op == reduce_sum || op == reduce_product || op == reduce_min || op == reduce_max;
+}
+inline bool is_comparison(Operation op) {
+  using enum Operation;
+  return op == equal || op == not_equal || op == less || op == less_equal;
+}
 
 // How `cast` turns a float into an integer: towards zero, held within T, with NaN as 0.
 template <typename T, typename Float>

@@ -7,9 +7,6 @@
 
 namespace pliant {
 
-// The CPUs that this process may use: its affinity mask, capped by its container's quota.
-int default_thread_count();
-
 inline constexpr int kMaxThreads = 1024;
 
 // Splits kernel calls over threads. Contexts on different threads may share one. The child of a fork starts threads of

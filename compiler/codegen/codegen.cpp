@@ -7,6 +7,7 @@
 
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/compile_kernel.h"
+#include "vm/cpu_count.h"
 #include "vm/thread_pool.h"
 
 namespace pliant {

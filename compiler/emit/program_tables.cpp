@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/ports.h"
 #include "vm/error.h"
 
 namespace pliant {
@@ -20,12 +21,6 @@ uint32_t find_or_add(std::vector<T>& table, std::unordered_multimap<size_t, uint
 
 std::string_view bytes_of(const Tensor& tensor) {
   return {static_cast<const char*>(tensor.data()), static_cast<size_t>(tensor.byte_size())};
-}
-
-Extent extent_of(const Dim& size) {
-  if (size.is_constant()) return {.size = size.constant_term()};
-  const bool is_named = std::ranges::none_of(size.leaves(), [](const Atom* leaf) { return leaf->name.empty(); });
-  return {.name = is_named && is_modest(size) ? to_string(size) : ""};
 }
 
 }  // namespace
@@ -90,16 +85,6 @@ Function ProgramTables::signature(const IrFunction& function) {
     result.outputs.push_back(port_of(function.output_names[i++], output.type()));
   for (const auto& [position, tensor] : function.defaults) result.inputs[position].default_value = constant(tensor);
   return result;
-}
-
-Port port_of(std::string name, const Type& type) {
-  Port port{.name = std::move(name),
-            .dtype = type.dtype,
-            .is_sequence = type.kind == Type::Kind::sequence,
-            .is_optional = type.is_optional};
-  if (!type.is_ranked()) return port;
-  std::ranges::transform(type.shape, std::back_inserter(port.shape.emplace()), extent_of);
-  return port;
 }
 
 }  // namespace pliant

@@ -31,7 +31,4 @@ class ProgramTables {
   std::unordered_map<std::string_view, std::pair<const IrFunction*, std::optional<uint32_t>>> imports_;
 };
 
-// How a value of `type` appears in a signature.
-Port port_of(std::string name, const Type& type);
-
 }  // namespace pliant

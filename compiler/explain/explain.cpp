@@ -6,25 +6,14 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/emit/program_tables.h"
 #include "compiler/explain/requirements.h"
 #include "compiler/explain/size_chain.h"
+#include "compiler/explain/wording.h"
+#include "compiler/ir/ports.h"
 #include "vm/error.h"
-#include "vm/opcodes.h"
 
 namespace pliant {
 namespace {
-
-constexpr size_t kMostSuggestions = 10;
-
-[[noreturn]] void refuse_value(const std::string& name, const std::vector<std::string>& names, std::string_view what) {
-  std::vector<std::string> near;
-  for (const std::string& other : names)
-    if (!other.empty() && other.find(name) != std::string::npos && near.size() < kMostSuggestions)
-      near.push_back(fmt::format("{:?}", other));
-  throw Error(ErrorCode::usage, "there is no {} named {:?}{}", what, name,
-              near.empty() ? "" : fmt::format("; did you mean {}?", fmt::join(near, ", ")));
-}
 
 // For a front end that took no notes, the IR's own values stand in.
 void note_ir(const IrFunction& model, SourceNotes& notes) {
@@ -152,54 +141,10 @@ class Explainer {
   std::vector<size_t> outputs_, current_;
 };
 
-Explanation::Described describe_port(const Port& port) {
-  Explanation::Described described{.name = port.name, .type = describe_type(port)};
-  for (const Extent& extent : port.shape.value_or(std::vector<Extent>()))
-    described.sizes.push_back({extent.is_fixed()     ? fmt::to_string(extent.size)
-                               : extent.name.empty() ? "?"
-                                                     : extent.name});
-  return described;
-}
-
-void add_checks(const Program& program, const Function& function, std::vector<Explanation::Requirement>& all) {
-  size_t skipped_until = &function == program.functions.data() ? 0 : function.code.size();
-  for (size_t position = 0; position < function.code.size();) {
-    const Instruction instruction = decode(function.code, position);
-    for (const auto& [field, words] : instruction.operands)
-      if (field == Field::label) skipped_until = std::max<size_t>(skipped_until, words[0]);
-    if (instruction.opcode == Opcode::check) {
-      const Site& site = program.sites[instruction.operands[1].words[0]];
-      std::string message = site.message;
-      for (size_t hole = 0; (hole = message.find("{}", hole)) != std::string::npos;) message.replace(hole, 2, "?");
-      all.push_back({.source = site.sources.empty() ? "the model" : program.sources[site.sources[0]],
-                     .message = std::move(message),
-                     .is_conditional = position < skipped_until});
-    }
-    position = instruction.next;
-  }
-}
-
 }  // namespace
 
 Explanation explain(Module& module, SourceNotes& notes, const std::optional<std::string>& value) {
   return Explainer(module, notes).run(value);
-}
-
-Explanation explain(const Program& program, const std::optional<std::string>& value) {
-  const Function& model = program.functions.front();
-  Explanation result;
-  std::vector<std::string> names;
-  for (const Port& input : model.inputs) result.inputs.push_back({.name = input.name, .type = describe_type(input)});
-  for (const std::vector<Port>* ports : {&model.outputs, &model.inputs})
-    for (const Port& port : *ports)
-      if (value ? names.emplace_back(port.name) == *value && result.values.empty() : ports == &model.outputs)
-        result.values.push_back(describe_port(port));
-  if (value && result.values.empty())
-    refuse_value(*value, names, "input or output, which is all that an executable names,");
-  if (value) return result;
-  result.requirements = signature_requirements(model.inputs);
-  for (const Function& function : program.functions) add_checks(program, function, result.requirements);
-  return result;
 }
 
 }  // namespace pliant

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "compiler/explain/wording.h"
+#include "vm/message_holes.h"
 
 namespace pliant {
 namespace {
@@ -80,10 +81,8 @@ std::vector<Explanation::Requirement> Requirements::list(const std::optional<Dim
     }
     requirement.condition = condition_text(condition, symbols_);
     requirement.meaning = meaning_of(condition, symbols_);
-    requirement.message = node->text;
-    for (const Dim& value : std::span(node->dims).subspan(1))
-      if (const size_t hole = requirement.message.find("{}"); hole != std::string::npos)
-        requirement.message.replace(hole, 2, symbols_.size_text(value));
+    requirement.message =
+        fill_holes(node->text, node->dims.size() - 1, [&](size_t n) { return symbols_.size_text(node->dims[n + 1]); });
   }
   return all;
 }

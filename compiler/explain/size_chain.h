@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/explain/notes.h"
 #include "compiler/explain/symbols.h"
+#include "compiler/ir/notes.h"
 
 namespace pliant {
 

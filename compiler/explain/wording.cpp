@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "vm/error.h"
+
 namespace pliant {
 namespace {
 
@@ -102,6 +104,16 @@ std::string meaning_of(const Dim& condition, Symbols& symbols) {
     parts.push_back(fmt::format("{} is {}", symbols.text(part.leaves()[0]->self), words));
   }
   return fmt::to_string(fmt::join(parts, " and "));
+}
+
+void refuse_value(const std::string& name, const std::vector<std::string>& names, std::string_view what) {
+  constexpr size_t kMostSuggestions = 10;
+  std::vector<std::string> near;
+  for (const std::string& other : names)
+    if (!other.empty() && other.find(name) != std::string::npos && near.size() < kMostSuggestions)
+      near.push_back(fmt::format("{:?}", other));
+  throw Error(ErrorCode::usage, "there is no {} named {:?}{}", what, name,
+              near.empty() ? "" : fmt::format("; did you mean {}?", fmt::join(near, ", ")));
 }
 
 }  // namespace pliant

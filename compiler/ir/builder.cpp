@@ -10,6 +10,7 @@
 
 #include "compiler/ir/nonempty.h"
 #include "compiler/lowering/evaluate.h"
+#include "vm/message_holes.h"
 
 namespace pliant {
 namespace {
@@ -148,11 +149,9 @@ Dim Builder::decide(const Dim& condition) const {
 void Builder::require(const Dim& condition, std::string message, const Dims& values) {
   const Dim decided = decide(condition);
   if (decided == 1) return;
-  if (decided == 0) {
-    for (const Dim& value : values)
-      if (const size_t hole = message.find("{}"); hole != std::string::npos) message.replace(hole, 2, to_string(value));
-    throw Error(ErrorCode::model, "{}", message);
-  }
+  if (decided == 0)
+    throw Error(ErrorCode::model, "{}",
+                fill_holes(message, values.size(), [&](size_t n) { return to_string(values[n]); }));
   Node& check = append({.op = Op::check, .dims = {condition}, .text = std::move(message)});
   check.dims.insert(check.dims.end(), values.begin(), values.end());
   scope_->facts.insert(condition);
@@ -293,7 +292,7 @@ Value Builder::concat(const Values& parts, int64_t axis) {
 
 Values Builder::library(std::string name, const Values& operands, const Dims& scalars,
                         const std::vector<Type>& results) {
-  for (const Value operand : operands) operand.shape();
+  for (const Value operand : operands) operand.shape();  // Throws unless it is a tensor of known rank.
   Node& node = append({.op = Op::library, .operands = operands, .dims = scalars, .text = std::move(name)});
   for (const Type& type : results) module_.add_result(node, type);
   return node.results;

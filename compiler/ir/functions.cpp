@@ -1,7 +1,6 @@
 #include "compiler/ir/functions.h"
 
 #include <algorithm>
-#include <map>
 
 namespace pliant {
 namespace {
@@ -45,44 +44,20 @@ Value conform(Builder& b, Value value, const Type& declared, Bindings& bindings,
 
 IrFunction signature_of(Module& module, std::string name, std::span<const Port> inputs, std::span<const Port> outputs) {
   IrFunction function{.name = std::move(name), .body = module.new_region()};
-  std::map<std::string, Dim> named;
-  const auto type_of = [&](const Port& port, bool is_input) {
-    Type type = pattern_of(port);
-    for (size_t axis = 0; type.is_tensor() && axis < type.shape.size(); ++axis) {
-      if (type.shape[axis] != kVaries) continue;
-      const std::string& size = (*port.shape)[axis].name;
-      if (is_input && !size.empty() && !named.contains(size)) named[size] = module.dims.size_symbol(size);
-      type.shape[axis] = named.contains(size) ? named[size] : module.dims.size_symbol();
-    }
-    return type;
-  };
+  SignatureTypes types(module.dims);
   for (const Port& input : inputs) {
     function.input_names.push_back(input.name);
-    module.add_parameter(*function.body, type_of(input, true));
+    module.add_parameter(*function.body, types.input(input));
   }
   Region& results = *module.new_region();
   for (const Port& output : outputs) {
     function.output_names.push_back(output.name);
-    function.body->yields.push_back(module.add_parameter(results, type_of(output, false)));
+    function.body->yields.push_back(module.add_parameter(results, types.output(output)));
   }
   return function;
 }
 
 }  // namespace
-
-Type pattern_of(const Port& port) {
-  Type type{.dtype = port.dtype};
-  if (port.shape) {
-    Dims fixed;
-    for (const Extent& extent : *port.shape) fixed.emplace_back(extent.is_fixed() ? extent.size : 1);
-    type = Type::tensor(port.dtype, std::move(fixed));
-    for (size_t axis = 0; axis < type.shape.size(); ++axis)
-      if (!(*port.shape)[axis].is_fixed()) type.shape[axis] = kVaries;
-  }
-  type.kind = port.is_sequence ? Type::Kind::sequence : Type::Kind::tensor;
-  type.is_optional = port.is_optional;
-  return type;
-}
 
 IrFunction& declare_function(Module& module, std::string name, std::span<const Port> inputs,
                              std::span<const Port> outputs) {

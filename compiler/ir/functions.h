@@ -5,13 +5,11 @@
 #include <string>
 
 #include "compiler/ir/builder.h"
+#include "compiler/ir/ports.h"
 
 // Functions and imports, from signatures. Sizes of one name are equal. A name that only outputs have, or none, is a
 // size that the call finds out. Builder::call calls either kind.
 namespace pliant {
-
-// The type that `port` describes, with kVaries for each size that is not fixed.
-Type pattern_of(const Port& port);
 
 // A function that can be called at once, also from its own body. The module's first is the model. To export another,
 // set its link_name.

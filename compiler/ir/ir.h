@@ -120,7 +120,7 @@ class Module {
 
   std::deque<IrFunction> functions;  // The first is the model.
   std::deque<IrFunction> imports;    // Their bodies have no nodes, and yield the parameters of a region apart.
-  SourceNotes* notes = nullptr;      // If someone wants to know; see compiler/explain/notes.h.
+  SourceNotes* notes = nullptr;      // If someone wants to know; see compiler/ir/notes.h.
   DimTable dims;
   StringTable strings;
   std::vector<std::string> sources;  // By SourceId. Source 0 is the model as a whole.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "embed/c/boundary.h"
+#include "vm/cpu_count.h"
 #include "vm/thread_pool.h"
 
 using namespace pliant;

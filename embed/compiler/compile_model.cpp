@@ -1,9 +1,9 @@
 #include "embed/compiler/compile_model.h"
 
 #include "compiler/compile.h"
-#include "compiler/emit/program_tables.h"
 #include "compiler/explain/dot.h"
-#include "compiler/explain/notes.h"
+#include "compiler/ir/notes.h"
+#include "compiler/ir/ports.h"
 #include "compiler/ir/text.h"
 #include "compiler/progress.h"
 #include "compiler/stateful/caches.h"

@@ -4,7 +4,7 @@
 #include <list>
 #include <utility>
 
-#include "compiler/explain/notes.h"
+#include "compiler/ir/notes.h"
 #include "compiler/progress.h"
 #include "frontends/onnx/ports.h"
 #include "frontends/onnx/proto_node.h"

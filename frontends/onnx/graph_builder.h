@@ -2,7 +2,8 @@
 
 #include <deque>
 
-#include "frontends/onnx/imports.h"
+#include "frontends/onnx/declared_types.h"
+#include "frontends/onnx/import_calls.h"
 #include "frontends/onnx/node_order.h"
 #include "frontends/onnx/scope.h"
 #include "frontends/onnx/tensor_reader.h"

@@ -3,31 +3,26 @@
 
 #include <clocale>
 #include <cwctype>
-#include <filesystem>
 #include <regex>
 
 #include "ops/library/families.h"
 #include "vm/error.h"
 #include "vm/string_table.h"
+#include "vm/transcode.h"
 
 namespace pliant::library {
 namespace {
 
 constexpr size_t kMaxPatternLength = 2000;
 
-// Paths are the standard library's one remaining way to convert between encodings.
 std::wstring decode(std::string_view text) {
-  try {
-    const std::u32string points = std::filesystem::path(std::u8string(text.begin(), text.end())).u32string();
-    return {points.begin(), points.end()};
-  } catch (const std::filesystem::filesystem_error&) {
-    throw Error(ErrorCode::run, "expected UTF-8, found {:?}", text.substr(0, 100));
-  }
+  const std::optional<std::u32string> points = transcode<char32_t>(std::string(text));
+  if (!points) throw Error(ErrorCode::run, "expected UTF-8, found {:?}", text.substr(0, 100));
+  return {points->begin(), points->end()};
 }
 
 std::string encode(const std::wstring& text) {
-  const std::u8string bytes = std::filesystem::path(std::u32string(text.begin(), text.end())).u8string();
-  return {bytes.begin(), bytes.end()};
+  return transcode<char>(std::u32string(text.begin(), text.end())).value();
 }
 
 void change_case(int64_t* changed, const int64_t* texts, int64_t count, int64_t to_upper, StringTable* table) {

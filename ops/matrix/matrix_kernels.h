@@ -9,7 +9,7 @@ namespace pliant::matrix {
 
 // A packed [k, n] matrix is the dense array [ceil(n / kPanelWidth), k, kPanelWidth], with zeros past column n.
 // It is the same for every CPU.
-inline constexpr int64_t kPanelWidth = 16;
+inline constexpr int64_t kPanelWidth = 16;  // Saved executables rely on this, and on the other numbers here.
 
 // Every call has the range [0, kShares). A kernel maps a part of it to rows, panels or batches as suits the sizes.
 inline constexpr int64_t kShares = 1024;

@@ -202,7 +202,7 @@ def test_bench_profiles_kernels_by_source_node(write_model, cli):
     report = cli("bench", write_model(DENSE, w=DENSE_WEIGHTS), "--dim", "batch=64", "--threads", 1, "--profile")
     assert re.search(r"median [\d.]+ \w?s .* 90% .* runs on 1 thread,", report)
     assert re.search(r"\d  matmul_f32 .*product", report)
-    assert re.search(r"generated \d .*squash", report)
+    assert re.search(r"fused\d .*squash", report)
 
 
 def test_bench_writes_a_timeline_in_which_names_stay_text(write_model, cli, tmp_path):

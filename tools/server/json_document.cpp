@@ -1,6 +1,5 @@
 #include "tools/server/json_document.h"
 
-#include "tools/server/json_text.h"
 #include "vm/error.h"
 
 namespace pliant::tools::server {
@@ -129,18 +128,6 @@ JsonDocument::JsonDocument(std::string_view text) {
 std::string describe_json(const Json& value) {
   if (value.is_structured()) return fmt::format("an {}", value.type_name());
   return fmt::format("{:.100}", value.dump());
-}
-
-std::string json_string(std::string_view text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-std::optional<std::string> exact_json_string(std::string_view text) {
-  try {
-    return Json(text).dump();
-  } catch (const Json::type_error&) {
-    return std::nullopt;
-  }
 }
 
 }  // namespace pliant::tools::server

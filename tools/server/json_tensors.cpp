@@ -7,9 +7,10 @@
 #include <cmath>
 #include <utility>
 
+#include "tools/json_text.h"
 #include "tools/server/datatypes.h"
 #include "tools/server/json_document.h"
-#include "tools/server/json_text.h"
+#include "vm/element_type.h"
 #include "vm/error.h"
 
 namespace pliant::tools::server {
@@ -19,24 +20,10 @@ constexpr double kLargestExactInteger = 0x1p53;
 
 // Calls `work` with a value of the C++ type for `dtype`.
 template <typename Work>
-void with_type(DType dtype, Work work) {
-  switch (dtype) {
-    // NOLINTBEGIN(bugprone-branch-clone): they differ in type.
-    case DType::boolean: return work(bool());
-    case DType::u8: return work(uint8_t());
-    case DType::u16: return work(uint16_t());
-    case DType::u32: return work(uint32_t());
-    case DType::u64: return work(uint64_t());
-    case DType::i8: return work(int8_t());
-    case DType::i16: return work(int16_t());
-    case DType::i32: return work(int32_t());
-    case DType::i64: return work(int64_t());
-    case DType::f32: return work(float());
-    case DType::f64: return work(double());
-    case DType::string: return work(std::string());
-    // NOLINTEND(bugprone-branch-clone)
-    default: throw Error(ErrorCode::input, "{} has no form in JSON: use binary data", datatype_of(dtype));
-  }
+void with_json_type(DType dtype, Work work) {
+  if (is_narrow(dtype)) throw Error(ErrorCode::input, "{} has no form in JSON: use binary data", datatype_of(dtype));
+  if (dtype == DType::string) return work(std::string());
+  with_type(dtype, work);
 }
 
 template <typename T>
@@ -87,7 +74,7 @@ Tensor tensor_from_json(DType dtype, std::span<const int64_t> shape, const FlatD
   if (count > 0 && data.nesting.size() > 1 && !std::ranges::equal(data.nesting, shape))
     throw Error(ErrorCode::input, "the shape is {}, but \"data\" is nested as {}", shape, data.nesting);
   Tensor tensor = Tensor::allocate(dtype, shape);
-  with_type(dtype, [&]<typename T>(const T&) {
+  with_json_type(dtype, [&]<typename T>(const T&) {
     for (int64_t i = 0; const Json& value : data.elements) {
       std::optional<T> element = element_from<T>(value);
       if (!element)
@@ -100,7 +87,7 @@ Tensor tensor_from_json(DType dtype, std::span<const int64_t> shape, const FlatD
 
 void tensor_to_json(const Tensor& tensor, std::string& text) {
   text += '[';
-  with_type(tensor.dtype(), [&]<typename T>(const T&) {
+  with_json_type(tensor.dtype(), [&]<typename T>(const T&) {
     for (int64_t i = 0; i < tensor.size(); ++i) {
       if (i > 0) text += ',';
       if (!append_element(tensor.elements<T>()[i], text))

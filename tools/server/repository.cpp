@@ -5,8 +5,8 @@
 #include <array>
 
 #include "ops/bind.h"
+#include "tools/json_text.h"
 #include "tools/model_file.h"
-#include "tools/server/json_text.h"
 #include "tools/server/refusal.h"
 #include "vm/thread_pool.h"
 

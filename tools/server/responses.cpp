@@ -5,11 +5,11 @@
 
 #include <ranges>
 
+#include "tools/json_text.h"
 #include "tools/server/binary_tensors.h"
 #include "tools/server/body.h"
 #include "tools/server/datatypes.h"
 #include "tools/server/json_tensors.h"
-#include "tools/server/json_text.h"
 
 namespace pliant::tools::server {
 namespace {

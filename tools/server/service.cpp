@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "tools/json_text.h"
 #include "tools/server/inference.h"
-#include "tools/server/json_text.h"
 #include "tools/server/responses.h"
+#include "vm/cpu_count.h"
 #include "vm/thread_pool.h"
 
 namespace pliant::tools::server {

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <unordered_set>
 
-#include "compiler/explain/notes.h"
+#include "compiler/ir/notes.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/text/parse_expr.h"
 #include "compiler/ir/text/spelling.h"

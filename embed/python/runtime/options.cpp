@@ -8,6 +8,7 @@
 #include <map>
 
 #include "embed/python/gil.h"
+#include "vm/cpu_count.h"
 #include "vm/error.h"
 #include "vm/thread_pool.h"
 

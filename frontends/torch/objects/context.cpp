@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/explain/notes.h"
+#include "compiler/ir/notes.h"
 
 namespace pliant::torch_import {
 namespace {

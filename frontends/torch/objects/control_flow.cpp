@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "frontends/torch/objects/form.h"
+#include "vm/message_holes.h"
 
 namespace pliant::torch_import {
 namespace {
@@ -14,10 +15,7 @@ constexpr int64_t kHeaviestChoice = 64;  // A larger formula is passed through t
 using Forms = std::map<Address, Form>;
 
 std::string spelled_out(const Text& message) {
-  std::string text = message.text;
-  for (const Dim& value : message.values)
-    if (const size_t hole = text.find("{}"); hole != text.npos) text.replace(hole, 2, to_string(value));
-  return text;
+  return fill_holes(message.text, message.values.size(), [&](size_t n) { return to_string(message.values[n]); });
 }
 
 Values flatten_cells(Context& context, const Forms& forms) {

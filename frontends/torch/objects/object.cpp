@@ -33,6 +33,8 @@ std::optional<double> Real::known() const {
   return value->operation == Operation::constant ? std::optional(std::bit_cast<double>(value->bits)) : std::nullopt;
 }
 
+Tuple::Tuple() : Tuple(Objects()) {}
+
 Tuple::Tuple(Objects content, std::string class_name)
     : items(std::make_shared<const Objects>(std::move(content))), type(std::move(class_name)) {
   for (const Object& item : *items) {

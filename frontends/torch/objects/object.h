@@ -67,7 +67,8 @@ struct Storage {
 };
 
 struct Tuple {
-  explicit Tuple(Objects content = {}, std::string class_name = {});  // Throws past a limit on size and nesting.
+  Tuple();
+  explicit Tuple(Objects content, std::string class_name = {});  // Throws past a limit on size and nesting.
 
   std::shared_ptr<const Objects> items;
   std::string type;  // Of a named tuple.

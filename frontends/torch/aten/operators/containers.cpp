@@ -199,7 +199,7 @@ Result list_entries(Call& c) {
 
 bool starts_character(char byte) { return (static_cast<uint8_t>(byte) >> 6U) != 0b10; }
 
-Text followed_by(Text first, const Text& second) {
+Text followed_by(const Text& first, const Text& second) {
   if (std::ssize(first.text) + std::ssize(second.text) > kLongestText)
     throw Error(ErrorCode::limit, "a string is past the limit of {} bytes", kLongestText);
   return {first.text + second.text, joined(first.values, second.values)};

@@ -4,11 +4,11 @@
 #include <string>
 #include <string_view>
 
-namespace pliant::tools::server {
+namespace pliant::tools {
 
 // `text` as a JSON string. Bytes that are not UTF-8 become U+FFFD.
 std::string json_string(std::string_view text);
 // The same, but nothing if that would change it.
 std::optional<std::string> exact_json_string(std::string_view text);
 
-}  // namespace pliant::tools::server
+}  // namespace pliant::tools

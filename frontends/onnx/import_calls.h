@@ -13,18 +13,6 @@ namespace pliant::onnx_import {
 // "com.example.Scale": what an operator is imported as, and a function exported as.
 std::string qualified_name(const std::string& domain, const std::string& name);
 
-// The types that a model declares for its values, by name: hints, which nothing may rely on unchecked.
-class DeclaredTypes {
- public:
-  void add(const onnx::GraphProto& graph, const Frame& frame);
-  void add(const google::protobuf::RepeatedPtrField<onnx::ValueInfoProto>& values, const Frame& frame);
-  std::optional<Port> find(const std::string& name, const Frame& frame) const;
-
- private:
-  // Each function has names of its own, so the key starts with Frame::caller.
-  std::map<std::pair<std::string, std::string>, const onnx::TypeProto*> types_;
-};
-
 // Turns the nodes of domains that Pliant does not know into calls of imports.
 class Imports {
  public:
@@ -43,8 +31,5 @@ class Imports {
   TensorReader& tensors_;
   std::map<std::string, const IrFunction*> by_signature_;
 };
-
-// Ports for values that are passed together, in which equal sizes have one name.
-std::vector<Port> ports_for(std::span<const std::string> names, const Values& values);
 
 }  // namespace pliant::onnx_import

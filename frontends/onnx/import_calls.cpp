@@ -1,10 +1,6 @@
-#include "frontends/onnx/imports.h"
+#include "frontends/onnx/import_calls.h"
 
-#include <set>
-
-#include "compiler/emit/program_tables.h"
 #include "compiler/ir/functions.h"
-#include "frontends/onnx/ports.h"
 #include "vm/link.h"
 
 namespace pliant::onnx_import {
@@ -35,45 +31,6 @@ std::vector<Port> outputs_of(const Function& provider, std::span<const Port> ope
 
 std::string qualified_name(const std::string& domain, const std::string& name) {
   return domain.empty() ? name : domain + "." + name;
-}
-
-void DeclaredTypes::add(const onnx::GraphProto& graph, const Frame& frame) {
-  add(graph.value_info(), frame);
-  add(graph.output(), frame);
-}
-
-void DeclaredTypes::add(const google::protobuf::RepeatedPtrField<onnx::ValueInfoProto>& values, const Frame& frame) {
-  for (const onnx::ValueInfoProto& value : values)
-    if (value.has_type()) types_[{frame.caller, value.name()}] = &value.type();
-}
-
-std::optional<Port> DeclaredTypes::find(const std::string& name, const Frame& frame) const {
-  const auto found = types_.find({frame.caller, name});
-  if (found == types_.end()) return std::nullopt;
-  try {
-    return port_from_proto(*found->second);
-  } catch (const Error&) {
-    return std::nullopt;  // A hint may be incomplete.
-  }
-}
-
-std::vector<Port> ports_for(std::span<const std::string> names, const Values& values) {
-  std::unordered_map<Dim, std::string> size_names;
-  std::set<std::string> taken;
-  std::vector<Port> ports;
-  for (size_t i = 0; i < values.size(); ++i) {
-    const Type& type = values[i].type();
-    Port& port = ports.emplace_back(port_of(names[i], type));
-    for (size_t axis = 0; type.is_tensor() && axis < type.shape.size(); ++axis) {
-      if (type.shape[axis].is_constant()) continue;
-      std::string& name = (*port.shape)[axis].name;
-      const auto [entry, is_new] = size_names.try_emplace(type.shape[axis], type.shape[axis].as_atom() ? name : "");
-      for (size_t n = size_names.size(); is_new && (entry->second.empty() || !taken.insert(entry->second).second); ++n)
-        entry->second = fmt::format("size{}", n);
-      name = entry->second;
-    }
-  }
-  return ports;
 }
 
 Tensor Imports::read_attribute(std::string_view name, const onnx::AttributeProto& attribute) {

@@ -1,4 +1,4 @@
-#include "compiler/explain/notes.h"
+#include "compiler/ir/notes.h"
 
 #include <algorithm>
 

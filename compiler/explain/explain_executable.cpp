@@ -1,0 +1,60 @@
+// An executable keeps no graph: only its signature and the messages of its checks.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/explain/explain.h"
+#include "compiler/explain/requirements.h"
+#include "compiler/explain/wording.h"
+#include "vm/message_holes.h"
+#include "vm/opcodes.h"
+
+namespace pliant {
+namespace {
+
+Explanation::Described describe_port(const Port& port) {
+  Explanation::Described described{.name = port.name, .type = describe_type(port)};
+  for (const Extent& extent : port.shape.value_or(std::vector<Extent>()))
+    described.sizes.push_back({extent.is_fixed()     ? fmt::to_string(extent.size)
+                               : extent.name.empty() ? "?"
+                                                     : extent.name});
+  return described;
+}
+
+void add_checks(const Program& program, const Function& function, std::vector<Explanation::Requirement>& all) {
+  size_t skipped_until = &function == program.functions.data() ? 0 : function.code.size();
+  for (size_t position = 0; position < function.code.size();) {
+    const Instruction instruction = decode(function.code, position);
+    for (const auto& [field, words] : instruction.operands)
+      if (field == Field::label) skipped_until = std::max<size_t>(skipped_until, words[0]);
+    if (instruction.opcode == Opcode::check) {
+      const Site& site = program.sites[instruction.operands[1].words[0]];
+      all.push_back(
+          {.source = site.sources.empty() ? "the model" : program.sources[site.sources[0]],
+           .message = fill_holes(site.message, instruction.operands[2].words.size(), [](size_t) { return "?"; }),
+           .is_conditional = position < skipped_until});
+    }
+    position = instruction.next;
+  }
+}
+
+}  // namespace
+
+Explanation explain(const Program& program, const std::optional<std::string>& value) {
+  const Function& model = program.functions.front();
+  Explanation result;
+  std::vector<std::string> names;
+  for (const Port& input : model.inputs) result.inputs.push_back({.name = input.name, .type = describe_type(input)});
+  for (const std::vector<Port>* ports : {&model.outputs, &model.inputs})
+    for (const Port& port : *ports)
+      if (value ? names.emplace_back(port.name) == *value && result.values.empty() : ports == &model.outputs)
+        result.values.push_back(describe_port(port));
+  if (value && result.values.empty())
+    refuse_value(*value, names, "input or output, which is all that an executable names,");
+  if (value) return result;
+  result.requirements = signature_requirements(model.inputs);
+  for (const Function& function : program.functions) add_checks(program, function, result.requirements);
+  return result;
+}
+
+}  // namespace pliant
