@@ -11,7 +11,7 @@ list(APPEND CMAKE_BUILD_RPATH ${runtime_folder})
 
 # Saves the time of compiling what the tests of this build have no use for.
 function(pliant_borrow_objects target)
-  foreach(property SOURCES SOURCE_DIR)
+  foreach(property SOURCES SOURCE_DIR TYPE)
     get_target_property(${property} ${target} ${property})
   endforeach()
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${SOURCE_DIR})
@@ -19,9 +19,16 @@ function(pliant_borrow_objects target)
     string(REPLACE "${SOURCE_DIR}/" "" name "${source}")
     if(name MATCHES "\\.cpp$" AND "${folder}/${name}" MATCHES "${PLIANT_UNSANITIZED}")
       list(REMOVE_ITEM SOURCES ${source})
-      list(APPEND SOURCES ${PLIANT_PLAIN_BUILD}/${folder}/CMakeFiles/${target}.dir/${name}.o)
+      list(APPEND objects ${PLIANT_PLAIN_BUILD}/${folder}/CMakeFiles/${target}.dir/${name}.o)
     endif()
   endforeach()
+  if(TYPE STREQUAL EXECUTABLE)
+    # The first copy of an inline function is the one that is linked, so these come last. ThreadSanitizer would not see
+    # a plain copy of shared_ptr synchronize.
+    target_link_libraries(${target} PRIVATE ${objects})
+  else()
+    list(APPEND SOURCES ${objects})
+  endif()
   set_target_properties(${target} PROPERTIES SOURCES "${SOURCES}" LINKER_LANGUAGE CXX)
 endfunction()
 

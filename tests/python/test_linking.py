@@ -175,6 +175,7 @@ def parity(name, other, at_zero):
         }}"""
 
 
+@pytest.mark.unsanitized  # A million calls take too long.
 def test_recursion_is_deep_also_between_modules_and_has_a_limit(write):
     model = pliant.load(write("a", parity("even", "odd", "true")), link=[write("b", parity("odd", "even", "false"))])
     assert [bool(model.run([np.int64(k)])[0]) for k in (0, 7, 100_000)] == [True, False, True]
