@@ -40,11 +40,10 @@ Dims broadcast_shapes(Builder& b, const Dims& first, const Dims& second) {
     const Dim &x = first[first.size() - back], &y = second[second.size() - back];
     shape[shape.size() - back] = broadcast(x, y);
     if (x != y && x != 1 && y != 1)
-      b.require(
-          either(equal(x, y), either(equal(x, 1), equal(y, 1))),
-          fmt::format("cannot broadcast [{}] with [{}]: on axis -{} the sizes are {{}} and {{}}",
-                      fmt::join(first, ", "), fmt::join(second, ", "), back),
-          {x, y});
+      b.require(either(equal(x, y), either(equal(x, 1), equal(y, 1))),
+                fmt::format("cannot broadcast [{}] with [{}]: on axis -{} the sizes are {{}} and {{}}",
+                            fmt::join(first, ", "), fmt::join(second, ", "), back),
+                {x, y});
   }
   return shape;
 }

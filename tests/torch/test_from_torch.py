@@ -38,6 +38,21 @@ def test_inputs_that_grow_together():
     assert_same(model.run(inputs), module(*inputs))
 
 
+def test_a_transformer_as_it_comes():
+    import transformers
+
+    sizes = {"vocab_size": 100, "hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    module = transformers.BertModel(transformers.BertConfig(**sizes, intermediate_size=32)).eval()
+    example, inputs = (
+        {
+            "input_ids": torch.randint(100, shape),
+            "attention_mask": (torch.arange(shape[1]) < 9).long().repeat(shape[0], 1),
+        }
+        for shape in [(2, 7), (3, 20)]
+    )
+    assert_same(pliant.from_torch(module, example).run(inputs), module(**inputs).to_tuple())
+
+
 def test_keywords_and_numbers():
     decoder, tokens = GreedyDecoder(), torch.randint(12, (7,))
     model = pliant.from_torch(decoder, {"source": tokens[:3], "limit": 5})

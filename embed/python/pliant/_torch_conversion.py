@@ -28,7 +28,15 @@ def convert(
                 f"{path.name} gives another result when it is called again, and a compiled model keeps no state; "
                 "take the state as an input and return it"
             )
-        model, notes = _best(find_axes(example, dynamic), [route] if route else list(ROUTES), path, tolerance, options)
+        example, routes = find_axes(example, dynamic), [route] if route else list(ROUTES)
+        try:
+            model, notes = _best(example, routes, path, tolerance, options)
+        except UnsupportedError:
+            # A module may put up with sizes that differ, where what PyTorch saves of it does not.
+            tied = example.tied()
+            if tied.groups == example.groups or not tied.at_other_size().runs():
+                raise
+            model, notes = _best(tied, routes, path, tolerance, options)
         for name in changed_inputs(example):
             notes.append(UserWarning(f"the module changes its input {name!r}, and the model does not; return it too"))
         return model, notes

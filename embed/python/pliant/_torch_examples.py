@@ -36,6 +36,8 @@ class Group:
     name: str
     axes: tuple[Axis, ...]
     other_size: int
+    is_named: bool
+    """By the user."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,6 +116,15 @@ class Example:
     def with_size(self, axis: Axis, size: int) -> Self:
         return self.resized({other: size for group in self.groups if axis in group.axes for other in group.axes})
 
+    def tied(self) -> Self:
+        """With one group for those that have the same position and size, as tokens and their mask do."""
+        merged: dict[object, Group] = {}
+        for group in self.groups:
+            key = group.name if group.is_named else (group.axes[0][1], self.size(group.axes[0]))
+            first = merged.get(key)
+            merged[key] = dataclasses.replace(first, axes=first.axes + group.axes) if first else group
+        return dataclasses.replace(self, groups=tuple(merged.values()))
+
     def without_ones(self) -> Self:
         """Exporters take a size of 0 or 1 for a constant. These get one that is not among those checked."""
         small = [group for group in self.groups if self.size(group.axes[0]) < 2]
@@ -187,7 +198,7 @@ def _grow(example: Example, first: Axis, wanted: Mapping[Axis, str | None]) -> G
                 for axis in axes[1:] if label is None and size > 1 else []:
                     fewer = [kept for kept in axes if kept != axis]
                     axes = fewer if grown.resized(dict.fromkeys(fewer, other_size)).runs() else axes
-                return Group(label or f"{first[0]}_{first[1]}".replace(".", "_"), tuple(axes), other_size)
+                return Group(label or f"{first[0]}_{first[1]}".replace(".", "_"), tuple(axes), other_size, bool(label))
     return None
 
 
