@@ -69,32 +69,33 @@ bool reads_as_formula(const Atom& atom, const Namer& name_of) {
 
 std::string atom_text(const Atom& atom, const Namer& name_of) {
   if (atom.weight > kLongestText) return "...";
+  if (atom.kind == AtomKind::index) return fmt::format("i{}", atom.number);
+  if (atom.kind == AtomKind::symbol && name_of) return name_of(atom);
+  if (atom.kind == AtomKind::symbol) return atom.name.empty() ? "?" : atom.name;
   std::vector<std::string> operands;
-  if (atom.kind != AtomKind::symbol && atom.kind != AtomKind::index)
-    for (const Dim& operand : atom.operands) operands.push_back(to_string(operand, name_of));
+  for (const Dim& operand : atom.operands) {
+    const Atom* inner = operand.as_atom();
+    const bool is_simple = inner ? !reads_as_formula(*inner, name_of) : operand.is_constant();
+    const std::string text = to_string(operand, name_of);
+    operands.push_back(atom.kind == AtomKind::floor_div && !is_simple ? "(" + text + ")" : text);
+  }
+  return operation_text(atom.kind, operands);
+}
+
+}  // namespace
+
+std::string operation_text(AtomKind kind, std::span<const std::string> operands) {
   const auto call = [&](std::string_view name) { return fmt::format("{}({})", name, fmt::join(operands, ", ")); };
-  const auto grouped = [&](size_t i) {
-    const Atom* inner = atom.operands[i].as_atom();
-    const bool is_simple = inner ? !reads_as_formula(*inner, name_of) : atom.operands[i].is_constant();
-    return is_simple ? operands[i] : "(" + operands[i] + ")";
-  };
-  switch (atom.kind) {
-    case AtomKind::symbol:
-      if (name_of) return name_of(atom);
-      return atom.name.empty() ? "?" : atom.name;
-    case AtomKind::index: return fmt::format("i{}", atom.number);
-    case AtomKind::floor_div: return grouped(0) + " // " + grouped(1);
+  switch (kind) {
     case AtomKind::min: return call("min");
     case AtomKind::max: return call("max");
     case AtomKind::less_equal: return call("le");
     case AtomKind::equal: return call("eq");
     case AtomKind::select: return call("pick");
     case AtomKind::broadcast: return call("broadcast");
+    default: return operands[0] + " // " + operands[1];
   }
-  return {};
 }
-
-}  // namespace
 
 std::span<const Term> Dim::terms() const { return polynomial_ ? polynomial_->terms : std::span<const Term>(); }
 DimTable* Dim::table() const { return polynomial_ ? polynomial_->table : nullptr; }

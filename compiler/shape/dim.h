@@ -136,6 +136,8 @@ Dim without_indices(const Dim& dim);
 // As in "(height + 1) // 2". An index is "i" and its number; a symbol without a name is "?" unless `name_of` is given.
 std::string to_string(const Dim& dim, const std::function<std::string(const Atom& symbol)>& name_of = nullptr);
 inline std::string format_as(const Dim& dim) { return to_string(dim); }
+// As in "min(a, b)" and "a // b". The operands of a division must have their brackets.
+std::string operation_text(AtomKind kind, std::span<const std::string> operands);
 
 inline size_t hash_combine(size_t seed, size_t value) { return (seed ^ value) * 0x9E3779B97F4A7C15ULL + (seed >> 29U); }
 

@@ -100,18 +100,7 @@ std::string Names::spell(const Atom& atom, Speller speller) {
     const std::string text = spell(operand, speller);
     operands.push_back(atom.kind == AtomKind::floor_div && !is_simple ? "(" + text + ")" : text);
   }
-  const auto call = [&](std::string_view function) {
-    return fmt::format("{}({})", function, fmt::join(operands, ", "));
-  };
-  switch (atom.kind) {
-    case AtomKind::min: return call("min");
-    case AtomKind::max: return call("max");
-    case AtomKind::less_equal: return call("le");
-    case AtomKind::equal: return call("eq");
-    case AtomKind::select: return call("pick");
-    case AtomKind::broadcast: return call("broadcast");
-    default: return operands[0] + " // " + operands[1];
-  }
+  return operation_text(atom.kind, operands);
 }
 
 std::string Names::spell(const Dim& dim, Speller speller) {
