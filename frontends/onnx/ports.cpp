@@ -14,7 +14,8 @@ constexpr int64_t kFirstVersionWithDefaults = 4;
 Extent extent_of(const onnx::TensorShapeProto::Dimension& size) {
   if (size.has_dim_value()) return {.size = std::max<int64_t>(size.dim_value(), -1)};
   const std::string& name = size.dim_param();
-  return {.name = name == "?" || name == "-1" ? "" : name};
+  // Exporters write these for any unknown size, so they do not say that two sizes are the same.
+  return {.name = name == "?" || name == "-1" || name == "None" ? "" : name};
 }
 
 }  // namespace

@@ -45,6 +45,14 @@ def test_declared_shapes_of_results_are_not_trusted():
     assert_same(compiled.run([normal(2, 3)]), [-normal(2, 3).T])
 
 
+@pytest.mark.parametrize("name", ["?", "-1", "None"])
+def test_a_name_for_any_unknown_size_ties_no_axes(name):
+    model = parse("(float[n, n] x) => (y) { y = Neg(x) }")
+    for size in model.graph.input[0].type.tensor_type.shape.dim:
+        size.dim_param = name
+    check(model, {"x": normal(2, 3)})
+
+
 def test_a_default_is_no_constant():
     model = parse("(float[n, m] x, int64[k] shape) => (y) { y = Reshape(x, shape) }", shape=ints(-1))
     check(model, {"x": normal(2, 3)}, {"x": normal(2, 3), "shape": ints(3, 1, 2)})
