@@ -46,6 +46,17 @@ Dims with_zeros_copied(Builder& b, Value x, Dims sizes) {
   return sizes;
 }
 
+// What a size of -1 stands for. An axis that a 0 copies is left out, since it may be empty.
+Dim inferred_size(Dims shape, Dims sizes, const Dims& requested, ZeroSize zero) {
+  for (size_t axis = 0; zero == ZeroSize::copies_input && axis < std::min(shape.size(), sizes.size()); ++axis) {
+    if (sizes[axis] == requested[axis]) continue;
+    const Dim is_copied = equal(requested[axis], 0);
+    shape[axis] = select(is_copied, 1, shape[axis]);
+    sizes[axis] = select(is_copied, 1, sizes[axis]);
+  }
+  return floor_div(product(shape), product(sizes));
+}
+
 // `x` without the `count` axes for which `dropped` holds.
 Value without_axes(Builder& b, Value x, const Dims& dropped, int64_t count) {
   Dims places;
@@ -86,7 +97,7 @@ Value reshape(Builder& b, Value x, const Dims& requested, ZeroSize zero) {
   b.require(less_equal(inferred_count, 1), "expected at most one size of -1, found {}", {inferred_count});
   if (zero == ZeroSize::is_zero && inferred_count == 1 && product(sizes) == 0)
     throw Error(ErrorCode::model, "a size of -1 cannot be inferred beside a size of 0");
-  const Dim rest = floor_div(product(x.shape()), product(sizes));
+  const Dim rest = inferred_size(x.shape(), sizes, requested, zero);
   for (size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] = select(inferred[axis], rest, sizes[axis]);
   return b.reshape(x, sizes);
 }

@@ -55,6 +55,14 @@ def test_reshape_may_take_zero_as_a_size():
     check_cases("Reshape", [[normal(2, 0), ints(0, 7)], [normal(2, 3), ints(-1, 2)]], allowzero=1)
 
 
+@pytest.mark.parametrize("constant", [(), (1,)])
+def test_reshape_infers_the_same_size_for_an_empty_batch(constant):
+    """ONNX Runtime refuses this. The sizes are those that it gives for any other batch."""
+    check_cases("Reshape", [[normal(2, 3, 4), ints(0, -1, 2)], [normal(4, 3, 4), ints(-1, 0, 2)]])
+    assert run_node("Reshape", normal(0, 3, 4), ints(0, -1, 2), constant=constant)[0].shape == (0, 6, 2)
+    assert run_node("Reshape", normal(4, 0, 4), ints(-1, 0, 2), constant=constant)[0].shape == (8, 0, 2)
+
+
 def test_constant_of_shape():
     check_cases("ConstantOfShape", [[ints(2, 3)], [ints()], [ints(4, 0, 1)]], vary_lengths=True)
 
