@@ -66,7 +66,7 @@ def generate(model: pliant.Model, prompt: list[int], temperature: float, seed: i
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("model", help="a name on huggingface.co, or a folder, with model.onnx and its JSON files")
+    parser.add_argument("model", help="a Hugging Face model, or a folder, with model.onnx and its JSON files")
     parser.add_argument("prompt")
     parser.add_argument("--tokens", type=int, default=60, help="the most to generate (default: %(default)s)")
     parser.add_argument("--temperature", type=float, default=0.8, help="0 takes the likeliest (default: %(default)s)")

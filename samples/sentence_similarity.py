@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument(
         "--model",
         default="Xenova/all-MiniLM-L6-v2",
-        help="a name on huggingface.co, or a folder, with tokenizer.json and model.onnx (default: %(default)s)",
+        help="a Hugging Face model, or a folder, with tokenizer.json and model.onnx (default: %(default)s)",
     )
     arguments = parser.parse_args()
     try:
