@@ -116,6 +116,7 @@ Object call_operator_at(Context& context, const std::string& name, const Argumen
 void MissingOperators::refuse_if_any(Context& context) const {
   if (lines_.empty()) return;
   std::vector<std::string> places;
+  places.reserve(lines_.size());
   for (const auto& [name, line] : lines_) places.push_back(describe_place(name, line));
   context.move_to(SourceId{0});
   throw Error(ErrorCode::unsupported, "these operators are not supported: {}", fmt::join(places, ", "));

@@ -114,7 +114,7 @@ void name_leaves(const Json& tree, const std::string& name, std::vector<std::str
     const bool has_key = keys.is_array() && keys.size() == children.size() && keys[i].is_primitive();
     const std::string key =
         has_key ? (keys[i].is_string() ? keys[i].get<std::string>() : keys[i].dump()) : std::to_string(i);
-    name_leaves(children.at(i), name + "." + key, names, depth + 1);
+    name_leaves(children.at(i), fmt::format("{}.{}", name, key), names, depth + 1);
   }
 }
 

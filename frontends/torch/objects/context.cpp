@@ -55,7 +55,7 @@ bool Context::decide(const Dim& condition) const {
 const Object& Context::resolved(const Object& object) const {
   static const Object kNone;
   const Maybe* maybe = object.get_if<Maybe>();
-  if (!maybe) return object;
+  if (!maybe) return object;  // NOLINT(bugprone-return-const-ref-from-parameter): callers point into their argument.
   return decide(maybe->present) ? *maybe->value : kNone;
 }
 

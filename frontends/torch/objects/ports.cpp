@@ -81,7 +81,7 @@ void add_under(Context& context, IrFunction& function, const std::string& name, 
 }  // namespace
 
 Object input_tensor(Context& context, const std::string& name, Value parameter) {
-  const TensorRef tensor = context.tensor(parameter);
+  TensorRef tensor = context.tensor(parameter);
   context.note(name, tensor, {}, context.note_count());
   return tensor;
 }

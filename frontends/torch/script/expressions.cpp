@@ -12,7 +12,7 @@ namespace {
 using Kind = Expression::Kind;
 
 // TorchScript has checked that it is not None where this is used.
-const Object& content_of(const Object& object) { return object.is<Maybe>() ? *object.get_if<Maybe>()->value : object; }
+Object content_of(const Object& object) { return object.is<Maybe>() ? *object.get_if<Maybe>()->value : object; }
 
 // "List" for List[int].
 std::string head_of(const Expression& type) {

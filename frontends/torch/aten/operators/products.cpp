@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "compiler/operators/einsum.h"
 #include "compiler/operators/matmul.h"
 #include "compiler/operators/operands.h"

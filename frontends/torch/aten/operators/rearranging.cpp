@@ -1,4 +1,6 @@
 // Copies whose elements are those of the input, in other places.
+#include <algorithm>
+
 #include "compiler/operators/cumulative.h"
 #include "compiler/operators/gather.h"
 #include "compiler/operators/operands.h"
@@ -130,7 +132,7 @@ Result keep_triangle(Call& c) {
 
 // A copy of `base` with `source` in the view that the operator `view` takes of it.
 Object with_part_replaced(Call& c, Value base, std::string_view view, Objects arguments, const Object& source) {
-  const TensorRef result = c.result(base);
+  TensorRef result = c.result(base);
   arguments.insert(arguments.begin(), result);
   call_operator(c.context, "copy_", {{call_operator(c.context, view, {arguments}), source}});
   return result;

@@ -1,6 +1,8 @@
 // Recurrent layers and cells, and packed sequences.
 #include "compiler/operators/recurrent.h"
 
+#include <utility>
+
 #include "compiler/operators/activations.h"
 #include "compiler/operators/cumulative.h"
 #include "compiler/operators/gather.h"

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "compiler/operators/operands.h"
 #include "compiler/operators/resize.h"
 #include "compiler/operators/sampling.h"
