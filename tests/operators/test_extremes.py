@@ -126,6 +126,7 @@ def nested(kind, depth):
     return f'y{depth} = Loop(n, "", x{depth}) <body = g {signature} {body}>'
 
 
+@pytest.mark.unsanitized  # A sanitizer's stack frames are several times as large.
 @pytest.mark.parametrize(("kind", "n"), [("If", 26), ("Loop", 1)])
 def test_subgraphs_25_deep_on_a_small_stack(kind, n, tmp_path, cli):
     graph = f"(float[k] x, int64 n) => (y25) {{ x25 = Identity(x)  {nested(kind, 25)} }}"
