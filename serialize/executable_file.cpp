@@ -142,7 +142,7 @@ bool is_executable_file(const std::filesystem::path& path) {
   } catch (const Error& error) {
     throw error.within(path.string());
   }
-  return has_magic(file.view) || path.extension() == ".pliant";
+  return has_magic(file.view) || has_extension(path, ".pliant");
 }
 
 void save_program(const Program& program, const std::filesystem::path& path) {

@@ -52,6 +52,11 @@ SharedBytes map_file(const std::filesystem::path& path) {
           std::shared_ptr<void>(address, [size](void* mapping) { munmap(mapping, size); })};
 }
 
+bool has_extension(const std::filesystem::path& path, std::string_view extension) {
+  const std::string found = path.extension().string();
+  return found.size() == extension.size() && starts_in_any_case(found, extension);
+}
+
 void refuse_placeholder(std::string_view bytes) {
   if (bytes.empty()) throw Error(ErrorCode::file, "the file is empty");
   if (bytes.starts_with("version https://git-lfs"))

@@ -15,6 +15,9 @@ struct SharedBytes {
 // Maps a regular file for reading. Errors name the file.
 SharedBytes map_file(const std::filesystem::path& path);
 
+// `extension` includes its dot, and matches in capitals too.
+bool has_extension(const std::filesystem::path& path, std::string_view extension);
+
 // Throws a file error that names the cause if `bytes` are what a failed download leaves: nothing, a Git LFS pointer
 // or a web page.
 void refuse_placeholder(std::string_view bytes);

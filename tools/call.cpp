@@ -1,6 +1,7 @@
 #include "tools/call.h"
 
 #include "frontends/onnx/tensor_file.h"
+#include "serialize/files.h"
 #include "serialize/npy.h"
 #include "serialize/npz.h"
 #include "tools/convert.h"
@@ -22,8 +23,8 @@ std::optional<size_t> end_of_input_name(std::string_view argument, std::span<con
 }
 
 Datum read_input(const std::filesystem::path& path, const Port& port) {
-  if (path.extension() == ".pb") return read_onnx_datum(path, port).datum;
-  if (path.extension() != ".npz") return read_npy(path, port.dtype);
+  if (has_extension(path, ".pb")) return read_onnx_datum(path, port).datum;
+  if (!has_extension(path, ".npz")) return read_npy(path, port.dtype);
   const auto [name, tensor] = read_npz_array(path, port);
   if (name != port.name) fmt::print("input {} is {:?}, the only array in {}\n", port.name, name, path.string());
   return tensor;
@@ -32,7 +33,7 @@ Datum read_input(const std::filesystem::path& path, const Port& port) {
 // Whether the argument is FILE.npz, rather than NAME=FILE.npz with a name that the model lacks.
 bool is_whole_archive(const std::string& argument) {
   std::error_code absent;
-  return argument.ends_with(".npz") &&
+  return has_extension(argument, ".npz") &&
          (argument.find('=') == std::string::npos || std::filesystem::exists(argument, absent));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "serialize/files.h"
 #include "serialize/npz.h"
 #include "tools/call.h"
 #include "tools/elements.h"
@@ -49,7 +50,7 @@ void print_summary(const std::string& name, const Datum& datum) {
 }  // namespace
 
 void run_command(const CallArguments& arguments, const std::optional<std::string>& output) {
-  if (output && !output->ends_with(".npz"))
+  if (output && !has_extension(*output, ".npz"))
     throw Error(ErrorCode::usage, "-o {}: the outputs are written as an archive, so expected FILE.npz", *output);
   const Call call = prepare_call(arguments);
   const std::vector<Datum> results = Context(call.executable, call.options).run(call.inputs, call.limits);

@@ -19,7 +19,7 @@ namespace {
 
 constexpr int64_t kPrintedElements = 16;
 
-bool is_text_ir(const std::filesystem::path& path) { return path.extension() == ".pir"; }
+bool is_text_ir(const std::filesystem::path& path) { return has_extension(path, ".pir"); }
 
 void read_model(const std::filesystem::path& path, const ImportOptions& options, Module& module) {
   if (!options.exports.empty() && (is_text_ir(path) || is_torch_file(path)))

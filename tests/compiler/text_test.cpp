@@ -40,6 +40,7 @@ TEST_P(PrintedText, ParsesBack) { EXPECT_EQ(reprinted(GetParam().text), GetParam
 TEST_P(PrintedText, MayHaveAByteOrderMarkCarriageReturnsTabsAndComments) {
   const std::string& text = GetParam().text;
   EXPECT_EQ(reprinted("\xEF\xBB\xBF" + replaced(text, '\n', "\r\n\t")), text);
+  EXPECT_EQ(reprinted(replaced(text, '\n', " # a comment\r")), text);
   EXPECT_EQ(reprinted(replaced(text, '\n', "\t# \"{ é\n\n") + "# no line end"), text);
 }
 

@@ -132,6 +132,17 @@ def test_names_in_options_may_hold_any_character(write_model, cli, tmp_path):
     assert "already compiled" in cli("run", "out.pliant", "--shape", "a=1", status=2)
 
 
+def test_extensions_may_be_in_capitals(cli, tmp_path):
+    (tmp_path / "ADD.PIR").write_text(
+        'func @main(%a: f32[n], %b: f32[n]) -> ("y") {\n %y: f32[n] = map %a[i0] + %b[i0]\n return %y\n}'
+    )
+    with open(tmp_path / "A.NPZ", "wb") as archive:
+        np.savez(archive, a=ramp(3))
+    onnx.save_tensor(onnx.numpy_helper.from_array(ramp(3)), tmp_path / "B.PB")
+    cli("run", "ADD.PIR", "-i", "A.NPZ", "-i", "b=B.PB", "-o", "Y.NPZ")
+    assert_array_equal(np.load(tmp_path / "Y.NPZ")["y"], 2 * ramp(3))
+
+
 def test_run_reads_each_kind_of_file(dense, cli, tmp_path):
     x = ramp(3, 8) / 50
     np.save(tmp_path / "x.npy", x)

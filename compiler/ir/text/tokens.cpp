@@ -35,10 +35,10 @@ void Tokens::read(std::string_view text) {
   for (std::string_view rest = text_; !rest.empty();) {
     size_t length = 1;
     if (rest[0] == '#') {
-      length = std::min(rest.find('\n'), rest.size());
-    } else if (rest[0] == '\n') {
+      length = std::min(rest.find_first_of("\r\n"), rest.size());
+    } else if (rest[0] == '\n' || rest[0] == '\r') {
       starts_line = true;
-    } else if (rest[0] != ' ' && rest[0] != '\t' && rest[0] != '\r') {
+    } else if (rest[0] != ' ' && rest[0] != '\t') {
       Token& token = tokens_.emplace_back(scan(rest));
       token.starts_line = std::exchange(starts_line, false);
       length = token.text.size();
