@@ -48,7 +48,8 @@ int64_t* integers(const Value& value) { return reinterpret_cast<int64_t*>(value.
 // One for each thread, so that warm calls allocate nothing.
 class Evaluator {
  public:
-  void run(const KernelDescription& description, const Slot* arguments, int64_t begin, int64_t end) {
+  void run(const KernelDescription& description, const Slot* arguments, int64_t begin, int64_t end, const Stop& stop) {
+    stop_ = &stop;
     steps_ = description.steps;
     arguments_ = arguments;
     begin_ = begin;
@@ -163,6 +164,7 @@ class Evaluator {
       if (reduction.differs_by_lane || reduction.across_lanes) fill(reduction, active);
     }
     for (int64_t index = begin; index < end;) {
+      stop_->check();
       const int64_t count = lanes_from(index);
       for (int64_t i = 0; i < count; ++i) integers(loop)[i] = index + i;
       loop.filled = count;
@@ -198,6 +200,7 @@ class Evaluator {
 
   std::span<const Step> steps_;
   const Slot* arguments_ = nullptr;
+  const Stop* stop_ = nullptr;
   int64_t begin_ = 0;
   int64_t end_ = 0;
   int64_t block_ = 0;
@@ -207,9 +210,9 @@ class Evaluator {
 
 }  // namespace
 
-int32_t evaluate(const Slot* arguments, int64_t begin, int64_t end, const void* description) {
+int32_t evaluate(const Slot* arguments, int64_t begin, int64_t end, const void* description, const Stop& stop) {
   thread_local Evaluator evaluator;
-  evaluator.run(*static_cast<const KernelDescription*>(description), arguments, begin, end);
+  evaluator.run(*static_cast<const KernelDescription*>(description), arguments, begin, end, stop);
   return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "vm/arithmetic.h"
@@ -25,8 +26,8 @@ constexpr int64_t kSpreadCalls = 4, kCostPerSpreadPart = 10'000;
 // steps are also trusted to be short only while the last ones were.
 constexpr int64_t kMaxStepsPerPoll = 64, kCostWorthAPoll = 500'000;
 constexpr std::chrono::milliseconds kLongPollPeriod{1};
-// About a quarter of a second. A call that takes several is made in slices, each still long enough to split.
-constexpr int64_t kCostPerSlice = 20'000'000'000, kSliceAlignment = 64;
+constexpr int64_t kCostWorthAThread = 20'000'000'000;  // About a quarter of a second.
+constexpr std::chrono::milliseconds kWaitingPollPeriod{10};
 constexpr std::chrono::milliseconds kHeartbeatPeriod{100};
 
 // A list holds its entries twice while it moves to more room.
@@ -144,7 +145,7 @@ std::vector<Datum> Interpreter::run(const RunOptions& options) {
 
 void Interpreter::poll() {
   steps_to_poll_ = options_.profile ? 0 : kMaxStepsPerPoll;
-  if (!options_.timeout && !options_.cancel && !options_.heartbeat) return;
+  if (!can_be_stopped()) return;
   if (options_.cancel && options_.cancel->load(std::memory_order_relaxed))
     throw Error(ErrorCode::cancelled, "the run was cancelled");
 
@@ -217,16 +218,16 @@ int32_t Interpreter::launch_on_pool(const BoundKernel& kernel, const KernelCall&
   } else if (is_fused && call.range == last_split_.range && last_split_.calls_left-- > 0) {
     parts = std::min(last_split_.parts, call.cost / kCostPerSpreadPart);
   }
-  return pool_->run(kernel, call.arguments, call.range, parts, call.begin);
+  return pool_->run(kernel, call.arguments, call.range, parts, *call.stop);
 }
 
 inline void Interpreter::launch(const KernelCall& call) {
   const BoundKernel& kernel = kernels_[call.kernel];
   int32_t status = 0;
   try {
-    status = call.cost >= 2 * kCostPerSpreadPart && pool_
+    status = call.cost >= 2 * kCostPerSpreadPart && pool_ && call.range > 1
                  ? launch_on_pool(kernel, call)
-                 : kernel.function(call.arguments, call.begin, call.begin + call.range, kernel.state);
+                 : kernel.function(call.arguments, 0, call.range, kernel.state, *call.stop);
   } catch (const IndexFailure&) {
     status = 1;
   } catch (const Error& error) {
@@ -236,24 +237,30 @@ inline void Interpreter::launch(const KernelCall& call) {
     report_kernel_failure(call);
 }
 
-void Interpreter::launch_in_slices(const KernelCall& call) {
-  const int64_t slices = std::min(call.cost / kCostPerSlice, call.range / kSliceAlignment);
-  if (slices < 2) return launch(call);
-  KernelCall slice = call;
-  slice.cost = call.cost / slices;
-  for (int64_t left = slices; left > 0; --left, slice.begin += slice.range) {
-    const int64_t rest = call.range - slice.begin;
-    slice.range = left == 1 ? rest : rest / left / kSliceAlignment * kSliceAlignment;
-    launch(slice);
-    poll();
+// Another thread makes the call, so that this one can go on polling.
+void Interpreter::launch_stoppably(KernelCall call) {
+  Stop stop;
+  call.stop = &stop;
+  std::future<void> done = std::async([&] { launch(call); });
+  try {
+    while (done.wait_for(kWaitingPollPeriod) == std::future_status::timeout) poll();
+  } catch (...) {
+    stop.is_set = true;
+    done.wait();
+    throw;
   }
+  done.get();
 }
 
 void Interpreter::launch_watched(const KernelCall& call) {
   poll();
-  if (!options_.profile) return call.cost < 2 * kCostPerSlice ? launch(call) : launch_in_slices(call);
-  const Clock::time_point start = Clock::now();
-  launch(call);
+  const Clock::time_point start = options_.profile ? Clock::now() : Clock::time_point();
+  if (call.cost >= kCostWorthAThread && can_be_stopped()) {
+    launch_stoppably(call);
+  } else {
+    launch(call);
+  }
+  if (!options_.profile) return;
   Profile& profile = *options_.profile;
   if (profile.calls.size() < Profile::kMaxCalls) {
     profile.calls.push_back({call.kernel, call.site, call.cost, start, Clock::now() - start});
@@ -271,8 +278,7 @@ std::string Interpreter::source_of(uint32_t site, size_t position) const {
 void Interpreter::report_kernel_failure(const KernelCall& call) const {
   const BoundKernel& kernel = kernels_[call.kernel];
   try {
-    (kernel.reference ? kernel.reference : kernel.function)(call.arguments, call.begin, call.begin + call.range,
-                                                            kernel.state);
+    (kernel.reference ? kernel.reference : kernel.function)(call.arguments, 0, call.range, kernel.state, *call.stop);
   } catch (const IndexFailure& failure) {
     throw Error(ErrorCode::run, "{}: index {} is out of range for an axis of size {}",
                 source_of(call.site, failure.check), failure.index, failure.size);

@@ -42,7 +42,7 @@ class Interpreter {
     uint32_t kernel, site;
     int64_t range, cost;
     const Slot* arguments;
-    int64_t begin = 0;
+    const Stop* stop = &kNeverStop;
   };
 
   std::vector<Datum> execute();
@@ -55,7 +55,8 @@ class Interpreter {
   void launch(const KernelCall& call);
   int32_t launch_on_pool(const BoundKernel& kernel, const KernelCall& call);
   void launch_watched(const KernelCall& call);
-  void launch_in_slices(const KernelCall& call);
+  void launch_stoppably(KernelCall call);
+  bool can_be_stopped() const { return options_.timeout || options_.cancel || options_.heartbeat; }
   void poll();
   std::string source_of(uint32_t site, size_t position) const;
   [[noreturn]] void report_kernel_failure(const KernelCall& call) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -18,10 +19,23 @@ union Slot {
 
 inline constexpr uint32_t kMaxKernelArguments = 128;
 
+// Set by another thread when a call's result is no longer wanted. A kernel whose work can outgrow its operands looks
+// at it now and then. Generated code reads the one byte, and returns.
+struct Stop {
+  struct Obeyed {};
+
+  void check() const {
+    if (is_set.load(std::memory_order_relaxed)) throw Obeyed{};
+  }
+
+  std::atomic<bool> is_set = false;
+};
+inline constexpr Stop kNeverStop;
+
 // Does the part [begin, end) of a call's range, and returns 0, or 1 + the number of the check that failed.
-// `state` is BoundKernel::state; generated code takes only the first three parameters. Kernels written in C++
-// may throw Error instead.
-using KernelFunction = int32_t (*)(const Slot* arguments, int64_t begin, int64_t end, const void* state);
+// `state` is BoundKernel::state, which generated code ignores. Kernels written in C++ may throw Error instead.
+using KernelFunction = int32_t (*)(const Slot* arguments, int64_t begin, int64_t end, const void* state,
+                                   const Stop& stop);
 
 // What the evaluator throws for a failed `check_index`.
 struct IndexFailure {

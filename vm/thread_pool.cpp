@@ -37,6 +37,7 @@ struct Work {
   KernelFunction function = nullptr;
   const void* state = nullptr;
   const Slot* arguments = nullptr;
+  const Stop* stop = nullptr;
   int64_t begin = 0;
   int64_t end = 0;
   uint16_t pieces = 1;
@@ -52,7 +53,7 @@ struct Outcome {
 
 Outcome attempt(const Work& work, int64_t begin, int64_t end) noexcept {
   try {
-    return {.status = work.function(work.arguments, begin, end, work.state)};
+    return {.status = work.function(work.arguments, begin, end, work.state, *work.stop)};
   } catch (...) {
     return {.exception = std::current_exception()};
   }
@@ -188,19 +189,19 @@ ThreadPool::State& ThreadPool::state_of_this_process() {
 }
 
 int32_t ThreadPool::run(const BoundKernel& kernel, const Slot* arguments, int64_t range, int64_t max_parts,
-                        int64_t begin) {
+                        const Stop& stop) {
   State& state = state_of_this_process();
   int64_t count = std::min({std::ssize(state.parts), max_parts, range});
   if (count <= 1 || state.busy.exchange(true, std::memory_order_acquire)) {
-    return kernel.function(arguments, begin, begin + range, kernel.state);
+    return kernel.function(arguments, 0, range, kernel.state, stop);
   }
 
   count = state.start_workers(count);
   const std::span parts = std::span(state.parts).first(count);
   const uint16_t pieces = piece_count(max_parts / count, range / count);
   for (int64_t n = count; n-- > 0;) {
-    parts[n].offer({kernel.function, kernel.state, arguments, begin + part_begin(n, count, range),
-                    begin + part_begin(n + 1, count, range), pieces, static_cast<uint16_t>(count)});
+    parts[n].offer({kernel.function, kernel.state, arguments, &stop, part_begin(n, count, range),
+                    part_begin(n + 1, count, range), pieces, static_cast<uint16_t>(count)});
   }
   // The caller also takes the part of a worker that has not begun, so it never waits for one to wake.
   parts[0].run_all(Part::From::front);

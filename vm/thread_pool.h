@@ -17,10 +17,11 @@ class ThreadPool {
   explicit ThreadPool(int threads);
   ~ThreadPool();
 
-  // Runs `kernel` over [begin, begin + range), which is worth cutting into `max_parts` parts. Each thread is offered
+  // Runs `kernel` over [0, range), which is worth cutting into `max_parts` parts. Each thread is offered
   // the same even part every time, and those that finish early take over what others have not begun. If the pool is
   // busy, the caller does it all. Gives the status, or throws the exception, of the first part that failed.
-  int32_t run(const BoundKernel& kernel, const Slot* arguments, int64_t range, int64_t max_parts, int64_t begin = 0);
+  int32_t run(const BoundKernel& kernel, const Slot* arguments, int64_t range, int64_t max_parts,
+              const Stop& stop = kNeverStop);
 
  private:
   struct State;

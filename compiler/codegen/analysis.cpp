@@ -29,6 +29,7 @@ std::vector<uint32_t> trace_loops(std::span<const Step> steps, std::vector<StepF
     }
     if (step.operation == Operation::loop || step.operation == Operation::range_loop) {
       facts[at].differs_by_lane = step.immediate == kVectorLoop;
+      if (open != kTopLevel) facts[open].has_inner_loop = true;
       open = at;
     } else if (step.operation == Operation::end_loop) {
       facts[open].end = at;

@@ -20,7 +20,8 @@ struct StepFacts {
   } neighbours;
 
   // For a step that opens a loop.
-  uint32_t end = 0;                  // Its end_loop.
+  uint32_t end = 0;  // Its end_loop.
+  bool has_inner_loop = false;
   std::vector<uint32_t> reductions;  // Its own, without those of inner loops.
 };
 

@@ -53,11 +53,12 @@ llvm::Value* pointer_to(const Place& place) {
 void define_kernel(llvm::Module& module, const std::function<void(const Parameters&)>& body) {
   llvm::IRBuilder<> builder(module.getContext());
   llvm::Type* i64 = builder.getInt64Ty();
-  auto* function = llvm::Function::Create(llvm::FunctionType::get(builder.getInt32Ty(), {i64, i64, i64}, false),
-                                          llvm::Function::ExternalLinkage, "kernel", module);
+  auto* function =
+      llvm::Function::Create(llvm::FunctionType::get(builder.getInt32Ty(), {i64, i64, i64, i64, i64}, false),
+                             llvm::Function::ExternalLinkage, "kernel", module);
   builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function));
   auto parameter = [&](unsigned n) { return Value(builder, function->getArg(n), DType::i64); };
-  body({parameter(0), parameter(1), parameter(2)});
+  body({parameter(0), parameter(1), parameter(2), parameter(4)});
   builder.CreateRet(builder.getInt32(0));
 }
 
@@ -106,6 +107,12 @@ void return_if(Value condition, int32_t status) {
   builder.SetInsertPoint(leave);
   builder.CreateRet(builder.getInt32(status));
   builder.SetInsertPoint(stay);
+}
+
+void return_if_stopped(const Parameters& parameters) {
+  const Value is_set = read({parameters.stop, like(parameters.stop, 0), DType::u8});
+  llvm::cast<llvm::LoadInst>(is_set.get())->setAtomic(llvm::AtomicOrdering::Monotonic);
+  return_if(is_set != 0, 0);
 }
 
 Values loop(Value begin, Value end, int64_t step, Values carried,

@@ -16,6 +16,7 @@ struct Parameters {
   Value arguments;  // An address: like every other, an i64.
   Value begin;
   Value end;
+  Value stop;  // An address.
 };
 
 // Adds a KernelFunction to `module`, which runs what `body` emits and then returns 0.
@@ -32,6 +33,7 @@ Value branch(Value condition, const std::function<Value()>& if_true, const std::
              Expect expect = Expect::either);
 void when(Value condition, const std::function<void()>& if_true, const std::function<void()>& if_false = [] {});
 void return_if(Value condition, int32_t status);
+void return_if_stopped(const Parameters& parameters);
 
 // for (index = begin; index < end; index += step) carried = body(index, carried), where `step` divides end - begin.
 Values loop(Value begin, Value end, int64_t step, Values carried,

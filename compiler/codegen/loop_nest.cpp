@@ -11,7 +11,7 @@
 namespace pliant::codegen {
 namespace {
 
-// A total that has grown large loses the low bits of each new term, so a longer sum is taken in parts.
+// A total that has grown large loses the low bits of each new term, so a longer reduction is taken in parts.
 constexpr int64_t kMaxTermsInTurn = 1024;
 
 class NestEmitter {
@@ -116,15 +116,12 @@ class NestEmitter {
   Values in_parts(uint32_t at, Value begin, Value end, int step, int width,
                   const std::function<Values(Value begin, Value end)>& emit_part) {
     const std::vector<uint32_t>& reductions = facts_[at].reductions;
-    const auto rounds = [&](uint32_t id) {
-      return steps_[id].operation == Operation::reduce_sum && is_float(steps_[id].type);
-    };
     const int64_t span = kMaxTermsInTurn * step;
     const std::optional<int64_t> first = begin.known_integer(), last = end.known_integer();
-    if (std::ranges::none_of(reductions, rounds) || (first && last && *last - *first <= span))
-      return emit_part(begin, end);
+    if (reductions.empty() || (first && last && *last - *first <= span)) return emit_part(begin, end);
     const Value rounded_end = begin + ((end - begin + (span - 1)) & -span);
     return loop(begin, rounded_end, span, identities(at, width), [&](Value from, Values totals) {
+      return_if_stopped(parameters_);
       const Values part = emit_part(from, at_most(from + span, end));
       for (size_t i = 0; i < totals.size(); ++i)
         totals[i] = reduction_combine(steps_[reductions[i]], part[i], totals[i]);
@@ -172,6 +169,8 @@ class NestEmitter {
 
   // One pass through the loop at `at`. Gives its reductions' new totals.
   Values emit_body(uint32_t at, const LaneValue& index, Values totals) {
+    // An innermost loop is spared if it looks between its parts, or if its lanes each store to a place of their own.
+    if (facts_[at].has_inner_loop || (totals.empty() && !facts_[at].differs_by_lane)) return_if_stopped(parameters_);
     values_[at] = index;
     emit_steps(at + 1, facts_[at].end);
     for (size_t i = 0; i < totals.size(); ++i) {

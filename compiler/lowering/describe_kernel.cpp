@@ -21,8 +21,15 @@ Dim element_cost(const Expr& expr, std::unordered_set<const ExprNode*>& seen) {
 
 Dim cost_of(const Node& node) {
   std::unordered_set<const ExprNode*> seen;
-  return (element_cost(node.body[0], seen) + 8) * product(node.result().shape());
+  return (element_cost(node.body[0], seen) + 8) * product(node.op == Op::update ? node.dims : node.result().shape());
 }
+
+// A long outer loop around one that may be empty gets no more passes than there are elements to write.
+Dim without_idle_passes(const Dim& outer_extent, bool inner_may_be_empty, const Dim& elements) {
+  return inner_may_be_empty && outer_extent.range().high >= kAlwaysInline ? min(outer_extent, elements) : outer_extent;
+}
+
+bool may_be_empty(const Atom* index) { return index->operands[0].range().low < 1; }
 
 Dims indices_of(DimTable& table, const Dims& shape) {
   Dims index;
@@ -57,9 +64,10 @@ class MapNest {
   void build(KernelCall& call) {
     const std::vector<AxisRun> shared = merge_axes(all_, 0, group_.shared);
     for (const AxisRun& run : shared) {
+      const Dim passes = run.first == 0 ? outer_passes(run) : extent(all_[0], run);
       const bool is_range = run.first == 0 && call.cost.range().high >= kAlwaysInline;
-      if (is_range) call.range = extent(all_[0], run);
-      body_.open_loop(extent(all_[0], run), {.is_range = is_range});
+      if (is_range) call.range = passes;
+      body_.open_loop(is_range ? extent(all_[0], run) : passes, {.is_range = is_range});
     }
     body_.mark_shared_loops();
     for (const std::vector<const Node*>& stage : group_.stages) build_stage(stage, shared);
@@ -102,6 +110,18 @@ class MapNest {
     Dim total = 1;
     for (size_t axis = run.first; axis < run.end; ++axis) total = total * members_[map].indices[axis]->operands[0];
     return total;
+  }
+
+  Dim outer_passes(const AxisRun& run) {
+    Dim stored = 0;
+    bool inner_may_be_empty = true;
+    for (const Node* map : all_) {
+      const Member& member = members_[map];
+      if (!member.target) continue;
+      stored = stored + product(map->result().shape());
+      inner_may_be_empty &= std::ranges::any_of(std::span(member.indices).subspan(run.end), may_be_empty);
+    }
+    return without_idle_passes(extent(all_[0], run), inner_may_be_empty, stored);
   }
 
   std::vector<AxisRun> merge_axes(const std::vector<const Node*>& maps, size_t first, size_t end) {
@@ -150,7 +170,12 @@ void build_update(DimTable& table, const Node& update, const LayoutOf& layout_of
   std::vector<BodyLowering::MergedIndices> indices;
   for (const size_t axis : axes) {
     const Atom* atom = indices.emplace_back(1, index[axis].as_atom())[0];
-    body.open_loop(update.dims[axis], {.is_serial = axis != axes.back() || !are_independent(update, atom)});
+    const auto is_inner_and_may_be_empty = [&](size_t other) {
+      return other > axis && may_be_empty(index[other].as_atom());
+    };
+    const bool may_idle = axis == axes.front() && std::ranges::any_of(axes, is_inner_and_may_be_empty);
+    body.open_loop(without_idle_passes(update.dims[axis], may_idle, product(update.dims)),
+                   {.is_serial = axis != axes.back() || !are_independent(update, atom)});
   }
   body.begin(update, indices);
   const Expr target = place_in(update.result(), {update.body.begin() + 1, update.body.end()});
@@ -164,13 +189,13 @@ void build_update(DimTable& table, const Node& update, const LayoutOf& layout_of
 KernelCall describe_kernel(DimTable& table, std::span<Node* const> nodes, const LayoutOf& layout_of,
                            const std::function<bool(Value)>& is_needed) {
   KernelCall call;
+  for (const Node* node : nodes) call.cost = call.cost + cost_of(*node);
   if (nodes[0]->op == Op::update) {
     build_update(table, *nodes[0], layout_of, call);
   } else {
-    for (const Node* map : nodes) call.cost = call.cost + cost_of(*map);
     MapNest(table, nodes, layout_of, is_needed).build(call);
-    if (call.range == 1) call.cost = 0;
   }
+  if (call.cost.range().high < kAlwaysInline) call.cost = 0;
   const size_t checks = call.sources.size();
   for (const Node* node : nodes) {
     call.sources.push_back(node->source);

@@ -35,7 +35,7 @@ void run(KernelCall call) {
   for (const Dim& argument : call.arguments) arguments.push_back({.integer = *argument.constant()});
   call.kernel.argument_count = arguments.size();
   const BoundKernels bound = bind_kernels({&call.kernel, 1}, active_isa());
-  bound.kernels[0].function(arguments.data(), 0, *call.range.constant(), bound.kernels[0].state);
+  bound.kernels[0].function(arguments.data(), 0, *call.range.constant(), bound.kernels[0].state, kNeverStop);
 }
 
 void compute(Module& module, Node node, const Layout& destination) {

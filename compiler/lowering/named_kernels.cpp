@@ -65,8 +65,18 @@ KernelCall call_convolve(const Node& node, const LayoutOf& layout_of) {
   return call;
 }
 
+// Only the kernels whose work can outgrow their operands have an estimate. It is for their worst case.
+Dim library_cost(const Node& node) {
+  constexpr int64_t kCostPerStep = 100;
+  const Dims& sizes = node.dims;
+  if (node.text == "determinant" && sizes.size() == 2) return sizes[0] * sizes[1] * sizes[1] * sizes[1] * kCostPerStep;
+  if (node.text == "non_max_suppression" && sizes.size() == 5)
+    return sizes[0] * sizes[1] * sizes[2] * sizes[3] * kCostPerStep;
+  return 0;
+}
+
 KernelCall call_library(const Node& node, const LayoutOf& layout_of) {
-  KernelCall call{.kernel = {.name = node.text}};
+  KernelCall call{.kernel = {.name = node.text}, .cost = library_cost(node)};
   for (const Values* tensors : {&node.results, &node.operands})
     for (const Value tensor : *tensors) call.arguments.push_back(layout_of(tensor).address);
   call.arguments.insert(call.arguments.end(), node.dims.begin(), node.dims.end());

@@ -5,14 +5,15 @@
 namespace pliant {
 namespace {
 
-// Exact, by repeated squaring. Only 0, 1 and -1 have powers past the 63rd that fit, and for those the parity decides.
+// Exact, by repeated squaring.
 Expr integer_power(const Expr& base, const Expr& exponent) {
-  constexpr int kBits = 6, kLargest = (1 << kBits) - 1;
-  const Expr bounded = select((exponent < 0) | (exponent > kLargest), kLargest - 1 + floor_mod(exponent, 2), exponent);
+  // The result wraps. The powers of an odd base then repeat within these bits, and those of an even one end at 0.
+  const int bits = info(base.type()).bits;
   Expr result = constant(base.type(), 1), square = base;
-  for (int bit = 0; bit < kBits; ++bit, square = square * square)
-    result = select(equal(rem(floor_div(bounded, 1 << bit), 2), 1), result * square, result);
-  return select((exponent < 0) & not_equal(abs(base), 1), 0, result);
+  for (int bit = 0; bit < bits - 2; ++bit, square = square * square)
+    result = select(not_equal(rem(floor_div(exponent, int64_t{1} << bit), 2), 0), result * square, result);
+  const Expr vanishes = (exponent >= bits) & equal(rem(base, 2), 0);
+  return select(vanishes | ((exponent < 0) & not_equal(abs(base), 1)), 0, result);
 }
 
 }  // namespace

@@ -110,10 +110,10 @@ SharedBytes TensorReader::external_bytes(const onnx::TensorProto& proto, int64_t
     }
   }
   const SharedBytes& file = files_[location];
-  if (offset <= file.view.size() && length <= file.view.size() - offset)
-    return {file.view.substr(offset, length), file.owner};
+  const bool is_within = offset <= file.view.size() && length <= file.view.size() - offset;
   try {
-    refuse_placeholder(file.view);
+    if (!is_within || length > 0) refuse_placeholder(file.view);
+    if (is_within) return {file.view.substr(offset, length), file.owner};
     throw Error(ErrorCode::file, "it is cut short: expected {} bytes at offset {}, but it has {} in all", length,
                 offset, file.view.size());
   } catch (const Error& error) {

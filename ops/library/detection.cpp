@@ -31,7 +31,7 @@ struct Candidate {
 // Non-maximum suppression. `chosen` gets (image, class, box) for each of `count` boxes.
 void suppress(int64_t* chosen, int64_t* count, const Box* boxes, const float* scores, const float* overlap_threshold,
               const float* score_threshold, int64_t images, int64_t classes, int64_t box_count, int64_t most,
-              int64_t has_score_threshold) {
+              int64_t has_score_threshold, const Stop& stop) {
   std::vector<Candidate> candidates;
   std::vector<Box> kept;
   *count = 0;
@@ -44,6 +44,7 @@ void suppress(int64_t* chosen, int64_t* count, const Box* boxes, const float* sc
         candidates.push_back({score, box});
     std::make_heap(candidates.begin(), candidates.end());
     for (; !candidates.empty() && std::ssize(kept) < most; candidates.pop_back()) {
+      stop.check();
       std::pop_heap(candidates.begin(), candidates.end());
       const Box& box = boxes[row / classes * box_count + candidates.back().box];
       if (std::ranges::any_of(kept, [&](const Box& better) { return overlaps(box, better, *overlap_threshold); }))

@@ -15,26 +15,34 @@ std::vector<LibraryKernel> string_kernels();
 std::vector<LibraryKernel> unicode_kernels();
 
 template <typename T>
-T from_slot(Slot slot) {
-  if constexpr (std::is_pointer_v<T>)
-    return static_cast<T>(slot.address);
+inline constexpr bool kIsStop = std::is_same_v<T, const Stop&>;
+
+template <typename T>
+T parameter(const Slot* slot, const Stop& stop) {
+  if constexpr (kIsStop<T>)
+    return stop;
+  else if constexpr (std::is_pointer_v<T>)
+    return static_cast<T>(slot->address);
   else
-    return slot.integer;
+    return slot->integer;
 }
 
 template <typename... Parameters>
-void call_with_slots(void (*function)(Parameters...), const Slot* slots) {
+void call_with_slots(void (*function)(Parameters...), const Slot* slots, const Stop& stop) {
   [&]<size_t... I>(std::index_sequence<I...>) {
-    function(from_slot<Parameters>(slots[I])...);
+    function(parameter<Parameters>(slots + I, stop)...);
   }(std::index_sequence_for<Parameters...>());
 }
 
-// A kernel from a function that takes pointers and int64_t, in the order that Builder::library gives them.
+// A kernel from a function that takes pointers and int64_t, in the order that Builder::library gives them, and then
+// the Stop if it heeds one.
 template <auto Function>
 LibraryKernel kernel(std::string_view name) {
-  constexpr auto kCount = []<typename... Parameters>(void (*)(Parameters...)) { return sizeof...(Parameters); };
-  return {name, kCount(Function), [](const Slot* slots, int64_t, int64_t, const void*) {
-            call_with_slots(Function, slots);
+  constexpr auto kCount = []<typename... Parameters>(void (*)(Parameters...)) {
+    return (uint32_t{!kIsStop<Parameters>} + ...);
+  };
+  return {name, kCount(Function), [](const Slot* slots, int64_t, int64_t, const void*, const Stop& stop) {
+            call_with_slots(Function, slots, stop);
             return 0;
           }};
 }

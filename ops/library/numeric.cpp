@@ -12,9 +12,10 @@ namespace {
 using Complex = std::complex<double>;
 using Signal = std::vector<Complex>;
 
-double eliminate(std::vector<double>& a, int64_t n) {
+double eliminate(std::vector<double>& a, int64_t n, const Stop& stop) {
   double product = 1;
   for (int64_t column = 0; column < n; ++column) {
+    stop.check();
     int64_t best = column;
     for (int64_t row = column + 1; row < n; ++row)
       if (!(std::abs(a[row * n + column]) <= std::abs(a[best * n + column]))) best = row;
@@ -30,10 +31,10 @@ double eliminate(std::vector<double>& a, int64_t n) {
   return product;
 }
 
-void determinant(double* results, const double* matrices, int64_t count, int64_t n) {
+void determinant(double* results, const double* matrices, int64_t count, int64_t n, const Stop& stop) {
   for (int64_t i = 0; i < count; ++i) {
     std::vector<double> copy(matrices + i * n * n, matrices + (i + 1) * n * n);
-    results[i] = eliminate(copy, n);
+    results[i] = eliminate(copy, n, stop);
   }
 }
 

@@ -51,8 +51,9 @@ int64_t count_places(const Slot* axes, int64_t axis_count) {
 
 class Convolution {
  public:
-  Convolution(Isa isa, const Slot* arguments)
+  Convolution(Isa isa, const Slot* arguments, const Stop& stop)
       : isa_(isa),
+        stop_(stop),
         arguments_(arguments),
         n_(arguments[4].integer),
         run_(arguments[5].integer),
@@ -112,6 +113,7 @@ class Convolution {
         const std::span block = std::span(offsets).first(std::min(block_taps, taps_ - tap));
         for (int64_t& offset : block) offset = taps.next();
         for (int64_t start = 0; start == 0 || start < run_; start += piece) {
+          stop_.check();
           strip.k = std::min(piece, run_ - start);
           const int64_t done = tap * run_ + start, size = strip.k * std::ssize(block);
           strip.a = a + start;
@@ -146,6 +148,7 @@ class Convolution {
   }
 
   const Isa isa_;
+  const Stop& stop_;
   const Slot* arguments_;
   int64_t n_;
   int64_t run_;
@@ -155,8 +158,8 @@ class Convolution {
   std::array<Slot, 2 * kTapAxes> tap_axes_;
 };
 
-int32_t convolve(const Slot* arguments, int64_t begin, int64_t end, const void* state) {
-  Convolution(*static_cast<const Isa*>(state), arguments).run(begin, end);
+int32_t convolve(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
+  Convolution(*static_cast<const Isa*>(state), arguments, stop).run(begin, end);
   return 0;
 }
 

@@ -86,7 +86,7 @@ void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t ne
 }
 
 // Each later block of k starts from the sums that the one before it stored, which keeps every output's order.
-[[gnu::noinline]] void multiply_in_blocks(Isa isa, const Strip& whole, int64_t rows, Span columns) {
+[[gnu::noinline]] void multiply_in_blocks(Isa isa, const Strip& whole, int64_t rows, Span columns, const Stop& stop) {
   const int64_t depth = std::max<int64_t>(even_block(whole.k, kBlockDepth, kPanelWidth), 1);
   const int64_t height = even_block(rows, kBlockRows, kMaxTileRows);
   const int64_t width = block_width(isa, columns.size(), depth);
@@ -95,6 +95,7 @@ void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t ne
       Strip block = whole;
       skip_rows(block, row);
       for (int64_t remaining = whole.k;;) {
+        stop.check();
         block.k = std::min(depth, remaining);
         const Span block_columns = {column, std::min(column + width, columns.end)};
         // After the last block come the columns that the next call is likely to take.
@@ -114,44 +115,46 @@ void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t ne
   }
 }
 
-void multiply(Isa isa, const Strip& strip, int64_t rows, Span columns) {
-  if (rows > kMaxTileRows) return multiply_in_blocks(isa, strip, rows, columns);
+void multiply(Isa isa, const Strip& strip, int64_t rows, Span columns, const Stop& stop) {
+  if (rows > kMaxTileRows) return multiply_in_blocks(isa, strip, rows, columns, stop);
   if (columns.size() * strip.k <= kFirstLevelElements) return multiply_strip(isa, strip, rows, columns);
   multiply_strip_to_and_fro(isa, strip, rows, columns);
 }
 
-[[gnu::noinline]] void multiply_units(Isa isa, Product& product, int64_t first, int64_t last) {
+[[gnu::noinline]] void multiply_units(Isa isa, Product& product, int64_t first, int64_t last, const Stop& stop) {
   if (first == last) return;
   if (product.splits_by_panel()) {
-    return multiply(isa, product.operands, product.m, {first * kPanelWidth, std::min(last * kPanelWidth, product.n)});
+    return multiply(isa, product.operands, product.m, {first * kPanelWidth, std::min(last * kPanelWidth, product.n)},
+                    stop);
   }
   skip_rows(product.operands, first);
-  multiply(isa, product.operands, last - first, {0, product.n});
+  multiply(isa, product.operands, last - first, {0, product.n}, stop);
 }
 
-int32_t matmul(const Slot* arguments, int64_t begin, int64_t end, const void* state) {
+int32_t matmul(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
   const Isa isa = *static_cast<const Isa*>(state);
   Product product(arguments);
   if (product.empty()) return 0;
   if (end - begin == kShares) {
-    multiply(isa, product.operands, product.m, {0, product.n});
+    multiply(isa, product.operands, product.m, {0, product.n}, stop);
   } else {
-    multiply_units(isa, product, first_unit(begin, product.units()), first_unit(end, product.units()));
+    multiply_units(isa, product, first_unit(begin, product.units()), first_unit(end, product.units()), stop);
   }
   return 0;
 }
 
-int32_t batched_matmul(const Slot* arguments, int64_t begin, int64_t end, const void* state) {
+int32_t batched_matmul(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
   const Product whole(arguments);
   if (whole.empty()) return 0;
   const ProductBatches batches(arguments + kArgumentCount);
   batches.for_each(whole.units(), begin, end, [&](const int64_t* offsets, int64_t first, int64_t last) {
+    stop.check();
     Product product = whole;
     product.operands.c += offsets[0];
     product.operands.a += offsets[1];
     product.operands.packed += offsets[2];
     if (product.operands.addend != nullptr) product.operands.addend += offsets[3];
-    multiply_units(*static_cast<const Isa*>(state), product, first, last);
+    multiply_units(*static_cast<const Isa*>(state), product, first, last, stop);
   });
   return 0;
 }

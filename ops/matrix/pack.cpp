@@ -113,13 +113,13 @@ void pack_panels(Isa isa, const Packing& p, int64_t first, int64_t last) {
   }
 }
 
-int32_t pack(const Slot* arguments, int64_t begin, int64_t end, const void* state) {
+int32_t pack(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop&) {
   const Packing p(arguments);
   pack_panels(*static_cast<const Isa*>(state), p, first_unit(begin, p.panels()), first_unit(end, p.panels()));
   return 0;
 }
 
-int32_t batched_pack(const Slot* arguments, int64_t begin, int64_t end, const void* state) {
+int32_t batched_pack(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop&) {
   const Packing whole(arguments);
   const PackBatches batches(arguments + kArgumentCount);
   batches.for_each(whole.panels(), begin, end, [&](const int64_t* offsets, int64_t first, int64_t last) {

@@ -10,8 +10,10 @@
 #include "ops/matrix/strip.h"
 #include "tests/codegen/description_builder.h"
 
-// Gives 0 if function(first, begin, end) keeps the registers that a callee must. It starts with clean vector registers.
-extern "C" uint64_t changes_to_kept_registers(const void* first, int64_t begin, int64_t end, const void* function);
+// Gives 0 if function(first, begin, end, _, stop) keeps the registers that a callee must.
+// It starts with clean vector registers.
+extern "C" uint64_t changes_to_kept_registers(const void* first, int64_t begin, int64_t end, const void* function,
+                                              const pliant::Stop& stop);
 asm(R"(
   .pushsection .text
 changes_to_kept_registers:
@@ -58,7 +60,7 @@ class Convention : public ::testing::TestWithParam<Isa> {
   }
 
   void call(const void* function, const void* first, int64_t end) const {
-    const uint64_t changes = changes_to_kept_registers(first, 0, end, function);
+    const uint64_t changes = changes_to_kept_registers(first, 0, end, function, kNeverStop);
     const bool is_dirty = reports_upper_parts_ && upper_parts_are_in_use();
     EXPECT_EQ(changes, 0);
     EXPECT_FALSE(is_dirty);

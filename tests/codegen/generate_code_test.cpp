@@ -81,7 +81,7 @@ TEST(GenerateCode, TheResultBindsAndRuns) {
   EXPECT_EQ(bound.kernels[0].isa, supported_isa());
   std::vector<float> values = {1, 2, 3};
   Slot argument{.address = values.data()};
-  EXPECT_EQ(bound.kernels[0].function(&argument, 0, 3, bound.kernels[0].state), 0);
+  EXPECT_EQ(bound.kernels[0].function(&argument, 0, 3, bound.kernels[0].state, kNeverStop), 0);
   EXPECT_EQ(values, (std::vector<float>{1, 4, 9}));
 }
 

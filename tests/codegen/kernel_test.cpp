@@ -53,7 +53,7 @@ Outcome run_guarded(KernelFunction function, const void* state, const Call& call
                           : Slot{.integer = std::get<int64_t>(argument)});
   }
   try {
-    outcome.status = function(slots.data(), call.begin, call.end, state);
+    outcome.status = function(slots.data(), call.begin, call.end, state, kNeverStop);
   } catch (const IndexFailure& failure) {
     outcome.status = static_cast<int32_t>(1 + failure.check);
   }

@@ -54,6 +54,16 @@ def test_integer_powers_are_exact():
     assert_same(run_node("Pow", ints(3, -1, 2, 0), ints(39, 101, -1, 0)), [ints(3**39, -1, 0, 1)])
 
 
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_integer_powers_wrap(dtype):
+    largest = np.iinfo(dtype).max
+    bases, exponents = np.meshgrid(
+        np.array([0, 1, -1, 2, -2, 3, -7, 12, largest], dtype),
+        np.array([0, 30, 31, 32, 33, 62, 63, 64, 65, 1000, largest // 2 + 1, largest - 1, largest], dtype),
+    )
+    assert_same(run_node("Pow", bases, exponents), [bases**exponents])
+
+
 @pytest.mark.parametrize("name", ["FLOAT16", "BFLOAT16", "FLOAT8E4M3FN", "FLOAT8E5M2FNUZ", "FLOAT4E2M1", "INT4"])
 def test_narrow_types_are_cast_and_moved(name):
     number = TensorProto.DataType.Value(name)

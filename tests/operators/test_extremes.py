@@ -75,6 +75,19 @@ def test_sizes_that_overflow_or_ask_for_a_terabyte(op_type, good):
     refused_then_right(op_type, [normal(1, 1), good], [ints(*pair) for pair in sizes], None)
 
 
+def test_an_input_that_stands_for_a_petabyte():
+    compiled = load(parse("(float[N] x) => (y) { y = Neg(x) }"))
+    with pytest.raises(pliant.LimitError, match='input "x": out of memory'):
+        compiled.run([np.broadcast_to(np.float32(1), 2**48)])
+    assert_same(compiled.run([floats(1)]), [floats(-1)])
+
+
+@pytest.mark.parametrize("node", ["y = CumSum(x, zero)", "y = CumSum(x, one)", "y = Softmax(x)", "y, i = TopK(x, k)"])
+def test_very_many_empty_rows(node):
+    compiled = load(parse(f"(float[N, M] x) => (y) {{ {node} }}", zero=np.int64(0), one=np.int64(1), k=ints(0)))
+    assert compiled.run([np.empty((2**40, 0), np.float32)], timeout=60)[0].shape == (2**40, 0)
+
+
 def test_padding_and_ranges_that_overflow_or_ask_for_a_terabyte():
     amounts = [(0, 2**38), (2**62, 2**62), (LARGEST, LARGEST), (SMALLEST, SMALLEST)]
     refused_then_right("Pad", [normal(3), ints(1, 2)], [ints(*pair) for pair in amounts], None)

@@ -163,6 +163,16 @@ def test_bad_external_data(load_external, location, offset, message):
         load_external(location, offset)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("<!DOCTYPE html><title>Sign in</title>", "HTML page"), ("version https://git-lfs.github.com/spec/v1", "Git LFS")],
+)
+def test_a_placeholder_is_not_taken_for_the_few_weights_that_it_could_hold(load_external, tmp_path, text, cause):
+    (tmp_path / "model" / "weights.bin").write_text(text)
+    with pytest.raises(pliant.FileError, match=cause):
+        load_external("weights.bin", 0)
+
+
 def test_external_data_may_be_linked_only_as_a_cache_links_it(load_external, tmp_path):
     folder = tmp_path / "model"
     (folder / "link.bin").symlink_to(tmp_path / "weights.bin")

@@ -39,7 +39,7 @@ TEST_P(Bind, ChoosesTheBestCodeThatItMayRun) {
   const BoundKernels bound = bind_kernels(kernels, GetParam());
   ASSERT_EQ(bound.kernels.size(), 2);
   for (const BoundKernel& each : bound.kernels) {
-    EXPECT_EQ(each.function(nullptr, 0, 1, each.state), 1 + static_cast<int>(GetParam()));
+    EXPECT_EQ(each.function(nullptr, 0, 1, each.state, kNeverStop), 1 + static_cast<int>(GetParam()));
     EXPECT_EQ(each.isa, GetParam());
     EXPECT_EQ(each.reference, &evaluate);
     EXPECT_EQ(reinterpret_cast<uintptr_t>(each.function) % 64, 0);

@@ -21,7 +21,7 @@ class Evaluator : public testing::Test {
     for (void* array : arrays) arguments.push_back({.address = array});
     const KernelDescription description = std::exchange(s, {});
     verify(description, arguments.size());
-    EXPECT_EQ(evaluate(arguments.data(), begin, end, &description), 0);
+    EXPECT_EQ(evaluate(arguments.data(), begin, end, &description, kNeverStop), 0);
   }
 
   // One operation on operands from memory, in a vector loop whose lanes must agree.

@@ -79,7 +79,8 @@ inline void call(std::string_view name, Isa isa, std::initializer_list<const flo
   ASSERT_NE(kernel, nullptr);
   ASSERT_EQ(kernel->argument_count, arguments.size());
   for (int64_t part = parts; part > 0; --part) {
-    ASSERT_EQ(kernel->function(arguments.data(), kShares * (part - 1) / parts, kShares * part / parts, &isa), 0);
+    ASSERT_EQ(
+        kernel->function(arguments.data(), kShares * (part - 1) / parts, kShares * part / parts, &isa, kNeverStop), 0);
   }
 }
 

@@ -117,7 +117,7 @@ TEST(Interpreter, EditsSequences) {
 }
 
 TEST(Interpreter, CallsAKernelOverItsRangeAndProfilesIt) {
-  const KernelFunction squares = [](const Slot* arguments, int64_t begin, int64_t end, const void*) {
+  const KernelFunction squares = [](const Slot* arguments, int64_t begin, int64_t end, const void*, const Stop&) {
     for (int64_t i = begin; i < end; ++i) static_cast<int64_t*>(arguments[0].address)[i] = i * i;
     return 0;
   };
@@ -132,7 +132,7 @@ TEST(Interpreter, CallsAKernelOverItsRangeAndProfilesIt) {
 }
 
 TEST(Interpreter, NamesTheSourceOfABadIndex) {
-  const KernelFunction fails = [](const Slot*, int64_t, int64_t, const void*) -> int32_t {
+  const KernelFunction fails = [](const Slot*, int64_t, int64_t, const void*, const Stop&) -> int32_t {
     throw IndexFailure{.check = 0, .index = 9, .size = 4};
   };
   Context context(executable_of(program_with({{kernel, 0, 0, one, one, 1, zero}, {ret, 1, x}}), fails));
@@ -178,7 +178,7 @@ TEST(MemoryLimit, DoesNotCountMemoryKeptFromOtherSizes) {
 }
 
 TEST(MemoryLimit, ItsSecondTryGetsNoNewTimeLimit) {
-  const KernelFunction slow = [](const Slot*, int64_t, int64_t, const void*) {
+  const KernelFunction slow = [](const Slot*, int64_t, int64_t, const void*, const Stop&) {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
     return 0;
   };
@@ -235,27 +235,31 @@ Context context_with_long_kernel(int64_t range, KernelFunction function) {
   return Context(executable_of(program_with(code, range, 200'000'000'000), function));
 }
 
-TEST(Cancellation, StopsALongKernelBetweenItsSlices) {
+TEST(Cancellation, ReachesIntoALongKernel) {
   static std::atomic<bool> cancel;
-  static int64_t reached;
-  Context context = context_with_long_kernel(10'000, [](const Slot*, int64_t, int64_t end, const void*) {
-    reached = end;
-    cancel = true;
-    return 0;
-  });
-  cancel = false;
-  EXPECT_EQ(failure_of(ErrorCode::cancelled, [&] { run(context, {}, {.cancel = &cancel}); }), "the run was cancelled");
-  EXPECT_LT(reached, 10'000);
+  const KernelFunction endless = [](const Slot*, int64_t, int64_t, const void*, const Stop& stop) -> int32_t {
+    for (cancel = true;;) stop.check();
+  };
+  for (const int64_t range : {1, 10'000}) {
+    Context context = context_with_long_kernel(range, endless);
+    cancel = false;
+    EXPECT_EQ(failure_of(ErrorCode::cancelled, [&] { run(context, {}, {.cancel = &cancel}); }),
+              "the run was cancelled");
+  }
 }
 
-TEST(Cancellation, TheSlicesOfAKernelCoverItsRangeOnce) {
-  for (const int64_t range : {1, 127, 128, 700, 1024, 10'001}) {
-    Context context = context_with_long_kernel(range, [](const Slot* slots, int64_t begin, int64_t end, const void*) {
-      for (int64_t i = begin; i < end; ++i) ++static_cast<int64_t*>(slots[0].address)[i];
-      return 0;
-    });
-    EXPECT_EQ(run(context, Integers(range)), Integers(range, 1));
-  }
+TEST(Cancellation, ALongKernelThatIsLeftAloneGivesItsResultOrItsError) {
+  const std::atomic<bool> cancel = false;
+  Context context =
+      context_with_long_kernel(3, [](const Slot* slots, int64_t begin, int64_t end, const void*, const Stop&) {
+        auto* values = static_cast<int64_t*>(slots[0].address);
+        if (values[0] < 0) throw Error(ErrorCode::run, "it is negative");
+        for (int64_t i = begin; i < end; ++i) ++values[i];
+        return 0;
+      });
+  EXPECT_THAT(failure_of(ErrorCode::run, [&] { run(context, {-1, 0, 0}, {.cancel = &cancel}); }),
+              EndsWith("it is negative"));
+  EXPECT_THAT(run(context, {1, 2, 3}, {.cancel = &cancel}), ElementsAre(2, 3, 4));
 }
 
 TEST(Heartbeat, StopsAnEndlessRunByThrowing) {

@@ -22,7 +22,7 @@ namespace {
 using Body = std::function<int32_t(int64_t, int64_t)>;
 
 int32_t run(ThreadPool& pool, int64_t range, int64_t max_parts, const Body& body) {
-  const KernelFunction function = [](const Slot*, int64_t begin, int64_t end, const void* state) {
+  const KernelFunction function = [](const Slot*, int64_t begin, int64_t end, const void* state, const Stop&) {
     return (*static_cast<const Body*>(state))(begin, end);
   };
   return pool.run({.function = function, .state = &body}, nullptr, range, max_parts);
@@ -58,20 +58,6 @@ TEST(ThreadPool, CoversTheRangeInEvenParts) {
       }
       EXPECT_EQ(next, range);
     }
-  }
-}
-
-TEST(ThreadPool, BeginsWhereItIsTold) {
-  ThreadPool pool(3);
-  const KernelFunction mark = [](const Slot* slots, int64_t begin, int64_t end, const void*) {
-    for (int64_t i = begin; i < end; ++i) ++static_cast<int*>(slots[0].address)[i];
-    return 0;
-  };
-  for (const int64_t max_parts : {1, 3}) {
-    std::vector<int> marks(7);
-    const Slot argument{.address = marks.data()};
-    pool.run({.function = mark}, &argument, 4, max_parts, 2);
-    EXPECT_EQ(marks, (std::vector{0, 0, 1, 1, 1, 1, 0}));
   }
 }
 

@@ -109,6 +109,15 @@ Tensor copy_strings(PyArrayObject* objects, const Target& target) {
   return tensor;
 }
 
+// A broadcast array can stand for more elements than any memory holds.
+nb::object dense_copy(PyArrayObject* array, const Target& target) {
+  PyObject* copy = PyArray_FromArray(array, new_descr_of(target.port.dtype), NPY_ARRAY_CARRAY_RO);
+  if (copy || !PyErr_ExceptionMatches(PyExc_MemoryError)) return checked(copy);
+  PyErr_Clear();
+  throw Error(ErrorCode::limit, "{} {:?}: out of memory for a copy of its {} elements", target.role, target.port.name,
+              PyArray_SIZE(array));
+}
+
 Tensor to_tensor(nb::handle value, const Target& target, std::vector<nb::object>& borrowed) {
   const Port& port = target.port;
   if (const std::optional<ForeignTensor> tensor = foreign(value, target.role, port.name, borrowed)) {
@@ -117,8 +126,7 @@ Tensor to_tensor(nb::handle value, const Target& target, std::vector<nb::object>
   }
   nb::object array = array_for(value, target);
   // The test covers order, alignment and byte order.
-  if (port.dtype == DType::string || !PyArray_ISCARRAY_RO(as_array(array)))
-    array = checked(PyArray_FromArray(as_array(array), new_descr_of(port.dtype), NPY_ARRAY_CARRAY_RO));
+  if (port.dtype == DType::string || !PyArray_ISCARRAY_RO(as_array(array))) array = dense_copy(as_array(array), target);
   PyArrayObject* dense = as_array(array);
   if (port.dtype == DType::string) return copy_strings(dense, target);
   borrowed.push_back(std::move(array));
