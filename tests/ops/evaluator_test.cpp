@@ -245,6 +245,16 @@ TEST_F(Evaluator, ChecksIndices) {
   }
 }
 
+TEST_F(Evaluator, ObeysAStop) {
+  int64_t total = 0;
+  const uint32_t sum = s(reduce_sum, {s.loop(s.integer(INT64_MAX), kVectorLoop)});
+  s.end_loop();
+  s.store(0, s.integer(0), sum);
+  const KernelDescription description = s;
+  const Slot argument{.address = &total};
+  EXPECT_THROW(evaluate(&argument, 0, 1, &description, Stop{true}), Stop::Obeyed);
+}
+
 TEST_F(Evaluator, RunsTheLongestKernel) {
   std::vector<int64_t> y(21);
   const uint32_t one = s.integer(1), i = s.range_loop(kVectorLoop);
