@@ -1,5 +1,6 @@
 // Integer expressions as register arithmetic: how Shape, Gather, Concat and Reshape come to need no kernel.
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/ir/ir.h"
 
@@ -8,10 +9,40 @@ namespace {
 
 constexpr int64_t kLargestExpression = 256;
 constexpr int64_t kLongestReduction = 64;
+constexpr double kLargeSize = 1 << 28, kUsualSize = 1 << 6;
 
-// Kernels wrap around where Dims do not, so a result has to be known to fit its type. Sizes do fit an i64.
+// A bound on the magnitude of `dim`, where the leaf `large` is a large size and the others are usual ones.
+double magnitude(const Dim& dim, const Atom* large) {
+  const auto of_number = [](int64_t number) { return std::abs(static_cast<double>(number)); };
+  double total = of_number(dim.constant_term());
+  for (const Term& term : dim.terms()) {
+    double value = of_number(term.coefficient);
+    for (const Atom* factor : term.factors) {
+      double bound = 0;
+      if (factor->kind == AtomKind::symbol) {
+        bound = factor == large ? kLargeSize : kUsualSize;
+      } else {
+        for (const Dim& operand : factor->operands) bound = std::max(bound, magnitude(operand, large));
+      }
+      const double proved = std::max(of_number(factor->range.low), of_number(factor->range.high));
+      value *= std::min(bound, proved);
+    }
+    total += value;
+  }
+  return total;
+}
+
+// No range proves that batch * length fits an i64, yet shapes need it as a formula. So a product of sizes is trusted
+// unless one large size would overflow it, as it would a hash. Inside a kernel nothing needs a formula.
+bool cannot_overflow(const Dim& dim) {
+  if (dim.range().low > saturating::kMin && dim.range().high < saturating::kMax) return true;
+  const auto leaves_room = [&](const Atom* leaf) { return magnitude(dim, leaf) < 0x1p63; };
+  return !dim.has_index() && std::ranges::all_of(dim.leaves(), leaves_room);
+}
+
+// Kernels wrap around where Dims do not, so a result has to be known to fit its type.
 bool fits(const Dim& dim, DType type) {
-  if (type == DType::i64) return true;
+  if (type == DType::i64) return true;  // Its arithmetic has been through `cannot_overflow`.
   const int64_t high = type == DType::u64 ? saturating::kMax : highest(type)->bits;
   return dim.range().low >= lowest(type)->bits && dim.range().high <= high;
 }
@@ -35,17 +66,22 @@ std::optional<Dim> combine(Operation operation, DType type, const Dims& x) {
     default: break;
   }
   if (!std::ranges::all_of(x, is_modest)) return std::nullopt;
+  // Gives `result` if `largest`, the largest value on the way to it, stays within an i64.
+  const auto within = [](const Dim& largest, const Dim& result) {
+    return cannot_overflow(largest) ? std::optional(result) : std::nullopt;
+  };
+  const auto exact = [&](const Dim& result) { return within(result, result); };
   switch (operation) {
     case Operation::reduce_sum:
-    case Operation::add: return x[0] + x[1];
-    case Operation::sub: return x[0] - x[1];
+    case Operation::add: return exact(x[0] + x[1]);
+    case Operation::sub: return exact(x[0] - x[1]);
     case Operation::reduce_product:
-    case Operation::mul: return x[0] * x[1];
-    case Operation::div: return truncating_div(x[0], x[1]);
-    case Operation::floor_div: return floor_div(x[0], x[1]);
-    case Operation::rem: return select(equal(x[1], 0), 0, x[0] - x[1] * truncating_div(x[0], x[1]));
-    case Operation::neg: return -x[0];
-    case Operation::abs: return max(x[0], -x[0]);
+    case Operation::mul: return exact(x[0] * x[1]);
+    case Operation::div: return within(x[0], truncating_div(x[0], x[1]));
+    case Operation::floor_div: return within(x[0], floor_div(x[0], x[1]));
+    case Operation::rem: return within(x[0], select(equal(x[1], 0), 0, x[0] - x[1] * truncating_div(x[0], x[1])));
+    case Operation::neg: return exact(-x[0]);
+    case Operation::abs: return within(x[0], max(x[0], -x[0]));
     default: break;
   }
   if (type != DType::boolean) return std::nullopt;

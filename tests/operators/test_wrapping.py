@@ -1,0 +1,61 @@
+"""Arithmetic on sizes, ranges and loop counters, which the compiler holds as formulas, wraps like any other."""
+
+import numpy as np
+import pytest
+from harness import assert_same, load, normal, parse
+
+import pliant
+
+K = np.int64(1103515245)
+TABLE = normal(1000)
+CONSTANTS = {"k": K, "zero": np.int64(0), "one": np.int64(1), "count": np.int64(1000), "table": TABLE}
+
+# Each makes h from i and n.
+HASHES = [
+    ("a = Mul(i, k)  h = Mul(a, k)", lambda i, n: i * K * K),
+    ("a = Mul(i, k)  h = Mul(a, a)", lambda i, n: (i * K) ** 2),
+    ("a = Mul(i, k)  b = Mul(a, i)  h = Mul(b, i)", lambda i, n: i**3 * K),
+    ("a = Mul(i, n)  h = Mul(a, a)", lambda i, n: (i * n) ** 2),
+    (
+        "a = Mul(i, k)  b = Add(a, n)  c = Div(b, count)  d = Mul(c, k)  h = Mul(d, n)",
+        lambda i, n: (i * K + n) // 1000 * K * n,
+    ),
+]
+USES = "m = Mod(h, count)  y = Gather(table, m)  negative = Less(h, zero)"
+
+
+def uses_of(hashes):
+    return [hashes, TABLE[hashes % 1000], hashes < 0]
+
+
+@pytest.mark.parametrize(("nodes", "formula"), HASHES)
+@pytest.mark.parametrize("source", ["Range(zero, n, one)", "Shape(x)"])
+def test_a_hash_of_a_range_or_a_shape(source, nodes, formula):
+    graph = f"(float[N] x) => (h, y, negative) {{ n = Size(x)  i = {source}  {nodes}  {USES} }}"
+    compiled = load(parse(graph, **CONSTANTS))
+    for n in (3, 70_000):
+        i = np.array([n]) if source == "Shape(x)" else np.arange(n)
+        assert_same(compiled.run([np.zeros(n, np.float32)]), uses_of(formula(i, n)))
+
+
+@pytest.mark.parametrize(("nodes", "formula"), HASHES)
+def test_a_hash_of_a_loop_counter(nodes, formula):
+    graph = f"""(float[N] x) => (hs, ys, negatives) {{
+        n = Size(x)
+        hs, ys, negatives = Loop(n, "") <body = step (int64 i, bool go) => (bool on, int64 h, float y, bool negative) {{
+            on = Identity(go)  {nodes}  {USES}
+        }}>
+    }}"""
+    n = 70_000
+    assert_same(load(parse(graph, **CONSTANTS)).run([np.zeros(n, np.float32)]), uses_of(formula(np.arange(n), n)))
+
+
+def test_an_index_that_wraps_below_zero_is_refused():
+    graph = """(float[N] x) => (y) {
+        n = Size(x)  i = Range(zero, n, one)  a = Mul(i, n)  h = Mul(a, a)
+        last = Sub(count, one)  m = Min(h, last)  y = Gather(table, m)
+    }"""
+    compiled = load(parse(graph, **CONSTANTS))
+    with pytest.raises(pliant.RunError, match="out of range"):
+        compiled.run([np.zeros(60_000, np.float32)])
+    assert_same(compiled.run([np.zeros(3, np.float32)]), [TABLE[[0, 9, 36]]])
