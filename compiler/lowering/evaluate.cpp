@@ -9,6 +9,9 @@
 namespace pliant {
 namespace {
 
+// Far more than a pass over each operand is left to the run, which can be stopped.
+constexpr int64_t kStepsAlwaysTaken = 1 << 24, kStepsPerByte = 16;
+
 Layout layout_of_tensor(const Tensor& tensor, const Dims& shape) {
   return dense_layout(reinterpret_cast<int64_t>(tensor.data()), shape);
 }
@@ -27,6 +30,18 @@ bool has_symbols(const Node& node) {
   for (const Expr& expr : node.body)
     for_each_node(expr, [&](const Expr& part) { found |= std::ranges::any_of(part->dim.leaves(), is_symbolic); });
   return found;
+}
+
+bool reduces_too_much(const Node& node) {
+  Dim extents = 1;
+  for (const Expr& expr : node.body) {
+    for_each_node(expr, [&](const Expr& part) {
+      if (is_reduction(part->operation)) extents = extents * max(part->dim.as_atom()->operands[0], 1);
+    });
+  }
+  int64_t budget = kStepsAlwaysTaken;
+  for (const Value operand : node.operands) budget += kStepsPerByte * stored_bytes(operand);
+  return extents != 1 && !proves_less_equal(extents * product(node.result().shape()), budget);
 }
 
 void run(KernelCall call) {
@@ -61,10 +76,15 @@ bool is_known(Value value) {
          (node->op == Op::constant || (node->op == Op::view && is_known(node->operands[0]) && !has_symbols(*node)));
 }
 
+int64_t stored_bytes(Value value) {
+  const Node& node = *value.node();
+  return node.op == Op::view ? stored_bytes(node.operands[0]) : node.tensor.byte_size();
+}
+
 std::optional<Tensor> try_evaluate(Module& module, const Node& node) {
   constexpr Op kFoldable[] = {Op::map, Op::view, Op::reshape, Op::concat, Op::pack, Op::matmul};
   if (std::ranges::find(kFoldable, node.op) == std::end(kFoldable)) return std::nullopt;
-  if (!std::ranges::all_of(node.operands, is_known) || has_symbols(node)) return std::nullopt;
+  if (!std::ranges::all_of(node.operands, is_known) || has_symbols(node) || reduces_too_much(node)) return std::nullopt;
   // The matrix kernel needs adjacent columns, which a view may not have.
   const auto is_view = [](Value operand) { return operand.node()->op == Op::view; };
   if (node.op == Op::matmul && std::ranges::any_of(node.operands, is_view)) return std::nullopt;

@@ -8,11 +8,6 @@ namespace {
 constexpr int64_t kMaxGrowth = 8;
 constexpr int64_t kAlwaysFoldedBytes = 1 << 16;
 
-int64_t stored_bytes(Value value) {
-  const Node& node = *value.node();
-  return node.op == Op::view ? stored_bytes(node.operands[0]) : node.tensor.byte_size();
-}
-
 bool is_worth_folding(const Node& node) {
   if (node.op == Op::view || node.results.size() != 1 || !node.result().type().is_ranked_tensor()) return false;
   int64_t budget = kAlwaysFoldedBytes;

@@ -75,6 +75,12 @@ def test_sizes_that_overflow_or_ask_for_a_terabyte(op_type, good):
     refused_then_right(op_type, [normal(1, 1), good], [ints(*pair) for pair in sizes], None)
 
 
+def test_a_long_sum_of_constants_is_left_to_the_run():
+    compiled = load(parse("() => (y) { ones = ConstantOfShape(s)  y = ReduceSum(ones) }", s=ints(2**20, 2**20)))
+    with pytest.raises(pliant.TimeoutError):
+        compiled.run([], timeout=0.01)
+
+
 def test_an_input_that_stands_for_a_petabyte():
     compiled = load(parse("(float[N] x) => (y) { y = Neg(x) }"))
     with pytest.raises(pliant.LimitError, match='input "x": out of memory'):
