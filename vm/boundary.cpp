@@ -7,20 +7,13 @@
 namespace pliant {
 
 Boundary::Boundary(const Executable& executable, Memory& memory) : executable_(executable), memory_(memory) {
-  tables_.emplace_back(executable.program().strings);
-  for (const std::vector<std::string>& strings : executable.program().linked_strings) tables_.emplace_back(strings);
-}
-
-void Boundary::count_strings() {
-  if (!memory_.is_limited()) return;
-  for (Table& table : tables_)
-    for (; table.counted < table.strings.size(); ++table.counted)
-      added_strings_.add(std::ssize(table.strings.text(table.counted)) + Memory::kOverhead);
+  tables_.emplace_back(executable.program().strings, &memory);
+  for (const std::vector<std::string>& strings : executable.program().linked_strings)
+    tables_.emplace_back(strings, &memory);
 }
 
 void Boundary::reset() {
-  for (Table& table : tables_) table.strings.forget_from(table.counted = table.own_count);
-  added_strings_.release();
+  for (StringTable& table : tables_) table.forget_added();
 }
 
 void Boundary::enter(uint32_t function, std::span<Datum> arguments, bool lends_caches) {
@@ -49,7 +42,6 @@ void Boundary::leave(const Function& function, std::span<const Port> ports, std:
   Memory::Claim copies(memory_);  // One string may have any number of handles.
   for (size_t i = 0; i < ports.size(); ++i) {
     if (ports[i].dtype != DType::string) continue;
-    count_strings();
     const StringTable& strings = strings_of(function);
     for_each_tensor(values[i], [&](Tensor& tensor) {
       ensure(tensor.dtype() == DType::i64, "strings are held as handles");

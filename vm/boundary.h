@@ -22,9 +22,7 @@ class Boundary {
  public:
   Boundary(const Executable& executable, Memory& memory);
 
-  StringTable& strings_of(const Function& function) { return tables_[function.string_table].strings; }
-  // Holds to the memory limit the strings that were added since the last call.
-  void count_strings();
+  StringTable& strings_of(const Function& function) { return tables_[function.string_table]; }
   // Forgets the strings that a run has added.
   void reset();
 
@@ -38,20 +36,11 @@ class Boundary {
   std::vector<Datum> call_host(uint32_t import, std::span<const Datum> arguments, std::string_view source) const;
 
  private:
-  struct Table {
-    explicit Table(std::span<const std::string> initial) : strings(initial), own_count(strings.size()) {}
-
-    StringTable strings;
-    int64_t own_count;
-    int64_t counted = own_count;
-  };
-
   void take_in(const Function& function, std::span<const Port> ports, std::span<Datum> values);
 
   const Executable& executable_;
   Memory& memory_;
-  std::deque<Table> tables_;
-  Memory::Claim added_strings_{memory_};
+  std::deque<StringTable> tables_;
 };
 
 }  // namespace pliant

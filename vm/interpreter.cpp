@@ -369,7 +369,6 @@ op_kernel: {
   NEXT_AFTER_LIST(4);
 
 op_strings:
-  boundary_.count_strings();
   address(0) = &boundary_.strings_of(*frame->function);
   NEXT(1);
 

@@ -23,6 +23,9 @@ class Memory {
     Claim(const Claim&) = delete;
     ~Claim() { release(); }
 
+    void check_room(int64_t bytes) const {
+      if (memory_.is_limited()) memory_.check_room(bytes);
+    }
     void add(int64_t bytes);
     void raise_to(int64_t bytes) {
       if (bytes > bytes_) add(bytes - bytes_);

@@ -6,16 +6,31 @@
 
 namespace pliant {
 
-StringTable::StringTable(std::span<const std::string> initial) {
+StringTable::StringTable(std::span<const std::string> initial, Memory* memory) {
   intern("");
   for (const std::string& text : initial) intern(text);
+  initial_size_ = size();
+  if (memory) added_.emplace(*memory);
 }
 
-int64_t StringTable::intern(std::string_view text) {
+template <typename Text>
+int64_t StringTable::find_or_add(Text&& text) {
   if (const auto found = handles_.find(text); found != handles_.end()) return found->second;
+  if (added_) added_->add(std::ssize(text) + Memory::kOverhead);
   const int64_t handle = size();
-  handles_.emplace(texts_.emplace_back(text), handle);
+  handles_.emplace(texts_.emplace_back(std::forward<Text>(text)), handle);
   return handle;
+}
+
+int64_t StringTable::intern(std::string_view text) { return find_or_add(text); }
+
+int64_t StringTable::join(int64_t first, int64_t second) {
+  const int64_t length = std::ssize(text(first)) + std::ssize(text(second));
+  if (added_) added_->check_room(length);
+  std::string joined;
+  joined.reserve(length);
+  joined.append(text(first)).append(text(second));
+  return find_or_add(std::move(joined));
 }
 
 const std::string& StringTable::text(int64_t handle) const {
@@ -23,8 +38,9 @@ const std::string& StringTable::text(int64_t handle) const {
   return texts_[handle];
 }
 
-void StringTable::forget_from(int64_t handle) {
-  for (; size() > handle; texts_.pop_back()) handles_.erase(texts_.back());
+void StringTable::forget_added() {
+  for (; size() > initial_size_; texts_.pop_back()) handles_.erase(texts_.back());
+  if (added_) added_->release();
 }
 
 Tensor StringTable::to_handles(const Tensor& strings) {

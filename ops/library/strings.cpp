@@ -46,7 +46,7 @@ void parse_numbers(T* numbers, const int64_t* texts, int64_t count, const String
 }
 
 void join(int64_t* joined, const int64_t* first, const int64_t* second, int64_t count, StringTable* table) {
-  for (int64_t i = 0; i < count; ++i) joined[i] = table->intern(table->text(first[i]) + table->text(second[i]));
+  for (int64_t i = 0; i < count; ++i) joined[i] = table->join(first[i], second[i]);
 }
 
 // Numbers that are in the order of the texts.

@@ -85,8 +85,17 @@ PAST_THE_LIMIT = """
 @pytest.mark.parametrize("name", GROWING)
 def test_a_loop_that_grows_is_stopped_within_the_limit(write_model, measure, name):
     (peak,) = measure(write_model(GROWING[name]), f"    trips, x = 2**62, np.ones(1, 'f4'){PAST_THE_LIMIT}")
-    # A string is counted only after the operator that makes it, which here triples what is held.
-    assert peak < (3 if name == "strings" else 1) * 32 * MIB + 2 * MIB
+    assert peak < 34 * MIB
+
+
+def test_strings_are_counted_as_they_are_made(write_model, measure):
+    graph = """(int64 trips, string[1] x) => (string[?] y) <int64 zero = {0}, int64 one = {1}> {
+        numbers = Range(zero, trips, one)
+        texts = Cast<to = 8>(numbers)
+        y = StringConcat(texts, x)
+    }"""
+    (peak,) = measure(write_model(graph), f"    trips, x = 40_000, ['a' * 10_000]{PAST_THE_LIMIT}")
+    assert peak < 34 * MIB
 
 
 @pytest.mark.parametrize(
