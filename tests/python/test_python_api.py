@@ -187,6 +187,26 @@ def test_a_timeout_stops_a_run_and_spares_the_model(write_model):
         model.run([1, ramp(1)], timeout=float("nan"))
 
 
+@pytest.mark.parametrize(("name", "value"), [("timeout", "1"), ("cancel", threading.Event()), ("cancel", True)])
+def test_an_option_of_a_run_is_refused_by_name(write_model, name, value):
+    with pytest.raises(pliant.UsageError, match=f"{name} must be"):
+        pliant.load(write_model(COUNT)).run([1, ramp(1)], **{name: value})
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("threads", 2**31), ("memory_limit", 2**63), ("shapes", ["x"]), ("export", None)]
+)
+def test_an_option_of_load_is_refused_by_name(write_model, name, value):
+    with pytest.raises(pliant.UsageError, match=f"{name} must"):
+        pliant.load(write_model(COUNT), **{name: value})
+
+
+def test_a_string_that_has_no_utf8_is_refused_by_name(write_model):
+    model = pliant.load(write_model("(string[n] x) => (string[n] y) { y = Identity(x) }"))
+    with pytest.raises(pliant.InputError, match=r'(?s)"x".*surrogate'):
+        model.run([["\ud800"]])
+
+
 def test_a_memory_limit_stops_a_run_and_spares_the_model(write_model):
     model = pliant.load(write_model(NEGATE), memory_limit=100_000)
     with pytest.raises(pliant.LimitError):

@@ -1,7 +1,7 @@
 """Loading, running and saving models."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -133,11 +133,16 @@ def _checked_path(path: str | PathLike[str]) -> Path:
     return Path(path)
 
 
-def _checked_integer(name: str, value: int | None) -> int | None:
+def _checked_integer(name: str, value: int | None, bits: int) -> int | None:
+    if value is None:
+        return None
     try:
-        return None if value is None else operator.index(value)
+        number = operator.index(value)
     except TypeError:
         raise UsageError(f"{name} must be an integer or None, not {value!r}") from None
+    if number.bit_length() >= bits:
+        raise UsageError(f"{name} must fit an integer of {bits} bits, and {number} does not")
+    return number
 
 
 Library = Model | str | PathLike[str]
@@ -210,11 +215,14 @@ def load(
     """
     path = _checked_path(path)
     options = _runtime.ContextOptions(
-        _checked_integer("threads", threads), _checked_integer("memory_limit", memory_limit)
+        _checked_integer("threads", threads, 32), _checked_integer("memory_limit", memory_limit, 64)
     )
-    check_weights = not unchecked_weights
-    if isinstance(export, str) or not all(isinstance(name, str) for name in [*export, entry or ""]):
+    optimize, stateful, check_weights = bool(optimize), bool(stateful), not unchecked_weights
+    is_list = isinstance(export, Collection) and not isinstance(export, str)
+    if not is_list or not all(isinstance(name, str) for name in [*export, entry or ""]):
         raise UsageError("export must be a list of names, and entry a name")
+    if not isinstance(shapes, Mapping | None):
+        raise UsageError(f"shapes must be a dict of shapes by the inputs' names, not {shapes!r}")
     linking = Linking(_libraries(link, optimize, check_weights), functions or {}, list(export), entry)
     if not _runtime.is_executable_file(path):
         from pliant._source import open_source

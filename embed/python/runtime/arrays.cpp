@@ -98,7 +98,12 @@ Tensor copy_strings(PyArrayObject* objects, const Target& target) {
   for (std::string& text : tensor.elements<std::string>()) {
     PyObject* object = *item ? *item : Py_None;
     if (PyUnicode_Check(object)) {
-      text = from_str(object);
+      try {
+        text = from_str(object);
+      } catch (const nb::python_error& error) {
+        if (!error.matches(PyExc_UnicodeError)) throw;
+        throw mismatch(target, "a string with half of a surrogate pair");
+      }
     } else if (PyBytes_Check(object)) {
       text.assign(PyBytes_AS_STRING(object), PyBytes_GET_SIZE(object));
     } else {

@@ -83,7 +83,7 @@ Program from_bytes(const nb::bytes& bytes) {
   return program_from_bytes(view);
 }
 
-nb::object run(Runner& runner, nb::handle inputs, std::optional<double> timeout, const Cancellation* cancel) {
+nb::object run(Runner& runner, nb::handle inputs, nb::handle timeout, nb::handle cancel) {
   return runner.run(inputs, run_options(timeout, cancel));
 }
 

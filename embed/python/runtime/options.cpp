@@ -38,11 +38,21 @@ ModelOptions::ModelOptions(std::optional<int> thread_count, std::optional<int64_
   if (count != 1) context.pool = threads ? std::make_shared<ThreadPool>(count) : shared_pool(count);
 }
 
-RunOptions run_options(std::optional<double> timeout, const Cancellation* cancel) {
-  RunOptions options{.cancel = cancel ? &cancel->flag : nullptr, .heartbeat = handle_signals};
-  if (timeout) {
-    if (std::isnan(*timeout) || *timeout < 0) throw Error(ErrorCode::usage, "{} seconds is no time limit", *timeout);
-    options.timeout.emplace(*timeout);
+RunOptions run_options(nanobind::handle timeout, nanobind::handle cancel) {
+  RunOptions options{.heartbeat = handle_signals};
+  if (!cancel.is_none()) {
+    if (!nanobind::isinstance<Cancellation>(cancel))
+      throw Error(ErrorCode::usage, "cancel must be a pliant.Cancellation, not {}",
+                  nanobind::inst_name(cancel).c_str());
+    options.cancel = &nanobind::cast<const Cancellation&>(cancel).flag;
+  }
+  if (!timeout.is_none()) {
+    double seconds = 0;
+    if (!nanobind::try_cast(timeout, seconds))
+      throw Error(ErrorCode::usage, "timeout must be a number of seconds, not {}",
+                  nanobind::inst_name(timeout).c_str());
+    if (std::isnan(seconds) || seconds < 0) throw Error(ErrorCode::usage, "{} seconds is no time limit", seconds);
+    options.timeout.emplace(seconds);
   }
   return options;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nanobind/nanobind.h>
+
 #include <atomic>
 #include <optional>
 
@@ -21,6 +23,6 @@ struct Cancellation {
 };
 
 // A run on the main thread also calls Python's signal handlers, and stops with what they raise.
-RunOptions run_options(std::optional<double> timeout, const Cancellation* cancel);
+RunOptions run_options(nanobind::handle timeout, nanobind::handle cancel);
 
 }  // namespace pliant::python

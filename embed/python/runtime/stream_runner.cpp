@@ -22,7 +22,7 @@ class StreamRunner {
         stream_(std::move(stream)),
         reader_(stream_.inputs()) {}
 
-  nb::object run(nb::handle inputs, std::optional<double> timeout, const Cancellation* cancel) {
+  nb::object run(nb::handle inputs, nb::handle timeout, nb::handle cancel) {
     const auto turn = occupancy_.enter();
     return runner_.run(reader_, &stream_, inputs, run_options(timeout, cancel));
   }
