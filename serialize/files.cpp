@@ -64,8 +64,9 @@ void refuse_placeholder(std::string_view bytes) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
   bytes.remove_prefix(std::min(bytes.find_first_not_of(" \t\r\n"), bytes.size()));
-  if (starts_in_any_case(bytes, "<!doctype html") || starts_in_any_case(bytes, "<html"))
-    throw Error(ErrorCode::file, "this is an HTML page; download the raw file, not the page that shows it");
+  constexpr std::string_view kStartsOfMarkup[] = {"<!doctype html", "<html", "<!--", "<?xml"};
+  if (std::ranges::any_of(kStartsOfMarkup, [&](std::string_view start) { return starts_in_any_case(bytes, start); }))
+    throw Error(ErrorCode::file, "this is an HTML page or XML; download the raw file, not the page that shows it");
 }
 
 AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {

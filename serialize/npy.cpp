@@ -53,7 +53,9 @@ ElementFormat parse_descr(std::string_view descr, std::optional<DType> expected)
 
   uint32_t width = 0;
   if (rest.size() >= 2 && std::from_chars(rest.begin() + 1, rest.end(), width).ptr == rest.end() && width > 0) {
-    const char kind = rest == "f1" ? kRaw : rest[0];  // ml_dtypes gives float8_e5m2 the letter of a float.
+    // ml_dtypes gives float8_e5m2, and no other type, the letter of a float.
+    if (rest == "f1") return {DType::f8e5m2, kRaw, big_endian, width};
+    const char kind = rest[0];
     if (kind == kUnicode) return {DType::string, kind, big_endian, int64_t{width} * 4};
     if (kind == kBytes) return {DType::string, kind, big_endian, width};
     for (const DTypeInfo& type : kDTypes)

@@ -58,6 +58,8 @@ def test_wrong_usage_has_status_two(write_model, cli, tmp_path, arguments, messa
         (b"", "empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (b"<!doctype html>", "HTML page"),
+        (b"<!-- Sign in -->\n<html>", "HTML page"),
+        (b'<?xml version="1.0"?><Error>AccessDenied</Error>', "XML"),
         (b"\x89PLIANT\n\x01", "cut short"),
     ],
 )

@@ -31,6 +31,10 @@ TEST_F(Npy, RawBytesAreReadOnlyAsTheNarrowTypeThatIsExpected) {
   EXPECT_THAT([&] { tensor_from_npy(file, DType::f16); }, ThrowsFileError("cannot be read as f16"));
 }
 
+TEST_F(Npy, AFloatOfOneByteIsNotTakenForAnother) {
+  EXPECT_EQ(describe(tensor_from_npy(npy_of("'<f1'", "()", "a"), DType::f8e4m3fn)), "f8e5m2[]");
+}
+
 TEST_F(Npy, SaysWhatIsWrong) {
   const std::pair<std::string, std::string> cases[] = {
       {"", "empty"},
