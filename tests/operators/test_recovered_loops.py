@@ -221,6 +221,7 @@ def test_steps_that_differ_keep_their_differences(build):
     check(traced(build, 30), *feeds(30))
 
 
+@pytest.mark.unsanitized  # It measures the stack.
 @pytest.mark.parametrize("skipped", ["", "recover_loops"])
 def test_a_deep_graph_needs_no_deep_stack(skipped, tmp_path, monkeypatch, ir_of):
     monkeypatch.setenv("PLIANT_SKIP_PASSES", skipped)
