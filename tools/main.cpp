@@ -23,7 +23,15 @@ void add_list(CLI::App* command, const char* name, std::vector<std::string>& val
 }
 
 CLI::Option* as_size(CLI::Option* option) {
-  return option->transform(CLI::AsSizeValue(false).description(""))
+  const auto to_bytes = [](std::string& text) -> std::string {
+    const std::string given = text;
+    try {
+      return CLI::AsSizeValue(false)(text);
+    } catch (const CLI::ValidationError&) {
+      return "expected a whole number and perhaps a unit, such as 1536MiB, found " + given;
+    }
+  };
+  return option->transform(CLI::Validator(to_bytes, ""))
       ->check(CLI::Range(int64_t{1}, kMaxElements).description(""))
       ->type_name("SIZE");
 }

@@ -36,6 +36,7 @@ def dense(request, write_model, cli):
         ("compile model.onnx -o a --shape a=1,3 --shape a=2,3", "twice"),
         ("inspect model.onnx --ir --bytecode", "excludes"),
         ("run model.onnx --dim batch=many", '"many" is not a size'),
+        ("run model.onnx --memory-limit 1.5GiB", "such as 1536MiB, found 1.5GiB"),
         ("run model.onnx --dim rows=2", "no such size; it has batch"),
         ("run model.onnx -i a=a.npy --dim batch=5", 'disagrees with input "a"'),
         ("run model.onnx -i a=a.npy -i a=a.npy", "twice"),

@@ -52,6 +52,12 @@ def test_saving_spares_the_source_model(write_model):
     assert path.read_bytes() == before
 
 
+def test_saving_needs_the_name_of_a_file(write_model, tmp_path):
+    with pytest.raises(pliant.UsageError, match="that of a folder"):
+        pliant.load(write_model(NEGATE)).save(f"{tmp_path}/missing/")
+    assert not (tmp_path / "missing").exists()
+
+
 def test_metadata_stays_with_a_saved_model(write_model, tmp_path):
     source = onnx.load(write_model(NEGATE))
     onnx.helper.set_model_props(source, {"labels": "a\né"})

@@ -91,6 +91,8 @@ class Model:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes an executable for every supported CPU: the same bytes as `pliant compile`, whole or not at all."""
+        if str(path).endswith("/"):  # Path would drop the slash.
+            raise UsageError(f"expected the path of a file, found that of a folder, {path}")
         path = _checked_path(path)
         with suppress(OSError):
             if self._source and self._source.samefile(path):
