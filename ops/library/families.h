@@ -18,9 +18,9 @@ template <typename T>
 inline constexpr bool kIsStop = std::is_same_v<T, const Stop&>;
 
 template <typename T>
-T parameter(const Slot* slot, const Stop& stop) {
+T parameter(const Slot* slot, const Stop* stop) {
   if constexpr (kIsStop<T>)
-    return stop;
+    return *stop;
   else if constexpr (std::is_pointer_v<T>)
     return static_cast<T>(slot->address);
   else
@@ -30,7 +30,7 @@ T parameter(const Slot* slot, const Stop& stop) {
 template <typename... Parameters>
 void call_with_slots(void (*function)(Parameters...), const Slot* slots, const Stop& stop) {
   [&]<size_t... I>(std::index_sequence<I...>) {
-    function(parameter<Parameters>(slots + I, stop)...);
+    function(parameter<Parameters>(slots + I, &stop)...);
   }(std::index_sequence_for<Parameters...>());
 }
 
