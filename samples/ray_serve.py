@@ -1,4 +1,4 @@
-"""Serves a model from Ray Serve replicas on a running cluster, until it is interrupted.
+"""Serves a model from Ray Serve replicas on a running cluster, until SIGINT or SIGTERM.
 
 python samples/ray_serve.py MODEL --replicas 2
 curl localhost:8000 -d '{"x": [[1, 2, 3]]}'
@@ -54,8 +54,11 @@ def main() -> None:
     ray.init(address="auto")
     deployment = serve.deployment(num_replicas=given.replicas, ray_actor_options={"num_cpus": given.threads})(Replica)
     serve.run(deployment.bind(model), name="pliant")
-    print("serving", flush=True)
+    # A process that a script starts in the background inherits SIGINT as ignored.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
+        print("serving", flush=True)
         signal.pause()
     except KeyboardInterrupt:
         serve.delete("pliant")

@@ -101,7 +101,8 @@ def test_workers_on_both_nodes_score_rows_of_any_length(cluster, gru, tmp_path):
 def test_replicas_on_both_nodes_answer_at_any_length(cluster, gru):
     path, expected = gru
     command = [sys.executable, SAMPLES / "ray_serve.py", path, "--replicas=2", "--threads=2"]  # A node for each.
-    with subprocess.Popen(command, env=cluster, stdout=subprocess.PIPE, text=True) as sample:
+    as_in_the_background = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
+    with subprocess.Popen([*as_in_the_background, *command], env=cluster, stdout=subprocess.PIPE, text=True) as sample:
         watchdog = threading.Timer(2 * PATIENCE, sample.kill)
         watchdog.start()
         try:
