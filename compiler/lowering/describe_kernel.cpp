@@ -1,28 +1,11 @@
 // The loop nests of fused maps and of updates.
 #include <algorithm>
-#include <unordered_set>
 
 #include "compiler/lowering/body_lowering.h"
+#include "compiler/lowering/cost.h"
 
 namespace pliant {
 namespace {
-
-// Below this cost a kernel is never split over threads, so its outer loop keeps its fixed extent.
-constexpr int64_t kAlwaysInline = 20'000;
-
-// Rough costs of one element, in the units of KernelCall::cost.
-Dim element_cost(const Expr& expr, std::unordered_set<const ExprNode*>& seen) {
-  if (expr->operands.empty() && !is_load(expr)) return 0;
-  if (!seen.insert(expr.get()).second) return 0;
-  Dim cost = is_load(expr) ? 8 : (expr->operation >= Operation::sqrt ? 32 : 2);
-  for (const Expr& operand : expr->operands) cost = cost + element_cost(operand, seen);
-  return is_reduction(expr->operation) ? cost * expr->dim.as_atom()->operands[0] : cost;
-}
-
-Dim cost_of(const Node& node) {
-  std::unordered_set<const ExprNode*> seen;
-  return (element_cost(node.body[0], seen) + 8) * product(node.op == Op::update ? node.dims : node.result().shape());
-}
 
 // A long outer loop around one that may be empty gets no more passes than there are elements to write.
 Dim without_idle_passes(const Dim& outer_extent, bool inner_may_be_empty, const Dim& elements) {

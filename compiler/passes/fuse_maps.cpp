@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <list>
 
+#include "compiler/lowering/cost.h"
 #include "compiler/lowering/group.h"
 #include "compiler/passes/kernel_size.h"
 #include "compiler/passes/passes.h"
@@ -17,16 +18,23 @@ bool reduces(const Node* map) {
   return found;
 }
 
+bool reduces_rows_worth_splitting(const Node* map) {
+  return !loop_axes(map->result().shape()).empty() && reduces(map) && cost_of(*map).range().high >= kAlwaysInline;
+}
+
 // One loop nest for all of them, or a few passes over each row around a reduction.
 bool is_good_kernel(const std::vector<Node*>& maps) {
   KernelSize size;
   for (const Node* map : maps) size = size + KernelSize::of(*map);
   if (maps.size() > kMaxMembers || !size.is_within_limits()) return false;
   const Group group(maps);
+  if (group.stages.size() == 1) return true;
+  // Threads split the shared loops, so a kernel with none runs on one thread.
+  if (group.shared == 0 && std::ranges::any_of(maps, reduces_rows_worth_splitting)) return false;
   const auto is_row_or_less = [&](const Node* map) {
     return loop_axes(map->result().shape()).size() <= group.shared + 1;
   };
-  return group.stages.size() == 1 || (std::ranges::all_of(maps, is_row_or_less) && std::ranges::any_of(maps, reduces));
+  return std::ranges::all_of(maps, is_row_or_less) && std::ranges::any_of(maps, reduces);
 }
 
 // Maps wait in open kernels until something else needs their results, so later maps can join them.
