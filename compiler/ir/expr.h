@@ -123,6 +123,8 @@ std::optional<Dim> as_dim(const Expr& expr);
 // Calls `visit` once for each distinct node, operands first.
 void for_each_node(const Expr& expr, const std::function<void(const Expr&)>& visit);
 
+bool has_reduction(const Expr& expr);
+
 // Rebuilds `expr` from the leaves up, simplifying again. Each callback may be null.
 struct ExprRewrite {
   LeafReplacement leaf;

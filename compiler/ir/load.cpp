@@ -31,9 +31,7 @@ std::optional<int64_t> fixed_position(const Dims& shape, const Dims& index) {
 bool is_free(const Node& node) {
   if (node.op == Op::view) return true;
   if (node.op != Op::map || !node.operands.empty() || node.body[0]->weight > kFreeWeight) return false;
-  bool reduces = false;
-  for_each_node(node.body[0], [&](const Expr& part) { reduces |= is_reduction(part->operation); });
-  return !reduces;
+  return !has_reduction(node.body[0]);
 }
 
 std::optional<Expr> looked_through(const Expr& load) {

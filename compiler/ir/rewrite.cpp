@@ -77,6 +77,12 @@ void for_each_node(const Expr& expr, const std::function<void(const Expr&)>& vis
   visit_once(expr, visit, seen);
 }
 
+bool has_reduction(const Expr& expr) {
+  bool found = false;
+  for_each_node(expr, [&](const Expr& part) { found |= is_reduction(part->operation); });
+  return found;
+}
+
 Expr rewrite(const Expr& expr, const ExprRewrite& changes) { return Rewriter(changes)(expr); }
 
 Expr element_of(const Node& map, const Dims& index, int64_t& next_index) {

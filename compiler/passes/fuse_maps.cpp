@@ -12,11 +12,7 @@ namespace {
 constexpr size_t kMaxOpenKernels = 8;
 constexpr size_t kMaxMembers = 12;
 
-bool reduces(const Node* map) {
-  bool found = false;
-  for_each_node(map->body[0], [&](const Expr& part) { found |= is_reduction(part->operation); });
-  return found;
-}
+bool reduces(const Node* map) { return has_reduction(map->body[0]); }
 
 bool reduces_rows_worth_splitting(const Node* map) {
   return !loop_axes(map->result().shape()).empty() && reduces(map) && cost_of(*map).range().high >= kAlwaysInline;

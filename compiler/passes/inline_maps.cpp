@@ -43,11 +43,7 @@ bool loads_each_once(const Node& user, const Dims& index) {
 }
 
 // Under a guard an element is computed at indices that do not exist too, so it must be short and unable to fail.
-bool can_be_guarded(const Node& map) {
-  bool reduces = false;
-  for_each_node(map.body[0], [&](const Expr& part) { reduces |= is_reduction(part->operation); });
-  return !reduces && !can_fail(map);
-}
+bool can_be_guarded(const Node& map) { return !has_reduction(map.body[0]) && !can_fail(map); }
 
 Expr guarded(const Expr& guard, const Expr& element) {
   const auto protect = [&](const Expr& load) -> std::optional<Expr> {

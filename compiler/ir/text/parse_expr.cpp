@@ -25,9 +25,7 @@ Dim ExprParser::dim() {
 
 Dim ExprParser::to_size(const Token& start, const Expr& expr) {
   if (expr.dim()) return expr->dim;
-  bool reduces = false;
-  for_each_node(expr, [&](const Expr& part) { reduces |= is_reduction(part->operation); });
-  const std::optional<Dim> size = reduces ? std::nullopt : as_dim(expr);
+  const std::optional<Dim> size = has_reduction(expr) ? std::nullopt : as_dim(expr);
   if (!size) tokens_.fail(start, "expected a size or a condition on sizes, found an expression of {}", expr.type());
   return *size;
 }
