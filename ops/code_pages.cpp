@@ -12,6 +12,7 @@
 #include <tuple>
 
 #include "vm/error.h"
+#include "vm/made_once.h"
 
 namespace pliant {
 namespace {
@@ -19,6 +20,11 @@ namespace {
 Error refusal(size_t size, int error) {
   return {ErrorCode::limit, "cannot map {} bytes of machine code: {}; PLIANT_ISA=portable runs without any", size,
           std::generic_category().message(error)};
+}
+
+bool wants_perf_map() {
+  const char* setting = std::getenv("PLIANT_PERF_MAP");
+  return setting != nullptr && std::string_view(setting) == "1";
 }
 
 }  // namespace
@@ -37,8 +43,7 @@ CodePages::CodePages(std::span<const uint8_t> code) : size_(code.size()) {
 }
 
 void CodePages::name_for_profiler(std::string_view name, size_t offset, std::optional<size_t> size) const {
-  static const char* const setting = std::getenv("PLIANT_PERF_MAP");
-  if (setting == nullptr || std::string_view(setting) != "1") return;
+  if (!made_once<wants_perf_map>()) return;
   // perf looks in this one place, which other users can write to as well.
   const int map = open(fmt::format("/tmp/perf-{}.map", getpid()).c_str(),
                        O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);

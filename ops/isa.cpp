@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "vm/error.h"
+#include "vm/made_once.h"
 
 namespace pliant {
 namespace {
@@ -32,15 +33,9 @@ Isa requested_isa() {
 
 }  // namespace
 
-Isa supported_isa() {
-  static const Isa isa = detect_isa();
-  return isa;
-}
+Isa supported_isa() { return made_once<detect_isa>(); }
 
-Isa active_isa() {
-  static const Isa isa = std::min(supported_isa(), requested_isa());
-  return isa;
-}
+Isa active_isa() { return std::min(supported_isa(), made_once<requested_isa>()); }
 
 std::string_view format_as(Isa isa) {
   switch (isa) {

@@ -5,6 +5,7 @@
 
 #include "ops/library/families.h"
 #include "ops/matrix/families.h"
+#include "vm/made_once.h"
 
 namespace pliant {
 namespace {
@@ -24,7 +25,7 @@ std::unordered_map<std::string_view, LibraryKernel> list_kernels() {
 }  // namespace
 
 const LibraryKernel* find_library_kernel(std::string_view name) {
-  static const auto kernels = list_kernels();
+  const auto& kernels = made_once<list_kernels>();
   const auto found = kernels.find(name);
   return found == kernels.end() ? nullptr : &found->second;
 }

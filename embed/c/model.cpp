@@ -32,9 +32,10 @@ pliant_model bound(const pliant_linker& linker, Program program, const char* ent
 
 const Port& port_of(const pliant_port* handle) { return *reinterpret_cast<const Port*>(handle); }
 
+const Extent kUnknownExtent;
+
 const Extent& extent_of(const pliant_port* port, int32_t axis) {
-  static const Extent kUnknown;
-  return axis >= 0 && axis < pliant_port_rank(port) ? (*port_of(port).shape)[axis] : kUnknown;
+  return axis >= 0 && axis < pliant_port_rank(port) ? (*port_of(port).shape)[axis] : kUnknownExtent;
 }
 
 }  // namespace

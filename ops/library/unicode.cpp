@@ -7,6 +7,7 @@
 
 #include "ops/library/families.h"
 #include "vm/error.h"
+#include "vm/made_once.h"
 #include "vm/string_table.h"
 #include "vm/transcode.h"
 
@@ -25,12 +26,14 @@ std::string encode(const std::wstring& text) {
   return transcode<char>(std::u32string(text.begin(), text.end())).value();
 }
 
+locale_t open_unicode_locale() { return newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr); }
+
 void change_case(int64_t* changed, const int64_t* texts, int64_t count, int64_t to_upper, StringTable* table) {
-  static const locale_t kUnicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  if (!kUnicode) throw Error(ErrorCode::run, "changing the case of text needs the locale C.UTF-8, which is missing");
+  const auto unicode = made_once<open_unicode_locale>();
+  if (!unicode) throw Error(ErrorCode::run, "changing the case of text needs the locale C.UTF-8, which is missing");
   for (int64_t i = 0; i < count; ++i) {
     std::wstring text = decode(table->text(texts[i]));
-    for (wchar_t& c : text) c = static_cast<wchar_t>(to_upper ? towupper_l(c, kUnicode) : towlower_l(c, kUnicode));
+    for (wchar_t& c : text) c = static_cast<wchar_t>(to_upper ? towupper_l(c, unicode) : towlower_l(c, unicode));
     changed[i] = table->intern(encode(text));
   }
 }
