@@ -13,6 +13,7 @@ namespace pliant {
 struct InputShape {
   std::vector<Extent> shape;
   std::optional<DType> dtype;  // Where the model declares one, they must agree.
+  bool is_ranked = true;       // If not, `shape` is ignored. That suits only a sequence or an optional.
 };
 
 struct ImportOptions {

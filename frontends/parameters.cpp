@@ -10,7 +10,7 @@ void add_parameters(Module& module, IrFunction& function, std::vector<Port> inpu
     if (given.dtype && *given.dtype != input.dtype)
       throw Error(ErrorCode::usage, "the model declares input {:?} as {}, so it cannot be {}", name, input.dtype,
                   *given.dtype);
-    input.shape = given.shape;
+    input.shape = given.is_ranked ? std::optional(given.shape) : std::nullopt;
   }
 
   SignatureTypes types(module.dims);

@@ -9,7 +9,9 @@
 #include <cstring>
 #include <functional>
 
+#include "serialize/atomic_file.h"
 #include "serialize/program_codec.h"
+#include "serialize/shared_copy.h"
 #include "vm/error.h"
 
 namespace pliant {
@@ -97,7 +99,8 @@ class Writer {
 // Also for a file that is cut short inside the magic number.
 bool has_magic(std::string_view bytes) { return kMagic.starts_with(bytes.substr(0, kMagic.size())); }
 
-Header read_header(std::string_view bytes) {
+// `bytes` are the start of a file of `size` bytes.
+Header read_header(std::string_view bytes, uint64_t size) {
   refuse_placeholder(bytes);
   if (!has_magic(bytes))
     throw Error(ErrorCode::file, "this is not a Pliant executable; `pliant compile` makes one from a source model");
@@ -105,16 +108,18 @@ Header read_header(std::string_view bytes) {
 
   Header header;
   std::memcpy(&header, bytes.data(), sizeof(Header));
-  if (header.version > kFormatVersion)
+  // Every version has this checksum, so a newer file is told from one whose version number is damaged.
+  const bool is_intact = header.header_checksum == header.own_checksum();
+  if (is_intact && header.version > kFormatVersion)
     throw Error(ErrorCode::file, "the file has format version {}, so it needs a newer Pliant: this one reads up to {}",
                 header.version, kFormatVersion);
   constexpr uint64_t kMaxSectionSize = uint64_t{1} << 60;  // Keeps the sums of sizes from overflowing.
-  if (header.version == 0 || header.header_checksum != header.own_checksum() ||
+  if (!is_intact || header.version == 0 ||
       std::max({header.flatbuffer_size, header.code_size, header.weights_size}) > kMaxSectionSize)
     throw Error(ErrorCode::file, "the file is damaged: its header is not valid");
-  if (bytes.size() != header.file_size())
+  if (size != header.file_size())
     throw Error(ErrorCode::file, "the file is {}: it has {} bytes, and should have {}",
-                bytes.size() < header.file_size() ? "cut short" : "damaged", bytes.size(), header.file_size());
+                size < header.file_size() ? "cut short" : "damaged", size, header.file_size());
   return header;
 }
 
@@ -125,24 +130,36 @@ void check_sum(std::string_view bytes, uint64_t expected, std::string_view part)
 
 Program read_program(const SharedBytes& file, const LoadOptions& options) {
   const std::string_view bytes = file.view;
-  const Header header = read_header(bytes);
+  const Header header = read_header(bytes, bytes.size());
   const std::string_view weights = bytes.substr(header.weights_offset());
   check_sum(bytes.substr(sizeof(Header), header.weights_offset() - sizeof(Header)), header.program_checksum, "program");
   if (options.check_weights) check_sum(weights, header.weights_checksum, "weights");
-  return decode_program(bytes.substr(sizeof(Header), header.flatbuffer_size),
-                        bytes.substr(header.code_offset(), header.code_size), {weights, file.owner});
+  Program program = decode_program(bytes.substr(sizeof(Header), header.flatbuffer_size),
+                                   bytes.substr(header.code_offset(), header.code_size), {weights, file.owner});
+  // Packed weights depend on the compiler's options, so they tell two models apart only where all else is the same.
+  for (Function& function : program.functions)
+    if (!function.weights_mark)
+      function.weights_mark = {.basis = header.program_checksum, .digest = header.weights_checksum};
+  return program;
+}
+
+template <typename Work>
+auto naming_executable(const std::filesystem::path& path, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw error.within(path.string());
+  }
 }
 
 }  // namespace
 
+bool is_executable(std::string_view start) { return !start.empty() && has_magic(start); }
+
 bool is_executable_file(const std::filesystem::path& path) {
-  const SharedBytes file = map_file(path);
-  try {
-    refuse_placeholder(file.view);
-  } catch (const Error& error) {
-    throw error.within(path.string());
-  }
-  return has_magic(file.view) || has_extension(path, ".pliant");
+  const std::string start = InputFile(path).start();
+  naming_executable(path, [&] { refuse_placeholder(start); });
+  return is_executable(start) || has_extension(path, ".pliant");
 }
 
 void save_program(const Program& program, const std::filesystem::path& path) {
@@ -160,19 +177,15 @@ std::string program_to_bytes(const Program& program) {
 }
 
 Program load_program(const std::filesystem::path& path, const LoadOptions& options) {
-  const SharedBytes file = map_file(path);
-  try {
-    return read_program(file, options);
-  } catch (const Error& error) {
-    throw error.within(path.string());
-  }
+  const InputFile file(path);
+  const std::string start = file.start();
+  naming_executable(path, [&] { read_header(start, file.size()); });  // The wrong file is not worth copying.
+  const SharedBytes content = shared_copy(file);
+  return naming_executable(path, [&] { return read_program(content, options); });
 }
 
 Program program_from_bytes(std::string_view bytes, const LoadOptions& options) {
-  const std::shared_ptr<void> memory = allocate_bytes(std::ssize(bytes));
-  char* copy = static_cast<char*>(memory.get());
-  std::ranges::copy(bytes, copy);
-  return read_program({{copy, bytes.size()}, memory}, options);
+  return read_program(copy_bytes(bytes), options);
 }
 
 }  // namespace pliant

@@ -1,32 +1,27 @@
 #include "serialize/files.h"
 
+#include <dirent.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cctype>
 #include <cerrno>
 #include <system_error>
 
 #include "vm/error.h"
+#include "vm/tensor.h"
 
 namespace pliant {
 namespace {
 
-std::string last_system_error() { return std::generic_category().message(errno); }
+constexpr std::string_view kWrittenMeanwhile = "it was written to while it was being read";
 
-struct ScopedDescriptor {
-  int number;
-
-  explicit ScopedDescriptor(int number) : number(number) {}
-  ScopedDescriptor(const ScopedDescriptor&) = delete;
-  ~ScopedDescriptor() {
-    if (number >= 0) close(number);
-  }
-};
+// Not the time of the last change of status, which also moves when another file is renamed over this one.
+InputFile::Version version_of(const struct stat& status) {
+  return {static_cast<int64_t>(status.st_dev), static_cast<int64_t>(status.st_ino), status.st_size,
+          status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
 
 bool starts_in_any_case(std::string_view text, std::string_view prefix) {
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
@@ -35,21 +30,73 @@ bool starts_in_any_case(std::string_view text, std::string_view prefix) {
 
 }  // namespace
 
-SharedBytes map_file(const std::filesystem::path& path) {
-  const auto failure = [&](std::string_view cause) {
-    return Error(ErrorCode::file, "cannot read {}: {}", path.string(), cause);
-  };
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const ScopedDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+SharedBytes copy_bytes(std::string_view bytes) {
+  const std::shared_ptr<void> memory = allocate_bytes(std::ssize(bytes));
+  char* copy = static_cast<char*>(memory.get());
+  std::ranges::copy(bytes, copy);
+  return {{copy, bytes.size()}, memory};
+}
+
+// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+InputFile::InputFile(const std::filesystem::path& path)
+    : path_(path), file_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   struct stat status{};
-  if (file.number < 0 || fstat(file.number, &status) != 0) throw failure(last_system_error());
-  if (!S_ISREG(status.st_mode)) throw failure(S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file");
-  const size_t size = status.st_size;
-  if (size == 0) return {};
-  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
-  if (address == MAP_FAILED) throw failure(last_system_error());
-  return {{static_cast<const char*>(address), size},
-          std::shared_ptr<void>(address, [size](void* mapping) { munmap(mapping, size); })};
+  if (!file_ || fstat(file_.number(), &status) != 0) fail(std::generic_category().message(errno));
+  if (!S_ISREG(status.st_mode)) fail(S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file");
+  size_ = status.st_size;
+  version_ = version_of(status);
+}
+
+void InputFile::read_into(std::span<char> buffer, size_t offset) const {
+  for (size_t done = 0; done < buffer.size();) {
+    const ssize_t count = pread(file_.number(), &buffer[done], buffer.size() - done, static_cast<off_t>(offset + done));
+    if (count < 0 && errno != EINTR) fail(std::generic_category().message(errno));
+    if (count == 0) fail(kWrittenMeanwhile);
+    if (count > 0) done += count;
+  }
+  expect_version(version_);
+}
+
+SharedBytes InputFile::read(size_t offset, size_t count) const {
+  std::shared_ptr<void> memory;
+  try {
+    memory = allocate_bytes(static_cast<int64_t>(count));
+  } catch (const Error& error) {
+    throw error.within(fmt::format("cannot read {}", path_.string()));
+  }
+  char* bytes = static_cast<char*>(memory.get());
+  read_into({bytes, count}, offset);
+  return {{bytes, count}, memory};
+}
+
+std::string InputFile::start() const {
+  std::string bytes(std::min(size_, kStartBytes), '\0');
+  read_into(bytes, 0);
+  return bytes;
+}
+
+void InputFile::expect_version(const Version& expected) const {
+  struct stat status{};
+  if (fstat(file_.number(), &status) != 0) fail(std::generic_category().message(errno));
+  if (version_of(status) != expected) fail(kWrittenMeanwhile);
+}
+
+void InputFile::fail(std::string_view cause) const {
+  throw Error(ErrorCode::file, "cannot read {}: {}", path_.string(), cause);
+}
+
+SharedBytes read_file(const std::filesystem::path& path) {
+  const InputFile file(path);
+  return file.read(0, file.size());
+}
+
+// Not std::filesystem's iterator, which ends the process if it runs out of memory.
+std::vector<std::string> names_in_folder(const std::filesystem::path& folder, std::string_view prefix) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
+  while (const dirent* entry = entries ? readdir(entries.get()) : nullptr)
+    if (std::string_view(entry->d_name).starts_with(prefix)) names.emplace_back(entry->d_name);
+  return names;
 }
 
 bool has_extension(const std::filesystem::path& path, std::string_view extension) {
@@ -67,53 +114,6 @@ void refuse_placeholder(std::string_view bytes) {
   constexpr std::string_view kStartsOfMarkup[] = {"<!doctype html", "<html", "<!--", "<?xml"};
   if (std::ranges::any_of(kStartsOfMarkup, [&](std::string_view start) { return starts_in_any_case(bytes, start); }))
     throw Error(ErrorCode::file, "this is an HTML page or XML; download the raw file, not the page that shows it");
-}
-
-AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {
-  std::error_code unresolved;
-  target_ = std::filesystem::weakly_canonical(path, unresolved);
-  if (unresolved) target_ = path;
-
-  struct stat earlier{};
-  const bool replaces = stat(target_.c_str(), &earlier) == 0;
-  if (replaces && !S_ISREG(earlier.st_mode))
-    throw Error(ErrorCode::file, "cannot write {}: it is not a regular file", path.string());
-
-  static std::atomic<uint64_t> serial;
-  const mode_t mode = replaces ? earlier.st_mode & 0777 : 0666;
-  do {
-    temporary_ = target_.parent_path() / (".pliant-" + std::to_string(getpid()) + "-" + std::to_string(serial++));
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-  } while (descriptor_ < 0 && errno == EEXIST);
-  if (descriptor_ < 0) fail();
-  if (replaces) fchmod(descriptor_, mode);  // The umask is for new files. Some file systems have no modes.
-}
-
-AtomicFile::~AtomicFile() {
-  close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
-}
-
-void AtomicFile::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail();
-    if (written > 0) bytes.remove_prefix(written);
-  }
-}
-
-void AtomicFile::commit() {
-  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), target_.c_str()) != 0) fail();
-  temporary_.clear();
-  // The file is whole either way, so a folder that cannot be synchronized is no failure.
-  const std::filesystem::path folder = target_.has_parent_path() ? target_.parent_path() : ".";
-  const ScopedDescriptor entries(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (entries.number >= 0) fsync(entries.number);
-}
-
-void AtomicFile::fail() const {
-  const std::string cause = last_system_error();
-  throw Error(ErrorCode::file, "cannot write {}: {}", path_.string(), cause);
 }
 
 }  // namespace pliant

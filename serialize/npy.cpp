@@ -142,7 +142,7 @@ Tensor tensor_from_npy(std::string_view bytes, std::optional<DType> expected) {
 }
 
 Tensor read_npy(const std::filesystem::path& path, std::optional<DType> expected) {
-  const SharedBytes file = map_file(path);
+  const SharedBytes file = read_file(path);
   try {
     return tensor_from_npy(file.view, expected);
   } catch (const Error& error) {

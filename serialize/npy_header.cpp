@@ -14,7 +14,7 @@
 namespace pliant {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 // Reads the Python dictionary in a header.
 class DictionaryReader {
@@ -107,8 +107,9 @@ std::string_view take(std::string_view& bytes, size_t count) {
 NpyHeader take_npy_header(std::string_view& bytes) {
   refuse_placeholder(bytes);
   if (bytes.starts_with("PK")) throw Error(ErrorCode::file, "this is not a .npy file, but an archive such as .npz");
-  if (!kMagic.starts_with(bytes.substr(0, kMagic.size()))) throw Error(ErrorCode::file, "this is not a .npy file");
-  take(bytes, kMagic.size());
+  if (!kNpyMagic.starts_with(bytes.substr(0, kNpyMagic.size())))
+    throw Error(ErrorCode::file, "this is not a .npy file");
+  take(bytes, kNpyMagic.size());
   const std::string_view version = take(bytes, 2);
   const int major = static_cast<uint8_t>(version[0]), minor = static_cast<uint8_t>(version[1]);
   if (major < 1 || major > 3 || minor != 0)
@@ -124,10 +125,10 @@ std::string npy_header_bytes(const NpyHeader& header) {
                                  header.fortran_order ? "True" : "False", fmt::join(header.shape, ", "),
                                  header.shape.size() == 1 ? "," : "");
   // Spaces and a newline bring the elements to a multiple of 64 bytes.
-  const size_t unpadded = kMagic.size() + 4 + text.size() + 1;
+  const size_t unpadded = kNpyMagic.size() + 4 + text.size() + 1;
   text.append((64 - unpadded % 64) % 64, ' ').push_back('\n');
   const char version_and_length[] = {1, 0, static_cast<char>(text.size() % 256), static_cast<char>(text.size() / 256)};
-  return std::string(kMagic).append(version_and_length, sizeof(version_and_length)).append(text);
+  return std::string(kNpyMagic).append(version_and_length, sizeof(version_and_length)).append(text);
 }
 
 }  // namespace pliant

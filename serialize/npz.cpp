@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "serialize/atomic_file.h"
 #include "serialize/files.h"
 #include "serialize/npy.h"
 #include "serialize/zip.h"
@@ -31,7 +32,7 @@ Tensor read_member(const ZipReader& archive, size_t index, std::optional<DType> 
 
 template <typename Read>
 auto with_archive(const std::filesystem::path& path, const Read& read) {
-  const SharedBytes file = map_file(path);
+  const SharedBytes file = read_file(path);
   try {
     refuse_placeholder(file.view);
     return read(ZipReader(file.view, ".npz file"));

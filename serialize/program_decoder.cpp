@@ -100,6 +100,8 @@ class Decoder {
     decode_all(function->inputs(), result.inputs);
     decode_all(function->outputs(), result.outputs);
     decode_all(function->states(), result.states);
+    if (const schema::WeightsMark* mark = function->weights_mark())
+      result.weights_mark = {.basis = mark->basis(), .digest = mark->digest()};
     return result;
   }
 

@@ -97,9 +97,11 @@ Offset<schema::Function> Encoder::encode(const Function& function) {
   const auto exported_as = encode(function.exported_as);
   const auto memory = encode(function.memory);
   const auto states = encode_all(function.states);
+  std::optional<schema::WeightsMark> mark;
+  if (function.weights_mark) mark.emplace(function.weights_mark->basis, function.weights_mark->digest);
   return schema::CreateFunction(builder_, name, inputs, outputs, integers, addresses, function.register_count,
                                 function.object_count, function.block_count, code, exported_as, function.string_table,
-                                memory, states);
+                                memory, states, mark ? &*mark : nullptr);
 }
 
 Offset<schema::Import> Encoder::encode(const Import& import) {

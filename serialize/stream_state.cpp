@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <set>
 
+#include "serialize/digest.h"
 #include "vm/error.h"
 
 namespace pliant {
@@ -17,11 +19,11 @@ namespace stored = schema::stream;
 using flatbuffers::FlatBufferBuilder;
 using flatbuffers::Offset;
 
-constexpr std::array<char, 8> kMagic = {'\x89', 'P', 'L', 'S', 'T', 'A', 'T', '\n'};
+constexpr std::array<char, 8> kStateMagic = {'\x89', 'P', 'L', 'S', 'T', 'A', 'T', '\n'};
 constexpr uint64_t kVersion = 1;
 constexpr int64_t kMaxBytes = 2'000'000'000;  // A FlatBuffer cannot pass 2 GiB.
 
-struct Header {
+struct StateHeader {
   std::array<char, 8> magic;
   uint64_t version;
   uint64_t checksum;  // Of the FlatBuffer, which follows.
@@ -57,6 +59,27 @@ Signature signature_of(const Stream& stream) {
   for (const StatePair& pair : stream.pairs())
     signature.pairs.emplace_back(model.outputs()[pair.output].name, model.inputs()[pair.input].name);
   return signature;
+}
+
+// Of the model and of what serves each import, so it does not matter when or in which order they were linked.
+std::optional<stored::WeightsMark> weights_mark_of(const Stream& stream) {
+  const Program& program = stream.executable()->program();
+  const std::optional<WeightsMark>& model = program.functions[0].weights_mark;
+  if (!model) return std::nullopt;
+  std::set<std::tuple<std::string_view, uint64_t, uint64_t>> libraries;
+  for (const Import& import : program.imports) {
+    if (!import.function) continue;
+    const std::optional<WeightsMark>& library = program.functions[*import.function].weights_mark;
+    if (!library) return std::nullopt;
+    libraries.emplace(import.name, library->basis, library->digest);
+  }
+  uint64_t basis = model->basis;
+  Digest digest = Digest().add(model->digest);
+  for (const auto& [name, library_basis, library_digest] : libraries) {
+    if (library_basis != 0) basis = Digest().add(basis).add(name).add(library_basis).value();
+    digest.add(name).add(library_digest);
+  }
+  return stored::WeightsMark(basis, digest.value());
 }
 
 Offset<stored::Input> encode(FlatBufferBuilder& builder, const Port& input) {
@@ -95,7 +118,7 @@ void expect(bool condition, std::string_view problem) {
   if (!condition) throw Error(ErrorCode::file, "the saved state is damaged: {}", problem);
 }
 
-DType decode_dtype(int number) {
+DType saved_dtype(int number) {
   if (const std::optional<DType> dtype = dtype_numbered(number)) return *dtype;
   throw Error(ErrorCode::file, "the saved state has the unknown element type number {}", number);
 }
@@ -111,7 +134,7 @@ Signature decode_signature(const stored::State& state) {
   Signature signature;
   for (const stored::Input* saved : *state.inputs()) {
     Port input{.name = saved->name()->str(),
-               .dtype = decode_dtype(saved->dtype()),
+               .dtype = saved_dtype(saved->dtype()),
                .is_sequence = saved->is_sequence(),
                .is_optional = saved->is_optional()};
     if (saved->shape()) {
@@ -126,7 +149,7 @@ Signature decode_signature(const stored::State& state) {
 }
 
 Tensor decode(const stored::Tensor& saved) {
-  const DType dtype = decode_dtype(saved.dtype());
+  const DType dtype = saved_dtype(saved.dtype());
   const std::vector<int64_t> shape = decode(*saved.shape());
   const int64_t count = count_elements(shape);
   const bool is_text = dtype == DType::string;
@@ -148,13 +171,15 @@ Datum decode_part(const stored::Part& part) {
 }
 
 std::string_view checked_body(std::string_view bytes) {
-  Header header{};
-  if (bytes.size() >= sizeof(Header)) std::memcpy(&header, bytes.data(), sizeof(Header));
-  if (header.magic != kMagic) throw Error(ErrorCode::file, "these {} bytes are not a stream's state", bytes.size());
+  StateHeader header{};
+  if (bytes.size() >= sizeof(StateHeader)) std::memcpy(&header, bytes.data(), sizeof(StateHeader));
+  if (header.magic != kStateMagic)
+    throw Error(ErrorCode::file, "these {} bytes are not a stream's state", bytes.size());
   if (header.version != kVersion)
-    throw Error(ErrorCode::file, "the saved state has format version {}, but this Pliant reads {}", header.version,
-                kVersion);
-  bytes.remove_prefix(sizeof(Header));
+    throw Error(ErrorCode::file,
+                "the saved state is damaged, or is from a newer Pliant: expected format version {}, found {}", kVersion,
+                header.version);
+  bytes.remove_prefix(sizeof(StateHeader));
   expect(XXH3_64bits(bytes.data(), bytes.size()) == header.checksum, "its checksum does not match");
   expect(bytes.size() < FLATBUFFERS_MAX_BUFFER_SIZE, "it is too long");
   return bytes;
@@ -171,6 +196,15 @@ void check_signature(const stored::State& state, const Stream& stream) {
   }
 }
 
+void check_weights(const stored::State& state, const Stream& stream) {
+  const stored::WeightsMark* saved = state.weights_mark();
+  const std::optional<stored::WeightsMark> own = weights_mark_of(stream);
+  if (saved && own && saved->basis() == own->basis() && saved->digest() != own->digest())
+    throw Error(ErrorCode::input,
+                "the state was saved from a model with other weights: expected the mark {:016x}, found {:016x}",
+                own->digest(), saved->digest());
+}
+
 }  // namespace
 
 std::string save_state(const Stream& stream) {
@@ -185,10 +219,11 @@ std::string save_state(const Stream& stream) {
     pairs.push_back(stored::CreatePairDirect(builder, output.c_str(), input.c_str()));
   std::vector<Offset<stored::Part>> parts;
   for (const Datum& part : stream.state()) parts.push_back(encode_part(builder, part));
-  builder.Finish(stored::CreateStateDirect(builder, &inputs, &pairs, &parts));
+  const std::optional<stored::WeightsMark> mark = weights_mark_of(stream);
+  builder.Finish(stored::CreateStateDirect(builder, &inputs, &pairs, &parts, mark ? &*mark : nullptr));
 
-  const Header header{kMagic, kVersion, XXH3_64bits(builder.GetBufferPointer(), builder.GetSize())};
-  std::string bytes(reinterpret_cast<const char*>(&header), sizeof(Header));
+  const StateHeader header{kStateMagic, kVersion, XXH3_64bits(builder.GetBufferPointer(), builder.GetSize())};
+  std::string bytes(reinterpret_cast<const char*>(&header), sizeof(StateHeader));
   bytes.append(reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize());
   return bytes;
 }
@@ -203,6 +238,7 @@ void restore_state(Stream& stream, std::string_view bytes) {
 
   const stored::State& state = *stored::GetState(aligned.data());
   check_signature(state, stream);
+  check_weights(state, stream);
   std::vector<Datum> parts;
   for (const stored::Part* part : *state.parts()) parts.push_back(decode_part(*part));
   stream.set_state(std::move(parts));

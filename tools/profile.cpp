@@ -6,7 +6,7 @@
 #include <set>
 
 #include "ops/matrix/matrix_kernels.h"
-#include "serialize/files.h"
+#include "serialize/atomic_file.h"
 #include "tools/json_text.h"
 #include "vm/disassembler.h"
 

@@ -26,6 +26,14 @@ struct StatePair {
   std::optional<CachePorts> cache;
 };
 
+// Tells one model's weights from another's, so that a saved state is refused by the wrong one.
+struct WeightsMark {
+  uint64_t basis = 0;  // Only marks of one basis can be compared. 0 is the source model's weights, as they were read.
+  uint64_t digest = 0;
+
+  friend bool operator==(const WeightsMark&, const WeightsMark&) = default;
+};
+
 // A frame's registers start with `integers`, then the addresses of the constants that `addresses` lists; bytecode
 // cannot write those. Its objects start with the inputs.
 struct Function {
@@ -42,6 +50,7 @@ struct Function {
   uint32_t string_table = 0;      // What its handles refer to: 0 for Program::strings, n for linked_strings[n - 1].
   std::string memory;             // For people: the bytes in its blocks, as a formula. Empty if that is too long.
   std::vector<StatePair> states;  // What was named or exposed when it was compiled.
+  std::optional<WeightsMark> weights_mark;  // Of the model that it was compiled from.
 };
 
 // A function that the program calls, and that a library or the host provides.

@@ -10,6 +10,7 @@
 #include "compiler/stateful/expose_state.h"
 #include "frontends/onnx/import.h"
 #include "frontends/torch/import.h"
+#include "serialize/digest.h"
 #include "serialize/files.h"
 #include "vm/error.h"
 #include "vm/float_mode.h"
@@ -21,15 +22,17 @@ constexpr int64_t kPrintedElements = 16;
 
 bool is_text_ir(const std::filesystem::path& path) { return has_extension(path, ".pir"); }
 
-void read_model(const std::filesystem::path& path, const ImportOptions& options, Module& module) {
-  if (!options.exports.empty() && (is_text_ir(path) || is_torch_file(path)))
+// Gives the digest of the model's weights.
+uint64_t read_model(const SourceModel& source, const ImportOptions& options, Module& module) {
+  if (!options.exports.empty() && (is_text_ir(source.path) || is_torch_file(source)))
     throw Error(ErrorCode::usage, "only the functions of an ONNX model are exported on request");
-  if (is_torch_file(path)) return import_torch(path, options, module);
-  if (!is_text_ir(path)) return import_onnx(path, options, module);
+  if (is_torch_file(source)) return import_torch(source, options, module);
+  if (!is_text_ir(source.path)) return import_onnx(source, options, module);
   if (!options.shapes.empty()) throw Error(ErrorCode::usage, "the text IR states its own shapes");
-  const SharedBytes file = map_file(path);
+  const SharedBytes file = source.read();
   refuse_placeholder(file.view);
   parse(file.view, module);
+  return Digest().add(file.view).value();  // Any number in the text may be a weight.
 }
 
 std::vector<Port> ports_of(const std::vector<std::string>& names, const Values& values) {
@@ -64,54 +67,55 @@ auto naming_file(const std::filesystem::path& path, Work work) {
 
 }  // namespace
 
-Program compile_model(const std::filesystem::path& path, const CompileOptions& options) {
-  return naming_file(path, [&] {
+Program compile_model(const SourceModel& source, const CompileOptions& options) {
+  return naming_file(source.path, [&] {
     Module module;
-    read_model(path, options.import, module);
+    const uint64_t weights = read_model(source, options.import, module);
     std::vector<StatePair> states = add_state(module, options);
     Program program = compile(module, options.targets, options.optimize);
     program.functions[0].states = std::move(states);
+    for (Function& function : program.functions) function.weights_mark = {.digest = weights};
     return program;
   });
 }
 
-std::string model_ir(const std::filesystem::path& path, const CompileOptions& options) {
-  return naming_file(path, [&] {
+std::string model_ir(const SourceModel& source, const CompileOptions& options) {
+  return naming_file(source.path, [&] {
     Module module;
-    read_model(path, options.import, module);
+    read_model(source, options.import, module);
     add_state(module, options);
     run_passes(module, options.optimize);
     return print(module, {.max_elements = kPrintedElements});
   });
 }
 
-std::string model_dot(const std::filesystem::path& path, const CompileOptions& options) {
-  return naming_file(path, [&] {
+std::string model_dot(const SourceModel& source, const CompileOptions& options) {
+  return naming_file(source.path, [&] {
     Module module;
-    read_model(path, options.import, module);
+    read_model(source, options.import, module);
     add_state(module, options);
     run_passes(module, options.optimize);
     return to_dot(module);
   });
 }
 
-Explanation explain_model(const std::filesystem::path& path, const ImportOptions& options,
+Explanation explain_model(const SourceModel& source, const ImportOptions& options,
                           const std::optional<std::string>& value) {
-  return naming_file(path, [&] {
+  return naming_file(source.path, [&] {
     SourceNotes notes;
     Module module;
     module.notes = &notes;
-    read_model(path, options, module);
+    read_model(source, options, module);
     return explain(module, notes, value);
   });
 }
 
-std::vector<Port> declared_inputs(const std::filesystem::path& path) {
-  return naming_file(path, [&] {
-    if (is_torch_file(path)) return torch_inputs(path);
-    if (!is_text_ir(path)) return onnx_inputs(path);
+std::vector<Port> declared_inputs(const SourceModel& source) {
+  return naming_file(source.path, [&] {
+    if (is_torch_file(source)) return torch_inputs(source);
+    if (!is_text_ir(source.path)) return onnx_inputs(source);
     Module module;
-    read_model(path, {}, module);
+    read_model(source, {}, module);
     const IrFunction& model = module.functions.front();
     std::vector<Port> inputs = ports_of(model.input_names, model.body->parameters);
     for (const auto& [position, value] : model.defaults) inputs[position].default_value = 0;
@@ -119,6 +123,6 @@ std::vector<Port> declared_inputs(const std::filesystem::path& path) {
   });
 }
 
-bool declares_input_types(const std::filesystem::path& path) { return !is_torch_file(path); }
+bool declares_input_types(const SourceModel& source) { return !is_torch_file(source); }
 
 }  // namespace pliant

@@ -62,8 +62,8 @@ const char* pliant_dtype_name(DLDataType dtype);
 /* Flags for loading. */
 enum { PLIANT_LOAD_UNCHECKED_WEIGHTS = 1 /* Skips their checksum, so damage to the weights goes unnoticed. */ };
 
-/* An executable holds machine code: trust it as you would a shared library. The file is mapped, not read, so
- * processes that load it share its weights. */
+/* An executable holds machine code: trust it as you would a shared library. The model keeps a copy of the
+ * file, so nothing that happens to that changes it. Processes of one user share the copy of a large file. */
 pliant_status pliant_model_load(const char* path, uint32_t flags, pliant_model** model);
 /* The same from memory, which is copied. */
 pliant_status pliant_model_load_bytes(const void* bytes, size_t size, uint32_t flags, pliant_model** model);
@@ -192,7 +192,8 @@ pliant_status pliant_stream_run_into(pliant_stream* stream, pliant_context* cont
 /* Sets the state of that input to a copy of `value`, now and after each reset, in place of its default or zeros. */
 pliant_status pliant_stream_start_from(pliant_stream* stream, const char* input, const DLTensor* value);
 pliant_status pliant_stream_reset(pliant_stream* stream);
-/* The state as bytes, for a stream of the same model and pairs in any process. pliant_bytes_free frees them. */
+/* The state as bytes, for a stream of the same model and pairs in any process: a model with other weights refuses
+ * them. pliant_bytes_free frees them. */
 pliant_status pliant_stream_save(const pliant_stream* stream, void** bytes, size_t* size);
 pliant_status pliant_stream_restore(pliant_stream* stream, const void* bytes, size_t size);
 void pliant_bytes_free(void* bytes);

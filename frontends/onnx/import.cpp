@@ -3,6 +3,7 @@
 #include "frontends/onnx/graph_builder.h"
 #include "frontends/onnx/model_proto.h"
 #include "frontends/onnx/ports.h"
+#include "frontends/onnx/weights.h"
 #include "frontends/parameters.h"
 
 namespace pliant {
@@ -21,9 +22,9 @@ Tensor read_default(const onnx::GraphProto& graph, int position, TensorReader& t
 
 }  // namespace
 
-void import_onnx(const std::filesystem::path& path, const ImportOptions& options, Module& module) {
-  onnx::ModelProto model = load_model_proto(path);
-  TensorReader tensors(path);
+uint64_t import_onnx(const SourceModel& source, const ImportOptions& options, Module& module) {
+  onnx::ModelProto model = load_model_proto(source);
+  TensorReader tensors(source);
   GraphBuilder graphs(model, options, tensors);
   tensors.take_initializers(*model.mutable_graph());
   copy_metadata(model, module);
@@ -42,8 +43,9 @@ void import_onnx(const std::filesystem::path& path, const ImportOptions& options
   Builder builder(module, *function.body);
   function.body->yields = graphs.build_model(builder, function.input_names, function.body->parameters);
   for (const std::string& name : options.exports) graphs.export_function(module, name);
+  return weights_digest(model, tensors);
 }
 
-std::vector<Port> onnx_inputs(const std::filesystem::path& path) { return input_ports(load_model_proto(path)); }
+std::vector<Port> onnx_inputs(const SourceModel& source) { return input_ports(load_model_proto(source)); }
 
 }  // namespace pliant

@@ -13,11 +13,15 @@ namespace {
 
 constexpr int kMessagesPerSubgraph = 3;  // A node, its attribute and the graph.
 
+SharedBytes read_within_limit(const SourceModel& source) {
+  if (const size_t size = source.size(); size > INT_MAX)
+    throw Error(ErrorCode::file, "an ONNX file holds at most 2 GiB, and this has {} bytes; save it with external data",
+                size);
+  return source.read();
+}
+
 onnx::ModelProto parse(std::string_view bytes) {
   refuse_placeholder(bytes);
-  if (bytes.size() > INT_MAX)
-    throw Error(ErrorCode::file, "an ONNX file holds at most 2 GiB, and this has {} bytes; save it with external data",
-                bytes.size());
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
                                                 static_cast<int>(bytes.size()));
   stream.SetRecursionLimit(kMessagesPerSubgraph * (kMaxRegionDepth + 4));
@@ -34,8 +38,8 @@ onnx::ModelProto parse(std::string_view bytes) {
 
 }  // namespace
 
-onnx::ModelProto load_model_proto(const std::filesystem::path& path) {
-  onnx::ModelProto model = parse(map_file(path).view);
+onnx::ModelProto load_model_proto(const SourceModel& source) {
+  onnx::ModelProto model = parse(read_within_limit(source).view);
   if (model.opset_import().empty()) model.add_opset_import()->set_version(1);
   return model;
 }

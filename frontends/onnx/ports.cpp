@@ -11,11 +11,11 @@ namespace {
 // Before this IR version every initializer had to be listed as an input, so that said nothing.
 constexpr int64_t kFirstVersionWithDefaults = 4;
 
-Extent extent_of(const onnx::TensorShapeProto::Dimension& size) {
+Extent extent_of(const onnx::TensorShapeProto::Dimension& size, SizeNames names) {
   if (size.has_dim_value()) return {.size = std::max<int64_t>(size.dim_value(), -1)};
   const std::string& name = size.dim_param();
-  // Exporters write these for any unknown size, so they do not say that two sizes are the same.
-  return {.name = name == "?" || name == "-1" || name == "None" ? "" : name};
+  const bool is_placeholder = name == "?" || name == "-1" || name == "None";
+  return {.name = is_placeholder && names == SizeNames::as_meant ? "" : name};
 }
 
 }  // namespace
@@ -26,7 +26,7 @@ DType element_type(int32_t number) {
               onnx::TensorProto::DataType_IsValid(number) ? onnx::TensorProto::DataType_Name(number) : "unknown");
 }
 
-Port port_from_proto(const onnx::TypeProto& type) {
+Port port_from_proto(const onnx::TypeProto& type, SizeNames names) {
   Port port{.is_optional = type.has_optional_type()};
   const onnx::TypeProto& content = port.is_optional ? type.optional_type().elem_type() : type;
   port.is_sequence = content.has_sequence_type();
@@ -36,7 +36,8 @@ Port port_from_proto(const onnx::TypeProto& type) {
                 item.value_case() == onnx::TypeProto::VALUE_NOT_SET ? "none" : "a map, a sparse or a nested type");
   port.dtype = element_type(item.tensor_type().elem_type());
   if (item.tensor_type().has_shape())
-    std::ranges::transform(item.tensor_type().shape().dim(), std::back_inserter(port.shape.emplace()), extent_of);
+    std::ranges::transform(item.tensor_type().shape().dim(), std::back_inserter(port.shape.emplace()),
+                           [&](const auto& size) { return extent_of(size, names); });
   return port;
 }
 
@@ -54,7 +55,7 @@ onnx::TypeProto type_to_proto(const Type& type) {
   return whole;
 }
 
-std::vector<Port> input_ports(const onnx::ModelProto& model) {
+std::vector<Port> input_ports(const onnx::ModelProto& model, SizeNames names) {
   const onnx::GraphProto& graph = model.graph();
   std::unordered_map<std::string_view, int> initializers;
   for (int i = 0; i < graph.initializer_size(); ++i) initializers[graph.initializer(i).name()] = i;
@@ -69,7 +70,7 @@ std::vector<Port> input_ports(const onnx::ModelProto& model) {
     const auto initializer = initializers.find(input.name());
     if (initializer != initializers.end() && model.ir_version() < kFirstVersionWithDefaults) continue;
     try {
-      ports.push_back(port_from_proto(input.type()));
+      ports.push_back(port_from_proto(input.type(), names));
     } catch (const Error& error) {
       throw error.within(fmt::format("input {:?}", input.name()));
     }

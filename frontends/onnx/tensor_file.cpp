@@ -47,7 +47,7 @@ NamedDatum read_datum(std::string_view bytes, const Port& port, onnx_import::Ten
 }  // namespace
 
 NamedDatum read_onnx_datum(const std::filesystem::path& path, const Port& port) {
-  const SharedBytes file = map_file(path);
+  const SharedBytes file = read_file(path);
   try {
     return read_datum(file.view, port, onnx_import::TensorReader(path));
   } catch (const Error& error) {

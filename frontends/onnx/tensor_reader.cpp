@@ -79,46 +79,16 @@ size_t parse_count(const onnx::StringStringEntryProto& entry) {
 
 }  // namespace
 
-// A model cache links to the model and to its data alike, and keeps both in one other folder.
-void TensorReader::refuse_link_to_elsewhere(const std::filesystem::path& data) const {
-  std::error_code failure;
-  const std::filesystem::path target = std::filesystem::canonical(data, failure);
-  if (failure) return;
-  for (const auto& folder : {std::filesystem::canonical(folder_), std::filesystem::canonical(file_).parent_path()})
-    if (*target.lexically_relative(folder).begin() != "..") return;
-  throw Error(ErrorCode::model, "expected external data within the model's folder, but {:?} is a link to {:?}",
-              data.string(), target.string());
-}
-
 SharedBytes TensorReader::external_bytes(const onnx::TensorProto& proto, int64_t expected) {
   std::string location;
-  size_t offset = 0, length = expected;
+  size_t offset = 0, length = 0;
   for (const auto& entry : proto.external_data()) {
     if (entry.key() == "location") location = entry.value();
     if (entry.key() == "offset") offset = parse_count(entry);
     if (entry.key() == "length") length = parse_count(entry);
   }
-  const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
-  if (relative.empty() || relative.is_absolute() || *relative.begin() == "..")
-    throw Error(ErrorCode::model, "expected external data within the model's folder, found {:?}", location);
-  if (!files_.contains(location)) {
-    refuse_link_to_elsewhere(folder_ / relative);
-    try {
-      files_[location] = map_file(folder_ / relative);
-    } catch (const Error& error) {
-      throw error.within("its external data is missing");
-    }
-  }
-  const SharedBytes& file = files_[location];
-  const bool is_within = offset <= file.view.size() && length <= file.view.size() - offset;
-  try {
-    if (!is_within || length > 0) refuse_placeholder(file.view);
-    if (is_within) return {file.view.substr(offset, length), file.owner};
-    throw Error(ErrorCode::file, "it is cut short: expected {} bytes at offset {}, but it has {} in all", length,
-                offset, file.view.size());
-  } catch (const Error& error) {
-    throw error.within(fmt::format("external data {:?}", location));
-  }
+  // A length of 0 is no length, in onnx's own loader and in ONNX Runtime.
+  return external_data_.read(location, offset, length == 0 ? expected : length);
 }
 
 Tensor TensorReader::decode(const onnx::TensorProto& proto) {

@@ -1,7 +1,11 @@
 #include "frontends/torch/import.h"
 
+#include <bit>
+
 #include "frontends/torch/export/export.h"
+#include "frontends/torch/files/pickle.h"
 #include "frontends/torch/script/script.h"
+#include "serialize/digest.h"
 
 namespace pliant {
 namespace {
@@ -16,9 +20,9 @@ constexpr std::string_view kZipStart = "PK\x03\x04", kPickleStart = "\x80\x02";
               "then save the model with torch.export.save or torch.jit.save, or give it to pliant.from_torch");
 }
 
-Archive open_archive(const std::filesystem::path& path) {
-  if (map_file(path).view.starts_with(kPickleStart)) refuse_checkpoint();
-  return Archive(path);
+Archive open_archive(const SourceModel& source) {
+  if (source.start().starts_with(kPickleStart)) refuse_checkpoint();
+  return Archive(source.read());
 }
 
 // If not, it is TorchScript.
@@ -33,15 +37,31 @@ bool is_exported_program(const Archive& archive) {
   throw Error(ErrorCode::file, "this is a zip archive, but not one from torch.export.save or torch.jit.save");
 }
 
-}  // namespace
-
-bool is_torch_file(const std::filesystem::path& path) {
-  const SharedBytes file = map_file(path);
-  return file.view.starts_with(kZipStart) || file.view.starts_with(kPickleStart);
+// Of every tensor and float that the model was saved with, whether or not this version of Pliant reads it. Saved states
+// depend on the result, so it must never change.
+uint64_t weights_digest(Archive& archive) {
+  const auto folders =
+      is_exported_program(archive) ? std::array{"data/weights/", "data/constants/"} : std::array{"data/", "constants/"};
+  Digest digest;
+  for (const char* folder : folders)
+    for (const std::string& name : archive.names_in(folder))
+      if (!name.ends_with(".json") && !name.ends_with('/')) digest.add(*archive.storage(name));
+  if (is_exported_program(archive)) return digest.value();
+  const Pickle attributes(archive.description("data.pkl"));
+  for (const Pickled& object : attributes.objects())
+    if (object.kind == Pickled::Kind::real) digest.add(std::bit_cast<uint64_t>(object.real));
+  return digest.value();
 }
 
-void import_torch(const std::filesystem::path& path, const ImportOptions& options, Module& module) {
-  Archive archive = open_archive(path);
+}  // namespace
+
+bool is_torch_file(const SourceModel& source) {
+  const std::string start = source.start();
+  return start.starts_with(kZipStart) || start.starts_with(kPickleStart);
+}
+
+uint64_t import_torch(const SourceModel& source, const ImportOptions& options, Module& module) {
+  Archive archive = open_archive(source);
   IrFunction& function = module.functions.emplace_back(IrFunction{.name = "main", .body = module.new_region()});
   Builder builder(module, *function.body);
   Context context(builder);
@@ -54,10 +74,11 @@ void import_torch(const std::filesystem::path& path, const ImportOptions& option
     if (context.place() == 0) throw;
     throw error.within(module.sources[context.place()]);
   }
+  return weights_digest(archive);
 }
 
-std::vector<Port> torch_inputs(const std::filesystem::path& path) {
-  const Archive archive = open_archive(path);
+std::vector<Port> torch_inputs(const SourceModel& source) {
+  const Archive archive = open_archive(source);
   return is_exported_program(archive) ? export_inputs(archive) : script_inputs(archive);
 }
 

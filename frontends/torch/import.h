@@ -1,20 +1,20 @@
 #pragma once
 
-#include <filesystem>
-
 #include "compiler/ir/ir.h"
 #include "frontends/import_options.h"
+#include "frontends/source_model.h"
 
 namespace pliant {
 
 // Whether the file begins as those that PyTorch writes do: as a zip archive, or as a pickle.
-bool is_torch_file(const std::filesystem::path& path);
+bool is_torch_file(const SourceModel& source);
 
 // Translates what torch.export.save or torch.jit.save wrote into an empty module.
-void import_torch(const std::filesystem::path& path, const ImportOptions& options, Module& module);
+// Gives the digest of its weights.
+uint64_t import_torch(const SourceModel& source, const ImportOptions& options, Module& module);
 
 // The inputs as the model declares them. TorchScript gives its tensors no shape, and then their f32 is only a default.
-std::vector<Port> torch_inputs(const std::filesystem::path& path);
+std::vector<Port> torch_inputs(const SourceModel& source);
 
 // The names in the table of operators, sorted. Each has its in-place form too.
 std::vector<std::string_view> torch_operators();

@@ -14,11 +14,11 @@ from real_workloads import minilm
 MIB = 1 << 20
 
 
-def pss(process: int, path: Path) -> tuple[int, int]:
-    """The bytes of a whole process, and of its mappings of one file."""
+def pss(process: int) -> tuple[int, int]:
+    """The bytes of a whole process, and of its mappings of Pliant's copies of files."""
     text = Path(f"/proc/{process}/smaps").read_text()
     mappings = [(line, 1024 * int(kib)) for line, kib in re.findall(r"(?ms)^([0-9a-f]+-[^\n]*).*?^Pss: +(\d+)", text)]
-    return sum(size for _, size in mappings), sum(size for line, size in mappings if line.endswith(str(path)))
+    return sum(size for _, size in mappings), sum(size for line, size in mappings if "/memfd:pliant-" in line)
 
 
 def measure(name: str, path: Path, feeds: list[Feed], count: int) -> tuple[int, int]:
@@ -27,14 +27,14 @@ def measure(name: str, path: Path, feeds: list[Feed], count: int) -> tuple[int, 
         for engine in engines:
             engine.load()
             engine.ask("outputs")
-        whole, mapped = zip(*(pss(engine.child.pid, path) for engine in engines), strict=True)
+        whole, mapped = zip(*(pss(engine.child.pid) for engine in engines), strict=True)
     return sum(whole), sum(mapped)
 
 
 def main() -> int:
     argparse.ArgumentParser(description=__doc__).parse_args()
     workload, sizes = minilm(), {}
-    print("| Engine | Processes | All their memory, MiB | In the model's file, MiB |\n| --- | --- | --- | --- |")
+    print("| Engine | Processes | All their memory, MiB | In the shared copy, MiB |\n| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         source, executable = workload.saved_in(Path(folder)), Path(folder, "minilm.pliant").resolve()
         subprocess.run(["pliant", "compile", source, "-o", executable], check=True)

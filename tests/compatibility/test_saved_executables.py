@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from saved_calls import read_calls
@@ -48,6 +49,21 @@ def test_a_stream_goes_on_from_the_state_saved_after_its_first_call(path):
     stream = pliant.load(path.with_suffix(".pliant")).stream()
     stream.restore(path.read_bytes())
     replay(stream, read_calls(path.with_suffix(".npz"))[1:])
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_a_source_that_is_compiled_again_goes_on_from_a_state_that_other_weights_refuse(tmp_path, optimize):
+    path = HERE / "format-1/marked_state.onnx"
+    saved, pairs = path.with_suffix(".state").read_bytes(), {"next": "h"}
+    stream = pliant.load(path, optimize=optimize).stream(pairs)
+    stream.restore(saved)
+    replay(stream, read_calls(path.with_suffix(".npz"))[1:])
+
+    retrained = onnx.load(path)
+    retrained.graph.initializer[0].raw_data = bytes(64)
+    onnx.save(retrained, tmp_path / "retrained.onnx")
+    with pytest.raises(pliant.InputError, match="other weights"):
+        pliant.load(tmp_path / "retrained.onnx", optimize=optimize).stream(pairs).restore(saved)
 
 
 @pytest.mark.parametrize("isa", ["avx2", "portable"])

@@ -4,6 +4,7 @@ import gc
 import os
 import threading
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -76,6 +77,19 @@ def test_inputs_and_outputs_are_described_alike(write_model, graph):
     assert signature(ours) == signature(theirs)
 
 
+@pytest.mark.parametrize("fixed", [{}, {"None": np.int64(1)}, {b"-1": np.array(4), "?": 2}])
+def test_names_that_stand_for_any_size_are_reported_and_fixed_as_written(write_identity, fixed):
+    def configure(options):
+        for name, size in fixed.items():
+            options.add_free_dimension_override_by_name(name, size)
+
+    model = onnx.load(write_identity(np.dtype("f4"), ["None", "?", "?", "-1"]))
+    model.opset_import[0].version, model.ir_version = 21, 10
+    sessions = both(model.SerializeToString(), configure)
+    assert signature(sessions[0]) == signature(sessions[1])
+    assert_same_results(sessions, None, {"x": ramp(1, 2, 2 if "?" in fixed else 3, 4)})
+
+
 def test_element_types_are_named_alike(write_identity):
     narrow = ["BFLOAT16", "FLOAT8E4M3FN", "FLOAT8E5M2FNUZ", "STRING"]
     for dtype in NUMPY_TYPES + [onnx.helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, n)) for n in narrow]:
@@ -103,7 +117,7 @@ def test_metadata_is_alike(write_model, is_described):
     assert [getattr(ours, name) for name in METADATA] == [getattr(theirs, name) for name in METADATA]
 
 
-@pytest.mark.parametrize("names", [None, [], ["joined"], ("joined", "negated", "joined")])
+@pytest.mark.parametrize("names", [None, [], ["joined"], [b"joined"], ("joined", "negated", "joined")])
 def test_outputs_are_chosen_by_name(write_model, names):
     assert_same_results(both(str(write_model(JOIN))), names, {"a": ramp(2, 3), "b": ramp(2, 3) + 7})
 
@@ -128,7 +142,34 @@ def test_feeds_are_taken_alike(write_model, feed):
 def test_sequences_optionals_and_strings(write_model):
     assert_same_results(both(write_model(PASS_CONTAINERS)), None, {"items": [ramp(2), ramp(2) + 1]})
     strings = write_model("(string[n] x) => (string[n] y) { y = Identity(x) }")
-    assert_same_results(both(strings), None, {"x": ["one", "二"]})
+    for texts in (["one", "二"], [], [1, 2.5], np.array(["a", None], object)):
+        assert_same_results(both(strings), None, {"x": texts})
+
+
+def test_the_items_of_a_sequence_may_have_any_shape(write_model, compilations):
+    graph = "(seq(float[2]) x) => (float[] y) <int64 last = {-1}> { item = SequenceAt(x, last) y = Neg(item) }"
+    sessions = both(write_model(graph))
+    for items in ([ramp(2)], [ramp(2), ramp(3)], [ramp(5)], [ramp(2, 3)], [ramp(2), ramp(1, 2)], [ramp(2)]):
+        assert_same_results(sessions, None, {"x": items})
+    assert compilations == [{}, {"x": (None,)}, {"x": (None, None)}, {"x": None}]
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        "(optional(float) x) => (float[] y) { y = OptionalGetElement(x) }",
+        "(float x) => (float[] y) <float x = {2}> { y = Neg(x) }",
+    ],
+)
+def test_a_scalar_that_may_be_left_out_takes_any_rank_too(write_model, graph):
+    sessions = both(write_model(graph))
+    for x in (ramp(2, 3), ramp()):
+        assert_same_results(sessions, None, {"x": x})
+
+
+def test_a_missing_input_of_no_declared_rank_is_named(write_model):
+    with pytest.raises(pliant.InputError, match='"x" is missing'):
+        pliant.InferenceSession(write_model(NEGATE, unranked=["x"])).run(None, {})
 
 
 @pytest.mark.parametrize(
@@ -200,7 +241,7 @@ def test_threads_that_clash_at_once_share_one_compilation(write_model, compilati
     assert len(compilations) == 2
 
 
-@pytest.mark.parametrize("fate", ["removed", "replaced", "left behind"])
+@pytest.mark.parametrize("fate", ["removed", "replaced", "written over", "left behind"])
 def test_compiling_again_reads_the_model_that_was_loaded(write_model, tmp_path, monkeypatch, fate):
     monkeypatch.chdir(tmp_path)
     path = write_model(JOIN)
@@ -209,16 +250,11 @@ def test_compiling_again_reads_the_model_that_was_loaded(write_model, tmp_path, 
         path.unlink()
     elif fate == "replaced":
         write_model(NEGATE, "other.onnx").replace(path)
+    elif fate == "written over":
+        write_model(NEGATE)
     else:
         monkeypatch.chdir("/")
     assert_same_results(sessions, None, {"a": ramp(1, 3), "b": ramp(2, 3)})
-
-
-def test_a_file_that_was_written_over_is_not_compiled_again(write_model):
-    session = pliant.InferenceSession(write_model(JOIN))
-    write_model(JOIN.replace("Neg", "Relu"))
-    with pytest.raises(pliant.FileError, match="written over"):
-        session.run(None, {"a": ramp(1, 3), "b": ramp(2, 3)})
 
 
 def test_external_data_is_found_beside_the_model(write_model):
@@ -262,7 +298,7 @@ def test_an_executable_stands_in_too(write_model, tmp_path):
         ([b""], pliant.FileError, "^the model's bytes: the file is empty"),
         ([3], pliant.UsageError, "path or its bytes, found int"),
         (["model.onnx", onnxruntime.SessionOptions()], pliant.UsageError, "expected a pliant.SessionOptions"),
-        (["model.onnx", None, "CPUExecutionProvider"], pliant.UsageError, "expected a list of providers"),
+        (["model.onnx", None, 3], pliant.UsageError, "expected a list of providers"),
     ],
 )
 def test_bad_arguments_are_named(arguments, error, message):
@@ -283,6 +319,23 @@ def test_options_have_the_same_fields_and_defaults(name):
     assert {key: getattr(ours, key) for key in fields} == {k: getattr(v, "value", v) for k, v in fields.items()}
     with pytest.raises(AttributeError):
         ours.misspelt = 1
+
+
+@pytest.mark.parametrize("module", [pliant, onnxruntime])
+def test_options_and_descriptions_serve_as_keys(write_model, module):
+    session = module.InferenceSession(write_model(NEGATE))
+    options = [module.SessionOptions(), module.SessionOptions(), module.RunOptions()]
+    assert len({*options, *session.get_inputs(), *session.get_outputs(), session.get_modelmeta()}) == 6
+    assert len(weakref.WeakSet(options)) == 3
+    assert str(module.ExecutionMode.ORT_PARALLEL) == "ExecutionMode.ORT_PARALLEL"
+
+
+@pytest.mark.parametrize("form", [str, lambda name: {name}, lambda name: iter([name]), lambda name: np.array([name])])
+def test_providers_may_be_one_name_or_any_collection(write_model, form):
+    with warnings.catch_warnings(action="error"):
+        session = pliant.InferenceSession(write_model(NEGATE), providers=form("CPUExecutionProvider"))
+    with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
+        session.set_providers(form("CUDAExecutionProvider"))
 
 
 def test_tuning_is_accepted_and_a_fixed_size_is_honoured(write_model):

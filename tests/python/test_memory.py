@@ -154,7 +154,7 @@ def test_idle_memory_goes_back_to_the_system(write_model, measure):
     assert min(measure(write_model(graph, w=np.ones((1, 1024), np.float32)), script)) > 15 * MIB
 
 
-def test_weights_stay_in_the_file_that_processes_share(write_model, measure):
+def test_weights_stay_in_the_copy_that_processes_share(write_model, measure):
     graph = DENSE.replace("8]", "2048]").replace("20]", "2048]")
     script = """
         before = held("RssAnon"), held("RssFile") + held("RssShmem")

@@ -106,3 +106,12 @@ def test_a_sequence_is_a_list_and_an_empty_optional_is_none(write_model):
     assert maybe.tolist() == [0, 1]
     with pytest.raises(pliant.InputError, match="a sequence is a list"):
         model.run([ramp(2)])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64, np.bool_, object])
+@pytest.mark.parametrize("empty", [[], (), [[], []]])
+def test_an_empty_list_suits_any_element_type(write_identity, dtype, empty):
+    model = pliant.load(write_identity(np.dtype(dtype), [None] * np.ndim(empty)))
+    assert_array_equal(model.run([empty])[0], np.array(empty, dtype), strict=True)
+    with pytest.raises(pliant.InputError, match="float64"):
+        model.run([np.array(empty)])

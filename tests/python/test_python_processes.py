@@ -2,10 +2,13 @@
 
 import concurrent.futures
 import copy
+import functools
 import multiprocessing
 import pickle
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +17,7 @@ from example_models import DENSE, DENSE_WEIGHTS, NEGATE, ramp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pliant
+from pliant import _compiler
 
 CALLS_OTHERS = "(float[n] x) => (float[n] y) { t = com.example.Root(x) y = com.example.Negate(t) }"
 
@@ -81,16 +85,53 @@ def test_a_pickle_brings_its_libraries_and_host_functions(write_model, unranked)
     assert_array_equal(pickle.loads(sent).run([np.float32([4, 9])])[0], [-2, -3])
 
 
-def test_an_unranked_model_never_compiles_a_later_file(write_model):
+def in_forked_child(work):
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    child.start()
+    child.join(60)
+    child.kill()
+    return child.exitcode
+
+
+@pytest.mark.parametrize("kind", ["model", "session"])
+def test_a_fork_waits_for_a_compilation_and_its_child_compiles_too(write_model, monkeypatch, kind):
     path = write_model(NEGATE, unranked=["x", "y"])
-    model = pliant.load(path)
-    write_model(NEGATE.replace("Neg", "Sqrt"), "next.onnx", unranked=["x", "y"]).replace(path)
-    later = pliant.load(path)
-    for same in [model, pickle.loads(pickle.dumps(model))]:
-        assert_array_equal(same.run([ramp(2, 3)])[0], -ramp(2, 3))
-    write_model(NEGATE, unranked=["x", "y"])
-    with pytest.raises(pliant.FileError, match="written over"):
-        later.run([ramp(2)])
+    run = pliant.load(path).run if kind == "model" else functools.partial(pliant.InferenceSession(path).run, None)
+    compile_model, has_begun, has_ended = _compiler.compile_model, threading.Event(), threading.Event()
+
+    def compile_slowly(*given):
+        has_begun.set()
+        time.sleep(0.1)
+        program = compile_model(*given)
+        has_ended.set()
+        return program
+
+    def in_child():
+        assert has_ended.is_set()
+        for x in (ramp(2), ramp(2, 3)):
+            assert_array_equal(run({"x": x})[0], -x)
+
+    monkeypatch.setattr(_compiler, "compile_model", compile_slowly)
+    with concurrent.futures.ThreadPoolExecutor(2) as threads:
+        running = [threads.submit(run, {"x": x}) for x in (ramp(2), ramp(1, 1, 1))]
+        has_begun.wait()
+        assert in_forked_child(in_child) == 0
+    assert_array_equal(running[0].result()[0], -ramp(2))
+
+
+def test_a_fork_during_the_first_import_of_the_compiler_leaves_a_child_that_can_compile(write_model):
+    script = """
+import os, signal, sys, threading, pliant
+thread = threading.Thread(target=pliant.load, args=sys.argv[1:])
+thread.start()
+while "pliant._source" not in sys.modules:
+    pass
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(len(pliant.load(sys.argv[1]).inputs) != 1)
+sys.exit(os.wait()[1] != 0)
+"""
+    subprocess.run([sys.executable, "-W", "ignore", "-c", script, write_model(NEGATE)], check=True)
 
 
 def test_an_unpickled_unranked_model_ignores_a_later_file(write_model):

@@ -60,3 +60,11 @@ def test_a_pickle_that_is_cut_anywhere(script):
 def test_endless_recursion(script):
     with pytest.raises(pliant.LimitError, match="nested past the limit"):
         script("return (self).forward(x, )")
+
+
+def test_a_saved_state_is_refused_by_a_module_with_another_attribute(script):
+    modules = MODULE, MODULE, MODULE.replace(b"?\xe0", b"?\xd0")
+    first, same, other = (script("return torch.mul(x, self.scale)", data=m).stream({"output": "x"}) for m in modules)
+    same.restore(first.save())
+    with pytest.raises(pliant.InputError, match="other weights"):
+        other.restore(first.save())

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <functional>
 
+#include "serialize/digest.h"
 #include "serialize/program_codec.h"
 #include "tests/serialize/scratch.h"
 
@@ -25,8 +26,9 @@ Program sample_program() {
        .register_count = 9,
        .object_count = 4,
        .block_count = 2,
-       .code = {20, 1, UINT32_MAX}},
-      {.name = "helper"}};
+       .code = {20, 1, UINT32_MAX},
+       .weights_mark = WeightsMark{0, UINT64_MAX}},
+      {.name = "helper", .weights_mark = WeightsMark{3, 4}}};
   program.kernels = {
       {.name = "matmul_f32", .argument_count = 10},
       {.argument_count = 3,
@@ -47,7 +49,7 @@ std::string_view bytes_of(const Tensor& tensor) {
 
 auto fields(const Function& f) {
   return std::tie(f.name, f.inputs, f.outputs, f.integers, f.addresses, f.register_count, f.object_count, f.block_count,
-                  f.code);
+                  f.code, f.weights_mark);
 }
 auto fields(const Kernel& kernel) {
   std::vector<std::tuple<Isa, uint32_t, std::vector<uint8_t>>> code;
@@ -100,17 +102,17 @@ TEST_F(ExecutableFile, HasTheDocumentedLayout) {
   EXPECT_EQ(bytes.substr(8192 + 64), "\x01\x02\x0F");
 }
 
-TEST_F(ExecutableFile, ConstantsLieInAMappingOfTheFile) {
-  save_program(sample_program(), folder_ / "mapped.pliant");
-  const auto is_mapped = [&] {
-    std::ifstream maps("/proc/self/maps");
-    return std::string(std::istreambuf_iterator<char>(maps), {}).find("mapped.pliant") != std::string::npos;
+TEST_F(ExecutableFile, WithoutAMarkItsWeightsCountOnlyBesideTheSameProgram) {
+  const auto mark_of = [](int64_t weight, const char* producer) {
+    Program program = sample_program();
+    program.functions[0].weights_mark.reset();
+    program.constants[0].elements<int64_t>()[0] = weight;
+    program.metadata["producer"] = producer;
+    return program_from_bytes(program_to_bytes(program)).functions[0].weights_mark.value();
   };
-  Tensor constant = load_program(folder_ / "mapped.pliant").constants[0];
-  EXPECT_TRUE(is_mapped());
-  EXPECT_EQ(constant.elements<int64_t>()[0], -5);
-  constant = {};
-  EXPECT_FALSE(is_mapped());
+  EXPECT_EQ(mark_of(1, "a").basis, mark_of(2, "a").basis);
+  EXPECT_NE(mark_of(1, "a").digest, mark_of(2, "a").digest);
+  EXPECT_NE(mark_of(1, "a").basis, mark_of(1, "b").basis);
 }
 
 TEST_F(ExecutableFile, RefusesAChangeToAnyByte) {
@@ -143,11 +145,15 @@ TEST_F(ExecutableFile, OnlyTheCheckOfTheWeightsCanBeWaived) {
 TEST_F(ExecutableFile, NamesTheFileAndWhatItIsInstead) {
   std::string newer = program_to_bytes(sample_program());
   newer[8] = 2;
+  const std::string damaged = newer;
+  const uint64_t checksum = Digest().add(newer.substr(0, 56)).value();
+  std::memcpy(&newer[56], &checksum, sizeof(checksum));
   const std::pair<std::string, std::string> cases[] = {
       {"", "the file is empty"},
       {"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "this is a Git LFS pointer"},
       {"\n<!DOCTYPE html><html></html>", "this is an HTML page"},
       {"\x08\x08\x12\x07pytorch", "this is not a Pliant executable"},
+      {damaged, "the file is damaged: its header"},
       {newer, "the file has format version 2, so it needs a newer Pliant"}};
   for (const auto& entry : cases)
     EXPECT_THAT([&] { load_program(write("a.pliant", entry.first)); }, ThrowsFileError("a.pliant: " + entry.second));

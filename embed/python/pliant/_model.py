@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pliant import _runtime
 from pliant._errors import UsageError
+from pliant._forks import delaying_forks
 from pliant._linking import HostFunctions, Linking
 from pliant._pickling import pack
 from pliant._port import GivenShape, Port
@@ -48,12 +49,15 @@ class Model:
     @property
     def exports(self) -> tuple[str, ...]:
         """The names of the functions that other models may import, and that `pliant.load` takes as `entry`."""
-        return self._runner.program.exports
+        return self._declarations().exports
 
     @property
     def metadata(self) -> dict[str, str]:
         """The keys and values that the source model came with."""
-        return self._runner.program.metadata
+        return dict(self._declarations().metadata)
+
+    def _declarations(self) -> "_runtime.Program | LateRunner":
+        return self._runner.program if isinstance(self._runner, _runtime.Runner) else self._runner
 
     def run(
         self,
@@ -93,12 +97,13 @@ class Model:
         """Writes an executable for every supported CPU: the same bytes as `pliant compile`, whole or not at all."""
         if str(path).endswith("/"):  # Path would drop the slash.
             raise UsageError(f"expected the path of a file, found that of a folder, {path}")
-        path = _checked_path(path)
+        path = checked_path(path)
         with suppress(OSError):
             if self._source and self._source.samefile(path):
                 raise UsageError(f"saving to {path} would overwrite the source model")
         self._portable_program().save(path)
 
+    @delaying_forks()
     def _portable_program(self) -> _runtime.Program:
         if not self._needs_all_targets:
             return self._runner.program
@@ -113,6 +118,7 @@ class Model:
             state |= {"_runner": (self._portable_program().to_bytes(), packed), "_needs_all_targets": False}
         return state
 
+    @delaying_forks()
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         runner = state["_runner"]
@@ -129,7 +135,7 @@ class Model:
         return self
 
 
-def _checked_path(path: str | PathLike[str]) -> Path:
+def checked_path(path: str | PathLike[str]) -> Path:
     if not isinstance(path, str | PathLike) or "\0" in str(path):
         raise UsageError(f"expected the path of a file, found {path!r:.60}")
     return Path(path)
@@ -145,6 +151,12 @@ def _checked_integer(name: str, value: int | None, bits: int) -> int | None:
     if number.bit_length() >= bits:
         raise UsageError(f"{name} must fit an integer of {bits} bits, and {number} does not")
     return number
+
+
+def checked_options(threads: int | None, memory_limit: int | None) -> _runtime.ContextOptions:
+    return _runtime.ContextOptions(
+        _checked_integer("threads", threads, 32), _checked_integer("memory_limit", memory_limit, 64)
+    )
 
 
 Library = Model | str | PathLike[str]
@@ -172,6 +184,7 @@ def _libraries(
     return libraries
 
 
+@delaying_forks()
 def load(
     path: str | PathLike[str],
     *,
@@ -187,10 +200,10 @@ def load(
     state: Mapping[str, str] | None = None,
     unchecked_weights: bool = False,
 ) -> Model:
-    """Compiles a source model, or maps an executable, which is to be trusted like a shared library.
+    """Compiles a source model, or loads an executable, which is to be trusted like a shared library.
 
-    A source model with inputs of no declared rank is compiled by its first call, and again for other ranks. Its
-    `outputs` and `save` are those of the latest call.
+    Nothing that later happens to the file changes the model. A source model with inputs of no declared rank is
+    compiled by its first call, and again for other ranks. Its `outputs` and `save` are those of the latest call.
 
     Args:
         path: An ONNX model, PyTorch's .pt2 or TorchScript .pt, the text IR (.pir) or an executable (.pliant).
@@ -212,13 +225,11 @@ def load(
             sequence may be fed in chunks. A model for which that would change the result is refused.
         state: For each output of a source model that is state, the input that it becomes, as `Model.stream` takes
             them. Named here, state that the model only appends to, such as a key-value cache, stays in place.
-        unchecked_weights: Starts sooner, without reading the weights of executables for their checksum. Damage to them
+        unchecked_weights: Starts sooner, without computing the checksum of an executable's weights. Damage to them
             then goes unnoticed.
     """
-    path = _checked_path(path)
-    options = _runtime.ContextOptions(
-        _checked_integer("threads", threads, 32), _checked_integer("memory_limit", memory_limit, 64)
-    )
+    path = checked_path(path)
+    options = checked_options(threads, memory_limit)
     optimize, stateful, check_weights = bool(optimize), bool(stateful), not unchecked_weights
     is_list = isinstance(export, Collection) and not isinstance(export, str)
     if not is_list or not all(isinstance(name, str) for name in [*export, entry or ""]):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pliant._errors import UnsupportedError
+from pliant._forks import delaying_forks
 
 Size = int | str | None
 Shape = tuple[Size, ...]
@@ -33,7 +34,8 @@ def dtype_named(name: str) -> np.dtype[Any]:
     if name in np.sctypeDict:
         return np.dtype(name)
     try:
-        import ml_dtypes
+        with delaying_forks():
+            import ml_dtypes
     except ImportError as error:
         raise UnsupportedError(f"arrays of {name} need the package ml_dtypes") from error
     dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))

@@ -9,6 +9,7 @@ max_rank: int
 max_size: int
 
 def is_executable_file(path: str | PathLike[str], /) -> bool: ...
+def is_executable(data: bytes, /) -> bool: ...
 def type_and_shape(value: Any, input: str) -> tuple[str, tuple[int, ...]]: ...
 
 class Cancellation:
@@ -20,6 +21,13 @@ class Cancellation:
         """Lets later runs go on again."""
     @property
     def is_cancelled(self) -> bool: ...
+
+class FileBytes:
+    """The content of a file, which nothing can change. Processes that read the same large one share it."""
+
+    def __init__(self, data: bytes, /) -> None: ...
+    @staticmethod
+    def read(path: str | PathLike[str], /) -> FileBytes: ...
 
 class Program:
     @staticmethod

@@ -1,22 +1,22 @@
 """ONNX Runtime's InferenceSession, on Pliant."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pliant import _runtime
 from pliant._errors import InputError, UnsupportedError, UsageError
-from pliant._held_file import HeldFile
+from pliant._forks import delaying_forks
+from pliant._model import checked_options, checked_path
+from pliant._port import Port
 from pliant._session_globals import CPU_PROVIDER
 from pliant._session_metadata import ModelMetadata, NodeArg, node_arg
-from pliant._session_options import RunOptions, SessionOptions, refuse_what_is_not_honoured
-from pliant._session_sources import ExecutableSource, OnnxSource
+from pliant._session_options import RunOptions, SessionOptions, as_integer, refuse_what_is_not_honoured
+from pliant._session_sources import open_session_source
 
-Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
+Providers = str | Iterable[str | tuple[str, Mapping[str, Any]]]
 
 
 class InferenceSession:
@@ -39,18 +39,17 @@ class InferenceSession:
     ) -> None:
         if not isinstance(path_or_bytes, str | PathLike | bytes):
             raise UsageError(f"expected a model's path or its bytes, found {type(path_or_bytes).__name__}")
-        self._options = SessionOptions() if sess_options is None else sess_options
+        self._options = sess_options or SessionOptions()
         if not isinstance(self._options, SessionOptions):
             raise UsageError(f"expected a pliant.SessionOptions, found {type(self._options)}")
         refuse_what_is_not_honoured(self._options)
         _warn_of_other_providers(providers)
-        threads = self._options.intra_op_num_threads
-        if not isinstance(threads, int | np.integer):
-            raise UsageError(f"expected a number as intra_op_num_threads, found {threads!r}")
+        threads = as_integer(self._options.intra_op_num_threads, "intra_op_num_threads")
 
-        file = HeldFile(path_or_bytes if isinstance(path_or_bytes, bytes) else Path(path_or_bytes))
-        kind = ExecutableSource if file.read(_runtime.is_executable_file) else OnnxSource
-        self._source = kind(file, int(threads) if threads > 0 else None, self._options._fixed_sizes)
+        model = path_or_bytes if isinstance(path_or_bytes, bytes) else checked_path(path_or_bytes)
+        with delaying_forks():
+            options = checked_options(threads if threads > 0 else None, None)
+            self._source = open_session_source(model, options, self._options._fixed_sizes)
         # What a feed is first given to as it comes. None once feeds have turned out to need a closer look.
         self._direct = self._source.as_declared
         self._ports = {port.name: port for port in self._source.inputs}
@@ -127,8 +126,8 @@ class InferenceSession:
     def _positions_of(self, names: Sequence[str]) -> list[int]:
         if not isinstance(names, str):
             try:
-                return [self._positions[name] for name in names]
-            except (KeyError, TypeError):
+                return [self._positions[name.decode() if isinstance(name, bytes) else name] for name in names]
+            except (KeyError, TypeError, UnicodeError):
                 pass
         raise UsageError(f"expected a list of names among the outputs {list(self._positions)}, found {names!r}")
 
@@ -137,17 +136,35 @@ class InferenceSession:
             raise InputError(f"expected a dict of inputs by name, found {type(feed).__name__}")
         arrays = {name: value for name, value in feed.items() if value is not None}
         for name, value in arrays.items():
-            if isinstance(value, list | tuple) and (port := self._ports.get(name)) and not port.is_sequence:
-                try:
-                    arrays[name] = np.array(value, port.dtype)
-                except (OverflowError, TypeError, ValueError) as error:
-                    raise InputError(f'input "{name}": expected lists of {port.dtype}, but: {error}') from None
+            if (port := self._ports.get(name)) and not port.is_sequence:
+                arrays[name] = _as_array(value, port)
         return arrays
 
 
+def _as_array(value: Any, port: Port) -> Any:
+    if isinstance(value, list | tuple):
+        try:
+            value = np.array(value, port.dtype)
+        except (OverflowError, TypeError, ValueError) as error:
+            raise InputError(f'input "{port.name}": expected lists of {port.dtype}, but: {error}') from None
+    if port.dtype == object and isinstance(value, np.ndarray) and value.dtype == object:
+        return np.array([_as_text(item, port) for item in value.flat], object).reshape(value.shape)
+    return value
+
+
+def _as_text(item: object, port: Port) -> str | bytes:
+    """ONNX Runtime takes any object among strings, such as a number or None, for what it prints as."""
+    if isinstance(item, list | tuple):
+        raise InputError(f'input "{port.name}": expected lists of strings, but they differ in length or depth')
+    return item if isinstance(item, str | bytes) else str(item)
+
+
 def _warn_of_other_providers(providers: Providers | None) -> None:
-    if not isinstance(providers, list | tuple | None):
+    if providers is None:
+        return
+    if not isinstance(providers, Iterable):
         raise UsageError(f"expected a list of providers, found {providers!r}")
-    names = [provider[0] if isinstance(provider, tuple) and provider else provider for provider in providers or ()]
+    listed = [providers] if isinstance(providers, str) else providers
+    names = [provider[0] if isinstance(provider, list | tuple) and provider else provider for provider in listed]
     if others := [name for name in names if name != CPU_PROVIDER]:
         warnings.warn(f"Pliant runs the model on the CPU, and does not have the providers {others}", stacklevel=3)

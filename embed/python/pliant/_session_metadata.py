@@ -15,15 +15,15 @@ class NodeArg:
     name: str
     type: str
     """Such as "tensor(float)" or "seq(tensor(int64))"."""
-    shape: list[Size]
+    shape: list[Size] = field(hash=False)
     """Such as ["batch", None, 3]. It is empty for a sequence, and where the rank is unknown."""
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class ModelMetadata:
     """What a model says about itself. An executable keeps only `custom_metadata_map`."""
 
-    custom_metadata_map: dict[str, str] = field(default_factory=dict)
+    custom_metadata_map: dict[str, str] = field(default_factory=dict, hash=False)
     description: str = ""
     domain: str = ""
     graph_description: str = ""

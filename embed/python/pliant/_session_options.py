@@ -1,11 +1,12 @@
 """ONNX Runtime's options. Those that only tune it are kept and ignored; those that promise more are refused."""
 
+import operator
 from dataclasses import dataclass, field
-from enum import IntEnum
-from typing import Any
+from enum import Enum, IntEnum
+from typing import Any, SupportsIndex
 
 from pliant._errors import UnsupportedError, UsageError
-from pliant._runtime import Cancellation
+from pliant._runtime import Cancellation, max_size
 
 # Entries that change results or write files, unless they have the value given here.
 _NEUTRAL_ENTRIES = {
@@ -19,7 +20,12 @@ _NEUTRAL_ENTRIES = {
 }
 
 
-class GraphOptimizationLevel(IntEnum):
+class _Choice(IntEnum):
+    def __str__(self) -> str:
+        return Enum.__str__(self)
+
+
+class GraphOptimizationLevel(_Choice):
     """Pliant optimizes at every level."""
 
     ORT_DISABLE_ALL = 0
@@ -29,19 +35,26 @@ class GraphOptimizationLevel(IntEnum):
     ORT_ENABLE_ALL = 99
 
 
-class ExecutionMode(IntEnum):
+class ExecutionMode(_Choice):
     """Pliant runs one kernel at a time in either mode."""
 
     ORT_SEQUENTIAL = 0
     ORT_PARALLEL = 1
 
 
-class ExecutionOrder(IntEnum):
+class ExecutionOrder(_Choice):
     """Pliant chooses its own order."""
 
     DEFAULT = 0
     PRIORITY_BASED = 1
     MEMORY_EFFICIENT = 2
+
+
+def as_integer(value: SupportsIndex, role: str) -> int:
+    try:
+        return int(operator.index(value))
+    except TypeError:
+        raise UsageError(f"expected a number as {role}, found {value!r}") from None
 
 
 def _entry(entries: dict[str, str], key: str) -> str:
@@ -50,7 +63,7 @@ def _entry(entries: dict[str, str], key: str) -> str:
     return entries[key]
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, weakref_slot=True, kw_only=True, eq=False)
 class SessionOptions:
     """Options for an `InferenceSession`. Of the fields, only `intra_op_num_threads` has an effect."""
 
@@ -84,11 +97,16 @@ class SessionOptions:
         """The value that was added."""
         return _entry(self._entries, key)
 
-    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
-        """Fixes the size of the inputs' dimensions of that name."""
-        if not isinstance(size, int) or size < 0:
-            raise UsageError(f'expected a size for the dimension "{name}", found {size!r}')
-        self._fixed_sizes[name] = size
+    def add_free_dimension_override_by_name(self, name: str | bytes, size: SupportsIndex) -> None:
+        """Fixes the size of the inputs' dimensions of that name. -1 leaves them free."""
+        name = name.decode(errors="surrogateescape") if isinstance(name, bytes) else name
+        size = as_integer(size, f'the size of the dimension "{name}"')
+        if not -1 <= size <= max_size:
+            raise UsageError(f'expected a size for the dimension "{name}", found {size}')
+        if size == -1:
+            self._fixed_sizes.pop(name, None)
+        else:
+            self._fixed_sizes[name] = size
 
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
         """Refused."""
@@ -117,7 +135,7 @@ def refuse_what_is_not_honoured(options: SessionOptions) -> None:
             raise UnsupportedError(f'Pliant does not honour the entry "{key}": expected "{neutral}", found "{value}"')
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, weakref_slot=True, kw_only=True, eq=False)
 class RunOptions:
     """Options for `InferenceSession.run`. Only `terminate` has an effect."""
 

@@ -1,10 +1,7 @@
 """Source models. Importing this loads the compiler."""
 
 import dataclasses
-import os
 import re
-import tempfile
-import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from pliant import _compiler, _runtime
-from pliant._errors import FileError, InputError, UnknownRankError, UsageError
+from pliant._errors import InputError, UnknownRankError, UsageError
+from pliant._forks import ProcessLock, delaying_forks
 from pliant._held_file import HeldFile
 from pliant._linking import Linking
 from pliant._pickling import pack
@@ -21,75 +19,62 @@ from pliant._port import GivenShape, Port, Shape, Size, dtype_named
 # For each input that the model declares no rank for: its name, its rank, and its type if that is undeclared too.
 Ranks = tuple[tuple[str, int, str | None], ...]
 
-# A fork waits for it, as its child could never get it from a thread that it does not have.
-_compiling_late = threading.RLock()
-os.register_at_fork(
-    before=_compiling_late.acquire, after_in_parent=_compiling_late.release, after_in_child=_compiling_late.release
-)
-
 
 @dataclasses.dataclass(frozen=True)
 class Source:
     """A source model, and how to compile it."""
 
-    path: Path
-    shapes: dict[str, Shape]
-    dtypes: dict[str, str]
-    optimize: bool
-    stateful: bool
-    state: dict[str, str]
-    content: bytes | None = None
-    """The file itself, where `path` may lead elsewhere: in a pickle, or after the file was replaced."""
+    file: Path | HeldFile
+    shapes: dict[str, Shape | None]
+    dtypes: dict[str, str] = dataclasses.field(default_factory=dict)
+    optimize: bool = True
+    stateful: bool = False
+    state: dict[str, str] = dataclasses.field(default_factory=dict)
 
-    def read(self) -> bytes:
-        try:
-            return self.path.read_bytes() if self.content is None else self.content
-        except OSError as error:
-            raise FileError(f"cannot read {self.path}: {error.strerror}") from error
+    @property
+    def path(self) -> Path:
+        return self.file if isinstance(self.file, Path) else self.file.path
 
+    @delaying_forks()
     def compile(self, options: _runtime.ContextOptions, linking: Linking) -> _runtime.Runner:
-        if self.content is None or (os.access(self.path, os.R_OK) and self.path.read_bytes() == self.content):
-            program = self._compile_file(self.path, linking)
-        else:
-            program = self._compile_content(self.content, linking)
-        return linking.runner(self.path, program, options)
-
-    def _compile_file(self, path: Path, linking: Linking) -> _runtime.Program:
-        return _compiler.compile_model(
-            path, self.shapes, self.dtypes, self.optimize, linking.libraries, linking.exports, self.stateful, self.state
+        program = _compiler.compile_model(
+            self.file,
+            self.shapes,
+            self.dtypes,
+            self.optimize,
+            linking.libraries,
+            linking.exports,
+            self.stateful,
+            self.state,
         )
-
-    def _compile_content(self, content: bytes, linking: Linking) -> _runtime.Program:
-        with tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder, self.path.name)
-            copy.write_bytes(content)
-            try:
-                return self._compile_file(copy, linking)
-            except FileError as error:
-                raise FileError(
-                    f"{error}\n  a model with unranked inputs does not keep its external data, so {self.path} "
-                    "must be in place; a model that is loaded with `shapes` needs no file again"
-                ) from None
+        return linking.runner(self.path, program, options)
 
 
 class LateRunner:
     """Stands in for a Runner where inputs have no declared rank: compiles for the ranks that each call brings."""
 
     def __init__(self, source: Source, options: _runtime.ContextOptions, linking: Linking) -> None:
-        self._source = dataclasses.replace(source, path=source.path.absolute())
-        self._file: HeldFile | None = HeldFile(source.path)  # None once the source has its content.
-        self._takes_types = not _compiler.declares_input_types(source.path)
+        file = HeldFile.read(source.path)
+        self._takes_types = not _compiler.declares_input_types(file)  # Of the two kinds that get here, TorchScript.
+        declared = {} if self._takes_types else _compiler.onnx_declarations(file)
+        file = file.with_external_data(declared.get("external_locations", ()))
+        self._source = dataclasses.replace(source, file=file)
         self._options = options
         self._linking = linking
+        self._compiling = ProcessLock()
         self._by_ranks: dict[Ranks, _runtime.Runner] = {}
         self._latest: Ranks | None = None
+        self.metadata: dict[str, str] = declared.get("custom_metadata_map", {})
+        self.exports = _exports(
+            source.path, declared.get("graph_name") or "main", declared.get("functions", []), linking
+        )
         self.inputs = tuple(
             dataclasses.replace(
                 port,
                 shape=source.shapes.get(port.name, port.shape),
                 dtype=dtype_named(source.dtypes[port.name]) if port.name in source.dtypes else port.dtype,
             )
-            for port in _compiler.declared_inputs(source.path)
+            for port in (declared["inputs"] if declared else _compiler.declared_inputs(file))
         )
 
     def run(
@@ -125,24 +110,19 @@ class LateRunner:
         for runner in list(self._by_ranks.values()):
             runner.release_memory()
 
+    @delaying_forks()
     def __getstate__(self) -> dict[str, Any]:
         linking = self._linking
         if self._source.optimize:
             libraries = [(name, _compiler.with_all_targets(program)) for name, program in linking.libraries]
             linking = dataclasses.replace(linking, libraries=libraries)
-        source = dataclasses.replace(self._source, content=self._as_loaded().read())
-        state = vars(self) | {"_source": source, "_file": None, "_by_ranks": {}, "packed": pack(self._options, linking)}
+        state = vars(self) | {"_by_ranks": {}, "packed": pack(self._options, linking)}
         del state["_options"], state["_linking"]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._options, self._linking = state.pop("packed").unpack()
         vars(self).update(state)
-
-    def _as_loaded(self) -> Source:
-        if self._file is None or self._file.is_in_place():
-            return self._source
-        return dataclasses.replace(self._source, content=self._file.read(Path.read_bytes))
 
     def _ranks(self, inputs: Mapping[str, Any] | Sequence[Any]) -> Ranks:
         if isinstance(inputs, list | tuple):
@@ -160,18 +140,36 @@ class LateRunner:
                 names = ", ".join(f'"{other.name}"' for other in self.inputs)
                 raise InputError(f'input "{port.name}" is missing; the model has the inputs {names}')
             if value is not None and (found := _type_and_rank(value, port)):
-                ranks.append((port.name, found[1], found[0] if self._takes_types else None))
+                ranks.append(
+                    (port.name, found[1], found[0] if self._takes_types and not _is_empty_list(value) else None)
+                )
         return tuple(ranks)
 
     def _runner_for(self, ranks: Ranks) -> _runtime.Runner:
         if ranks not in self._by_ranks:
             shapes = self._source.shapes | {name: _checked_shape(name, [None] * rank) for name, rank, _ in ranks}
             dtypes = self._source.dtypes | {name: dtype for name, _, dtype in ranks if dtype}
-            source = dataclasses.replace(self._as_loaded(), shapes=shapes, dtypes=dtypes)
-            with _compiling_late:
+            source = dataclasses.replace(self._source, shapes=shapes, dtypes=dtypes)
+            with self._compiling.current():
                 if ranks not in self._by_ranks:
                     self._by_ranks[ranks] = source.compile(self._options, self._linking)
         return self._by_ranks[ranks]
+
+
+def _exports(path: Path, main: str, functions: list[str], linking: Linking) -> tuple[str, ...]:
+    """What every compilation will export, in its order."""
+
+    def only_match(wanted: str, names: list[str]) -> str:
+        found = _compiler.matching_names(wanted, names)
+        if len(found) != 1:
+            raise UsageError(f'{path}: expected the name of one function among {names}, found "{wanted}"')
+        return found[0]
+
+    names = [main, *dict.fromkeys(only_match(name, functions) for name in linking.exports)]
+    if linking.entry is not None:
+        entry = names.index(only_match(linking.entry, names))
+        names[0], names[entry] = names[entry], names[0]
+    return tuple(names)
 
 
 def _type_and_rank(value: Any, port: Port) -> tuple[str, int] | None:
@@ -179,6 +177,10 @@ def _type_and_rank(value: Any, port: Port) -> tuple[str, int] | None:
     items = value if port.is_sequence and isinstance(value, list | tuple) else [value]
     found = [(dtype, len(shape)) for dtype, shape in (_runtime.type_and_shape(item, port.name) for item in items)]
     return found[0] if len({rank for _, rank in found}) == 1 else None
+
+
+def _is_empty_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(map(_is_empty_list, value))
 
 
 def _checked_shape(name: str, shape: Sequence[Size]) -> Shape:
@@ -217,7 +219,8 @@ def open_source(
     stateful: bool,
     state: dict[str, str],
 ) -> _runtime.Runner | LateRunner:
-    checked, dtypes = {}, {}
+    checked: dict[str, Shape | None] = {}
+    dtypes = {}
     for name, given in shapes.items():
         shape: Any = given
         if isinstance(shape, list | tuple) and len(shape) == 2 and isinstance(shape[1], list | tuple):

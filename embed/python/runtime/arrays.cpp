@@ -82,9 +82,20 @@ nb::object numpy_array(nb::handle value, const char* role, std::string_view name
   throw bad_value(role, name, "it is not an array: " + from_str(nb::str(error.value())));
 }
 
+// Only for what numpy has read, which bounds its depth.
+bool has_only_lists(nb::handle value) {
+  if (!PyList_Check(value.ptr()) && !PyTuple_Check(value.ptr())) return false;
+  for (const nb::handle item : value)
+    if (!has_only_lists(item)) return false;
+  return true;
+}
+
 // numpy's reading of `value`, if it has the port's element type.
 nb::object array_for(nb::handle value, const Target& target) {
   nb::object array = numpy_array(value, target.role, target.port.name);
+  // A list without elements has no element type, though numpy makes it float64.
+  if (PyArray_SIZE(as_array(array)) == 0 && has_only_lists(value))
+    array = checked(PyArray_CastToType(as_array(array), new_descr_of(target.port.dtype), 0));
   if (!holds(as_array(array), target.port.dtype))
     throw wrong_type(target, from_str(array.attr("dtype").attr("name")), shape_of(as_array(array)));
   if (shape_of(as_array(array)).size() > kMaxRank)

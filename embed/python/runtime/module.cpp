@@ -11,6 +11,7 @@
 #include "embed/python/runtime/stream_runner.h"
 #include "ops/bind.h"
 #include "serialize/executable_file.h"
+#include "serialize/shared_copy.h"
 #include "vm/error.h"
 
 namespace pliant::python {
@@ -98,7 +99,19 @@ NB_MODULE(_runtime, module) {
   module.attr("max_size") = kMaxElements;
 
   module.def("is_executable_file", is_executable_file, Unlocked());
+  module.def("is_executable", [](const nb::bytes& bytes) { return is_executable({bytes.c_str(), bytes.size()}); });
   module.def("type_and_shape", type_and_shape, "value"_a.none(), "input"_a);
+  nb::class_<SharedBytes>(module, "FileBytes")
+      .def("__init__",
+           [](SharedBytes* self, const nb::bytes& bytes) {
+             new (self) SharedBytes(copy_bytes({bytes.c_str(), bytes.size()}));
+           })
+      .def_static(
+          "read", [](const std::filesystem::path& path) { return shared_copy(InputFile(path)); }, Unlocked())
+      .def("__reduce__", [](const SharedBytes& self) {
+        return nb::make_tuple(nb::type<SharedBytes>(), nb::make_tuple(nb::bytes(self.view.data(), self.view.size())));
+      });
+
   nb::class_<Program>(module, "Program")
       .def_static(
           "load",

@@ -5,7 +5,7 @@
 
 namespace pliant::torch_import {
 
-Archive::Archive(const std::filesystem::path& path) : file_(map_file(path)), zip_(file_.view, "PyTorch file") {
+Archive::Archive(SharedBytes file) : file_(std::move(file)), zip_(file_.view, "PyTorch file") {
   for (size_t index = 0; index < zip_.names().size(); ++index) {
     const std::string& name = zip_.names()[index];
     entries_.try_emplace(name.substr(name.find('/') + 1), index);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 
 #include "serialize/files.h"
@@ -13,7 +12,7 @@ class Archive {
  public:
   static constexpr int64_t kMaxDescriptionBytes = int64_t{1} << 28;
 
-  explicit Archive(const std::filesystem::path& path);
+  explicit Archive(SharedBytes file);
 
   bool has(std::string_view name) const { return entries_.contains(name); }
   std::vector<std::string> names_in(std::string_view folder) const;

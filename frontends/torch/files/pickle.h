@@ -45,6 +45,7 @@ class Pickle {
   Pickle& operator=(const Pickle&) = delete;
 
   const Pickled& root() const { return *root_; }
+  const std::deque<Pickled>& objects() const { return objects_; }  // In the order that they were read.
 
  private:
   std::deque<Pickled> objects_;

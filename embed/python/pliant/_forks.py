@@ -1,0 +1,55 @@
+"""Makes it safe to fork while other threads load or compile.
+
+The child of a fork has one thread, so a lock that another held stays locked for ever. LLVM, onnx, the static variables
+of C++ and Python's imports all have locks that a child cannot renew. So a fork waits until no thread can hold one.
+"""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_door = threading.RLock()  # Held during a fork, so that no more work starts.
+_working: dict[int, "threading.Lock"] = {}  # By thread. Each is held until that thread's work ends.
+
+
+@contextmanager
+def delaying_forks() -> Iterator[None]:
+    """Any number of threads may be inside at once, and one may enter again."""
+    thread = threading.get_ident()
+    if thread in _working:
+        yield
+        return
+    lock = threading.Lock()
+    with lock:
+        try:
+            with _door:
+                _working[thread] = lock
+            yield
+        finally:
+            _working.pop(thread, None)
+
+
+def _await_other_threads() -> None:
+    _door.acquire()
+    for thread, lock in _working.copy().items():
+        if thread != threading.get_ident():
+            with lock:
+                pass
+
+
+# Not pthread_atfork, whose handlers would wait with the GIL held.
+os.register_at_fork(before=_await_other_threads, after_in_parent=_door.release, after_in_child=_door.release)
+
+
+class ProcessLock:
+    """A lock that is free in the child of a fork, for what is whole between any two statements."""
+
+    def __init__(self) -> None:
+        self._by_process: dict[int, threading.Lock] = {}
+
+    def current(self) -> "threading.Lock":
+        return self._by_process.setdefault(os.getpid(), threading.Lock())
+
+    def __reduce__(self) -> tuple[type["ProcessLock"], tuple[()]]:
+        return ProcessLock, ()

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "vm/tensor.h"
+
+namespace pliant {
+
+// A hash of a list of things: XXH3 of each, with the hash so far as the seed. Files keep such hashes, so the same list
+// must give the same value in every version.
+class Digest {
+ public:
+  Digest& add(std::string_view bytes);
+  Digest& add(uint64_t number) { return add_all(std::span<const uint64_t>(&number, 1)); }
+  Digest& add(const Tensor& tensor);  // Its element type, shape and elements.
+  template <typename Number>
+  Digest& add_all(std::span<const Number> numbers) {
+    return add(std::string_view(reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes()));
+  }
+
+  uint64_t value() const { return value_; }
+
+ private:
+  uint64_t value_ = 0;
+};
+
+}  // namespace pliant
