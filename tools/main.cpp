@@ -47,7 +47,7 @@ CLI::Option* as_seconds(CLI::Option* option) {
 void add_unchecked_weights(CLI::App* command, bool& check_weights) {
   command->add_flag_callback(
       "--unchecked-weights", [&check_weights] { check_weights = false; },
-      "Start sooner, without reading an executable's weights for their checksum");
+      "Start sooner, without the checksum of an executable's weights");
 }
 
 void add_no_optimize(CLI::App* command, bool& optimize) {
@@ -92,13 +92,14 @@ void add_serve(CLI::App* command, server::Options& options) {
   command->add_option("--port", options.port, "0 takes a free one")->check(CLI::Range(0, 65535))->capture_default_str();
   command->add_option("--token-file", options.token_file, "Require this bearer token. PLIANT_TOKEN may hold it instead")
       ->type_name("FILE");
+  command->add_flag("--auth-by-proxy", options.is_behind_proxy,
+                    "Something in front authenticates, so an address other than loopback needs no token");
   add_state(command, options.stateful, options.states, "[MODEL:]OUTPUT=INPUT");
   add_list(command, "--shape", options.shapes, "[MODEL:]NAME=SIZES", "An input's shape, in place of the declared one");
   add_list(command, "--link", options.links, "[NAME=]MODEL", "Bind the imports of all models to this one");
   add_no_optimize(command, options.optimize);
   add_unchecked_weights(command, options.check_weights);
-  command->add_flag("--share-weights", options.share_weights,
-                    "Map weights from their files, which may then be replaced only by renaming");
+  command->add_flag("--share-weights", "No effect: processes always share the weights of executables");
   const CLI::Range threads(1, kMaxThreads);
   command->add_option("--workers", options.workers, "Requests that run at once; by default, one for each CPU")
       ->check(threads);

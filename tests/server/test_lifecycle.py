@@ -110,6 +110,16 @@ def test_a_port_that_is_taken(serve, cli, models):
         ("a.onnx --stateful", 1, "no recurrent layer"),
         ("a.onnx --token-file empty", 2, "found nothing"),
         ("a.onnx --token-file absent", 1, "cannot read absent"),
+        ("absent.onnx --host 0.0.0.0", 2, "0.0.0.0 is not a loopback address"),
+        ("absent.onnx --host 0", 2, "--token-file"),
+        ("absent.onnx --host ::", 2, "--auth-by-proxy"),
+        ("absent.onnx --host ::ffff:0.0.0.0", 2, "not a loopback address"),
+        # These pass the check of the address, and stop at the model before anything listens.
+        ("absent.onnx --host 0.0.0.0 --auth-by-proxy", 1, "cannot read absent.onnx"),
+        ("absent.onnx --host 0.0.0.0 --token-file token", 1, "cannot read absent.onnx"),
+        ("absent.onnx --host localhost", 1, "cannot read absent.onnx"),
+        ("absent.onnx --host 127.1", 1, "cannot read absent.onnx"),
+        ("absent.onnx --host 0:0:0:0:0:0:0:1", 1, "cannot read absent.onnx"),
         ("a.onnx --timeout nan", 2, "found nan"),
         ("a.onnx --max-body 2GiB", 2, "--max-buffered must be at least that"),
     ],
@@ -118,6 +128,7 @@ def test_a_server_that_cannot_start_says_why(cli, write_model, tmp_path, argumen
     write_model("(float[n] x) => (float[n] y) { y = Neg(x) }", "a.onnx")
     write_model("(float[n] x) => (seq(float[n]) y) { y = SequenceConstruct(x) }", "list.onnx")
     (tmp_path / "empty").write_text("\n")
+    (tmp_path / "token").write_text("secret\n")
     assert message in cli("serve", "--port", 0, *arguments.split(), status=status, timeout=30)
 
 

@@ -1,5 +1,7 @@
 #include "tools/server/body.h"
 
+#include <strings.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -7,6 +9,8 @@
 
 namespace pliant::tools::server {
 namespace {
+
+constexpr std::string_view kMultipart = "multipart/";
 
 std::optional<int64_t> length_in(const HttpRequest& request, const char* header) {
   const std::optional<std::string> text = request.header(header);
@@ -25,7 +29,8 @@ IncomingBody::IncomingBody(const HttpRequest& request, int64_t limit)
   if (const auto encoding = request.header("Content-Encoding"))
     throw Refusal(Status::wrong_encoding, "expected a body that is not compressed, found Content-Encoding {:?}",
                   *encoding);
-  if (request.header("Content-Type").value_or("").starts_with("multipart/"))
+  if (strncasecmp(request.header("Content-Type").value_or("").c_str(), std::to_address(kMultipart.begin()),
+                  kMultipart.size()) == 0)
     throw Refusal(Status::wrong_encoding, "expected JSON as the body, found a multipart form");
   if (json_length_ == 0)
     throw Refusal(Status::bad_request, "{} is 0, but a raw tensor needs JSON before it", kJsonLengthHeader);

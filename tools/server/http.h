@@ -31,9 +31,12 @@ struct HttpResponse {
 };
 
 struct HttpHandlers {
-  std::function<HttpResponse(const HttpRequest&)> respond;  // Does not throw.
-  std::function<std::string(int status)> error_text;        // For what is not even HTTP.
+  std::function<HttpResponse(const HttpRequest&)> respond;          // Does not throw.
+  std::function<std::string(std::string_view message)> error_text;  // For a request that never reaches `respond`.
 };
+
+// Whether every address that `host` stands for is a loopback one. Throws a file error if it stands for none.
+bool is_loopback(const std::string& host);
 
 // Each connection has a thread, so that an idle or a slow one holds up no other.
 class HttpServer {

@@ -26,13 +26,13 @@ struct Options {
   std::string host = "127.0.0.1";
   int port = 8000;
   std::optional<std::string> token_file;
+  bool is_behind_proxy = false;     // One that authenticates, so that no address needs a token.
   std::vector<std::string> states;  // [MODEL:]OUTPUT=INPUT
   std::vector<std::string> shapes;  // [MODEL:]NAME=SIZES
   std::vector<std::string> links;
   bool stateful = false;
   bool optimize = true;
   bool check_weights = true;
-  bool share_weights = false;
   std::optional<int> workers;
   int threads = 1;
   Limits limits;

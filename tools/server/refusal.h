@@ -13,9 +13,12 @@ enum class Status : uint16_t {
   too_slow = 408,
   conflict = 409,
   too_large = 413,
+  long_target = 414,
   wrong_encoding = 415,
   bug = 500,
+  not_implemented = 501,
   unavailable = 503,
+  wrong_version = 505,
 };
 
 // A failure whose HTTP status does not follow from an ErrorCode.

@@ -12,8 +12,7 @@
 
 namespace pliant::tools::server {
 
-Repository::Repository(const Options& options)
-    : share_weights_(options.share_weights), context_options_{.memory_limit = options.limits.run_memory} {
+Repository::Repository(const Options& options) : context_options_{.memory_limit = options.limits.run_memory} {
   if (options.threads > 1) context_options_.pool = std::make_shared<ThreadPool>(options.threads);
   for (const std::string& path : options.models) {
     const std::string name = std::filesystem::path(path).stem();
@@ -65,9 +64,6 @@ std::shared_ptr<ServedModel> Repository::find(std::string_view name) const {
 void Repository::reload(const std::string& name) {
   Entry& entry = entries_.at(name);
   Program program = ModelFile(entry.arguments).program(std::array{active_isa()});
-  // Mapped weights would change, or vanish, under running requests when someone copies a new file over the old.
-  if (!share_weights_)
-    for (Tensor& constant : program.constants) constant = constant.clone();
   std::shared_ptr<ServedModel> model;
   try {
     model = std::make_shared<ServedModel>(make_executable(std::move(program)), context_options_);

@@ -29,7 +29,6 @@ class Repository {
 
   std::pair<Entry&, std::string> addressee(const std::string& argument, std::string_view option);
 
-  bool share_weights_;
   ContextOptions context_options_;
   std::map<std::string, Entry, std::less<>> entries_;
   mutable std::mutex mutex_;  // For each `current`; the rest never changes.

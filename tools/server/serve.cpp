@@ -40,11 +40,16 @@ auto unless_stopped(const sigset_t& signals, Work work) {
   return result.get();
 }
 
-void announce(const Options& options, int port, bool has_token) {
-  const bool is_loopback = options.host.starts_with("127.") || options.host == "::1" || options.host == "localhost";
-  if (!is_loopback && !has_token)
-    std::fprintf(stderr, "warning: anyone who can reach %s can use the models; see --token-file\n",
-                 options.host.c_str());
+void refuse_open_access(const Options& options, const Token& token) {
+  if (!token.is_required() && !options.is_behind_proxy && !is_loopback(options.host))
+    throw Error(ErrorCode::usage,
+                "--host {} is not a loopback address, so anyone who can reach it could use the models\n"
+                "  give a token with --token-file or PLIANT_TOKEN, or --auth-by-proxy if something in front of the "
+                "server authenticates",
+                options.host);
+}
+
+void announce(const Options& options, int port) {
   const bool is_ipv6 = options.host.find(':') != std::string::npos;
   std::printf(is_ipv6 ? "listening on http://[%s]:%d\n" : "listening on http://%s:%d\n", options.host.c_str(), port);
   std::fflush(stdout);
@@ -58,24 +63,21 @@ void serve(const Options& options) {
     throw Error(ErrorCode::usage, "--max-body is {} bytes, so --max-buffered must be at least that, not {}",
                 limits.body, limits.buffered);
   if (options.host.empty()) throw Error(ErrorCode::usage, "--host: expected an address, found nothing");
+  const Token token(options.token_file);
+  refuse_open_access(options, token);
   allow_all_descriptors();
   // Threads inherit this, so only this one takes the signals, when it asks for them.
   const sigset_t stops = set_of({SIGTERM, SIGINT}), signals = set_of({SIGTERM, SIGINT, SIGHUP});
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
-  const auto service = unless_stopped(stops, [&] { return std::make_unique<Service>(options); });
+  const auto service = unless_stopped(stops, [&] { return std::make_unique<Service>(options, token); });
   trim_heap();
   auto http = std::make_unique<HttpServer>(
       options.host, options.port, limits.connections, limits.body,
-      HttpHandlers{.respond = [&](const HttpRequest& request) { return service->respond(request); },
-                   .error_text =
-                       [](int status) {
-                         return error_response(
-                                    Status::bad_request,
-                                    fmt::format("the request is malformed or past HTTP's limits ({})", status))
-                             .text;
-                       }});
-  announce(options, http->port(), service->has_token());
+      HttpHandlers{
+          .respond = [&](const HttpRequest& request) { return service->respond(request); },
+          .error_text = [](std::string_view message) { return error_response(Status::bad_request, message).text; }});
+  announce(options, http->port());
 
   for (int signal = 0; signal != SIGTERM && signal != SIGINT;
        signal = sigtimedwait(&signals, nullptr, &kTidyInterval)) {

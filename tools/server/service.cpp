@@ -56,9 +56,9 @@ struct Service::ModelPath {
   std::string_view name, version, action;
 };
 
-Service::Service(const Options& options)
+Service::Service(const Options& options, Token token)
     : limits_(options.limits),
-      token_(options.token_file),
+      token_(std::move(token)),
       models_(options),
       admission_(options.workers.value_or(default_thread_count()), limits_),
       streams_(limits_),
@@ -82,6 +82,8 @@ HttpResponse Service::route(const HttpRequest& request, const std::optional<Mode
   const bool is_health = request.path == "/v2/health/live" || request.path == "/v2/health/ready";
   if (!is_health && !token_.admits(request.header("Authorization").value_or("")))
     throw Refusal(Status::unauthorized, "expected the header \"Authorization: Bearer TOKEN\" with the server's token");
+  if (request.method == "OPTIONS" && request.path == "*")
+    return {.text = "{}", .headers = {{"Allow", "GET, HEAD, POST"}}};
   if (!path && !is_health && request.path != "/v2" && request.path != "/v2/" && request.path != "/metrics")
     throw Refusal(Status::not_found, "there is nothing at {:.200?}; models are at /v2/models/NAME", request.path);
   const bool is_inference = path && path->action == "/infer";

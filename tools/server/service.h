@@ -9,12 +9,11 @@ namespace pliant::tools::server {
 // The protocol's endpoints. Threads share it.
 class Service {
  public:
-  explicit Service(const Options& options);
+  Service(const Options& options, Token token);
 
   // Turns every failure into the protocol's error form.
   HttpResponse respond(const HttpRequest& request);
 
-  bool has_token() const { return token_.is_required(); }
   // Reads the models again, and reports on each.
   void reload();
   // Closes idle streams and gives idle memory back.

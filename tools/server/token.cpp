@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kLongestToken = 4096;
 constexpr std::string_view kScheme = "Bearer ", kSpaces = " \t\r\n";
 
-// Not mapped, since a secret often comes through a pipe.
+// Not read_file, since a secret often comes through a pipe.
 std::string read_start(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   std::string text(kLongestToken + kSpaces.size(), '\0');
