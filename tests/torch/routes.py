@@ -2,6 +2,7 @@
 
 import inspect
 import tempfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,16 @@ def save(module, route, cases, path):
                 sizes[value] = dict.fromkeys(varying_axes(leaves, position), torch.export.Dim.DYNAMIC)
         with pliant.dynamic_rnn_lengths():
             torch.export.save(torch.export.export(module, example, dynamic_shapes=sizes), path)
+    return path
+
+
+def edited(path, name, change):
+    """Rewrites the entry of a saved file whose name ends with `name`."""
+    with zipfile.ZipFile(path) as archive:
+        entries = {entry: archive.read(entry) for entry in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for entry, content in entries.items():
+            archive.writestr(entry, change(content) if entry.endswith(name) else content)
     return path
 
 

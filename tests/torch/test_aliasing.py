@@ -53,7 +53,7 @@ def writes_by_index_and_mask(x):
 
 def changes_its_input(x):
     x[0] += 1
-    return x.relu_() * 2
+    return x.relu_() * 2, x.t()
 
 
 def changes_shape_in_place(x):
@@ -108,6 +108,138 @@ def changes_the_items_of_a_list(x):
 @pytest.mark.parametrize("function", [writes_through_an_earlier_view_in_a_loop, changes_the_items_of_a_list])
 def test_aliasing_in_loops(function):
     check(function, "script", randn((6, 4), (1, 2), (50, 3)))
+
+
+def writes_to_a_contiguous_copy(x):
+    y = x.t().contiguous()
+    y[0] = 0
+    return x, y
+
+
+def writes_to_the_source_of_copies(x):
+    y = x + 1
+    copies = y.t().contiguous(), y.t().reshape(-1), y[:, 1:].flatten(), y[::2].reshape(-1), y[:, 0].ravel()
+    y.mul_(2)
+    return y, copies
+
+
+def writes_to_a_copy_of_a_copy(x):
+    y = x + 1
+    first = y[:, :2].flatten()
+    second = first[::2].contiguous()
+    sibling = y.t().contiguous()
+    second.neg_()
+    return y, first, second, sibling
+
+
+def reshapes_without_merging(x):
+    y = x * 2
+    y[:, ::2].t().reshape(-1, 1, x.size(0)).add_(1)
+    return y
+
+
+def results_follow_their_operands(x):
+    y = (x.t() + 1).relu()
+    z = y.double()
+    y.t().contiguous().add_(1)
+    z.contiguous().add_(1)
+    return y, z
+
+
+def changes_memory_format(x):
+    y = x.repeat(2, 3, 1, 1)
+    last = y.to(memory_format=torch.channels_last)
+    last.contiguous(memory_format=torch.channels_last).add_(1)
+    last.permute(0, 2, 3, 1).flatten().mul_(3)
+    last.flatten(1).neg_()
+    y.transpose(0, 1)[0].to(memory_format=torch.contiguous_format).sub_(5)
+    return y, last
+
+
+VIEW_OR_COPY = [
+    writes_to_a_contiguous_copy,
+    writes_to_the_source_of_copies,
+    writes_to_a_copy_of_a_copy,
+    reshapes_without_merging,
+    results_follow_their_operands,
+    changes_memory_format,
+]
+
+
+@pytest.mark.parametrize("function", VIEW_OR_COPY)
+def test_sizes_decide_between_a_view_and_a_copy(function):
+    check(function, "script", randn((3, 4), (1, 4), (5, 1), (1, 1), (2, 2), (7, 3)))
+
+
+@pytest.mark.parametrize("route", ["export", "trace"])
+def test_a_view_or_a_copy_by_the_other_routes(route):
+    check(Function(writes_to_a_contiguous_copy), route, randn((3, 4), (7, 2)))
+
+
+def writes_to_a_copy_in_a_loop(x):
+    y = x + 1
+    rows = y.t().contiguous()
+    for i in range(rows.size(0)):
+        rows[i] += y.sum()
+        if rows[i, 0] > 0:
+            y[0] -= 1
+    return y, rows
+
+
+def asks_if_contiguous(x):
+    for _ in range(x.size(0)):
+        x = x + 1
+    images = x.repeat(2, 2, 1, 1).permute(0, 3, 1, 2)
+    views = [x, x.t(), x[:, 1:], x[1:], x[::2], x[:, :1], x[:1].expand(3, -1), x.diagonal(), x.t().reshape(-1), images]
+    return [int(view.is_contiguous()) for view in views], images.is_contiguous(memory_format=torch.channels_last)
+
+
+def test_strides_outlast_branches_and_loops():
+    cases = randn((3, 4), (1, 4), (5, 1), (2, 2))
+    check(writes_to_a_copy_in_a_loop, "script", cases)
+    model = compiled(asks_if_contiguous, "script", cases)
+    for x in cases:
+        assert [answer.tolist() for answer in model.run([x])] == list(asks_if_contiguous(x))
+
+
+def fills_its_cache(x, cache):
+    cache[0] = x
+    return cache.sum(0)
+
+
+@pytest.mark.parametrize("route", ALL)
+def test_a_write_to_an_input_that_is_not_returned_is_refused(route):
+    module = fills_its_cache if route == "script" else Function(fills_its_cache)
+    with pytest.raises(pliant.UnsupportedError, match=r'writes to its input "\w+"'):
+        compiled(module, route, [tuple(randn(3, (2, 3)))]).run(randn(3, (2, 3)))
+
+
+def clears_a_column(x):
+    y = x.t().contiguous()
+    y[0] = 0
+    return y
+
+
+def scales_after_a_loop(x):
+    for _ in range(x.size(1) - 1):
+        x = x.tanh()
+    return x.mul_(2)
+
+
+@pytest.mark.parametrize("function", [clears_a_column, scales_after_a_loop])
+def test_only_the_runs_that_would_lose_a_write_fail(function):
+    model = check(function, "script", randn((3, 4), (2, 2)))
+    with pytest.raises(pliant.RunError, match="only reads"):
+        model.run(randn((3, 1)))
+
+
+def changes_an_item(items: list[torch.Tensor]):
+    return items[0].add_(1).sum()
+
+
+def test_a_write_to_an_item_of_an_input_is_refused():
+    with pytest.raises(pliant.UnsupportedError, match="only reads"):
+        compiled(changes_an_item, "script", [()], shapes={"items": (3,)})
 
 
 def aliases_on_one_path(x):

@@ -117,6 +117,26 @@ def test_nested_and_constant_inputs(tmp_path):
         model.run([a, b, np.int64(4)])
 
 
+def test_a_constant_input_may_be_nan(tmp_path):
+    module = Function(lambda x, filler: x.masked_fill(x < 0, filler))
+    (x,) = randn(5)
+    model = load(module, (x, float("nan")), None, tmp_path)
+    assert_same(model.run([x]), module(x, float("nan")))
+    with pytest.raises(pliant.RunError, match="one value of input"):
+        model.run([x, np.float64(1)])
+
+
+@pytest.mark.parametrize("is_returned", [True, False])
+def test_a_write_to_an_input_after_decomposition(is_returned, tmp_path):
+    module = Function(lambda x: (x.add_(1) * 2, x if is_returned else None))
+    torch.export.save(torch.export.export(module, tuple(randn(3))).run_decompositions({}), tmp_path / "model.pt2")
+    if is_returned:
+        assert_same(pliant.load(tmp_path / "model.pt2").run([torch.ones(3)]), module(torch.ones(3)))
+    else:
+        with pytest.raises(pliant.UnsupportedError, match='writes to its input "inputs_0"'):
+            pliant.load(tmp_path / "model.pt2")
+
+
 def test_constants_and_strided_buffers():
     module = Nested()
     check(nn.Sequential(Function(lambda x: {"a": [x], "b": x}), module), "export", randn(3, 5, 1))

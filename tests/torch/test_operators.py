@@ -285,6 +285,79 @@ def test_family(name):
     check(Function(OPERATORS[name]), "trace", [torch.randn(shape) for shape in [(6, 5), (4, 9), (11, 7)]], 2e-5)
 
 
+INTEGERS = torch.uint8, torch.int8, torch.int16, torch.uint16, torch.int32, torch.int64, torch.uint64
+
+
+def conversions(x):
+    bytes_ = torch.zeros_like(x, dtype=torch.uint8)
+    assigned, indexed = bytes_.clone(), bytes_.clone()
+    assigned[1:] = x[:-1]
+    indexed[0] = x[2]
+    return (
+        *(source.to(dtype) for source in (x, x.double(), x.bfloat16()) for dtype in INTEGERS),
+        x[:8].to(torch.uint32),
+        x.type_as(bytes_),
+        bytes_.clone().copy_(x),
+        bytes_.clone().fill_(x[0]),
+        assigned,
+        indexed,
+        x[:4].sum(0, dtype=torch.uint8),
+        x[:4].cumsum(0, dtype=torch.int8),
+        torch.arange(-3.0, 2.0, dtype=torch.uint8),
+    )
+
+
+def test_floats_become_integers_as_in_pytorch():
+    x = torch.tensor(
+        [-1, 256, 300.5, -3.7, -0.5, 40000, -40000, 3e9, -3e9, 1e19, -1e19, torch.inf, -torch.inf, torch.nan]
+    )
+    model = compiled(Function(conversions), "trace", [x])
+    assert [y.tolist() for y in model.run([x])] == [y.tolist() for y in conversions(x)]
+
+
+def nearest_neighbours(x):
+    layouts = x, x.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2).relu(), x[:, :3].contiguous(), x.double()
+    volume = x.unsqueeze(2).expand(-1, -1, 2, -1, -1)
+    volumes = volume.contiguous(), volume.contiguous(memory_format=torch.channels_last_3d)
+    cases = [(image, factors) for image in layouts for factors in [(1.02, 2.02), (0.7, 1.1)]]
+    cases += [(x[0], (2.02,)), *((each, (1.3, 1.02, 2.02)) for each in volumes)]
+    return tuple(
+        F.interpolate(image, scale_factor=factors, mode=mode)
+        for image, factors in cases
+        for mode in ("nearest", "nearest-exact")
+    )
+
+
+def test_nearest_interpolation_follows_the_kernel_that_pytorch_chooses():
+    # The results of the second and the third have a height and width that add up to 128 and 129.
+    shapes = [(1, 4, 32, 32), (2, 4, 42, 43), (1, 4, 43, 43), (1, 5, 49, 48), (1, 4, 90, 60)]
+    check(Function(nearest_neighbours), "trace", [torch.rand(shape) for shape in shapes])
+
+
+def test_bytes_are_interpolated_in_fixed_point():
+    def resized(x):
+        return tuple(
+            F.interpolate(x, mode=mode, **options)
+            for mode in ("bilinear", "bicubic")
+            for options in [
+                {"scale_factor": (1.02, 1.7)},
+                {"size": (5, 30), "align_corners": True},
+                {"scale_factor": (0.3, 2.5), "antialias": True},
+            ]
+        )
+
+    check(Function(resized), "trace", [(torch.rand(shape) * 256).byte() for shape in [(1, 3, 20, 9), (2, 5, 53, 30)]])
+
+
+def test_a_row_that_may_attend_to_nothing_gives_zeros():
+    def attend(x, allowed):
+        bias = torch.zeros_like(allowed, dtype=x.dtype).masked_fill(~allowed, -torch.inf)
+        return tuple(F.scaled_dot_product_attention(x, x, x, mask) for mask in (allowed, bias))
+
+    case = torch.randn(1, 2, 3, 4), torch.ones(3, 3, dtype=torch.bool).tril(-1)
+    assert not any(y[:, :, 0].any() for y in check(Function(attend), "trace", [case]).run(case))
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [

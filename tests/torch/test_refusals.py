@@ -1,11 +1,10 @@
 """Files that cannot be compiled say why."""
 
 import json
-import zipfile
 
 import pytest
 import torch
-from routes import ALL, check, compiled, randn, save
+from routes import ALL, check, compiled, edited, randn, save
 from torch import nn
 
 import pliant
@@ -72,6 +71,44 @@ def test_a_module_that_changes_itself(route):
         compiled(Counting(), route, randn((3, 3)), shapes={"x": (3, 3)})
 
 
+class WritesThroughACopy(Counting):
+    def forward(self, x):
+        return self.total[: x.size(0), :2].flatten().add_(x.sum())
+
+
+class WritesOnOnePath(Counting):
+    def forward(self, x):
+        return (self.total if x.size(0) == 1 else x.sum(0) + self.total).add_(1)
+
+
+@pytest.mark.parametrize("module", [WritesThroughACopy(), WritesOnOnePath()], ids=["copy", "path"])
+def test_a_run_that_would_change_the_module(module):
+    model = check(module, "script", randn((2, 3), (3, 3)))
+    with pytest.raises(pliant.RunError, match="module's own state"):
+        model.run(randn((1, 3)))
+
+
+class ReplacesItsBuffer(Counting):
+    def forward(self, x):
+        self.total = x
+        return x + 1
+
+
+class AddsToAConstant(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.total = torch.zeros(3, 3)
+
+    def forward(self, x):
+        return self.total.add_(x) * 2
+
+
+@pytest.mark.parametrize(("module", "route"), [(ReplacesItsBuffer(), "script"), (AddsToAConstant(), "trace")])
+def test_other_changes_to_a_module(module, route):
+    with pytest.raises(pliant.UnsupportedError, match="module's own state"):
+        compiled(module, route, randn((3, 3)), shapes={"x": (3, 3)})
+
+
 class Shows(nn.Module):
     def __init__(self):
         super().__init__()
@@ -112,7 +149,7 @@ def changes_what_it_split(x):
 
 def asks_if_contiguous(x):
     for _ in range(x.size(0)):
-        x = x + 1
+        x = x.t() + 1
     return x if x.is_contiguous() else -x
 
 
@@ -127,15 +164,6 @@ def test_what_depends_on_memory_at_run_time(function, message):
 def test_an_input_without_a_type():
     with pytest.raises(pliant.Error, match="--shape input=i64:"):
         compiled(nn.Embedding(3, 2), "script", [()], shapes={"input": ("n",)})
-
-
-def edited(path, name, change):
-    with zipfile.ZipFile(path) as archive:
-        entries = {entry: archive.read(entry) for entry in archive.namelist()}
-    with zipfile.ZipFile(path, "w") as archive:
-        for entry, content in entries.items():
-            archive.writestr(entry, change(content) if entry.endswith(name) else content)
-    return path
 
 
 def with_schema_version(content):

@@ -4,24 +4,15 @@
 
 #include <algorithm>
 
+#include "frontends/torch/aten/promotion.h"
+#include "frontends/torch/aten/result_layouts.h"
 #include "frontends/torch/files/element_types.h"
 
 namespace pliant::torch_import {
 namespace {
 
-constexpr int64_t kContiguousFormat = 0, kPreserveFormat = 1;
-
 [[noreturn]] void refuse_unknown(std::string_view parameter) {
   throw Error(ErrorCode::unsupported, "expected `{}` to be known before the model runs", parameter);
-}
-
-bool is_dense(Context& context, const Object& object) {
-  if (const TensorRef* tensor = object.get_if<TensorRef>()) return tensor->strides == Strides::dense;
-  const ListRef* list = object.get_if<ListRef>();
-  const Tuple* items = (list ? context.heap[list->contents] : object).get_if<Tuple>();
-  if (!items) return !list;
-  return std::ranges::all_of(*items->items,
-                             [&](const Object& item) { return item.is<ListRef>() || is_dense(context, item); });
 }
 
 }  // namespace
@@ -52,7 +43,7 @@ Value Call::read(const Object& tensor) {
 Value Call::tensor(std::string_view parameter) { return read((*this)[parameter]); }
 
 Value Call::operand(std::string_view parameter, DType dtype) {
-  return (*this)[parameter].is_number() ? b.scalar(scalar(parameter, dtype)) : cast(b, tensor(parameter), dtype);
+  return (*this)[parameter].is_number() ? b.scalar(scalar(parameter, dtype)) : converted(b, tensor(parameter), dtype);
 }
 
 Objects Call::items(std::string_view parameter) const {
@@ -83,7 +74,7 @@ Dims Call::integers(std::string_view parameter, int64_t count) const {
 
 Expr Call::scalar(std::string_view parameter, DType dtype) {
   const Object& given = (*this)[parameter];
-  return cast(given.is<TensorRef>() ? b.reshape(read(given), {})[{}] : given.number(), dtype);
+  return converted(given.is<TensorRef>() ? b.reshape(read(given), {})[{}] : given.number(), dtype);
 }
 
 bool Call::flag(std::string_view parameter) const { return has(parameter) && context.decide(integer(parameter)); }
@@ -125,13 +116,9 @@ std::vector<int64_t> Call::axes(int64_t rank, std::string_view parameter) const 
   return all;
 }
 
-TensorRef Call::result(Value elements) const {
-  if (narrow_type_ && !has("dtype") && elements.dtype() == DType::f32) elements = cast(b, elements, *narrow_type_);
-  const Dim format = has("memory_format") ? integer("memory_format") : kPreserveFormat;
-  const bool follows_dense = format == kPreserveFormat && std::ranges::all_of(values_, [&](const Object& value) {
-                               return is_dense(context, value);
-                             });
-  return context.tensor(elements, format == kContiguousFormat || follows_dense ? Strides::dense : Strides::unknown);
+TensorRef Call::result(Value elements, const std::optional<Layout>& layout) const {
+  if (narrow_type_ && !has("dtype") && elements.dtype() == DType::f32) elements = b.stored_as(elements, *narrow_type_);
+  return context.tensor(elements, layout ? *layout : layout_of_result(*this, elements));
 }
 
 }  // namespace pliant::torch_import

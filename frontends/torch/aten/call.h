@@ -55,8 +55,8 @@ class Call {
   int64_t axis(int64_t rank, std::string_view parameter = "dim") const;  // A tensor of rank 0 has an axis 0 too.
   std::vector<int64_t> axes(int64_t rank, std::string_view parameter = "dim") const;
 
-  // A new tensor, laid out as PyTorch would have the result.
-  TensorRef result(Value elements) const;
+  // A new tensor, laid out as PyTorch would have the result. result_layouts.cpp knows how, unless `layout` is given.
+  TensorRef result(Value elements, const std::optional<Layout>& layout = std::nullopt) const;
 
  private:
   Value read(const Object& tensor);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/ir/narrow.h"
+#include "frontends/torch/aten/result_layouts.h"
+
 namespace pliant::torch_import {
 namespace {
 
@@ -48,6 +51,25 @@ DType result_type(Context& context, const Objects& operands) {
   return result;
 }
 
+// c10 takes a float to uint8 through int64, and leaves the rest to the CPU. That converts to 32 or 64 bits, and gives
+// the lowest such integer for NaN and for what is out of range.
+Expr converted(const Expr& x, DType dtype) {
+  if (!is_float(x.type()) || !is_integer(dtype)) return cast(x, dtype);
+  const bool is_wide = dtype == DType::u8 || dtype == DType::u32 || size_of(dtype) == 8;
+  const DType whole = is_wide ? DType::i64 : DType::i32;
+  const auto truncated = [&](const Expr& value) {
+    return cast(select(abs(value) < (is_wide ? 0x1p63 : 0x1p31), cast(value, whole), lowest(whole)), dtype);
+  };
+  const Expr value = widened(x);
+  if (dtype != DType::u64) return truncated(value);
+  return select(value >= 0x1p63, truncated(value - 0x1p63) ^ constant_bits(dtype, saturating::kMin), truncated(value));
+}
+
+Value converted(Builder& b, Value x, DType dtype) {
+  if (!is_float(x.dtype()) || !is_integer(dtype)) return cast(b, x, dtype);
+  return b.map(x.shape(), [&](const Dims& i) { return converted(x[i], dtype); });
+}
+
 Object python_number(Context& context, const Expr& value) { return context.item(context.b.scalar(value)); }
 
 Object pointwise(Call& call, const Objects& operands, Domain domain, const Compute& compute) {
@@ -65,17 +87,21 @@ Object pointwise(Call& call, const Objects& operands, Domain domain, const Compu
     const auto compute_from = [&](DType rounded) {
       Exprs all;
       auto next = loaded.begin();
-      for (const Object& operand : operands)
-        all.push_back(cast(cast(operand.is_number() ? operand.number() : *next++, rounded), working));
+      for (const Object& operand : operands) {
+        const Expr stored = cast(operand.is_number() ? operand.number() : *next++, rounded);
+        all.push_back(cast(is_narrow(rounded) ? widen(stored) : stored, working));
+      }
       return compute(all);
     };
     const Expr result = compute_from(working);
-    if (result.type() != DType::boolean) return cast(result, dtype);
-    // A comparison with a half rounds the other side to a half, which arithmetic does not.
+    if (result.type() != DType::boolean) return cast(result, is_half(dtype) ? working : dtype);
+    // A comparison with a half rounds both sides to halves, which arithmetic does not.
     return is_narrow(dtype) ? compute_from(dtype) : result;
   };
   if (tensors.empty()) return python_number(call.context, element({}));
-  TensorRef result = call.result(elementwise(call.b, tensors, element));
+  Value elements = elementwise(call.b, tensors, element);
+  if (elements.dtype() != DType::boolean) elements = call.b.stored_as(elements, dtype);
+  TensorRef result = call.result(elements, layout_of_pointwise(call.context, operands, elements.shape()));
   result.is_number = is_python;
   return result;
 }

@@ -12,6 +12,10 @@ DType result_type(Context& context, const Objects& operands);
 bool can_hold(DType target, DType source);
 inline DType float_type(DType dtype) { return is_float(dtype) ? dtype : DType::f32; }
 
+// PyTorch's conversion to another element type, where a float that does not fit an integer type wraps around.
+Expr converted(const Expr& x, DType dtype);
+Value converted(Builder& b, Value x, DType dtype);
+
 enum class Domain : uint8_t {
   any,
   numbers,  // Bools are computed with as integers.

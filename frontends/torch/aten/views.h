@@ -13,4 +13,8 @@ TensorRef viewed_as(Context& context, const TensorRef& x, const Dims& shape);
 // Bounds may count from the end, and are clamped.
 TensorRef sliced(Context& context, const TensorRef& x, int64_t axis, const Dim& start, const Dim& end, const Dim& step);
 
+// `reshape` and `contiguous`, which share the elements only if the strides allow it.
+TensorRef reshaped(Context& context, const TensorRef& x, const Dims& shape);
+TensorRef packed_as(Context& context, const TensorRef& x, const AxisOrder& order);
+
 }  // namespace pliant::torch_import

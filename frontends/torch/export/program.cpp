@@ -1,5 +1,6 @@
 #include "frontends/torch/export/program.h"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -104,28 +105,56 @@ Graph graph_in(const Json& json, int depth) {
   return graph;
 }
 
-// The leaves of a tree of tuples, lists and dicts, by their paths from `name`.
-void name_leaves(const Json& tree, const std::string& name, std::vector<std::string>& names, int depth = 0) {
-  check_depth(depth);
-  if (tree.at("type").is_null()) return names.push_back(name);
-  const Json &children = tree.at("children_spec"), &context = tree.at("context");
-  const Json keys = context.is_string() ? Json::parse(context.get_ref<const std::string&>(), nullptr, false) : Json();
-  for (size_t i = 0; i < children.size(); ++i) {
-    const bool has_key = keys.is_array() && keys.size() == children.size() && keys[i].is_primitive();
-    const std::string key =
-        has_key ? (keys[i].is_string() ? keys[i].get<std::string>() : keys[i].dump()) : std::to_string(i);
-    name_leaves(children.at(i), fmt::format("{}.{}", name, key), names, depth + 1);
-  }
-}
+// A leaf of a tree of tuples, lists and dicts. Its name has positions where its path has the names of fields.
+struct Leaf {
+  std::string name;
+  std::vector<std::string> path;
+};
 
-std::vector<std::string> user_input_names(const Json& signature) {
-  const Json tree = Json::parse(signature.at("in_spec").get<std::string>());
-  std::vector<std::string> names;
+class TreeReader {
+ public:
+  explicit TreeReader(const Json& module) : fields_(module.value("treespec_namedtuple_fields", Json::object())) {}
+
+  void add(const Json& tree, const std::string& name) { add(tree, {name, {name}}, 0); }
+
+  std::vector<Leaf> leaves;
+
+ private:
+  static std::optional<std::string> key_at(const Json& keys, size_t position, size_t count) {
+    if (!keys.is_array() || keys.size() != count || !keys[position].is_primitive()) return std::nullopt;
+    return keys[position].is_string() ? keys[position].get<std::string>() : keys[position].dump();
+  }
+
+  void add(const Json& tree, const Leaf& place, int depth) {
+    check_depth(depth);
+    if (tree.at("type").is_null()) return leaves.push_back(place);
+    const Json& children = tree.at("children_spec");
+    const std::string context = tree.at("context").is_string() ? tree.at("context").get<std::string>() : "";
+    const Json keys = Json::parse(context, nullptr, false);
+    // A named tuple has its type there, and a dataclass has the lists of its fields that are and are not None.
+    Json fields = keys.is_array() && !keys.empty() && keys[0].is_array() ? keys[0] : keys;
+    if (fields_.contains(context)) fields = fields_.at(context).at("field_names");
+    for (size_t i = 0; i < children.size(); ++i) {
+      const std::string key = key_at(keys, i, children.size()).value_or(std::to_string(i));
+      Leaf inner{fmt::format("{}.{}", place.name, key), place.path};
+      inner.path.push_back(key_at(fields, i, children.size()).value_or(key));
+      add(children.at(i), inner, depth + 1);
+    }
+  }
+
+  Json fields_;
+};
+
+const Json& call_signature(const Json& module) { return module.at("module_call_graph").at(0).at("signature"); }
+
+std::vector<Leaf> user_input_leaves(const Json& module) {
+  const Json tree = Json::parse(call_signature(module).at("in_spec").get<std::string>());
+  TreeReader reader(module);
   size_t position = 0;
   for (const Json& group : tree.at(1).at("children_spec"))
     for (const Json& parameter : group.at("children_spec"))
-      name_leaves(parameter, signature.at("forward_arg_names").at(position++).get<std::string>(), names);
-  return names;
+      reader.add(parameter, call_signature(module).at("forward_arg_names").at(position++).get<std::string>());
+  return reader.leaves;
 }
 
 Expression size_in(const Json& json) {
@@ -161,12 +190,18 @@ class WeightIndex {
   std::array<Json, 2> configs_;
 };
 
-ProgramInput user_input(const Json& graph, const Argument& argument, std::string name) {
-  ProgramInput input{.kind = ProgramInput::Kind::constant, .name = std::move(name)};
+ProgramInput user_input_in(const Json& graph, const Argument& argument, const Leaf& leaf) {
+  ProgramInput input{
+      .kind = ProgramInput::Kind::constant, .name = leaf.name, .path = leaf.path, .constant = argument.constant};
   if (argument.kind == Argument::Kind::constant) return input;
   if (!graph.at("tensor_values").contains(argument.name)) {
-    input.kind = ProgramInput::Kind::integer;
-    input.sizes.push_back(size_in(graph.at("sym_int_values").at(argument.name)));
+    const Expression value = size_in(graph.at("sym_int_values").at(argument.name));
+    if (value.kind == Expression::Kind::integer) {
+      input.constant = Integer{value.integer};
+    } else {
+      input.kind = ProgramInput::Kind::integer;
+      input.sizes.push_back(value);
+    }
     return input;
   }
   const Json& meta = graph.at("tensor_values").at(argument.name);
@@ -178,31 +213,46 @@ ProgramInput user_input(const Json& graph, const Argument& argument, std::string
 
 void read_inputs(const Archive& archive, const Json& module, ExportedProgram& program) {
   const WeightIndex weights(archive);
-  const std::vector<std::string> names = user_input_names(module.at("module_call_graph").at(0).at("signature"));
-  auto name = names.begin();
+  const std::vector<Leaf> leaves = user_input_leaves(module);
+  auto leaf = leaves.begin();
   for (const Argument& argument : program.graph.inputs) {
     const auto [kind, spec] = only_member(module.at("signature").at("input_specs").at(program.inputs.size()));
     if (kind == "parameter" || kind == "buffer" || kind == "tensor_constant")
       program.inputs.push_back(weights.find(spec.at(kind + "_name").get<std::string>()));
-    else if ((kind == "user_input" || kind == "constant_input") && name != names.end())
-      program.inputs.push_back(user_input(module.at("graph"), argument, *name++));
+    else if ((kind == "user_input" || kind == "constant_input") && leaf != leaves.end())
+      program.inputs.push_back(user_input_in(module.at("graph"), argument, *leaf++));
     else
       throw Error(ErrorCode::unsupported, "an input of the kind {:?} is not supported", kind);
   }
 }
 
+// A program from run_decompositions has no writes. It gives the new value of an input as a further result.
+void note_changed_input(ExportedProgram& program, const std::string& placeholder, const std::string& value) {
+  const auto is_returned = [&](const Argument& output) {
+    return output.name == value && program.output_names[&output - program.graph.outputs.data()];
+  };
+  if (std::ranges::any_of(program.graph.outputs, is_returned)) return;
+  const auto input = std::ranges::find(program.graph.inputs, placeholder, &Argument::name);
+  program.changed_inputs.push_back(
+      input == program.graph.inputs.end() ? placeholder : program.inputs[input - program.graph.inputs.begin()].name);
+}
+
 void read_outputs(const Json& module, ExportedProgram& program) {
-  std::vector<std::string> names;
-  name_leaves(Json::parse(module.at("module_call_graph").at(0).at("signature").at("out_spec").get<std::string>()).at(1),
-              "output", names);
-  auto name = names.begin();
+  TreeReader reader(module);
+  reader.add(Json::parse(call_signature(module).at("out_spec").get<std::string>()).at(1), "output");
+  auto leaf = reader.leaves.begin();
+  const Json& specs = module.at("signature").at("output_specs");
   for (size_t i = 0; i < program.graph.outputs.size(); ++i) {
-    const std::string kind = only_member(module.at("signature").at("output_specs").at(i)).first;
-    if (kind != "user_input_mutation" && (kind != "user_output" || name == names.end()))
+    const std::string kind = only_member(specs.at(i)).first;
+    if (kind != "user_input_mutation" && (kind != "user_output" || leaf == reader.leaves.end()))
       throw Error(ErrorCode::unsupported,
                   "an output of the kind {:?} is not supported: a compiled model keeps no state", kind);
-    program.output_names.push_back(kind == "user_output" ? std::optional(*name++) : std::nullopt);
+    program.output_names.push_back(kind == "user_output" ? std::optional(leaf++->name) : std::nullopt);
   }
+  for (size_t i = 0; i < program.graph.outputs.size(); ++i)
+    if (!program.output_names[i])
+      note_changed_input(program, specs.at(i).front().at("user_input_name").get<std::string>(),
+                         program.graph.outputs[i].name);
 }
 
 ExportedProgram program_in(const Archive& archive, const Json& model) {

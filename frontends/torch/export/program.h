@@ -38,7 +38,9 @@ struct ProgramInput {
   enum class Kind : uint8_t { weight, tensor, integer, constant };
 
   Kind kind = Kind::weight;
-  std::string name;  // A weight's entry in the archive, or the user's name for the others: "x", "state.0".
+  std::string name;               // A weight's entry in the archive, or the user's name for the others: "x", "state.0".
+  std::vector<std::string> path;  // The argument's name and the keys or fields within it, as guards have them.
+  Object constant;
   DType dtype = DType::f32;
   std::vector<Expression> sizes;  // As SymPy writes them. An integer has its value here.
   StoredTensor layout;            // Of a weight, without its storage.
@@ -48,8 +50,9 @@ struct ExportedProgram {
   Graph graph;
   std::vector<ProgramInput> inputs;                      // One for each of the graph's.
   std::vector<std::optional<std::string>> output_names;  // Likewise. Those that are not the user's have none.
-  std::map<std::string, Range, std::less<>> ranges;      // Of the symbols in sizes.
-  std::vector<std::string> guards;                       // Conditions on the inputs' sizes, in Python.
+  std::vector<std::string> changed_inputs;  // Those that are written to and not returned, if the graph has no writes.
+  std::map<std::string, Range, std::less<>> ranges;  // Of the symbols in sizes.
+  std::vector<std::string> guards;                   // Conditions on the inputs' sizes, in Python.
 };
 
 ExportedProgram read_program(const Archive& archive);

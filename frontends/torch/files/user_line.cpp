@@ -10,8 +10,8 @@ namespace pliant::torch_import {
 namespace {
 
 bool is_library(std::string_view file) {
-  constexpr std::string_view kParts[] = {"-packages/torch/", "/torch/nn/", "/torch/_",
-                                         "/torch/jit/",      "torch/fx/",  "<eval_with_key>"};
+  constexpr std::string_view kParts[] = {"-packages/torch/", "/torch/nn/",      "/torch/_",      "/torch/jit/",
+                                         "torch/fx/",        "<eval_with_key>", "/pliant/_torch"};
   return file.empty() || std::ranges::any_of(kParts, [&](auto part) { return file.find(part) != file.npos; });
 }
 

@@ -59,21 +59,41 @@ const Object& Context::resolved(const Object& object) const {
   return decide(maybe->present) ? *maybe->value : kNone;
 }
 
-TensorRef Context::tensor(Value elements, Strides strides) {
-  return {.storage = heap.add(Storage{elements}), .dtype = elements.dtype(), .strides = strides};
+TensorRef Context::tensor(Value elements, Layout layout) {
+  const Address storage = heap.add(Storage{b.shortened(elements)});
+  if (layout != Layout::dense()) layouts_[storage] = std::move(layout);
+  return {.storage = storage, .dtype = elements.dtype()};
 }
 
-TensorRef Context::perhaps_copy(const TensorRef& original, Value elements, Strides strides) {
-  TensorRef result = tensor(elements, strides);
+TensorRef Context::perhaps_copy(const TensorRef& original, Value elements, Layout layout) {
+  TensorRef result = tensor(elements, std::move(layout));
   heap.may_share(result.storage, original.storage);
   return result;
 }
 
-TensorRef Context::view(TensorRef base, ViewStep step, Strides strides) {
-  if (steps_of(base).size() >= kMaxViewSteps) base = perhaps_copy(base, read(base), base.strides);
+TensorRef Context::copy_unless(const Dim& shares, const TensorRef& view, Layout layout) {
+  const Dim decided = b.decide(shares);
+  if (decided == 1) return view;
+  TensorRef result = tensor(read(view), std::move(layout));
+  if (decided != 0) heap.link({result.storage, view, decided});
+  return result;
+}
+
+TensorRef Context::view(TensorRef base, ViewStep step) {
+  if (steps_of(base).size() >= kMaxViewSteps) base = perhaps_copy(base, read(base), layout(base));
+  const Dims old_shape = shape(base);
+  step.layout = step.source ? after_indexing(layout(base), old_shape, step.shape, step.source)
+                            : after_reshape(layout(base), old_shape, step.shape);
   std::vector<ViewStep> steps(steps_of(base).begin(), steps_of(base).end());
   steps.push_back(std::move(step));
-  return {base.storage, base.dtype, strides, std::make_shared<const std::vector<ViewStep>>(std::move(steps))};
+  return {base.storage, base.dtype, std::make_shared<const std::vector<ViewStep>>(std::move(steps))};
+}
+
+const Layout& Context::layout(const TensorRef& tensor) const {
+  static const Layout kDense = Layout::dense();
+  if (tensor.steps) return tensor.steps->back().layout;
+  const auto found = layouts_.find(tensor.storage);
+  return found == layouts_.end() ? kDense : found->second;
 }
 
 Value Context::stored(const TensorRef& tensor) const { return heap[tensor.storage].as<Storage>("a tensor").elements; }
@@ -104,9 +124,8 @@ Dims Context::shape(const TensorRef& tensor) {
 }
 
 // Works back from the view to the storage: each run of strided steps is one update, and a reshape is undone.
-void Context::write(const TensorRef& tensor, Value elements) {
-  const Value storage = ranked_storage(tensor);
-  for (std::span<const ViewStep> steps = steps_of(tensor); !steps.empty();) {
+Value Context::with_assigned(Value storage, const TensorRef& view, Value elements) {
+  for (std::span<const ViewStep> steps = steps_of(view); !steps.empty();) {
     size_t kept = steps.size() - 1;
     while (steps.back().source && kept > 0 && steps[kept - 1].source) --kept;
     const Value viewed = apply(storage, steps.first(kept));
@@ -118,7 +137,55 @@ void Context::write(const TensorRef& tensor, Value elements) {
     elements = steps.back().source ? b.update(viewed, elements.shape(), assign) : b.reshape(elements, viewed.shape());
     steps = steps.first(kept);
   }
-  heap.mutate(tensor.storage, Storage{elements});
+  return elements;
+}
+
+// The write spreads along the links: up to the storage that all are made from, and down to the others.
+void Context::write(const TensorRef& tensor, Value elements) {
+  struct Reached {
+    Address storage;
+    Value elements;
+    Dim condition;
+  };
+  std::vector<Reached> reached{{tensor.storage, with_assigned(ranked_storage(tensor), tensor, elements), 1}};
+  std::unordered_set<Address> settled{tensor.storage};
+  size_t root = 0;
+  for (size_t next = 0; next < reached.size(); ++next)
+    for (const Heap::Link& link : heap.links()) {
+      const Reached from = reached[next];
+      const bool goes_up = link.copy == from.storage;
+      const Address other = goes_up ? link.view.storage : link.copy;
+      if ((!goes_up && link.view.storage != from.storage) || !heap[other].is<Storage>()) continue;
+      if (!settled.insert(other).second) continue;
+      const Value old = ranked_storage({other, tensor.dtype});
+      const auto shared = [&] {
+        return Values{goes_up ? with_assigned(old, link.view, from.elements)
+                              : apply(from.elements, steps_of(link.view))};
+      };
+      if (goes_up) root = reached.size();
+      reached.push_back(
+          {other, b.branch(link.shares, shared, [&] { return Values{old}; })[0], both(from.condition, link.shares)});
+    }
+  note_write(reached[root].storage, reached[root].condition);
+  heap.mutate(tensor.storage, Storage{reached[0].elements}, settled);
+  for (const Reached& each : std::span(reached).subspan(1))
+    if (!heap.is_frozen(each.storage)) heap.put(each.storage, Storage{each.elements});
+}
+
+// Refuses a write that would be lost. Whether one to an input is lost is known only once the results are.
+void Context::note_write(Address storage, const Dim& condition) {
+  if (const std::optional<Address> watcher = heap.watcher_of(storage)) {
+    const bool is_sure = b.decide(condition) == 1 || heap[*watcher].is<Unusable>();
+    return heap.put(*watcher, is_sure ? Object(Unusable{}) : Boolean{either(heap[*watcher].integer(), condition)});
+  }
+  const Dim is_lost = b.decide(both(condition, heap.borrowed(storage)));
+  if (is_lost == 0) return;
+  const std::string message = heap.is_frozen(storage) ? fmt::format("this changes {}", kOwnState)
+                                                      : "this writes to a tensor that may be an input or the module's "
+                                                        "own state, which a compiled model only reads; "
+                                                        "clone() it before the write";
+  if (is_lost == 1) throw Error(ErrorCode::unsupported, "{}", message);
+  b.require(negate(is_lost), message);
 }
 
 Object Context::item(Value tensor) {

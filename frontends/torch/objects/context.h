@@ -33,10 +33,13 @@ class Context {
   bool decide(const Dim& condition) const;
   const Object& resolved(const Object& object) const;  // Never a Maybe.
 
-  TensorRef tensor(Value elements, Strides strides = Strides::dense);
+  TensorRef tensor(Value elements, Layout layout = Layout::dense());
   // A tensor of its own that, in PyTorch, may or may not be `original`.
-  TensorRef perhaps_copy(const TensorRef& original, Value elements, Strides strides);
-  TensorRef view(TensorRef base, ViewStep step, Strides strides);
+  TensorRef perhaps_copy(const TensorRef& original, Value elements, Layout layout = {});
+  // `view` itself where `shares` holds, and elsewhere a copy of it. `layout` is that of the result in both cases.
+  TensorRef copy_unless(const Dim& shares, const TensorRef& view, Layout layout);
+  TensorRef view(TensorRef base, ViewStep step);
+  const Layout& layout(const TensorRef& tensor) const;
   Value read(const TensorRef& tensor);  // Has a known rank.
   Value read_any_rank(const TensorRef& tensor);
   Dims shape(const TensorRef& tensor);
@@ -51,10 +54,13 @@ class Context {
 
  private:
   Value apply(Value elements, std::span<const ViewStep> steps);
+  Value with_assigned(Value storage, const TensorRef& view, Value elements);
+  void note_write(Address storage, const Dim& condition);
   Value stored(const TensorRef& tensor) const;
   Value ranked_storage(const TensorRef& tensor);
 
   std::unordered_map<std::string, SourceId> sources_;
+  std::unordered_map<Address, Layout> layouts_;  // Of the storages that are not dense.
   SourceId place_ = 0;
   int64_t steps_ = 0;
 };

@@ -42,9 +42,12 @@ Form structure_of(Context& context, const Object& object, int depth) {
   if (!tensor) return {.kind = Kind::opaque};
   const Form storage = inner(context.heap[tensor->storage]);
   if (storage.kind != Kind::storage) return unusable(storage.text);
+  const Layout& layout = context.layout(*tensor);
   return {.kind = Kind::tensor,
           .type = tensor->steps ? Type::tensor(tensor->dtype, tensor->steps->back().shape) : storage.type,
           .is_number = tensor->is_number,
+          .order = layout.is_packed() ? layout.order : std::nullopt,
+          .may_be_borrowed = context.heap.borrowed(tensor->storage) != 0,
           .origins = {tensor->storage}};
 }
 
@@ -102,6 +105,7 @@ Form generalized(Form form) {
     return unusable(fmt::format("a value of type {} cannot be chosen at run time", type_name(*form.fixed)));
   }
   form.fixed.reset();
+  form.may_be_borrowed = false;  // A list has one column for a tensor. Its origins still tell, though less exactly.
   for (Form& part : form.parts) part = generalized(std::move(part));
   return form;
 }
@@ -135,6 +139,8 @@ Form join(const Form& first, const Form& second, const Chooser& choose) {
 
   Form joined{.kind = first.kind, .text = first.text, .type = first.type, .origins = first.origins};
   joined.is_number = first.is_number && second.is_number;
+  if (first.order == second.order) joined.order = first.order;
+  joined.may_be_borrowed = first.may_be_borrowed || second.may_be_borrowed;
   joined.origins.insert(second.origins.begin(), second.origins.end());
   for (size_t i = 0; i < first.parts.size(); ++i) joined.parts.push_back(join(first.parts[i], second.parts[i], choose));
   const auto reason = joined.kind == Kind::columns ? why_not_in_columns(joined.parts[0]) : std::nullopt;
@@ -144,7 +150,8 @@ Form join(const Form& first, const Form& second, const Chooser& choose) {
 bool is_equivalent(const Form& a, const Form& b, Address first_ignored) {
   if (a.fixed || b.fixed) return a.fixed && b.fixed && identical(*a.fixed, *b.fixed);
   const auto is_same = [&](const Form& x, const Form& y) { return is_equivalent(x, y, first_ignored); };
-  return a.kind == b.kind && a.is_number == b.is_number && std::ranges::equal(a.parts, b.parts, is_same) &&
+  return a.kind == b.kind && a.is_number == b.is_number && a.order == b.order &&
+         a.may_be_borrowed == b.may_be_borrowed && std::ranges::equal(a.parts, b.parts, is_same) &&
          std::equal(a.origins.begin(), a.origins.lower_bound(first_ignored), b.origins.begin(),
                     b.origins.lower_bound(first_ignored));
 }
@@ -161,9 +168,13 @@ void flatten(Context& context, const Form& form, const Object& object, Values& l
       return leaves.push_back(b.scalars(dtype, {}, {is_absent ? 0 : object.integer()}));
     }
     case Kind::real: return leaves.push_back(b.scalar(is_absent ? Real::of(0).value : object.number()));
-    case Kind::tensor:
-      return leaves.push_back(is_absent ? placeholder(b, form.type)
-                                        : context.read_any_rank(object.as<TensorRef>("a tensor")));
+    case Kind::tensor: {
+      const TensorRef* tensor = is_absent ? nullptr : &object.as<TensorRef>("a tensor");
+      leaves.push_back(tensor ? context.read_any_rank(*tensor) : placeholder(b, form.type));
+      if (form.may_be_borrowed)
+        leaves.push_back(b.scalars(DType::boolean, {}, {tensor ? context.heap.borrowed(tensor->storage) : 0}));
+      return;
+    }
     case Kind::storage: return leaves.push_back(object.as<Storage>("a tensor").elements);
     case Kind::list: return flatten_part(is_absent ? object : context.heap[object.as<ListRef>("a list").contents]);
     case Kind::dict: return flatten_part(is_absent ? object : context.heap[object.as<DictRef>("a dict").contents]);
@@ -189,13 +200,13 @@ void flatten(Context& context, const Form& form, const Object& object, Values& l
 Object rebuild(Context& context, const Form& form, std::span<const Value>& leaves, std::optional<Address> container) {
   if (form.fixed) return *form.fixed;
   const auto rebuild_part = [&](const Form& part) { return rebuild(context, part, leaves, container); };
-  const auto new_cell = [&](Object content) {
-    const Address address = context.heap.add(std::move(content));
+  const auto with_origins = [&](Address address) {
     for (const Address origin : container ? std::set{*container} : form.origins)
       context.heap.may_share(address, origin);
     if (!form.parts.empty() && form.parts[0].kind == Kind::columns) hold_items(context, address, form.parts[0]);
     return address;
   };
+  const auto new_cell = [&](Object content) { return with_origins(context.heap.add(std::move(content))); };
   switch (form.kind) {
     case Kind::none: return None{};
     case Kind::unusable: return Unusable{form.text};
@@ -203,8 +214,13 @@ Object rebuild(Context& context, const Form& form, std::span<const Value>& leave
     case Kind::boolean: return Boolean{context.b.element(take(leaves))};
     case Kind::real: return context.real(take(leaves)[{}]);
     case Kind::storage: return Storage{take(leaves)};
-    case Kind::tensor:
-      return TensorRef{new_cell(Storage{take(leaves)}), form.type.dtype, Strides::unknown, nullptr, form.is_number};
+    case Kind::tensor: {
+      TensorRef tensor = context.tensor(take(leaves), {.order = form.order});
+      tensor.is_number = form.is_number;
+      with_origins(tensor.storage);
+      if (form.may_be_borrowed) context.heap.set_borrowed(tensor.storage, context.b.element(take(leaves)));
+      return tensor;
+    }
     case Kind::list: return ListRef{new_cell(rebuild_part(form.parts[0]))};
     case Kind::dict: return DictRef{new_cell(rebuild_part(form.parts[0]))};
     case Kind::tuple: {

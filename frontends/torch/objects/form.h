@@ -31,7 +31,9 @@ struct Form {
   std::string text;             // A tuple's type, or why it is unusable.
   Type type;                    // Of a tensor or a storage, as it was first seen.
   bool is_number = false;
-  std::set<Address> origins;  // The cells that it may be.
+  std::optional<AxisOrder> order;  // Of a tensor, if it is packed in this one on every path.
+  bool may_be_borrowed = false;    // Then a tensor has a second leaf, for Heap::borrowed.
+  std::set<Address> origins;       // The cells that it may be.
   std::vector<Form> parts;
 };
 

@@ -6,10 +6,6 @@
 namespace pliant::torch_import {
 namespace {
 
-constexpr std::string_view kOwnState =
-    "the module's own state, which a compiled model does not keep between calls; take the state as an input and return "
-    "it, or call eval() before exporting";
-
 Object with_replaced(const Object& object, const Object& old, const Object& replacement) {
   if (const Maybe* maybe = object.get_if<Maybe>())
     return Maybe{maybe->present, std::make_shared<const Object>(with_replaced(*maybe->value, old, replacement))};
@@ -54,9 +50,31 @@ void Heap::may_share(Address derived, Address origin) {
   if (derived == origin || std::ranges::find(known, origin) != known.end()) return;
   known.push_back(origin);
   derived_[origin].push_back(derived);
+  if (borrowed(origin) != 0) set_borrowed(derived, 1);
 }
 
-void Heap::mutate(Address address, Object object) {
+void Heap::link(Link added) {
+  may_share(added.copy, added.view.storage);
+  set_borrowed(added.copy, both(added.shares, borrowed(added.view.storage)));
+  links_.push_back(std::move(added));
+}
+
+Dim Heap::borrowed(Address address) const {
+  const auto found = borrowed_.find(address);
+  return found == borrowed_.end() ? Dim(is_frozen(address)) : found->second;
+}
+
+Address Heap::watch(Address input) {
+  set_borrowed(input, 1);
+  return watchers_[input] = add(Boolean{0});
+}
+
+std::optional<Address> Heap::watcher_of(Address address) const {
+  const auto found = watchers_.find(address);
+  return found == watchers_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Heap::mutate(Address address, Object object, const std::unordered_set<Address>& settled) {
   if (address < frozen_) throw Error(ErrorCode::unsupported, "this changes {}", kOwnState);
   const bool is_tensor = object.is<Storage>();
   std::vector<Address> relatives{address};
@@ -69,6 +87,7 @@ void Heap::mutate(Address address, Object object) {
           if ((is_tensor || !cells_[other].is<Storage>()) && seen.insert(other).second) relatives.push_back(other);
 
   for (const Address other : relatives) {
+    if (settled.contains(other)) continue;
     // A list of known length refers to its tensors, and so follows their changes.
     if (other == address || cells_[other].is<Unusable>() || (is_tensor && cells_[other].is<Tuple>())) continue;
     put(other, Unusable{"this may share memory with something that was changed in place, and whether it does is known "
@@ -85,6 +104,7 @@ void Heap::replace(const TensorRef& old, const TensorRef& replacement) {
 
 Heap::Changes Heap::undo(const Mark& mark) {
   Changes changes;
+  links_.resize(std::min(links_.size(), mark.links));
   for (; journal_.size() > mark.journal; journal_.pop_back()) {
     auto& [address, before] = journal_.back();
     if (address < mark.cells) changes.try_emplace(address, std::exchange(cells_[address], std::move(before)));

@@ -8,6 +8,10 @@
 
 namespace pliant::torch_import {
 
+inline constexpr std::string_view kOwnState =
+    "the module's own state, which a compiled model does not keep between calls; take the state as an input and return "
+    "it, or call eval() before exporting";
+
 // Everything that the model's code can change. Changes can be undone, which is how both arms of a branch, and each
 // try at a loop, start from the same state.
 class Heap {
@@ -18,16 +22,39 @@ class Heap {
 
   // The cells so far are the module's own state, which `mutate` refuses to change.
   void freeze() { frozen_ = cells_.size(); }
+  bool is_frozen(Address address) const { return address < frozen_; }
 
   // An attribute of the module that is assigned before it is read holds no state, and so may be assigned.
+  // One that is a buffer or a parameter is state in any case.
   const Object& attribute(Address address);
+  void mark_as_state(Address address) { read_attributes_.insert(address); }
   void assign_attribute(Address address, Object object);
 
   // Where control flow joins, and where PyTorch may or may not copy, a cell is made that could be the same as another.
   // So could an item of a list whose length varies, and the list.
   void may_share(Address derived, Address origin);
-  // An in-place change. Cells that could be the same become unusable, so that none is read with old contents.
-  void mutate(Address address, Object object);
+  bool may_be_derived(Address address) const { return origins_.contains(address); }
+  // An in-place change. Cells that could be the same become unusable, so that none is read with old contents. The
+  // caller knows how it affects those that are `settled`.
+  void mutate(Address address, Object object, const std::unordered_set<Address>& settled = {});
+
+  // A tensor's cell that, in PyTorch, is a view of another where `shares` holds and a copy of it elsewhere.
+  struct Link {
+    Address copy = 0;
+    TensorRef view;
+    Dim shares;
+  };
+  // `undo` forgets it, which leaves the two as cells that may share.
+  void link(Link added);
+  const std::vector<Link>& links() const { return links_; }
+
+  // Whether the cell may be memory of the module's own or of the caller's, where a compiled model cannot write.
+  Dim borrowed(Address address) const;
+  void set_borrowed(Address address, const Dim& condition) { borrowed_[address] = condition; }
+  // Makes the cell one of the caller's, and gives another, which says whether it has been written to: a Boolean where
+  // only sizes decide that, and otherwise an Unusable.
+  Address watch(Address input);
+  std::optional<Address> watcher_of(Address address) const;
 
   // Has every variable, and every item of a list, that is the tensor `old` be `replacement`, as `unsqueeze_` does.
   void replace(const TensorRef& old, const TensorRef& replacement);
@@ -35,10 +62,11 @@ class Heap {
   struct Mark {
     size_t cells = 0;
     size_t journal = 0;
+    size_t links = 0;
   };
   using Changes = std::map<Address, Object>;
 
-  Mark mark() const { return {cells_.size(), journal_.size()}; }
+  Mark mark() const { return {cells_.size(), journal_.size(), links_.size()}; }
   // Restores the cells that there were at `mark`, and gives what they held instead. Newer cells stay as they are.
   Changes undo(const Mark& mark);
   void redo(const Changes& changes);
@@ -53,6 +81,9 @@ class Heap {
   std::unordered_set<Address> assigned_attributes_;
   Edges origins_;
   Edges derived_;
+  std::vector<Link> links_;
+  std::unordered_map<Address, Dim> borrowed_;
+  std::unordered_map<Address, Address> watchers_;
 };
 
 }  // namespace pliant::torch_import

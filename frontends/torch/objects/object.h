@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "compiler/ir/expr.h"
+#include "frontends/torch/objects/layout.h"
 #include "vm/error.h"
 
 // What a Python value is while a model is being compiled: its structure is known, and its numbers may be symbolic.
@@ -50,14 +51,12 @@ struct ViewStep {
   Dims shape;
   // Where an element is in the tensor that is viewed. Null for a reshape.
   std::function<Dims(const Dims&)> source;
+  Layout layout;  // Filled in by Context::view.
 };
-// How PyTorch would have the elements in memory, which decides whether `reshape` and `contiguous` share them.
-enum class Strides : uint8_t { dense, permuted, unknown };
 
 struct TensorRef {
   Address storage = 0;
   DType dtype = DType::f32;
-  Strides strides = Strides::dense;
   std::shared_ptr<const std::vector<ViewStep>> steps;  // From the storage to this view of it. May be null.
   bool is_number = false;                              // Tracing made it from a Python number, and it promotes as one.
 };

@@ -87,7 +87,7 @@ Object input_tensor(Context& context, const std::string& name, Value parameter) 
 }
 
 Object list_of_tensors(Context& context, Value sequence) {
-  Form item{.kind = Form::Kind::tensor, .type = sequence.type()};
+  Form item{.kind = Form::Kind::tensor, .type = sequence.type(), .order = AxisOrder()};
   item.type.kind = Type::Kind::tensor;
   std::span<const Value> leaves(&sequence, 1);
   return rebuild(context, {.kind = Form::Kind::list, .parts = {{.kind = Form::Kind::columns, .parts = {item}}}},

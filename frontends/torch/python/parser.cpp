@@ -15,13 +15,13 @@ constexpr int kMaxNesting = 200;  // Of blocks and expressions together.
 
 int precedence_of(const Token& token) {
   constexpr std::pair<std::string_view, int> kOperators[] = {
-      {"or", 1}, {"and", 2}, {"==", 4}, {"!=", 4}, {"<", 4},  {"<=", 4}, {">", 4},  {">=", 4},
-      {"+", 5},  {"-", 5},   {"*", 6},  {"/", 6},  {"//", 6}, {"%", 6},  {"**", 8},
+      {"or", 1}, {"and", 2}, {"==", 4}, {"!=", 4}, {"<", 4}, {"<=", 4}, {">", 4},  {">=", 4}, {"|", 5},
+      {"^", 6},  {"&", 7},   {"+", 8},  {"-", 8},  {"*", 9}, {"/", 9},  {"//", 9}, {"%", 9},  {"**", 11},
   };
   const auto* found = std::ranges::find(kOperators, token.text, &std::pair<std::string_view, int>::first);
   return token.kind == Token::Kind::text || found == std::end(kOperators) ? 0 : found->second;
 }
-constexpr int kNotPrecedence = 3, kMinusPrecedence = 7;
+constexpr int kNotPrecedence = 3, kMinusPrecedence = 10;
 
 Expression around(Expression first, Kind kind, std::string text = {}) {
   Expression result{.kind = kind, .text = std::move(text), .offset = first.offset};
@@ -118,6 +118,8 @@ class Parser {
         continue;
       }
       Parameter field = annotated(expression().text);
+      if (field.default_value && (field.name == "__buffers__" || field.name == "__parameters__"))
+        for (const Expression& name : field.default_value->parts) result.stateful_fields.push_back(name.text);
       if (field.type || (!field.name.empty() && (!field.name.starts_with("__") || field.name.starts_with("__forward"))))
         result.fields.push_back(std::move(field));
       end_line();
@@ -193,21 +195,28 @@ class Parser {
     return result;
   }
 
-  Expression expression(int weakest = 1) {
+  // A conditional expression binds least, and is taken only where `weakest` is 0.
+  Expression expression(int weakest = 0) {
     Nesting nesting(depth_);
     Expression result = prefixed();
-    for (int precedence = precedence_of(token_); precedence >= weakest; precedence = precedence_of(token_)) {
+    for (int precedence = precedence_of(token_); precedence >= std::max(weakest, 1);
+         precedence = precedence_of(token_)) {
       nesting.deepen();
       result = around(std::move(result), Kind::operation, advance().text);
-      result.parts.push_back(expression(precedence + 1));
+      result.parts.push_back(expression(result.text == "**" ? kMinusPrecedence : precedence + 1));
     }
+    if (weakest > 0 || !accept("if")) return result;
+    result = around(std::move(result), Kind::operation, "if");
+    result.parts.push_back(expression(1));
+    expect("else");
+    result.parts.push_back(expression());
     return result;
   }
 
   Expression prefixed() {
     if (accept("not")) return around(expression(kNotPrecedence), Kind::operation, "not");
     if (!accept("-")) return suffixed();
-    if (token_.kind == Token::Kind::number) return number("-");
+    if (token_.kind == Token::Kind::number && Lexer(lexer_).next().text != "**") return number("-");
     return around(expression(kMinusPrecedence), Kind::operation, "-");
   }
 

@@ -22,7 +22,7 @@ struct Expression {
     tuple,
     list,
     dict,       // Keys and values in turn.
-    operation,  // The operator `text` on one or two parts.
+    operation,  // The operator `text` on one or two parts, or "parts[0] if parts[1] else parts[2]".
   };
 
   Kind kind = Kind::name;
@@ -60,7 +60,8 @@ struct FunctionDefinition {
 
 struct ClassDefinition {
   std::string base;
-  std::vector<Parameter> fields;  // Those with a value are constants.
+  std::vector<Parameter> fields;             // Those with a value are constants.
+  std::vector<std::string> stateful_fields;  // The names of a module's buffers and parameters.
   std::map<std::string, FunctionDefinition, std::less<>> methods;
 };
 

@@ -178,7 +178,7 @@ Dim Interpreter::is_instance(const Object& object, const Expression& type) {
 
 Object Interpreter::call_named(const std::string& path, const Arguments& arguments, size_t offset) {
   if (const std::string name = operator_called(path); !name.empty()) return apply_operator(name, arguments, offset);
-  // PyTorch's fused attention would need nested tensors, and its plain path computes the same.
+  // PyTorch's fused attention would need nested tensors, so the plain path is built: see encoder_padding.h.
   if (path == "__torch__.torch.backends.mha.get_fastpath_enabled") return Boolean{0};
   if (const ScriptFunction function = code_.find_function(path)) return call_function(function, arguments);
   constexpr std::string_view kNew = ".__new__";

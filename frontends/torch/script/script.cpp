@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontends/torch/objects/input_writes.h"
 #include "frontends/torch/objects/ports.h"
 #include "frontends/torch/script/inputs.h"
 #include "frontends/torch/script/state.h"
@@ -43,11 +44,15 @@ void import_script(Archive& archive, const ImportOptions& options, Context& cont
   const Pickle state(archive.description("data.pkl"));
   const FunctionDefinition& forward = forward_of(code, state);
   const Instance self = load_state(context, archive, code, state.root(), "data/").as<Instance>("a module");
-  context.heap.freeze();
   Interpreter interpreter(context, code, load_constants(context, archive, code));
+  context.heap.freeze();
   const Objects arguments = script_arguments(context, interpreter, code, forward, options, function);
+  InputWrites writes(context);
+  for (size_t i = 0; i < arguments.size(); ++i) writes.watch(forward.parameters[i + 1].name, arguments[i]);
   try {
-    add_outputs(context, function, "output", interpreter.call_method(self, entry_of(code, self.type), {arguments}));
+    const Object result = interpreter.call_method(self, entry_of(code, self.type), {arguments});
+    add_outputs(context, function, "output", result);
+    writes.refuse_lost(result);
   } catch (const Error& error) {
     const auto untyped = std::ranges::find_if(options.shapes, [](const auto& shape) { return !shape.second.dtype; });
     const bool may_be_of_type = std::string_view(error.what()).find("f32") != std::string_view::npos;

@@ -7,7 +7,7 @@
 namespace pliant::torch_import {
 namespace {
 
-using Kind = Pickled::Kind;
+using PickledKind = Pickled::Kind;
 
 constexpr int kMaxDepth = 200;
 
@@ -26,17 +26,17 @@ class StateLoader {
  private:
   Object convert(const Pickled& pickled, int depth) {
     switch (pickled.kind) {
-      case Kind::none: return None{};
-      case Kind::boolean: return Boolean{pickled.integer};
-      case Kind::integer: return Integer{pickled.integer};
-      case Kind::real: return Real::of(pickled.real);
-      case Kind::text: return Text{pickled.text};
-      case Kind::tuple: return Tuple(items(pickled, depth));
-      case Kind::list: return make_list(context_, items(pickled, depth));
-      case Kind::dict: return DictRef{context_.heap.add(Tuple(items(pickled, depth), DictRef::kType))};
-      case Kind::instance: return instance(pickled, depth);
+      case PickledKind::none: return None{};
+      case PickledKind::boolean: return Boolean{pickled.integer};
+      case PickledKind::integer: return Integer{pickled.integer};
+      case PickledKind::real: return Real::of(pickled.real);
+      case PickledKind::text: return Text{pickled.text};
+      case PickledKind::tuple: return Tuple(items(pickled, depth));
+      case PickledKind::list: return make_list(context_, items(pickled, depth));
+      case PickledKind::dict: return DictRef{context_.heap.add(Tuple(items(pickled, depth), DictRef::kType))};
+      case PickledKind::instance: return instance(pickled, depth);
       // The other calls make a device, an enum or a typed list from their first argument.
-      case Kind::call:
+      case PickledKind::call:
         return pickled.text.starts_with("torch._utils._rebuild_tensor") ? tensor(pickled) : load(pickled[0], depth);
       default: throw Error(ErrorCode::file, "expected a value in the pickle, found a class or a storage");
     }
@@ -54,21 +54,24 @@ class StateLoader {
       return Unusable{fmt::format(
           "{} restores itself with code of its own, as quantized layers do, which is not supported", pickled.text)};
     Instance result{pickled.text, std::make_shared<std::map<std::string, Address, std::less<>>>()};
-    const Pickled& state = pickled[0].as(Kind::dict);
+    const Pickled& state = pickled[0].as(PickledKind::dict);
     for (size_t i = 0; i < state.items.size(); i += 2)
-      (*result.attributes)[state[i].as(Kind::text).text] = context_.heap.add(load(state[i + 1], depth));
+      (*result.attributes)[state[i].as(PickledKind::text).text] = context_.heap.add(load(state[i + 1], depth));
+    for (const std::string& name : definition->stateful_fields)
+      if (result.attributes->contains(name)) context_.heap.mark_as_state(result.attributes->at(name));
     return result;
   }
 
   // Its arguments are (("storage", type, key, device, size), offset, sizes, strides, ...).
   Object tensor(const Pickled& call) {
-    const Pickled& storage = call[0].as(Kind::persistent)[0];
-    const std::string& type = storage[1].as(Kind::global).text;
+    const Pickled& storage = call[0].as(PickledKind::persistent)[0];
+    const std::string& type = storage[1].as(PickledKind::global).text;
     const std::optional<DType> dtype = dtype_of_storage(type.substr(type.rfind('.') + 1));
     if (!dtype) return Unusable{fmt::format("tensors in a {} are not supported", type)};
-    const StoredTensor stored{archive_.storage(folder_ + storage[2].as(Kind::text).text), *dtype, call[2].integers(),
-                              call[3].integers(), call[1].as(Kind::integer).integer};
-    return context_.tensor(to_constant(context_.b, stored));
+    const StoredTensor stored{archive_.storage(folder_ + storage[2].as(PickledKind::text).text), *dtype,
+                              call[2].integers(), call[3].integers(), call[1].as(PickledKind::integer).integer};
+    const Value elements = to_constant(context_.b, stored);
+    return context_.tensor(elements, layout_with(stored.sizes, stored.strides));
   }
 
   Context& context_;

@@ -3,12 +3,13 @@
 #include "frontends/torch/aten/table.h"
 #include "frontends/torch/objects/control_flow.h"
 #include "frontends/torch/objects/lists.h"
+#include "frontends/torch/script/encoder_padding.h"
 #include "frontends/torch/script/interpreter.h"
 
 namespace pliant::torch_import {
 namespace {
 
-using Kind = Statement::Kind;
+using StatementKind = Statement::Kind;
 using Names = std::vector<std::string_view>;
 
 void collect_names(const Expression& target, Names& names) {
@@ -51,7 +52,9 @@ Object Interpreter::call_method(const Instance& self, std::string_view name, Arg
   const ScriptFunction method = code_.find_method(self.type, name);
   if (!method) throw Error(ErrorCode::model, "{} has no method {:?}", self.type, name);
   arguments.positional.insert(arguments.positional.begin(), self);
-  return call_function(method, arguments);
+  const Object result = call_function(method, arguments);
+  if (!has_fast_path(context_, self, *method.definition)) return result;
+  return with_fast_path_padding(context_, *this, arguments, result);
 }
 
 Object Interpreter::call_function(const ScriptFunction& function, const Arguments& arguments) {
@@ -78,7 +81,7 @@ Object Interpreter::call_function(const ScriptFunction& function, const Argument
   // Every variable has its cell before any branch or loop begins, so that those see what changes.
   for (const std::string_view name : assigned_in(body))
     if (!frame.variables.contains(name)) frame.variables[name] = context_.heap.add(Unset{});
-  const bool returns = !body.empty() && body.back().kind == Kind::finish;
+  const bool returns = !body.empty() && body.back().kind == StatementKind::finish;
   execute(std::span(body).first(body.size() - (returns ? 1 : 0)));
   return returns ? evaluate(body.back().value) : Object();
 }
@@ -87,20 +90,20 @@ void Interpreter::execute(std::span<const Statement> block) {
   const Deeper deeper(*this);
   for (const Statement& statement : block) {
     switch (statement.kind) {
-      case Kind::assign:
-      case Kind::evaluate: {
+      case StatementKind::assign:
+      case StatementKind::evaluate: {
         const Object value = evaluate(statement.value);
         if (statement.target) assign(*statement.target, value);
         break;
       }
-      case Kind::branch:
+      case StatementKind::branch:
         branch(
             context_, condition(statement.value, "if"), [&] { return execute(statement.body), Object(); },
             [&] { return execute(statement.otherwise), Object(); });
         break;
-      case Kind::for_loop:
-      case Kind::while_loop: execute_loop(statement); break;
-      case Kind::with: {
+      case StatementKind::for_loop:
+      case StatementKind::while_loop: execute_loop(statement); break;
+      case StatementKind::with: {
         const Instance manager = evaluate(statement.value).as<Instance>("a context manager");
         const Object entered = call_method(manager, "__enter__", {});
         if (statement.target) assign(*statement.target, entered);
@@ -108,7 +111,7 @@ void Interpreter::execute(std::span<const Statement> block) {
         call_method(manager, "__exit__", {Objects(3)});
         break;
       }
-      case Kind::finish:
+      case StatementKind::finish:
         throw Error(ErrorCode::file, "expected `return` only at the end of a function, as TorchScript saves it");
     }
   }
@@ -131,13 +134,13 @@ void Interpreter::execute_loop(const Statement& loop) {
     for (const Address cell : locals) context_.heap.put(cell, Unset{});
   }};
   const Expression& range = loop.value;
-  if (loop.kind == Kind::while_loop)
+  if (loop.kind == StatementKind::while_loop)
     plan.condition = [&] { return condition(loop.value, "while"); };
   else if (range.kind == Expression::Kind::call && range.parts.size() == 2 && range.parts[0].is_name("range"))
     plan.trips = evaluate(range.parts[1]).integer();
   else
     throw Error(ErrorCode::file, "expected `for` to run over range(n), as TorchScript saves it");
-  context_.move_to(describe_place(loop.kind == Kind::while_loop ? "while" : "for", line_at(range.offset)));
+  context_.move_to(describe_place(loop.kind == StatementKind::while_loop ? "while" : "for", line_at(range.offset)));
   run_loop(context_, plan);
 }
 

@@ -7,7 +7,7 @@
 #include "compiler/operators/reduce.h"
 #include "frontends/torch/aten/promotion.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::arithmetic_family {
 namespace {
 
 template <Operation kOperation, Domain kDomain = Domain::any>
@@ -99,11 +99,20 @@ Result round_whole(Call& c) {
   return result.is<Real>() ? python_number(c.context, cast(result.number(), DType::i64)) : result;
 }
 
+// Python rounds the exact product, where PyTorch rounds one that is rounded already: round(0.35, 1) is 0.3.
+Expr round_exact_product(const Expr& x, double scale) {
+  constexpr int64_t kLowBits = 27;
+  const Expr high = bitcast(bitcast(x, DType::i64) >> kLowBits << kLowBits, DType::f64), below = floor(x * scale);
+  const Expr excess = (high * scale - (below + 0.5)) + (x - high) * scale;
+  return select(equal(excess, 0) | ~(abs(below) < 0x1p52), round(x * scale), select(excess > 0, below + 1, below));
+}
+
 Result round_to_decimals(Call& c) {
   const double scale = std::pow(10.0, std::abs(c.number("decimals")));
   return pointwise(c, {c["self"]}, Domain::any, [&](const Exprs& e) {
     if (!is_float(e[0].type())) return e[0];
     if (scale == 1) return round(e[0]);
+    if (c["self"].is<Real>() && c.number("decimals") > 0) return round_exact_product(e[0], scale) / scale;
     return c.number("decimals") > 0 ? round(e[0] * scale) / scale : round(e[0] / scale) * scale;
   });
 }
@@ -195,4 +204,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::arithmetic_family

@@ -7,19 +7,8 @@
 #include "compiler/operators/normalization.h"
 #include "frontends/torch/aten/call.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::attention_family {
 namespace {
-
-// A row that is masked whole gives zeros, and not NaN.
-Value safe_softmax(Builder& b, Value x, int64_t axis) {
-  const AxisSet axes = one_axis(x.rank(), axis);
-  const Value shift = over_first(b, {reduce(b, Operation::reduce_max, x, axes)},
-                                 [](const Exprs& e) { return select(equal(e[0], -HUGE_VAL), 0, e[0]); });
-  const Value powers = over_first(b, {x, shift}, [](const Exprs& e) { return exp(e[0] - e[1]); });
-  const Value factors =
-      over_first(b, {sum(b, powers, axes)}, [](const Exprs& e) { return select(equal(e[0], 0), 0, 1 / e[0]); });
-  return over_first(b, {powers, factors}, [](const Exprs& e) { return e[0] * e[1]; });
-}
 
 Result scaled_dot_product(Call& c) {
   if (c.number("dropout_p") > 0) refuse_training();
@@ -41,11 +30,9 @@ Result scaled_dot_product(Call& c) {
     scores =
         c.b.reshape(add_attention_bias(c.b, c.b.reshape(scores, joined(outer, {scores.dim(2), scores.dim(3)})), mask),
                     scores.shape());
-  const Value weights = c.has("attn_mask") ? safe_softmax(c.b, scores, 3) : softmax(c.b, scores, one_axis(4, 3));
+  const Value weights = safe_softmax(c.b, scores, 3);
   const Value y = weigh_values(c.b, weights, operands[2]);
-  TensorRef result = c.result(c.b.reshape(y, joined(outer, {y.dim(2), y.dim(3)})));
-  result.strides = Strides::unknown;
-  return result;
+  return c.b.reshape(y, joined(outer, {y.dim(2), y.dim(3)}));
 }
 
 Value linear(Builder& b, Value x, Value weight, Value bias) { return matmul(b, x, transpose(b, weight, {1, 0}), bias); }
@@ -70,7 +57,7 @@ Values multi_head(Call& c, const Values& sources) {
     scores = add_attention_bias(c.b, scores,
                                 over_first(c.b, {mask}, [](const Exprs& e) { return ~cast(e[0], DType::boolean); }));
   }
-  const Value weights = softmax(c.b, scores, one_axis(4, 3));
+  const Value weights = safe_softmax(c.b, scores, 3);
   return {linear(c.b, merge_heads(c.b, weigh_values(c.b, weights, heads[2])), c.tensor("proj_weight"),
                  c.tensor("proj_bias")),
           weights};
@@ -121,4 +108,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::attention_family

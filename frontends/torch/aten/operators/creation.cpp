@@ -3,12 +3,11 @@
 #include "compiler/operators/patterns.h"
 #include "compiler/operators/sequence.h"
 #include "frontends/torch/aten/promotion.h"
+#include "frontends/torch/aten/result_layouts.h"
 #include "frontends/torch/aten/views.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::creation_family {
 namespace {
-
-constexpr int64_t kContiguousFormat = 0, kPreserveFormat = 1;
 
 // What a Python number becomes.
 DType default_type(DType dtype) { return is_float(dtype) ? DType::f32 : dtype; }
@@ -42,7 +41,7 @@ Result arange(Call& c) {
   const Expr start = bound("start", 0), end = bound("end", 0), step = bound("step", 1);
   c.b.require(computed(c.b, select(step > 0, start <= end, end <= start)),
               "expected a step that leads from the start to the end");
-  return cast(c.b, arithmetic_range(c.b, start, end, step), c.dtype(default_type(working)));
+  return converted(c.b, arithmetic_range(c.b, start, end, step), c.dtype(default_type(working)));
 }
 
 Result linspace(Call& c) {
@@ -54,7 +53,7 @@ Result linspace(Call& c) {
   return c.b.map({count}, [&](const Dims& i) {
     const Expr value = select(Expr(i[0]) < max(floor_div(count, 2), 1), start + step * cast(i[0], DType::f64),
                               end - step * cast(count - 1 - i[0], DType::f64));
-    return cast(value, c.dtype(DType::f32));
+    return converted(value, c.dtype(DType::f32));
   });
 }
 
@@ -81,32 +80,45 @@ Value from_data(Call& c, const Object& data, size_t depth) {
 Result tensor_of(Call& c) {
   const Value elements = from_data(c, c["data"], 0);
   return c.context.tensor(
-      cast(c.b, elements, c.dtype(c.name == "scalar_tensor" ? DType::f32 : default_type(elements.dtype()))));
+      converted(c.b, elements, c.dtype(c.name == "scalar_tensor" ? DType::f32 : default_type(elements.dtype()))));
 }
 
 Result convert(Call& c) {
   const TensorRef& x = c.ref();
   const DType dtype = c.has("other") ? c.ref("other").dtype : c.dtype(x.dtype);
-  if (dtype != x.dtype) return cast(c.b, c.tensor(), dtype);
+  if (dtype != x.dtype) return converted(c.b, c.tensor(), dtype);
   const Value elements = c.context.read_any_rank(x);
   if (c.flag("copy") || c.name_has("copy") || c.name == "clone") return elements;
-  if (c.has("memory_format") && c.integer("memory_format") != kPreserveFormat)
-    return c.context.perhaps_copy(x, elements, Strides::unknown);
-  return x;
+  const int64_t format = c.has("memory_format") ? c.known("memory_format") : kPreserveFormat;
+  if (format == kPreserveFormat) return x;
+  // Unlike `contiguous`, this leaves alone a tensor that only resembles the format.
+  const std::optional<bool> is_last = seems_channels_last(c.context, x);
+  if (!is_last) return c.context.perhaps_copy(x, elements);
+  return *is_last == (format != kContiguousFormat) ? x : c.result(elements);
 }
 
 Result contiguous(Call& c) {
-  const TensorRef& x = c.ref();
-  const bool is_plain = c.integer("memory_format") == kContiguousFormat;
-  if (is_plain && x.strides == Strides::dense) return x;
-  if (is_plain && x.strides == Strides::permuted) return c.context.tensor(c.tensor());
-  return c.context.perhaps_copy(x, c.context.read_any_rank(x), is_plain ? Strides::dense : Strides::unknown);
+  const int64_t format = c.known("memory_format");
+  return packed_as(c.context, c.ref(),
+                   format == kContiguousFormat ? AxisOrder() : order_of_format(format, std::ssize(c.shape())));
+}
+
+Result is_contiguous(Call& c) {
+  const int64_t format = c.known("memory_format");
+  const AxisOrder order = format > kPreserveFormat ? channels_last(std::ssize(c.shape())) : AxisOrder();
+  if (format > kPreserveFormat && format != std::ssize(order) - 2) return Boolean{0};
+  const Layout layout = c.context.layout(c.ref());
+  if (layout == Layout::packed(order)) return Boolean{1};
+  if (!layout.is_known())
+    throw Error(ErrorCode::unsupported,
+                "whether this tensor is contiguous is not known; call contiguous() without asking");
+  return Boolean{either(order.empty() ? equal(product(c.shape()), 0) : 0, lies_packed(layout, c.shape(), order))};
 }
 
 Result copy_into(Call& c) {
   const Dims shape = c.shape();
   if (c["src"].is_number()) return fill(c.b, shape, c.scalar("src", c.ref().dtype));
-  return broadcast_to(c.b, cast(c.b, c.tensor("src"), c.ref().dtype), shape);
+  return broadcast_to(c.b, converted(c.b, c.tensor("src"), c.ref().dtype), shape);
 }
 
 // Another Python object for the same elements.
@@ -138,8 +150,9 @@ const OperatorFamily kFamily{
      convert},
     {"detach|alias|data|positive(Tensor self)", alias},
     {"contiguous(Tensor self, *, int memory_format=0)", contiguous},
+    {"is_contiguous(Tensor self, int memory_format=0)", is_contiguous},
     {"copy(Tensor self, Operand src, bool non_blocking=False)", copy_into},
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::creation_family

@@ -5,9 +5,10 @@
 #include "compiler/operators/gather.h"
 #include "compiler/operators/operands.h"
 #include "compiler/operators/reduce.h"
-#include "frontends/torch/aten/call.h"
+#include "compiler/operators/search.h"
+#include "frontends/torch/aten/promotion.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::indexing_family {
 namespace {
 
 bool is_mask(Value index) { return index && (index.dtype() == DType::boolean || index.dtype() == DType::u8); }
@@ -87,7 +88,7 @@ Result index(Call& c) { return selected_elements(c.b, c.tensor(), c.tensors("ind
 Result index_put(Call& c) {
   const Value x = c.tensor();
   const Values indices = c.tensors("indices");
-  Value values = cast(c.b, c.tensor("values"), x.dtype());
+  Value values = converted(c.b, c.tensor("values"), x.dtype());
   const bool adds = c.flag("accumulate");
   if (!adds && indices.size() == 1 && is_mask(indices[0]) && product(values.shape()) == 1) {
     const Value mask = indices[0], only = c.b.reshape(values, {});
@@ -99,13 +100,14 @@ Result index_put(Call& c) {
   const Selection selection(c.b, x, indices);
   while (values.rank() > std::ssize(selection.shape())) values = c.b.reshape(values, removed(values.shape(), 0));
   values = broadcast_to(c.b, values, selection.shape());
-  return c.b.update(x, selection.shape(), [&](const Dims& i, Value current) {
+  const Value base = adds && is_half(x.dtype()) ? cast(c.b, x, DType::f32) : x;
+  const auto assign = [&](const Dims& i, Value current) {
     const Exprs target = selection.address(i);
     if (!adds) return Builder::Assignment{target, values[i]};
     const Expr old = current.at(target);
-    return Builder::Assignment{target,
-                               x.dtype() == DType::boolean ? old | values[i] : cast(old + values[i], x.dtype())};
-  });
+    return Builder::Assignment{target, x.dtype() == DType::boolean ? old | values[i] : cast(old + values[i], base.dtype())};
+  };
+  return c.b.stored_as(c.b.update(base, selection.shape(), assign), x.dtype());
 }
 
 // The input and its mask, broadcast together and flattened.
@@ -136,7 +138,7 @@ Result nonzero_by_axis(Call& c) {
   const Value x = c.tensor(), positions = nonzero(c.b, x.rank() == 0 ? unsqueeze(c.b, x, 0) : x);
   Objects rows;
   for (int64_t axis = 0; axis < positions.dim(0).constant_term(); ++axis)
-    rows.emplace_back(c.context.tensor(pick(c.b, positions, 0, axis), Strides::unknown));
+    rows.emplace_back(c.context.tensor(pick(c.b, positions, 0, axis), Layout()));
   return make_list(c.context, std::move(rows));
 }
 
@@ -153,4 +155,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::indexing_family

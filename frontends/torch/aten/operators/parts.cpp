@@ -9,7 +9,7 @@
 #include "frontends/torch/aten/table.h"
 #include "frontends/torch/aten/views.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::parts_family {
 namespace {
 
 int64_t cut_axis(Call& c) { return normalize_axis(c.known("dim"), std::ssize(c.shape())); }
@@ -72,10 +72,10 @@ Result split_by_sizes(Call& c) {
     const Value sizes = stack_sequence(c.b, as_sequence(c.context, c["split_sizes"].as<ListRef>("a list")), 0);
     const Value parts = pliant::split_by_sizes(c.b, c.tensor(), axis, sizes);
     // The parts are cut now, so they are stale if `whole` has become so.
-    const TensorRef whole = c.context.perhaps_copy(c.ref(), c.tensor(), Strides::unknown);
+    const TensorRef whole = c.context.perhaps_copy(c.ref(), c.tensor());
     const auto part = [&context = c.context, whole, parts](const Dim& i) -> Object {
       if (context.heap[whole.storage].is<Unusable>()) return context.heap[whole.storage];
-      return context.perhaps_copy(whole, context.b.list_get(parts, i), Strides::unknown);
+      return context.perhaps_copy(whole, context.b.list_get(parts, i));
     };
     return generate_list(c.context, c.b.list_size(parts), c.ref(), part);
   }
@@ -146,7 +146,7 @@ Result expand_each(Call& c, const std::function<Value(Value, int64_t)>& expanded
   Objects results;
   for (const Object& item : c.items("tensors")) {
     const TensorRef& x = item.as<TensorRef>("a tensor");
-    results.emplace_back(c.context.perhaps_copy(x, expanded(c.context.read(x), std::ssize(results)), Strides::unknown));
+    results.emplace_back(c.context.perhaps_copy(x, expanded(c.context.read(x), std::ssize(results))));
   }
   return make_list(c.context, std::move(results));
 }
@@ -203,4 +203,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::parts_family

@@ -7,7 +7,7 @@
 #include "frontends/torch/aten/promotion.h"
 #include "frontends/torch/aten/table.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::products_family {
 namespace {
 
 Result linear(Call& c) {
@@ -40,6 +40,14 @@ Result inner(Call& c) {
 
 Result outer(Call& c) {
   return call_operator(c.context, "mul", {{c.result(unsqueeze(c.b, c.tensor(), 1)), c["vec2"]}});
+}
+
+// With one operand and nothing to sum, PyTorch gives a view of it.
+Result sum_by_equation(Call& c) {
+  const Value result = einsum(c.b, c.text("equation"), c.tensors("tensors"));
+  const Objects operands = c.items("tensors");
+  if (operands.size() != 1) return result;
+  return c.context.perhaps_copy(operands[0].as<TensorRef>("a tensor"), result);
 }
 
 Value matrix_of(Builder& b, Value x, const std::vector<int64_t>& summed, Dims& kept_sizes) {
@@ -91,8 +99,7 @@ const OperatorFamily kFamily{
      kInFloat32},
     {"inner(Tensor self, Tensor other)", inner},
     {"outer|ger(Tensor self, Tensor vec2)", outer},
-    {"einsum(str equation, Tensor[] tensors, *, int[]? path=None)",
-     [](Call& c) -> Result { return einsum(c.b, c.text("equation"), c.tensors("tensors")); }},
+    {"einsum(str equation, Tensor[] tensors, *, int[]? path=None)", sum_by_equation},
     {"tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other)", tensordot},
     {"cross(Tensor self, Tensor other, int? dim=None)", cross, kInFloat32},
     {"linalg_cross(Tensor self, Tensor other, *, int dim=-1)", cross, kInFloat32},
@@ -103,4 +110,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::products_family

@@ -3,7 +3,7 @@
 #include "frontends/torch/aten/promotion.h"
 #include "frontends/torch/files/element_types.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::properties_family {
 namespace {
 
 Result size_on_axis(Call& c) {
@@ -43,13 +43,6 @@ Result are_equal(Call& c) {
       both(has_same_shape, c.b.element(reduce(c.b, Operation::reduce_min, matches, axes_from(x.rank(), 0))))};
 }
 
-Result is_contiguous(Call& c) {
-  if (c.ref().strides == Strides::unknown)
-    throw Error(ErrorCode::unsupported,
-                "whether this tensor is contiguous is not known; call contiguous() without asking");
-  return Boolean{c.ref().strides == Strides::dense};
-}
-
 Result no(Call&) { return Boolean{0}; }
 Result cpu(Call&) { return Text{"cpu"}; }
 
@@ -65,7 +58,6 @@ const OperatorFamily kFamily{
     {"element_size(Tensor self)", [](Call& c) -> Result { return Integer{size_of(c.ref().dtype)}; }},
     {"layout(Tensor self)", [](Call&) -> Result { return Integer{0}; }},
     {"is_floating_point(Tensor self)", [](Call& c) -> Result { return Boolean{is_float(c.ref().dtype)}; }},
-    {"is_contiguous(Tensor self)", is_contiguous},
     {"is_cpu(Tensor self)", [](Call&) -> Result { return Boolean{1}; }},
     {"is_cuda|is_xpu|is_mps|is_meta|is_sparse|is_nested|is_quantized|is_mkldnn|is_complex|requires_grad(Tensor self)",
      no},
@@ -87,4 +79,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::properties_family

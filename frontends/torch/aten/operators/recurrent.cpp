@@ -9,9 +9,10 @@
 #include "compiler/operators/operands.h"
 #include "compiler/operators/pad.h"
 #include "compiler/operators/reduce.h"
+#include "compiler/operators/search.h"
 #include "frontends/torch/aten/call.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::recurrent_family {
 namespace {
 
 // For each position below `size`, how many of `counts` are above it. It turns lengths into batch sizes, and back.
@@ -150,8 +151,8 @@ Result layers(Call& c) {
     outputs.push_back(run.outputs);
     if (std::ssize(outputs) == directions) x = c.b.concat(std::exchange(outputs, {}), 2);
   }
-  Objects results{batch_sizes ? c.result(pack(c.b, x, batch_sizes)) : c.result(move_axis(c.b, x, 0, time_axis))};
-  if (time_axis == 1) std::get<TensorRef>(results[0]).strides = Strides::unknown;
+  Objects results{batch_sizes ? c.result(pack(c.b, x, batch_sizes))
+                              : c.result(move_axis(c.b, x, 0, time_axis), time_axis == 1 ? Layout() : Layout::dense())};
   for (const Values& parts : finals) results.emplace_back(c.result(c.b.concat(parts, 0)));
   return Tuple(std::move(results));
 }
@@ -172,4 +173,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::recurrent_family

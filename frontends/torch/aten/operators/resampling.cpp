@@ -1,19 +1,19 @@
-#include <utility>
-
 #include "compiler/operators/operands.h"
 #include "compiler/operators/resize.h"
 #include "compiler/operators/sampling.h"
 #include "compiler/operators/window.h"
+#include "frontends/torch/aten/byte_resize.h"
 #include "frontends/torch/aten/call.h"
 #include "frontends/torch/aten/table.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::resampling_family {
 namespace {
 
 // One axis of the result. `factor` is an f64, if the user gave one and it is to place the elements.
 struct Target {
   Dim size;
   std::optional<Expr> factor;
+  bool is_exact_multiple = false;  // Whether the size is known to be the input's times a whole factor.
 };
 
 Dim times(Builder& b, const Dim& size, const Object& factor) {
@@ -36,21 +36,61 @@ std::vector<Target> targets_in(Call& c, Value x) {
     c.b.require(both(less(0, sizes[i]), less(0, target.size)), "cannot resize an axis of size {} to {}",
                 {sizes[i], target.size});
     if (!factor.is<None>() && !c.flag("recompute_scale_factor")) target.factor = cast(factor.number(), DType::f64);
+    const std::optional<double> known = factor.is<Real>() ? factor.get_if<Real>()->known() : std::nullopt;
+    target.is_exact_multiple = known && std::floor(*known) == *known && !c.has("output_size");
   }
   return targets;
 }
 
-// PyTorch multiplies by the rounded inverse of the scale, which decides where a position on an edge falls.
-Value nearest(Builder& b, Value x, const std::vector<Target>& targets, bool is_exact) {
+// PyTorch has two kernels for this, and they can pick different elements. Both multiply by the rounded inverse of the
+// scale, which decides where a position on an edge falls.
+enum class NearestKernel : uint8_t {
+  general,  // Computes in f64 for an f64 tensor.
+  vector,   // Computes in f32. Unless it is exact, it ignores the factor where a size stays or doubles.
+};
+
+Expr nearest_source(const Dim& position, const Dim& from, const Target& target, bool is_exact, DType dtype,
+                    NearestKernel kernel) {
+  const DType real = dtype == DType::f64 && kernel == NearestKernel::general ? DType::f64 : DType::f32;
+  const Expr step = target.factor ? cast(1 / *target.factor, real) : cast(from, real) / cast(target.size, real);
+  const Expr scaled = held_within(floor(cast((cast(position, real) + (is_exact ? 0.5 : 0)) * step, DType::f32)), from);
+  if (is_exact || kernel == NearestKernel::general) return scaled;
+  return select(equal(Expr(target.size), from), position,
+                select(equal(Expr(target.size), 2 * from), floor_div(position, 2), scaled));
+}
+
+// The condition of aten/src/ATen/native/cpu/UpSampleKernel.cpp, for an input that is channels-last or is not.
+Dim takes_vector_kernel(Value x, const std::vector<Target>& targets, const Dim& is_channels_last) {
+  constexpr int64_t kFewestChannels = 4, kLargestSmallImage = 128;
+  if (targets.size() < 2) return 0;
+  const Dim is_small = targets.size() == 2 ? less_equal(targets[0].size + targets[1].size, kLargestSmallImage) : 0;
+  return either(is_small, both(is_channels_last, less_equal(kFewestChannels, x.dim(1))));
+}
+
+Value nearest(Call& c, Value x, const std::vector<Target>& targets, bool is_exact) {
+  Builder& b = c.b;
+  const Layout layout = c.context.layout(c.ref());
+  const auto sources_for = [&](size_t n, const Dim& is_channels_last) {
+    const Expr is_vector = not_equal(Expr(takes_vector_kernel(x, targets, is_channels_last)), 0);
+    return b.map({targets[n].size}, [&](const Dims& i) {
+      const auto by = [&](NearestKernel kernel) {
+        return nearest_source(i[0], x.shape()[n + 2], targets[n], is_exact, x.dtype(), kernel);
+      };
+      const bool may_differ =
+          x.dtype() == DType::f64 || (!is_exact && targets[n].factor && !targets[n].is_exact_multiple);
+      return may_differ ? select(is_vector, by(NearestKernel::vector), by(NearestKernel::general))
+                        : by(NearestKernel::general);
+    });
+  };
   Dims shape = x.shape();
   Values sources;
   for (size_t n = 0; n < targets.size(); ++n) {
-    const auto& [size, factor] = targets[n];
-    const Dim from = std::exchange(shape[n + 2], size);
-    const Expr step = factor ? cast(1 / *factor, DType::f32) : cast(from, DType::f32) / cast(size, DType::f32);
-    sources.push_back(b.map({size}, [&](const Dims& i) {
-      return held_within(floor((cast(i[0], DType::f32) + (is_exact ? 0.5 : 0)) * step), from);
-    }));
+    shape[n + 2] = targets[n].size;
+    sources.push_back(sources_for(n, layout.is_known() ? lies_packed(layout, x.shape(), channels_last(x.rank())) : 0));
+    if (const Value other = layout.is_known() ? sources[n] : sources_for(n, 1); other != sources[n])
+      b.require(call_operator(c.context, "equal", {{c.result(sources[n]), c.result(other)}}).integer(),
+                "at these sizes PyTorch's result depends on the input's memory format, which is not known; call "
+                "contiguous() on it, or give `size` in place of `scale_factor`");
   }
   return b.map(shape, [&](const Dims& i) {
     Exprs place{i[0], i[1]};
@@ -64,7 +104,7 @@ Result upsample(Call& c) {
   const std::string_view mode = c.has("mode") ? c.text("mode") : c.name;
   const auto mentions = [&](std::string_view part) { return mode.find(part) != mode.npos; };
   const std::vector<Target> targets = targets_in(c, x);
-  if (mentions("nearest")) return nearest(c.b, x, targets, mentions("exact"));
+  if (mentions("nearest")) return nearest(c, x, targets, mentions("exact"));
   if (mode == "area") {
     Dims sizes;
     for (const Target& target : targets) sizes.push_back(target.size);
@@ -75,8 +115,14 @@ Result upsample(Call& c) {
     throw Error(ErrorCode::unsupported, "the mode {:?} is not supported", mode);
   const bool aligns = c.flag("align_corners"), antialias = c.name.ends_with("_aa") || c.flag("antialias");
   if (aligns && antialias) throw Error(ErrorCode::unsupported, "`antialias` is not supported with `align_corners`");
+  if (x.dtype() == DType::u8) {
+    Value y = x;
+    for (int64_t n = std::ssize(targets) - 1; n >= 0; --n)
+      y = resize_bytes(c.b, y, n + 2, targets[n].size, targets[n].factor, {mentions("cubic"), aligns, antialias});
+    return y;
+  }
   std::vector<ResizedAxis> axes;
-  for (const auto& [size, factor] : targets) {
+  for (const auto& [size, factor, is_exact_multiple] : targets) {
     ResizedAxis& axis = axes.emplace_back(std::ssize(axes) + 2, size);
     if (!factor || aligns) continue;
     // PyTorch skips an axis whose size stays, but not for plain cubic interpolation.
@@ -142,4 +188,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::resampling_family

@@ -9,7 +9,7 @@
 #include "frontends/torch/aten/call.h"
 #include "frontends/torch/aten/table.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::views_family {
 namespace {
 
 int64_t rank_of(Call& c) { return std::ssize(c.shape()); }
@@ -20,12 +20,11 @@ std::vector<int64_t> all_axes(int64_t rank) {
   return axes;
 }
 
-// `view` always shares. `reshape` does only if the strides allow it.
 TensorRef with_shape(Call& c, const Dims& shape) {
-  const TensorRef& x = c.ref();
-  if (x.strides == Strides::dense || c.name_has("view") || shape == c.shape()) return viewed_as(c.context, x, shape);
-  return c.context.perhaps_copy(x, c.b.reshape(c.tensor(), shape), Strides::unknown);
+  return (c.name_has("view") ? viewed_as : reshaped)(c.context, c.ref(), shape);
 }
+
+Result ravel(Call& c) { return viewed_as(c.context, packed_as(c.context, c.ref(), {}), {product(c.shape())}); }
 
 Result reshape_to(Call& c) {
   const Dims wanted = c.has("other") ? c.shape("other") : c.integers("size");
@@ -38,7 +37,7 @@ Result reinterpret(Call& c) {
   if (size_of(dtype) != size_of(x.dtype()) || dtype == DType::boolean)
     throw Error(ErrorCode::unsupported, "cannot view {} as {}", x.dtype(), dtype);
   return c.context.perhaps_copy(c.ref(), c.b.map(x.shape(), [&](const Dims& i) { return bitcast(x[i], dtype); }),
-                                c.ref().strides);
+                                c.context.layout(c.ref()));
 }
 
 Result flatten(Call& c) {
@@ -66,7 +65,6 @@ Result squeeze_axes(Call& c) {
   for (const int64_t axis : axes) {
     if (shape.empty() || !c.context.decide(equal(shape[axis], 1))) continue;
     x = selected(c.context, x, axis, 0);
-    x.strides = c.ref().strides;
   }
   return x;
 }
@@ -74,7 +72,7 @@ Result squeeze_axes(Call& c) {
 Result unsqueeze_axis(Call& c) {
   const int64_t axis = c.axis(rank_of(c) + 1);
   const auto source = [axis](const Dims& index) { return removed(index, axis); };
-  return c.context.view(c.ref(), {inserted(c.shape(), axis, 1), source}, c.ref().strides);
+  return c.context.view(c.ref(), {inserted(c.shape(), axis, 1), source});
 }
 
 Result permute(Call& c) {
@@ -124,7 +122,7 @@ Result expand_to(Call& c) {
       if (old[axis] != shape[added + axis]) own[axis] = own[axis] * not_equal(old[axis], 1);
     return own;
   };
-  return c.context.view(c.ref(), {shape, source}, shape == old ? c.ref().strides : Strides::unknown);
+  return c.context.view(c.ref(), {shape, source});
 }
 
 Result select_position(Call& c) {
@@ -157,8 +155,7 @@ Result windows(Call& c) {
     return replaced(removed(index, std::ssize(shape)), axis, index[axis] * step + index.back());
   };
   return c.context.view(c.ref(),
-                        {joined(replaced(shape, axis, floor_div(shape[axis] - size, step) + 1), {size}), source},
-                        Strides::unknown);
+                        {joined(replaced(shape, axis, floor_div(shape[axis] - size, step) + 1), {size}), source});
 }
 
 Result diagonal(Call& c) {
@@ -176,11 +173,12 @@ Result diagonal(Call& c) {
     return inserted(inserted(removed(index, std::ssize(index) - 1), first, row + index.back()), second,
                     column + index.back());
   };
-  return c.context.view(c.ref(), {joined(removed(removed(shape, second), first), {length}), source}, Strides::unknown);
+  return c.context.view(c.ref(), {joined(removed(removed(shape, second), first), {length}), source});
 }
 
 Result with_strides(Call& c) {
-  if (c.ref().steps || c.ref().strides != Strides::dense)
+  const bool may_have_offset = c.has("storage_offset") && c.context.heap.may_be_derived(c.ref().storage);
+  if (c.ref().steps || c.context.layout(c.ref()) != Layout::dense() || may_have_offset)
     throw Error(ErrorCode::unsupported, "expected a contiguous tensor that is no view; clone() it first");
   const Dims shape = c.integers("size"), strides = c.integers("stride");
   const Dim count = product(c.shape()), offset = c.has("storage_offset") ? c.integer("storage_offset") : 0;
@@ -197,13 +195,13 @@ Result with_strides(Call& c) {
   const auto source = [=](const Dims& index) {
     return Dims{std::inner_product(index.begin(), index.end(), strides.begin(), offset)};
   };
-  return c.context.view(viewed_as(c.context, c.ref(), {count}), {shape, source}, Strides::unknown);
+  return c.context.view(viewed_as(c.context, c.ref(), {count}), {shape, source});
 }
 
 // "permute_copy" is "permute", and then a copy.
 Result copy_of_view(Call& c) {
-  return c.context.read(
-      call_operator(c.context, c.name.substr(0, c.name.rfind('_')), {c.items("...")}).as<TensorRef>("a tensor"));
+  const Object view = call_operator(c.context, c.name.substr(0, c.name.rfind('_')), {c.items("...")});
+  return c.context.tensor(c.context.read(view.as<TensorRef>("a tensor")));
 }
 
 Result at_least(Call& c) {
@@ -216,7 +214,8 @@ const OperatorFamily kFamily{
     {"view(Tensor self, int dtype)", reinterpret},
     {"view|_unsafe_view|reshape(Tensor self, list size)", reshape_to},
     {"view_as|reshape_as(Tensor self, Tensor other)", reshape_to},
-    {"flatten|ravel(Tensor self, int start_dim=0, int end_dim=-1)", flatten},
+    {"flatten(Tensor self, int start_dim=0, int end_dim=-1)", flatten},
+    {"ravel(Tensor self)", ravel},
     {"unflatten(Tensor self, int dim, int[] sizes)", unflatten},
     {"squeeze(Tensor self, int[]? dim=None)", squeeze_axes},
     {"unsqueeze(Tensor self, int dim)", unsqueeze_axis},
@@ -240,4 +239,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::views_family
