@@ -1,7 +1,7 @@
 import pytest
 import torch
 from models import Forecast, GreedyDecoder, HandWrittenLstm, Masked, PackedLstm, PixelStack
-from routes import Function, assert_same, randn
+from routes import Function, assert_same, feed, randn
 from torch import nn
 
 import pliant
@@ -50,7 +50,9 @@ def test_a_transformer_as_it_comes():
         }
         for shape in [(2, 7), (3, 20)]
     )
-    assert_same(pliant.from_torch(module, example).run(inputs), module(**inputs).to_tuple())
+    model = pliant.from_torch(module, example)
+    for each in inputs, {name: tensor[:1, :1] for name, tensor in inputs.items()}:
+        assert_same(model.run(each), module(**each).to_tuple())
 
 
 def test_keywords_and_numbers():
@@ -86,6 +88,72 @@ def test_a_branch_that_export_would_drop_is_scripted(module):
         assert_same(model.run([x]), module(x))
 
 
+@pytest.mark.parametrize(
+    ("function", "taken", "refused"),
+    [
+        (lambda x: x * 2 if x.size(0) == 1 else x, (2, 1), (1, 4)),
+        (lambda x: x * 2 if x.size(0) == 1 and x.size(1) > 99 else x, (2, 1), (1, 100)),
+        (lambda x: x * 2 if x.size(0) == 1 and x.sum() > 99 else x, (2, 1), (1, 4)),
+        (lambda x: x * 2 if x.shape == (1, 1) else x, (2, 1), (1, 1)),
+        (lambda x: x * 2 if x.size(0) + x.size(1) < 4 else x, (1, 3), (1, 2)),
+        (lambda x: x.sum(0) - 1 if x.size(0) == 0 else x.sum(0), (1, 1), (0, 4)),
+        (lambda x: x.squeeze(0) / x.squeeze(0).dim(), (2, 1), (1, 4)),
+    ],
+    ids=["one", "nested", "data", "both", "sum", "zero", "squeeze"],
+)
+@pytest.mark.filterwarnings("ignore:not every size")
+def test_export_refuses_the_small_sizes_at_which_the_module_branches(function, taken, refused):
+    model, x = pliant.from_torch(Function(function), torch.randn(5, 3), route="export"), torch.randn(taken)
+    assert_same(model.run([x]), function(x))
+    with pytest.raises(pliant.RunError, match="was exported for"):
+        model.run(randn(refused))
+
+
+def test_a_branch_at_size_one_that_changes_nothing_needs_no_guard():
+    module, x = Function(lambda x: x.softmax(0) if x.size(0) > 1 else torch.ones_like(x)), torch.randn(1, 4)
+    assert_same(pliant.from_torch(module, torch.randn(5, 3), route="export").run([x]), module(x))
+
+
+class Repeats(nn.Module):
+    def forward(self, x, times: int, rate: float):
+        for _ in range(times):
+            x = x * rate
+        return x
+
+
+@pytest.mark.parametrize(
+    ("module", "example", "other"),
+    [(Repeats(), (3, 0.5), (7, 1.5)), (Function(lambda x, n: x.roll(n) * n), (3,), (-2,))],
+    ids=["script", "export"],
+)
+def test_numbers_stay_inputs(module, example, other):
+    model, x = pliant.from_torch(module, (torch.randn(4), *example)), torch.randn(6)
+    assert_same(model.run(feed((x, *other))), module(x, *other))
+
+
+def test_a_number_that_no_route_keeps_is_checked():
+    module, x = Function(lambda x, n: sum([x] * n)), torch.randn(6)
+    model = pliant.from_torch(module, (torch.randn(4), 3))
+    assert_same(model.run([x]), module(x, 3))
+    with pytest.raises(pliant.RunError, match="one value of input"):
+        model.run(feed((x, 4)))
+
+
+@pytest.mark.parametrize(
+    ("function", "example", "other"),
+    [
+        (lambda x, y: x[y.argsort()], (5, 5), (20, 20)),
+        (lambda x, y: x + y[1:], (5, 6), (20, 21)),
+        (lambda x, y: x + y.view(-1, 2).sum(1), (5, 10), (20, 40)),
+        (lambda x, y: x + torch.arange(5.0)[: x.size(0)] + y.sum(), (5, 3), (2, 9)),
+    ],
+    ids=["within", "longer", "double", "longest"],
+)
+def test_an_axis_that_cannot_grow_alone_stays_dynamic(function, example, other):
+    model, inputs = pliant.from_torch(Function(function), tuple(randn(*example)), route="trace"), randn(*other)
+    assert_same(model.run(inputs), function(*inputs))
+
+
 def test_a_narrower_range_is_reported():
     with pytest.warns(UserWarning, match="not every size is accepted.*at most 64"):
         pliant.from_torch(KeepsTheEnd(), torch.randn(5, 3), route="export")
@@ -110,17 +178,113 @@ def test_a_module_with_state_is_refused_and_left_as_it_was():
     assert module.last is None and module.calls == 0
 
 
-def test_a_write_to_an_input_is_reported():
-    module = Function(lambda x, cache: cache.add_(x).sum())
-    with pytest.warns(UserWarning, match="changes its input 'inputs_1'"):
-        pliant.from_torch(module, (torch.ones(3), torch.ones(3)), route="trace")
+class Counts(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.calls = 0
+
+    def forward(self, x):
+        self.calls += 1
+        return x if self.calls < 1000 else -x
 
 
-def test_only_results_that_are_random_go_unchecked():
-    pliant.from_torch(Function(lambda x: x + torch.rand_like(x)), torch.ones(3), route="trace")
-    module = Function(lambda x: x + 0 * torch.rand(()) + int(torch.jit.is_tracing()))
-    with pytest.raises(pliant.UnsupportedError, match="where PyTorch has"):
-        pliant.from_torch(module, torch.ones(3), route="trace")
+class TracksThePeak(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.peak = torch.zeros(())
+
+    def forward(self, x):
+        self.peak = torch.maximum(self.peak, x.abs().max())
+        return x / self.peak
+
+
+class Records(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("last", torch.zeros(3))
+
+    def forward(self, x):
+        self.last = x
+        return x + 1
+
+
+class Decays(nn.Linear):
+    def forward(self, x):
+        self.bias.data.mul_(0.5)
+        return x
+
+
+@pytest.mark.parametrize(
+    ("module", "message"),
+    [
+        (Counts(), "changes self.calls with each call"),
+        (TracksThePeak(), "keeps self.peak"),
+        (Records(), "changes self.last"),
+        (Decays(3, 3), "changes self.bias"),
+    ],
+)
+def test_state_that_the_next_result_does_not_show_is_refused(module, message):
+    before = {name: tensor.clone() for name, tensor in module.state_dict().items()}
+    with pytest.raises(pliant.UnsupportedError, match=message):
+        pliant.from_torch(module, torch.randn(3))
+    torch.testing.assert_close(module.state_dict(), before)
+
+
+class ShowsItsWeights(nn.Module):
+    def forward(self, x):
+        self.weights = x.softmax(0)
+        return self.weights * x
+
+
+def test_an_attribute_that_is_only_set_is_no_state():
+    module, x = ShowsItsWeights(), torch.randn(5)
+    assert_same(pliant.from_torch(module, torch.randn(3), route="trace").run([x]), module(x))
+
+
+@pytest.mark.parametrize(
+    ("function", "cache"),
+    [
+        (lambda x, cache: cache.add_(x).sum(), torch.ones(3)),
+        (lambda x, cache: x + cache.numpy().__iadd__(1).size, torch.ones(3)),
+        (lambda x, cache: cache.append(x) or x + 1, [torch.ones(3)]),
+    ],
+)
+def test_a_write_to_an_input_is_refused(function, cache):
+    with pytest.raises(pliant.UnsupportedError, match="writes to its input 'inputs_1'"):
+        pliant.from_torch(Function(function), (torch.ones(3), cache))
+
+
+def test_an_input_that_is_returned_may_be_written_to():
+    module, (x, cache) = Function(lambda x, cache: (cache.add_(x).sum(), cache)), randn(5, 5)
+    model = pliant.from_torch(module, tuple(randn(3, 3)), route="trace")
+    assert_same(model.run([x, cache]), module(x, cache.clone()))
+
+
+def test_random_results_are_taken():
+    def draw(x):
+        return x + torch.rand_like(x), torch.bernoulli(x * 0 + 0.97), x[torch.rand_like(x) < 0.5]
+
+    pliant.from_torch(Function(draw), torch.ones(50), route="trace")
+
+
+def slip():
+    return int(torch.jit.is_tracing())
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x + 0 * torch.rand(()) + slip(),
+        lambda x: (torch.rand_like(x), x + slip()),
+        lambda x: torch.cat([torch.rand_like(x), x + slip()]),
+        lambda x: torch.rand_like(x) + 2 * slip(),
+        lambda x: torch.rand(3 + slip()) + x.sum(),
+    ],
+    ids=["unused", "beside", "within", "distribution", "shape"],
+)
+def test_what_is_random_excuses_nothing_else(function):
+    with pytest.raises(pliant.UnsupportedError, match="PyTorch"):
+        pliant.from_torch(Function(function), torch.ones(3), route="trace")
 
 
 class Labels(nn.Module):
@@ -142,7 +306,45 @@ def test_a_frozen_loop_is_reported():
 def test_a_frozen_branch_is_reported():
     module = Function(lambda x: x + 1 if x.sum() > 0 else x - 1)
     with pytest.warns(pliant.FrozenTraceWarning, match=r"test_from_torch\.py:\d+"):
-        pliant.from_torch(module, torch.ones(3))
+        pliant.from_torch(module, torch.ones(3), route="trace")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x + 1 if x.sum() > 0 else x - 1,
+        lambda x: x + 1 if torch.equal(x, x.abs()) else x,
+        lambda x: sum([x] * (x.size(0) // 100 + 1)) * x[0].numpy().item(),
+        lambda x: x.data * x.tolist()[0],
+    ],
+    ids=["bool", "equal", "numpy", "list"],
+)
+def test_a_frozen_trace_is_refused_unless_it_is_asked_for(function):
+    with pytest.raises(pliant.UnsupportedError, match=r'Python value at test_from_torch\.py:\d+.*route="trace"'):
+        pliant.from_torch(Function(function), torch.ones(3))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x * len(range(x.size(0) // 100)),
+        lambda x: x.roll(x.size(0) // 100),
+        lambda x: x * torch.tensor([x.size(0) // 100]),
+        lambda x: x + (x.data > 100).sum(),
+        lambda x: x.split(x.size(0) // 100 + 50)[0],
+    ],
+    ids=["range", "roll", "tensor", "data", "split"],
+)
+def test_what_tracing_freezes_in_silence_is_found(function):
+    with pytest.warns(pliant.FrozenTraceWarning, match=r"test_from_torch\.py:\d+"):
+        pliant.from_torch(Function(function), torch.ones(3), route="trace")
+
+
+@pytest.mark.filterwarnings("error::pliant.FrozenTraceWarning")
+def test_the_checks_in_pytorchs_layers_freeze_nothing():
+    module = nn.Sequential(nn.InstanceNorm1d(5), nn.TransformerEncoderLayer(4, 2, 8), nn.GRU(4, 3)).eval()
+    model, x = pliant.from_torch(module, torch.randn(2, 5, 4), [[0]], route="trace"), torch.randn(6, 5, 4)
+    assert_same(model.run([x]), module(x))
 
 
 def test_a_wrong_result_is_reported():
@@ -153,7 +355,7 @@ def test_a_wrong_result_is_reported():
 
 @pytest.mark.parametrize(
     ("dynamic", "message"),
-    [({"y": [0]}, "tensors among the inputs are input"), ([[2]], "rank is 2"), ([[1]], "fails when it is larger")],
+    [({"y": [0]}, "tensors among the inputs are input"), ([[2]], "rank is 2"), ([[1]], "fails at other sizes")],
 )
 def test_bad_axes(dynamic, message):
     with pytest.raises(pliant.UsageError, match=message):

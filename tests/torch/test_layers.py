@@ -2,8 +2,10 @@
 
 import pytest
 import torch
-from routes import ALL, check, randn
+from routes import ALL, assert_same, check, randn
 from torch import nn
+
+import pliant
 
 SEQUENCES = [(5, 3, 8), (9, 2, 8), (1, 1, 8)]
 SIGNALS = [(2, 4, 19), (3, 4, 30), (1, 4, 23)]
@@ -87,3 +89,40 @@ def test_masked_attention(route):
     for source, target in cases:
         source[0, -1] = target[0, -1] = 0
     check(Attending(), route, cases)
+
+
+@pytest.mark.parametrize("route", ALL)
+@pytest.mark.parametrize("need_weights", [False, True])
+def test_attention_to_nothing_is_as_on_pytorchs_plain_path(need_weights, route):
+    class Attends(nn.Module):
+        __constants__ = ("need_weights",)
+
+        def __init__(self):
+            super().__init__()
+            self.attention, self.need_weights = nn.MultiheadAttention(4, 2), need_weights
+
+        def forward(self, x, padding):
+            return self.attention(x, x, x, key_padding_mask=padding, need_weights=self.need_weights)[0]
+
+    check(Attends(), route, [(torch.randn(3, 2, 4), torch.tensor([[True, True, True], [False, False, True]]))])
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+@pytest.mark.parametrize("route", ALL)
+def test_an_encoder_has_the_padding_of_its_fast_path(route):
+    norm = nn.LayerNorm(8)
+    nn.init.normal_(norm.bias)
+
+    class Encodes(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 1, norm)
+
+        def forward(self, x, padding):
+            return self.encoder(x, src_key_padding_mask=padding)
+
+    module, x = Encodes().eval(), torch.randn(2, 4, 8)
+    at_ends = torch.arange(4) >= torch.tensor([[2], [4]])
+    model = pliant.from_torch(module, (x, torch.zeros_like(at_ends)), {}, route=route)
+    for padding in at_ends, at_ends.flip(1):
+        assert_same(model.run([x, padding]), module(x, padding))

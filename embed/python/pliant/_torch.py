@@ -12,7 +12,7 @@ Route = Literal["export", "script", "trace"]
 
 
 class FrozenTraceWarning(UserWarning):
-    """Tracing turned a value into a constant, so a loop or a branch on it always goes as it did for the example."""
+    """With route="trace": a value became a constant, so a loop or a branch on it always goes as for the example."""
 
 
 def from_torch(
@@ -32,7 +32,8 @@ def from_torch(
         dynamic: The axes that vary, for each input by name or by position: {"x": {0: "batch", 1: "seq"}}, or
             {"x": [0, 1]}. By default, every axis on which the module accepts another size.
         route: Which of torch.export, torch.jit.script and torch.jit.trace to use. By default, the first of them whose
-            result keeps those axes dynamic and agrees with the module.
+            result keeps those axes dynamic, keeps int and float arguments as inputs and agrees with the module. A trace
+            that has turned a tensor or a size into a Python value is taken only if this is "trace".
         tolerance: The error that the check allows, as a part of an output's largest magnitude.
         options: As for `pliant.load`, such as `threads` or `stateful`.
     """
@@ -47,7 +48,7 @@ def from_torch(
 @contextlib.contextmanager
 def dynamic_rnn_lengths() -> Iterator[None]:
     """Within this, torch.export leaves the length of nn.RNN, nn.GRU and nn.LSTM dynamic. It is not thread-safe."""
-    from pliant._torch_routes import shape_only_recurrence
+    from pliant._torch_patches import shape_only_recurrence
 
     with shape_only_recurrence():
         yield

@@ -1,90 +1,129 @@
-"""Tries PyTorch's routes in turn, and keeps the first model that agrees with the module."""
+"""Tries PyTorch's routes in turn, and keeps the model that agrees with the module and takes the most inputs."""
 
+import contextlib
+import functools
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from pliant import _compiler
+import torch
+
 from pliant._errors import Error, UnsupportedError, UsageError
-from pliant._model import Model, load
+from pliant._model import Model
 from pliant._torch import FrozenTraceWarning
-from pliant._torch_check import Failure, changed_inputs, first_difference, keeps_state
-from pliant._torch_examples import Example, find_axes
-from pliant._torch_routes import ROUTES, Doubts, RouteError, for_inference, save
+from pliant._torch_axes import find_axes
+from pliant._torch_check import Failure, first_difference
+from pliant._torch_effects import refuse_lost_effects
+from pliant._torch_examples import Example
+from pliant._torch_export import export
+from pliant._torch_routes import FIXED, Candidate, Conversion, RouteError, script
+from pliant._torch_trace import trace
 
-Converted = tuple[Model, list[Warning]]
+_ROUTES = ("export", "script", "trace")
+
+
+class _Attempt(NamedTuple):
+    route: str
+    make: Callable[[Conversion], Candidate]
+    fixes_numbers: bool
 
 
 def convert(
     module: Any, inputs: Any, dynamic: Any, route: str | None, tolerance: float, options: Mapping[str, Any]
-) -> Converted:
-    if route is not None and route not in ROUTES:
-        raise UsageError(f"route must be one of {', '.join(ROUTES)}, not {route!r}")
-    with for_inference(module), tempfile.TemporaryDirectory() as folder:
+) -> tuple[Model, list[Warning]]:
+    if route is not None and route not in _ROUTES:
+        raise UsageError(f"route must be one of {', '.join(_ROUTES)}, not {route!r}")
+    with _for_inference(module), tempfile.TemporaryDirectory() as folder:
         example, path = Example.of(module, inputs), Path(folder, type(module).__name__)
-        if keeps_state(example):
-            raise UnsupportedError(
-                f"{path.name} gives another result when it is called again, and a compiled model keeps no state; "
-                "take the state as an input and return it"
-            )
-        example, routes = find_axes(example, dynamic), [route] if route else list(ROUTES)
-        try:
-            model, notes = _best(example, routes, path, tolerance, options)
-        except UnsupportedError:
-            # A module may put up with sizes that differ, where what PyTorch saves of it does not.
-            tied = example.tied()
-            if tied.groups == example.groups or not tied.at_other_size().runs():
-                raise
-            model, notes = _best(tied, routes, path, tolerance, options)
-        for name in changed_inputs(example):
-            notes.append(UserWarning(f"the module changes its input {name!r}, and the model does not; return it too"))
-        return model, notes
+        refuse_lost_effects(example)
+        failures = []
+        for choice in find_axes(example, dynamic):
+            try:
+                best = _best(Conversion(choice, path, tolerance, options), route)
+            except UnsupportedError as failure:
+                failures.append(failure)
+            else:
+                return best.model, list(_warnings_for(best))
+        raise failures[0]
 
 
-def _best(example: Example, routes: list[str], path: Path, tolerance: float, options: Mapping[str, Any]) -> Converted:
-    """A model that refuses some sizes is taken only if no route gives one that accepts them."""
-    doubts = Doubts([(group.axes[0], 1) for group in example.groups])
-    failures: list[str] = []
-    narrower: Converted | None = None
-    for route in routes:
+@contextlib.contextmanager
+def _for_inference(module: Any) -> Iterator[None]:
+    if not isinstance(module, torch.nn.Module):
+        raise UsageError(f"expected a torch.nn.Module, found a {type(module).__name__}")
+    modes = {part: part.training for part in module.modules() if getattr(part, "training", False)}
+    try:
+        for part in modes:
+            part.training = False
+        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        for part, mode in modes.items():
+            part.training = mode
+
+
+def _warnings_for(candidate: Candidate) -> Iterator[Warning]:
+    if candidate.frozen_lines:
+        places = ", ".join(candidate.frozen_lines)
+        yield FrozenTraceWarning(
+            f"tracing may have frozen a loop or a branch at {places}: other inputs take the example's path"
+        )
+    if candidate.refusal:
+        yield UserWarning(f"not every size is accepted: {candidate.refusal}")
+
+
+def _attempts(example: Example, route: str | None) -> list[_Attempt]:
+    attempts = [
+        _Attempt("export", functools.partial(export, keeps_integers=True), fixes_numbers=False),
+        _Attempt("script", script, fixes_numbers=False),
+    ]
+    if any(isinstance(number, int) for number in example.numbers()):
+        attempts.append(_Attempt("export", functools.partial(export, keeps_integers=False), fixes_numbers=True))
+    attempts.append(_Attempt("trace", functools.partial(trace, may_freeze=route == "trace"), fixes_numbers=True))
+    return [attempt for attempt in attempts if route in (None, attempt.route)]
+
+
+def _best(conversion: Conversion, route: str | None) -> Candidate:
+    """A model that fixes a number or refuses some sizes is taken only if no route does better."""
+    example = conversion.example
+    conversion.edges.extend(example.at_size_one())
+    failures: dict[str, str] = {}
+    best: Candidate | None = None
+    for attempt in _attempts(example, route):
+        if best and best.shortfall() <= (FIXED * len(example.numbers()) * attempt.fixes_numbers, False):
+            continue
         try:
-            save(example.without_ones(), route, path, doubts)
-            model = load(path, shapes=example.shapes(_compiler.declared_inputs(path)), **options)
-            refusal = _check(model, example, doubts, route == "trace", tolerance)
+            candidate = attempt.make(conversion)
+            _check(candidate, conversion)
         except UsageError:
             raise
         except (Error, RouteError) as error:
-            failures.append(f"\n  {route}: {str(error).replace(f'{path.parent}/', '')}")
+            failures[attempt.route] = str(error).replace(f"{conversion.path.parent}/", "")
             continue
-        message = f"tracing may have frozen a loop or a branch{_where(doubts)}: other inputs take the example's path"
-        notes: list[Warning] = [FrozenTraceWarning(message)] if doubts.frozen_lines else []
-        if refusal is None and not (notes and narrower):
-            return model, notes
-        narrower = narrower or (model, [*notes, UserWarning(f"not every size is accepted: {refusal}")])
-    if narrower:
-        return narrower
-    raise UnsupportedError(f"cannot compile {path.name} with {example.describe_axes()}:{''.join(failures)}")
+        best = min(best or candidate, candidate, key=Candidate.shortfall)
+    if best is None:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in failures.items())
+        raise UnsupportedError(f"cannot compile {conversion.path.name} with {example.describe_axes()}:{reasons}")
+    return best
 
 
-def _where(doubts: Doubts) -> str:
-    return f" at {', '.join(dict.fromkeys(doubts.frozen_lines))}" if doubts.frozen_lines else ""
-
-
-def _check(model: Model, example: Example, doubts: Doubts, is_traced: bool, tolerance: float) -> str | None:
-    """Gives the model's refusal of a doubtful size, if there is one."""
-    if difference := first_difference(model, example, tolerance):
-        raise RouteError(difference)
-    other, refusal = example.at_other_size(), None
-    for trial in (other, *(example.with_size(axis, size) for axis, size in doubts.sizes)):
-        difference = first_difference(model, trial, tolerance) if trial is other or trial.runs() else None
-        if isinstance(difference, Failure) and trial is not other:
-            refusal = refusal or difference
-        elif difference and is_traced:
+def _check(candidate: Candidate, conversion: Conversion) -> None:
+    """The model must run the example, at its own size and at another. It may refuse the other trials."""
+    example = conversion.example
+    needed = [example, example.at_other_size()] if example.groups else [example]
+    for position, trial in enumerate([*needed, *conversion.edges, *candidate.trials]):
+        is_needed = position < len(needed)
+        difference = (
+            first_difference(candidate.model, trial, conversion.tolerance) if is_needed or trial.runs() else None
+        )
+        if isinstance(difference, Failure) and not is_needed:
+            if any(trial is edge for edge in conversion.edges):
+                candidate.refusal = candidate.refusal or difference
+        elif difference and candidate.frozen_lines:
             raise RouteError(
-                f"tracing has frozen a loop or a branch{_where(doubts)}: {difference}; let the module be scripted, use "
-                "torch.cond or torch.while_loop, or name fewer axes in `dynamic`"
+                f"tracing has frozen a loop or a branch at {', '.join(candidate.frozen_lines)}: {difference}; let the "
+                "module be scripted, use torch.cond or torch.while_loop, or name fewer axes in `dynamic`"
             )
         elif difference:
             raise RouteError(difference)
-    return refusal

@@ -1,4 +1,4 @@
-"""A module's example inputs: which of their axes vary, and the same inputs at other sizes."""
+"""A module's example inputs, and the same inputs at other sizes and with other values."""
 
 import dataclasses
 import inspect
@@ -11,6 +11,7 @@ from torch.utils import _pytree
 
 from pliant._errors import UsageError
 from pliant._port import GivenShape, Port
+from pliant._torch_patches import plain_attention
 from pliant._torch_state import ModuleState
 
 Axis = tuple[str, int]
@@ -23,10 +24,10 @@ def children(value: Any) -> list[tuple[Any, Any]]:
     return list(enumerate(value)) if isinstance(value, list | tuple) else []
 
 
-def _walk(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def walk(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     yield name, value
     for key, child in children(value):
-        yield from _walk(f"{name}.{key}", child)
+        yield from walk(f"{name}.{key}", child)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Group:
     other_size: int
     is_named: bool
     """By the user."""
+
+    @classmethod
+    def of(cls, axes: Sequence[Axis], label: str | None, other_size: int) -> Self:
+        return cls(label or f"{axes[0][0]}_{axes[0][1]}".replace(".", "_"), tuple(axes), other_size, bool(label))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,32 +61,41 @@ class Example:
         if len(values) > len(names):
             raise UsageError(f"forward takes {len(names)} arguments, and example_inputs has {len(values)}")
         arguments = dict(given) if isinstance(given, Mapping) else dict(zip(names, values, strict=False))
-        # Copies, as one tensor given twice would be exported as one input.
+        # Copies, as one tensor given twice would be exported as one input. A model's inputs count as contiguous.
         copies = _pytree.tree_map_only(
-            (torch.Tensor, np.ndarray), lambda x: torch.asarray(x, copy=True, requires_grad=False), arguments
+            (torch.Tensor, np.ndarray),
+            lambda x: torch.asarray(x, copy=True, requires_grad=False).clone(memory_format=torch.contiguous_format),
+            arguments,
         )
         return cls(module, copies, len(values), ModuleState(module))
 
     def values(self) -> dict[str, Any]:
         """Each argument and each part of one, by the name that a model gives it."""
-        return {name: value for argument in self.arguments.items() for name, value in _walk(*argument)}
+        return {name: value for argument in self.arguments.items() for name, value in walk(*argument)}
 
     def tensors(self) -> dict[str, Any]:
         return {name: value for name, value in self.values().items() if isinstance(value, torch.Tensor)}
+
+    def numbers(self) -> list[int | float]:
+        return [value for value in self.values().values() if type(value) in (int, float)]
+
+    def dynamic_axes(self) -> list[Axis]:
+        return [axis for group in self.groups for axis in group.axes]
 
     def call(self, arguments: Mapping[str, Any] | None = None) -> tuple[tuple[Any, ...], dict[str, Any]]:
         items = list((self.arguments | dict(arguments or {})).items())
         return tuple(value for _, value in items[: self.positional]), dict(items[self.positional :])
 
-    def run(self, times: int = 1) -> Any:
-        """The last of so many calls in a row, each with the same random numbers. The module is left as it was."""
-        generator = torch.get_rng_state()
+    def call_module(self) -> Any:
+        """On these very arguments, and with whatever that does to them and to the module."""
+        args, kwargs = self.call()
+        with plain_attention():
+            return self.module(*args, **kwargs)
+
+    def run(self) -> Any:
+        """The module and the arguments are left as they were."""
         try:
-            for _ in range(times):
-                torch.set_rng_state(generator)
-                args, kwargs = _pytree.tree_map_only(torch.Tensor, torch.clone, self.call())
-                result = self.module(*args, **kwargs)
-            return _pytree.tree_map_only(torch.Tensor, torch.clone, result)
+            return _pytree.tree_map_only(torch.Tensor, torch.clone, self.resized({}).call_module())
         finally:
             self.state.restore()
 
@@ -113,8 +127,36 @@ class Example:
     def at_other_size(self) -> Self:
         return self.resized({axis: group.other_size for group in self.groups for axis in group.axes})
 
-    def with_size(self, axis: Axis, size: int) -> Self:
-        return self.resized({other: size for group in self.groups if axis in group.axes for other in group.axes})
+    def at_size_one(self) -> list[Self]:
+        """For each group, with any that have kept pace with it, and then for all at once."""
+        by_sizes: dict[tuple[int, int], list[Axis]] = {}
+        for group in self.groups:
+            by_sizes.setdefault((self.size(group.axes[0]), group.other_size), []).extend(group.axes)
+        choices = [*by_sizes.values(), *([self.dynamic_axes()] if len(by_sizes) > 1 else [])]
+        return [self.resized(dict.fromkeys(axes, 1)) for axes in choices]
+
+    def with_other_numbers(self) -> Self:
+        def change(number: Any) -> Any:
+            return number + 1 if type(number) is int else 1.25 * number + 0.125 * (number == 0)
+
+        changed = _pytree.tree_map_only(lambda value: type(value) in (int, float), change, self.arguments)
+        return dataclasses.replace(self, arguments=changed)
+
+    def with_other_data(self) -> Self:
+        """As far as the module takes it. Floats stay near their values, and other elements only change places."""
+
+        def shake(tensor: Any) -> Any:
+            if not tensor.is_floating_point():
+                return tensor
+            is_blank = tensor.numel() > 1 and bool((tensor == tensor.flatten()[0]).all())
+            return torch.randn_like(tensor) if is_blank else tensor * (1 - torch.rand_like(tensor) / 2)
+
+        def mirror(tensor: Any) -> Any:
+            return tensor if tensor.is_floating_point() else tensor.flip(list(range(tensor.dim())))
+
+        shaken = _pytree.tree_map_only(torch.Tensor, shake, self.arguments)
+        choices = _pytree.tree_map_only(torch.Tensor, mirror, shaken), shaken
+        return next(filter(Example.runs, (dataclasses.replace(self, arguments=each) for each in choices)), self)
 
     def tied(self) -> Self:
         """With one group for those that have the same position and size, as tokens and their mask do."""
@@ -135,7 +177,7 @@ class Example:
         return self.at_other_size()
 
     def describe_axes(self) -> str:
-        axes = [f"{name}[{axis}]" for group in self.groups for name, axis in group.axes]
+        axes = [f"{name}[{axis}]" for name, axis in self.dynamic_axes()]
         return f"the dynamic axes {', '.join(axes)}" if axes else "fixed shapes"
 
     def shapes(self, ports: Sequence[Port]) -> dict[str, GivenShape]:
@@ -145,6 +187,9 @@ class Example:
             if port.name in tensors:
                 tensor = tensors[port.name]
                 shapes[port.name] = (tensor.dtype, [names.get((port.name, i), n) for i, n in enumerate(tensor.shape)])
+            elif port.shape is None and isinstance(number := self.values().get(port.name), int | float):
+                # TorchScript takes an argument without an annotation for a tensor.
+                shapes[port.name] = (np.asarray(number).dtype, [])
             elif port.is_sequence and (item := tensors.get(f"{port.name}.0")) is not None:
                 shapes[port.name] = (item.dtype, [None] * item.dim())
         return shapes
@@ -159,61 +204,3 @@ def _parameter_names(module: Any, count: int) -> list[str]:
             return names + [f"{parameter.name}_{i}" for i in range(count - len(names))]
         names.append(parameter.name)
     return names
-
-
-def _wanted_axes(example: Example, dynamic: Any) -> dict[Axis, str | None]:
-    tensors = example.tensors()
-    if dynamic is None:
-        return {(name, axis): None for name, tensor in tensors.items() for axis in range(tensor.dim())}
-    if not isinstance(dynamic, Mapping | list | tuple):
-        raise UsageError(
-            f'dynamic must be a dict such as {{"x": {{0: "batch"}}}}, or a list by position, not {dynamic!r}'
-        )
-    wanted: dict[Axis, str | None] = {}
-    for name, axes in (
-        dynamic.items() if isinstance(dynamic, Mapping) else zip(example.arguments, dynamic, strict=False)
-    ):
-        if axes and name not in tensors:
-            raise UsageError(f"dynamic names {name!r}, and the tensors among the inputs are {', '.join(tensors)}")
-        for axis in axes or ():
-            rank = tensors[name].dim()
-            if not isinstance(axis, int) or not -rank <= axis < rank:
-                raise UsageError(f"dynamic has the axis {axis!r} for {name!r}, whose rank is {rank}")
-            label = axes[axis] if isinstance(axes, Mapping) else None
-            wanted[name, axis % rank] = getattr(label, "__name__", label if isinstance(label, str) else None)
-    return wanted
-
-
-def _grow(example: Example, first: Axis, wanted: Mapping[Axis, str | None]) -> Group | None:
-    """The fewest axes that the module lets grow with `first`, while the earlier groups are at their other sizes."""
-    size, label = example.size(first), wanted[first]
-    alike = [axis for axis in wanted if example.size(axis) == size and (label is None or wanted[axis] == label)]
-    across = [axis for axis in alike if axis[1] == first[1]]
-    # An axis of size 1 can often grow alone only because the others broadcast to it.
-    choices = [alike] if label else [across, [first], alike] if size == 1 else [[first], across, alike]
-    grown = example.at_other_size()
-    for other_size in (size + 2 + len(example.groups), 2 * size):
-        for axes in choices:
-            if other_size > size and grown.resized(dict.fromkeys(axes, other_size)).runs():
-                for axis in axes[1:] if label is None and size > 1 else []:
-                    fewer = [kept for kept in axes if kept != axis]
-                    axes = fewer if grown.resized(dict.fromkeys(fewer, other_size)).runs() else axes
-                return Group(label or f"{first[0]}_{first[1]}".replace(".", "_"), tuple(axes), other_size, bool(label))
-    return None
-
-
-def find_axes(example: Example, dynamic: Any) -> Example:
-    """The example with its groups: those that the user names, or all that the module accepts another size for."""
-    wanted = _wanted_axes(example, dynamic)
-    while wanted:
-        first = next(iter(wanted))
-        group = _grow(example, first, wanted)
-        if group is None and dynamic is not None:
-            raise UsageError(
-                f"axis {first[1]} of {first[0]!r} is to be dynamic, but the module fails when it is larger"
-            )
-        for axis in group.axes if group else [first]:
-            del wanted[axis]
-        if group:
-            example = dataclasses.replace(example, groups=(*example.groups, group))
-    return example

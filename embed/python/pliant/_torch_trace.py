@@ -1,0 +1,129 @@
+"""The route through torch.jit.trace, and the places where it takes a value for a constant."""
+
+import ast
+import functools
+import inspect
+import linecache
+import sys
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils import _pytree
+
+from pliant._torch_examples import Example, children
+from pliant._torch_patches import plain_attention
+from pliant._torch_routes import FIXED, Candidate, Conversion, RouteError, calling_pytorch
+
+Place = tuple[str, int]
+
+_WARNINGS = ("Converting a tensor", "Iterating over a tensor", "Using len")
+_UNWARNED_READS = {"__index__", "allclose", "equal", "is_nonzero", "is_same_size", "storage_offset", "stride"}
+_DISPATCHING_MODULES = ("torch.overrides", "torch._tensor", __name__)
+
+
+def _uses(tensor: Any) -> int | None:
+    """In the graph so far. None for a constant."""
+    value = torch._C._get_value_trace(tensor)
+    return None if value.node().kind() == "prim::Constant" else len(value.uses())
+
+
+class _FrozenValues(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Collects where tracing warns of one, and where it does not, as in range(x.size(0)), x.roll(n) and x.data."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.places: list[Place] = []
+
+    def _note(self) -> None:
+        caller = sys._getframe()
+        while caller.f_back and caller.f_globals.get("__name__") in _DISPATCHING_MODULES:
+            caller = caller.f_back
+        self.places.append((caller.f_code.co_filename, caller.f_lineno))
+
+    def show_warning(self, message: Warning | str, category: type[Warning], file: str, line: int, *_: Any) -> None:
+        if issubclass(category, torch.jit.TracerWarning) and str(message).startswith(_WARNINGS):
+            self.places.append((file, line))
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        operands = filter(torch.is_tensor, _pytree.tree_leaves((args, kwargs)))
+        # A size is a tensor of rank 0 here.
+        before = [(x, _uses(x)) for x in operands if x.dim() == 0 or function == torch.Tensor.data.__get__]
+        known = len(self.places)
+        result = function(*args, **(kwargs or {}))
+        results = list(filter(torch.is_tensor, _pytree.tree_leaves(result)))
+        unused = [x for x, uses in before if uses is not None and _uses(x) == uses]
+        is_dropped = results and any(all(x is not each for each in results) for x in unused)
+        # A warning from within this call names this method, or the dispatcher.
+        inner = [
+            place for place in self.places[known:] if Path(place[0]).name not in ("_tensor.py", Path(__file__).name)
+        ]
+        is_warned = len(inner) < len(self.places) - known
+        self.places[known:] = inner
+        if is_warned or is_dropped or getattr(function, "__name__", "") in _UNWARNED_READS:
+            self._note()
+        return result
+
+
+def _only_complains(statement: ast.AST) -> bool:
+    if isinstance(statement, ast.If):
+        blocks = [block for block in (statement.body, statement.orelse) if block]
+        return all(isinstance(block[-1], ast.Raise) or all(map(_only_complains, block)) for block in blocks)
+    is_warning = isinstance(statement, ast.Expr) and ast.unparse(statement).startswith("warnings.warn(")
+    return is_warning or isinstance(statement, ast.Assert | ast.Raise)
+
+
+@functools.cache
+def _checking_lines(file: str) -> set[int]:
+    """Those of the conditions that decide only whether there is an error or a warning."""
+    nodes = ast.walk(ast.parse("".join(linecache.getlines(file))))
+    tests = [node.test for node in nodes if isinstance(node, ast.Assert | ast.If) and _only_complains(node)]
+    return {line for test in tests for line in range(test.lineno, (test.end_lineno or test.lineno) + 1)}
+
+
+def _is_check_of_pytorch(place: Place) -> bool:
+    """Its layers check the sizes of their inputs, and so does the compiled model."""
+    return Path(place[0]).is_relative_to(Path(torch.__file__).parent) and place[1] in _checking_lines(place[0])
+
+
+def _traceable(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _traceable(child) for key, child in value.items() if child is not None}
+    return tuple(_traceable(child) for _, child in children(value) if child is not None) if children(value) else value
+
+
+def _traced(example: Example, frozen: _FrozenValues) -> Any:
+    names = [name for name in example.arguments if any(path.split(".")[0] == name for path in example.tensors())]
+
+    def forward(self: Any, *values: Any) -> Any:
+        args, kwargs = example.call(dict(zip(names, values, strict=True)))
+        with frozen:
+            return _traceable(self.module(*args, **kwargs))
+
+    # Tracing takes tensors only, by position, and names them after this.
+    parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in ["self", *names]]
+    forward.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper = type("Traced", (torch.nn.Module,), {"forward": forward})()
+    wrapper.module = example.module
+    values = tuple(_traceable(example.arguments[name]) for name in names)
+    with calling_pytorch(example), warnings.catch_warnings(action="always"), plain_attention():
+        warnings.showwarning = frozen.show_warning  # type: ignore[assignment]
+        return torch.jit.trace(wrapper, values, strict=False, check_trace=False)
+
+
+def trace(conversion: Conversion, may_freeze: bool) -> Candidate:
+    example = conversion.example
+    frozen = _FrozenValues()
+    traced = _traced(example.without_ones(), frozen)
+    places = [place for place in frozen.places if not _is_check_of_pytorch(place)]
+    lines = list(dict.fromkeys(f"{Path(file).name}:{line}" for file, line in places))
+    if lines and not may_freeze:
+        raise RouteError(
+            f"tracing has turned a tensor or a size into a Python value at {', '.join(lines)}, so other inputs would "
+            "take the example's path; let the module be scripted, use torch.cond or torch.while_loop, or pass "
+            'route="trace" if that path is the only one'
+        )
+    model = conversion.compile(traced.save)
+    return Candidate(model, FIXED * len(example.numbers()), [] if lines else [example.with_other_data()], lines)
