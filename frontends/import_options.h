@@ -20,6 +20,7 @@ struct ImportOptions {
   std::map<std::string, InputShape, std::less<>> shapes;  // By input name.
   std::vector<Library> libraries;    // What the model will be linked with, which tells the types that imports give.
   std::vector<std::string> exports;  // Functions of an ONNX model to compile on their own as well.
+  bool as_onnx_runtime = false;      // Whether even the operands that a caller gives mean what they do in ONNX Runtime.
 };
 
 }  // namespace pliant

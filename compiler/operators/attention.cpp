@@ -61,6 +61,15 @@ Value mask_future(Builder& b, Value scores, const Dim& past) {
   return penalize_scores(b, scores, -HUGE_VAL, [&](const Dims& index) { return Expr(index[3]) <= past + index[2]; });
 }
 
+Value safe_softmax(Builder& b, Value scores, int64_t axis) {
+  const AxisSet axes = one_axis(scores.rank(), axis);
+  // Both selects are the same along a row, so they cost nothing for each element.
+  const Value powers = over_first(b, {scores, reduce(b, Operation::reduce_max, scores, axes)},
+                                  [](const Exprs& e) { return exp(e[0] - select(equal(e[1], -HUGE_VAL), 0, e[1])); });
+  return over_first(b, {powers, sum(b, powers, axes)},
+                    [](const Exprs& e) { return e[0] * select(equal(e[1], 0), 0, 1 / e[1]); });
+}
+
 Value weigh_values(Builder& b, Value weights, Value values) {
   expect_rank(values, 4, "the values");
   return grouped_matmul(

@@ -15,7 +15,14 @@ Value pool(Builder& b, Value x, const Window& window, Operation operation, const
   return channels_first(b, b.map(shape, [&](const Dims& i) {
     const Dims position = part_of(i, 1, window.rank() + 1);
     const auto element = [&](const Dims& tap) {
-      return padded[joined(inserted(window.places(position, tap), 0, i[0]), {i.back()})];
+      const Dims index = joined(inserted(window.places(position, tap), 0, i[0]), {i.back()});
+      std::optional<Expr> is_read;
+      for (int64_t n = 0; n < window.rank(); ++n) {
+        if (window.axes[n].taps == window.axes[n].kernel) continue;
+        const Expr fits = Expr(tap[n]) < window.axes[n].taps;
+        is_read = is_read ? *is_read & fits : fits;
+      }
+      return is_read ? select(*is_read, load_if(*is_read, padded, as_exprs(index)), filler) : padded[index];
     };
     return finish(b.reduce(operation, window.each(&WindowAxis::kernel), element), position);
   }));
@@ -68,8 +75,11 @@ Value average_pool(Builder& b, Value x, const Window& window, bool counts_paddin
     for (int64_t n = 0; n < slid.rank(); ++n) {
       const WindowAxis& axis = slid.axes[n];
       const Dim end = axis.before + x.dim(n + 2);
-      count = count * (counts_padding ? taps_within(axis, position[n], 0, end + axis.after)
-                                      : taps_within(axis, position[n], axis.before, end));
+      if (!slid.ceil_mode && (counts_padding || (axis.before == 0 && axis.after == 0)))
+        count = count * (counts_padding && slid.overhang == Overhang::padded ? axis.kernel : axis.taps);
+      else
+        count = count * (counts_padding ? taps_within(axis, position[n], 0, end + axis.after)
+                                        : taps_within(axis, position[n], axis.before, end));
     }
     return sum / cast(count, sum.type());
   });

@@ -70,6 +70,12 @@ Value without_axes(Builder& b, Value x, const Dims& dropped, int64_t count) {
 
 Dims marked(const Dims& axes, int64_t rank) { return spread_over_axes(axes, Dims(axes.size(), 1), Dims(rank, 0)); }
 
+bool has_sizes_of_parameters(const Builder& b, const Dims& shape) {
+  return std::ranges::all_of(shape, [&](const Dim& size) {
+    return std::ranges::none_of(size.leaves(), [&](const Atom* leaf) { return b.module().definer(leaf).node(); });
+  });
+}
+
 void expect_blocks(Value x, int64_t block) {
   expect_rank(x, 4, "the input");
   if (block < 1 || block > kLargestBlock)
@@ -173,6 +179,33 @@ Value tile(Builder& b, Value x, const Dims& repeats) {
   });
   const Value tiled = b.reshape(repeated, shape);
   return later == Dims(later.size(), 1) ? tiled : tile(b, tiled, later);
+}
+
+Value concat_past_empty_parts(Builder& b, Values parts, int64_t axis) {
+  axis = normalize_axis(axis, parts[0].rank());
+  const auto is_empty = [&](Value part) { return b.decide(equal(part.dim(axis), 0)); };
+  const auto cross_section = [&](Value part) { return removed(part.shape(), axis); };
+  const auto sets_sizes = [&](Value part) {
+    return is_empty(part) == 0 || (is_empty(part) != 1 && has_sizes_of_parameters(b, cross_section(part)));
+  };
+  // The result has the sizes of the first part that is not empty.
+  auto leading = std::ranges::find_if(parts.begin(), parts.end() - 1, sets_sizes);
+  Dims sizes = cross_section(*leading);
+  while (leading != parts.begin()) {
+    const Dims own = cross_section(*--leading);
+    for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = select(is_empty(*leading), sizes[i], own[i]);
+  }
+
+  for (Value& part : parts) {
+    const Dims shape = inserted(sizes, axis, part.dim(axis));
+    if (is_empty(part) == 0 || part.shape() == shape) continue;
+    for (int64_t other = 0; other < part.rank(); ++other)
+      b.require(either(is_empty(part), equal(shape[other], part.dim(other))),
+                "the tensors to join must agree on axis {}, but have sizes {} and {}",
+                {other, shape[other], part.dim(other)});
+    part = b.map(shape, [&](const Dims& index) { return part[index]; });
+  }
+  return b.concat(parts, axis);
 }
 
 Value depth_to_space(Builder& b, Value x, int64_t block, BlockOrder order) {

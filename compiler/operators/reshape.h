@@ -19,6 +19,9 @@ Value unsqueeze_axes(Builder& b, Value x, const Dims& axes);
 // Broadcasts `x` and `shape` against each other.
 Value expand(Builder& b, Value x, const Dims& shape);
 Value tile(Builder& b, Value x, const Dims& repeats);
+// A concatenation in which a part of length 0 may have any other sizes, as the result of a loop without trips does.
+// A first part whose sizes are those of inputs or carried values must fit even then, so that it can grow in place.
+Value concat_past_empty_parts(Builder& b, Values parts, int64_t axis);
 
 // How a channel's number is made from its place in a block and its channel in the larger image.
 enum class BlockOrder : uint8_t { block_first, channel_first };

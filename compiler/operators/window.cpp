@@ -5,6 +5,12 @@
 #include "compiler/operators/basic.h"
 
 namespace pliant {
+namespace {
+
+// Whether the padding leaves a position to an axis of any length but 0.
+Dim fits_any_input(const WindowAxis& axis) { return less_equal(axis.extent() - 1, axis.before + axis.after); }
+
+}  // namespace
 
 void WindowAxis::split_padding(const Dim& total, SamePadding same) {
   before = same == SamePadding::extra_after ? floor_div(total, 2) : total - floor_div(total, 2);
@@ -33,19 +39,28 @@ Window slide(Builder& b, Window window, const Dims& sizes) {
   for (int64_t i = 0; i < window.rank(); ++i) {
     WindowAxis& axis = window.axes[i];
     b.require(less_equal(1, axis.kernel), "expected a kernel size of at least 1, found {}", {axis.kernel});
+    axis.taps = axis.kernel;
     if (window.same != SamePadding::none) {
       axis.positions = ceil_div(sizes[i], axis.stride);
       axis.split_padding(max((axis.positions - 1) * axis.stride + axis.extent() - sizes[i], 0), window.same);
       continue;
     }
     const Dim padded = axis.before + sizes[i] + axis.after;
-    axis.positions = floor_div(padded - axis.extent(), axis.stride) + 1;
-    if (window.ceil_mode)
-      axis.positions =
-          min(ceil_div(padded - axis.extent(), axis.stride) + 1, ceil_div(axis.before + sizes[i], axis.stride));
-    b.require(less_equal(0, axis.positions),
+    const int64_t slack = window.ceil_mode || window.overhang != Overhang::refused ? axis.stride - 1 : 0;
+    const Dim least_size = max(axis.extent() - slack - axis.before - axis.after, 1);
+    const Dim always_fits = fits_any_input(axis);
+    b.require(either(always_fits, less_equal(least_size, sizes[i])),
               fmt::format("expected axis {} to hold a window of {{}}, found {{}} elements with its padding", i + 2),
               {axis.extent(), padded});
+    if (window.ceil_mode) {
+      axis.positions =
+          min(ceil_div(padded - axis.extent(), axis.stride) + 1, ceil_div(axis.before + sizes[i], axis.stride));
+      continue;
+    }
+    axis.positions = floor_div(padded - axis.extent(), axis.stride) + 1;
+    if (slack == 0 || always_fits == 1) continue;
+    axis.positions = max(axis.positions, 1);
+    axis.taps = min(axis.kernel, ceil_div(padded, axis.dilation));
   }
   return window;
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -28,18 +29,28 @@ std::optional<Dims> formula_of(const Expr& load) {
   return index;
 }
 
-// Whether different elements of `user` load different elements: each of its axes alone moves one of theirs.
-bool loads_each_once(const Node& user, const Dims& index) {
-  const auto moves_alone = [](const Dim& position, int64_t axis) {
-    const Dim moving = position - without_indices(position);
-    const Atom* atom =
-        moving.terms().size() == 1 && moving.terms()[0].factors.size() == 1 ? moving.terms()[0].factors[0] : nullptr;
-    return atom && atom->kind == AtomKind::index && atom->number == axis;
-  };
-  return std::ranges::all_of(loop_axes(user.result().shape()), [&](size_t axis) {
-    return std::ranges::any_of(index,
-                               [&](const Dim& position) { return moves_alone(position, static_cast<int64_t>(axis)); });
-  });
+// The numbers of the indices that `position` tells apart: one that moves it alone, or the two of windows that do not
+// overlap, as in 2 * i + tap.
+std::vector<int64_t> indices_told_by(const Dim& position) {
+  const Dim moving = position - without_indices(position);
+  std::vector<Term> terms(moving.terms().begin(), moving.terms().end());
+  std::ranges::sort(terms, {}, [](const Term& term) { return std::abs(term.coefficient); });
+  std::vector<int64_t> numbers;
+  Dim reach = 0;
+  for (const Term& term : terms) {
+    const int64_t step = std::abs(term.coefficient);
+    if (term.factors.size() != 1 || term.factors[0]->kind != AtomKind::index || less(reach, step) != 1) return {};
+    reach = reach + (term.factors[0]->operands[0] - 1) * step;
+    numbers.push_back(term.factors[0]->number);
+  }
+  return numbers;
+}
+
+// Whether different values of the `running` indices load different elements.
+bool loads_each_once(std::vector<int64_t> running, const Dims& index) {
+  for (const Dim& position : index)
+    for (const int64_t number : indices_told_by(position)) std::erase(running, number);
+  return running.empty();
 }
 
 // Under a guard an element is computed at indices that do not exist too, so it must be short and unable to fail.
@@ -67,7 +78,8 @@ class Demand {
       for (const Region* region : node.regions) keep(region->yields);
       if (!is_map_or_view(node)) return keep(node.operands);
       std::unordered_set<Expr, ExprHash> seen;
-      count(node, node.body[0], product(node.result().shape()), seen);
+      const auto axes = loop_axes(node.result().shape());
+      count(node, node.body[0], product(node.result().shape()), {axes.begin(), axes.end()}, seen);
     });
   }
 
@@ -79,7 +91,8 @@ class Demand {
  private:
   void keep(const Values& values) { kept_.insert(values.begin(), values.end()); }
 
-  void count(const Node& user, const Expr& expr, const Dim& times, std::unordered_set<Expr, ExprHash>& seen) {
+  void count(const Node& user, const Expr& expr, const Dim& times, std::vector<int64_t> running,
+             std::unordered_set<Expr, ExprHash>& seen) {
     if (!seen.insert(expr).second) return;
     if (is_load(expr)) {
       const Value tensor = expr->tensor;
@@ -89,12 +102,12 @@ class Demand {
           (is_guarded && !can_be_guarded(*tensor.node())))
         kept_.insert(tensor);
       // Padding loads more than there is, but nothing twice.
-      const bool is_padding =
-          is_guarded && index && times == product(user.result().shape()) && loads_each_once(user, *index);
+      const bool is_padding = is_guarded && index && loads_each_once(running, *index);
       if (!kept_.contains(tensor)) loads_[tensor] = loads_[tensor] + (is_padding ? product(tensor.shape()) : times);
     }
     const Dim inner_times = is_reduction(expr->operation) ? times * expr->dim.as_atom()->operands[0] : times;
-    for (const Expr& operand : expr->operands) count(user, operand, inner_times, seen);
+    if (is_reduction(expr->operation)) running.push_back(expr->dim.as_atom()->number);
+    for (const Expr& operand : expr->operands) count(user, operand, inner_times, running, seen);
   }
 
   std::unordered_set<Value> kept_;

@@ -108,6 +108,10 @@ class GraphBuilder::Translated final : public ProtoNode {
 
   std::optional<Values> graph_outputs;  // If `branch` has built the rest of the graph.
 
+  bool has_standard_meaning(size_t position) const override {
+    return !graphs_.options_.as_onnx_runtime && graphs_.callers_inputs_.contains(optional_input(position));
+  }
+
   const Subgraph& graph(std::string_view name) override {
     const Attribute* found = attribute(name, onnx::AttributeProto::GRAPH);
     if (!found) throw Error(ErrorCode::model, "the attribute {} is required", name);
@@ -145,6 +149,9 @@ Values GraphBuilder::build_model(Builder& builder, const std::vector<std::string
   const Frame frame{.opsets = read_opsets(model_.opset_import())};
   Scope scope{.frame = &frame};
   for (size_t i = 0; i < inputs.size(); ++i) scope.values[input_names[i]] = inputs[i];
+  const auto& defaults = builder.module().functions.front().defaults;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (!defaults.contains(i)) callers_inputs_.insert(inputs[i]);
   if (SourceNotes* notes = builder.module().notes)
     for (size_t i = 0; i < inputs.size(); ++i) notes->add({input_names[i], inputs[i]}, 0, {}, notes->size());
   Values outputs = build_graph(model_.graph(), scope);

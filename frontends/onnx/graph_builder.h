@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <unordered_set>
 
 #include "frontends/onnx/declared_types.h"
 #include "frontends/onnx/import_calls.h"
@@ -14,7 +15,7 @@ namespace pliant::onnx_import {
 class GraphBuilder {
  public:
   GraphBuilder(const onnx::ModelProto& model, const ImportOptions& options, TensorReader& tensors)
-      : model_(model), definitions_(model), tensors_(tensors), imports_(options, tensors) {}
+      : model_(model), options_(options), definitions_(model), tensors_(tensors), imports_(options, tensors) {}
 
   // Gives the model's outputs.
   Values build_model(Builder& builder, const std::vector<std::string>& input_names, const Values& inputs);
@@ -43,11 +44,13 @@ class GraphBuilder {
   bool may_clone(Rest rest) const;
 
   const onnx::ModelProto& model_;
+  const ImportOptions& options_;
   Definitions definitions_;
   TensorReader& tensors_;
   Imports imports_;
   DeclaredTypes declared_;
   std::unordered_map<const onnx::FunctionProto*, Values> first_arguments_;
+  std::unordered_set<Value> callers_inputs_;  // The model's inputs that have no default.
   Builder* builder_ = nullptr;
   NodeOrder order_;
   std::deque<onnx::FunctionProto> standard_bodies_;

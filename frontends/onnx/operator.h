@@ -35,6 +35,9 @@ class OnnxNode {
 
   Value input(size_t position) const;  // Throws if it is left out.
   Value optional_input(size_t position) const { return position < inputs.size() ? inputs[position] : Value(); }
+  // Where the standard and practice differ, an operand means what its exporter meant. This tells that it has none: it
+  // comes straight from the model's caller, who has not asked for ONNX Runtime's reading either.
+  virtual bool has_standard_meaning(size_t position) const = 0;
   virtual size_t output_count() const = 0;
   virtual bool has_output(size_t position) const = 0;
 
@@ -88,7 +91,7 @@ struct Outputs : Values {
 
 enum Traits : uint8_t {
   kPlain = 0,
-  // f16 and bf16 inputs arrive as f32, and if input 0 was one of them, f32 outputs are turned into its type.
+  // f16 and bf16 inputs arrive as f32, and if input 0 was one of them, f32 outputs are stored as its type.
   kInFloat32 = 1,
   // Tensors of unknown rank arrive as they are. Otherwise the node is built once for each rank that they may have.
   kAnyRank = 2,

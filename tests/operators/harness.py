@@ -112,6 +112,12 @@ def check_node(op_type, *inputs, oracle=onnx_runtime, rtol=1e-4, atol=1e-5, **op
     return check(*single_node(op_type, inputs, **options), oracle=oracle, rtol=rtol, atol=atol)
 
 
+def check_session(op_type, *inputs, **options):
+    """`check_node` through `pliant.InferenceSession`."""
+    model, feed = single_node(op_type, inputs, **options)
+    assert_same(pliant.InferenceSession(model.SerializeToString()).run(None, feed), onnx_runtime(model).run(None, feed))
+
+
 def run_node(op_type, *inputs, **options):
     model, feed = single_node(op_type, inputs, **options)
     return load(model).run(feed)

@@ -43,15 +43,47 @@ def counting_feed(n, go=YES, limit=1000):
     return {"n": np.array(n), "go": go, "x": normal(5), "limit": np.array(limit, np.float32)}
 
 
-@pytest.mark.parametrize("trips", ["n", '""'])
-def test_loop_ends_on_its_count_or_condition(trips):
-    check(parse(COUNTING.format(trips, "go")), *(counting_feed(n, limit=limit) for n in (1, 7) for limit in (0, 3, 70)))
+@pytest.mark.parametrize("controls", [("n", "go"), ('""', "go"), ("n", '""'), ('""', '""')])
+def test_loop_ends_on_its_count_or_condition(controls):
+    """With a count and no condition input, this is what ONNX Script writes for `for ... break`."""
+    check(parse(COUNTING.format(*controls)), *(counting_feed(n, limit=limit) for n in (1, 7) for limit in (0, 3, 70)))
 
 
-def test_loop_without_a_condition_ignores_the_bodys():
-    total, each = load(parse(COUNTING.format("n", '""'))).run(counting_feed(6, limit=2))
-    assert each.shape == (6, 5)
-    assert_same(total, normal(5) + 15)
+@pytest.mark.parametrize("condition", ["Identity(c)", "Constant<value = bool {1}>()", "Identity(yes)"])
+def test_loop_whose_condition_stays_true_is_counted(condition):
+    graph = f"""(float[k] x) => (y) {{
+        n = Size(x)
+        y = Loop(n, "") <body = b (int64 i, bool c) => (bool more, float u) {{ more = {condition}  u = Gather(x, i) }}>
+    }}"""
+    assert check(parse(graph, yes=YES), {"x": normal(3)}).outputs[0].shape == ("k",)
+
+
+ENDLESS = """(bool go, float[3] x) => (y) {{
+    y = Loop({}) <body = b (int64 i, bool c) => (c, float[3] u) {{ u = Neg(x) }}>
+}}"""
+
+
+@pytest.mark.parametrize("controls", ['"", ""', '"", yes', "most, yes"])
+def test_endless_loop_with_a_scan_is_refused(controls):
+    with pytest.raises(pliant.ModelError, match=r"\(Loop\).*never ends"):
+        load(parse(ENDLESS.format(controls), yes=YES, most=np.iinfo(np.int64).max))
+
+
+def test_endless_loop_with_a_scan_fails_only_when_entered():
+    compiled = check(parse(ENDLESS.format('"", go')), {"go": NO, "x": normal(3)})
+    with pytest.raises(pliant.RunError, match=r"\(Loop\).*never ends"):
+        compiled.run([YES, normal(3)])
+
+
+def test_loop_that_ends_on_a_growing_size_is_not_endless():
+    graph = """(float[1] x) => (y, sizes) {
+        y, sizes = Loop("", "", x) <body = b (int64 i, bool c, float[] s) => (bool more, float[] t, int64 size) {
+            t = Concat<axis=0>(s, s)
+            size = Size(t)
+            more = Less(size, most)
+        }>
+    }"""
+    check(parse(graph, most=9), {"x": normal(1)})
 
 
 @pytest.mark.parametrize("feed", [counting_feed(0), counting_feed(-3), counting_feed(4, go=NO)])

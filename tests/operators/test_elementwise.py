@@ -75,6 +75,11 @@ def test_narrow_types_are_cast_and_moved(name):
     assert_same(run_node("Transpose", narrow, opset=23), [narrow.T])
 
 
+@pytest.mark.parametrize("to", [TensorProto.UINT8, TensorProto.INT8, TensorProto.UINT16, TensorProto.INT16])
+def test_a_float_wraps_around_in_a_small_integer_type(to):
+    check_cases("Cast", [[np.float32([-1.5, 2.7, 200, 300, -70000.5])]], to=to)
+
+
 def test_powers_of_two_past_their_range_are_nan_without_saturation():
     x = np.array([2.0**127, 1.25 * 2.0**127, 0.875 * 2.0**-127, 0, 3])
     (y,) = run_node("Cast", x, to=TensorProto.FLOAT8E8M0, round_mode="nearest", saturate=0, opset=24)

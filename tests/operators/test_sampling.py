@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import assert_same, check_cases, check_refusal, floats, ints, normal, run_node
+from harness import assert_same, check_cases, check_node, check_refusal, check_session, floats, ints, normal, run_node
 
 IMAGE = normal(2, 3, 5, 7)
 
@@ -51,6 +51,19 @@ def test_grid_sample_casts_integers_towards_zero():
 def test_a_scale_that_leaves_one_element_and_a_fraction(alignment):
     inputs = [IMAGE, floats(0, 0, 0.2, 0.1, 1, 1, 0.9, 0.8), floats(1, 1, 0.3, 1.5)]
     check_cases("Resize", [inputs], mode="linear", coordinate_transformation_mode=alignment)
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_corners_meet_at_a_scale_that_gives_no_whole_size(mode):
+    """As PyTorch exports `interpolate(x, scale_factor=(1.5, 0.6), align_corners=True)`."""
+    options = {"mode": mode, "coordinate_transformation_mode": "align_corners", "opset": 20}
+    check_node("Resize", IMAGE, None, floats(1, 1, 1.5, 0.6), constant=[2], **options)
+    check_session("Resize", IMAGE, None, floats(1, 1, 1.5, 0.6), **options)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_scales_that_change_no_size_change_nothing(mode):
+    check_cases("Resize", [[x, None, floats(1, 1, 1.1, 1.1)] for x in (IMAGE, normal(1, 1, 5, 12))], mode=mode)
 
 
 def test_an_axis_with_a_scale_of_one_is_not_shifted():

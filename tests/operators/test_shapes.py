@@ -4,10 +4,12 @@ from harness import (
     assert_same,
     check,
     check_cases,
+    check_node,
     check_refusal,
     floats,
     ints,
     normal,
+    parse,
     reference,
     run_node,
     single_node,
@@ -67,17 +69,38 @@ def test_constant_of_shape():
     check_cases("ConstantOfShape", [[ints(2, 3)], [ints()], [ints(4, 0, 1)]], vary_lengths=True)
 
 
-def test_no_axes_to_squeeze_mean_all_only_as_an_attribute():
+def test_no_axes_to_squeeze_mean_all():
     model, feed = single_node("Squeeze", [normal(1, 3, 1)], opset=11)
     model.graph.node[0].attribute.add(name="axes", type=AttributeProto.INTS)
     check(model, feed)
-    check_cases("Squeeze", [[normal(1, 3, 1), ints()]], oracle=reference)
+    check_cases("Squeeze", [[normal(1, 3, 1), ints()], [normal(2, 1, 1), ints()]])
 
 
 def test_concat_with_empty_parts():
-    check_refusal("must agree on axis 1", "Concat", normal(0, 0), normal(2, 3), axis=0)
     sizes = [(2, 3, 0, 17), (2, 0, 0, 0), (0, 1, 2, 3)]
     check_cases("Concat", [[normal(rows, width) for width in widths] for rows, *widths in sizes], axis=-1)
+
+
+def test_concat_passes_over_the_other_sizes_of_an_empty_part():
+    check_cases("Concat", [[normal(2, 3)] * 3, [normal(2, 3), normal(0, 5), normal(1, 3)]], axis=0)
+    check_node("Concat", normal(0, 0), normal(2, 3), axis=0, constant=[0])
+    check_refusal("must agree on axis 1", "Concat", normal(2, 3), normal(1, 5), axis=0)
+    check_refusal("must agree on axis 0", "Concat", normal(2, 3), normal(0, 5), axis=1)
+
+
+def test_concat_takes_the_scan_of_a_loop_without_trips():
+    """The width of such a scan is never found. Mask R-CNN has this, for a class without detections."""
+    model = parse(
+        """(int64 n, float[k] x, int64[?, ?] rest) => (y) {
+        found = Loop(n, "") <body = b (int64 i, bool c) => (c, int64[?] row) {
+            places = NonZero(x)
+            row = Squeeze(places, zero)
+        }>
+        y = Concat<axis = 0>(found, rest)
+    }""",
+        zero=ints(0),
+    )
+    check(model, *({"n": np.array(n), "x": floats(1, 0, 1), "rest": np.ones((3, 2), np.int64)} for n in (0, 2)))
 
 
 @pytest.mark.parametrize(

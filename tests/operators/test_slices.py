@@ -2,10 +2,24 @@ import itertools
 
 import numpy as np
 import pytest
-from harness import assert_same, check_cases, check_refusal, ints, load, normal, reference, run_node, single_node
+from harness import (
+    assert_same,
+    check,
+    check_cases,
+    check_node,
+    check_refusal,
+    check_session,
+    ints,
+    load,
+    normal,
+    parse,
+    reference,
+    run_node,
+    single_node,
+)
 
 MAX, MIN = 2**63 - 1, -(2**63)
-BOUNDS = [MIN, MIN + 1, -(2**31), -6, -5, -1, 0, 2, 5, 2**48, MAX]
+BOUNDS = [MIN, MIN + 1, -(2**31), -6, -5, -1, 0, 2, 5, 2**31 - 1, 2**31, 2**48, MAX - 1, MAX]
 STEPS = [MIN, -2, -1, 1, 3, MAX]
 
 
@@ -14,12 +28,24 @@ def sliced(x, start, end, step):
     return x[max(start, -len(x)) : end : step]
 
 
-def test_every_kind_of_bound_at_run_time():
-    compiled = load(single_node("Slice", [normal(5), ints(0), ints(0), None, ints(1)])[0])
+def opened(end):
+    """ONNX Runtime's reading of an end."""
+    return None if end in (2**31 - 1, MAX) else end
+
+
+@pytest.mark.parametrize("is_computed", [False, True])
+def test_every_kind_of_bound_at_run_time(is_computed):
+    """An end that the caller gives has the standard's meaning, and one that the model computes has ONNX Runtime's."""
+    graph = f"""(float[n] x, int64[1] start, int64[1] end, int64[1] step) => (y) {{
+        computed = Max(end, least)
+        y = Slice(x, start, {"computed" if is_computed else "end"}, "", step)
+    }}"""
+    compiled = load(parse(graph, least=ints(MIN)))
     for x in (normal(0), normal(1), normal(5)):
         for start, end, step in itertools.product(BOUNDS, BOUNDS, STEPS):
             (y,) = compiled.run([x, ints(start), ints(end), ints(step)])
-            assert y.tolist() == sliced(x, start, end, step).tolist(), (len(x), start, end, step)
+            expected = sliced(x, start, opened(end) if is_computed else end, step)
+            assert y.tolist() == expected.tolist(), (len(x), start, end, step)
 
 
 @pytest.mark.parametrize("bounds", [(MAX, MIN, -1), (-1, MIN + 1, -2), (MIN, MAX, MAX), (-2, MAX, 1), (3, MAX, -1)])
@@ -27,7 +53,20 @@ def test_constant_extremes(bounds):
     start, end, step = map(ints, bounds)
     compiled = load(single_node("Slice", [normal(5), start, end, None, step], constant=[1, 2, 4])[0])
     for x in (normal(0), normal(1), normal(19)):
-        assert_same(compiled.run([x]), [sliced(x, *bounds)])
+        assert_same(compiled.run([x]), [sliced(x, bounds[0], opened(bounds[1]), bounds[2])])
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_the_largest_end_reverses_to_the_first_element(dtype):
+    for end in {np.iinfo(dtype).max, 2**31 - 1, 2**31 - 2}:
+        inputs = [normal(2, 5), *np.array([[-1], [end], [1], [-2]], dtype)]
+        check_node("Slice", *inputs, constant=[1, 2, 3, 4])
+        check_session("Slice", *inputs)
+
+
+def test_an_end_that_is_a_default_is_the_exporters():
+    graph = '(float[n] x, int64[1] end) => (y) { y = Slice(x, back, end, "", back) }'
+    check(parse(graph, back=ints(-1), end=ints(MAX)), {"x": normal(4)})
 
 
 def test_slice_axes_at_run_time():

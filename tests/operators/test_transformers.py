@@ -22,6 +22,51 @@ def test_grouped_attention_with_a_cache(attributes):
     check_cases("Attention", cases, opset=23, outputs=3, q_num_heads=4, kv_num_heads=2, **attributes)
 
 
+def left_padding(length, *pads):
+    return np.arange(length) >= np.array(pads)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "hidden"),
+    [(np.float32, None), (np.float32, -np.inf), (np.float32, np.finfo(np.float32).min), (np.float16, -65504)],
+)
+def test_a_query_that_may_attend_to_nothing_gives_zeros(dtype, hidden):
+    q, k, v = (normal(3, 2, 4, 8, seed=i).astype(dtype) for i in range(3))
+    mask = np.broadcast_to(left_padding(4, 0, 2, 4)[:, None, None], (3, 1, 4, 4)).copy()
+    mask = mask if hidden is None else np.where(mask, 0, hidden).astype(dtype)
+    options = {"opset": 23, "is_causal": 1, "outputs": 4, "qk_matmul_output_mode": 3}
+    tolerance = {"rtol": 2e-3, "atol": 2e-3} if dtype == np.float16 else {}
+    y, _, _, weights = check_node("Attention", q, k, v, mask, **options, **tolerance).run([q, k, v, mask])
+    assert not any(part.any() for part in (y[1, :, :2], y[2], weights[1, :, :2], weights[2]))
+
+
+@pytest.mark.parametrize("is_causal", [0, 1])
+def test_a_cache_with_too_few_keys_gives_zeros(is_causal):
+    q, k, v = normal(2, 1, 3, 4), normal(2, 1, 5, 4), normal(2, 1, 5, 2)
+    check_node("Attention", q, k, v, None, None, None, np.array([0, 2]), is_causal=is_causal, opset=24)
+
+
+def test_a_nan_among_the_scores_is_not_taken_for_a_mask():
+    q, k = np.full((1, 1, 2, 4), np.nan, np.float32), normal(1, 1, 3, 4)
+    check_node("Attention", q, k, k, opset=23)
+
+
+@pytest.mark.parametrize("penalty", [-50.0, float(np.finfo(np.float32).min)])
+@pytest.mark.parametrize("unidirectional", [0, 1])
+def test_fused_attention_with_finite_penalties_on_a_whole_row(penalty, unidirectional):
+    inputs = [*(normal(3, 4, 8, seed=i) for i in range(3)), None, left_padding(4, 0, 2, 4).astype(np.int32)]
+    options = {"num_heads": 2, "unidirectional": unidirectional, "mask_filter_value": penalty}
+    check_node("MultiHeadAttention", *inputs, **options, **MICROSOFT)
+
+
+def test_fused_attention_with_infinite_penalties_on_a_whole_row_gives_zeros():
+    """As the PyTorch code that it was fused from does. ONNX Runtime gives NaN."""
+    q, k, v = (normal(1, 2, 4, seed=i) for i in range(3))
+    bias = np.array([[[[-np.inf, -np.inf], [-np.inf, 0]]]], np.float32)
+    (y,) = run_node("MultiHeadAttention", q, k, v, None, None, bias, num_heads=1, **MICROSOFT)
+    assert_same(y[0], np.stack([np.zeros(4, np.float32), v[0, 1]]))
+
+
 @pytest.mark.parametrize("unidirectional", [0, 1])
 def test_fused_attention(unidirectional):
     options = {"num_heads": 2, "unidirectional": unidirectional, **MICROSOFT}

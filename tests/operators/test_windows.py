@@ -2,7 +2,18 @@
 
 import numpy as np
 import pytest
-from harness import assert_same, check_cases, check_refusal, ints, normal, reference, run_node
+from harness import (
+    assert_same,
+    check,
+    check_cases,
+    check_refusal,
+    check_session,
+    ints,
+    normal,
+    parse,
+    reference,
+    run_node,
+)
 
 WINDOWS = [
     {"kernel_shape": [3], "strides": [2], "pads": [1, 2]},
@@ -52,6 +63,60 @@ def test_causal_convolution(has_past):
 )
 def test_pooling(op_type, attributes, window):
     check_cases(op_type, [[x] for x in images(window)], **window, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "attributes"),
+    [
+        ("MaxPool", {"outputs": 2}),
+        ("MaxPool", {"auto_pad": "VALID", "kernel_shape": [3, 2], "dilations": [2, 1]}),
+        ("AveragePool", {"pads": [1, 0, 0, 0]}),
+        ("AveragePool", {"count_include_pad": 1}),
+        ("AveragePool", {"count_include_pad": 1, "opset": 17}),
+        ("AveragePool", {"count_include_pad": 1, "opset": 17, "ceil_mode": 1}),
+        ("LpPool", {}),
+    ],
+)
+def test_a_pool_that_passes_its_input_by_less_than_a_stride_has_one_position(op_type, attributes):
+    window = {"kernel_shape": [5, 2], "strides": [3, 2]} | attributes
+    check_cases(op_type, [[normal(2, 3, *sizes)] for sizes in [(3, 4), (4, 1), (5, 1), (9, 5)]], **window)
+    check_cases(op_type, [[normal(2, 3, 4, 1)]], constant=[0], **window)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "length", "attributes"),
+    [
+        ("MaxPool", 4, {}),
+        ("AveragePool", 2, {"strides": [3]}),
+        ("LpPool", 2, {"strides": [3], "ceil_mode": 1}),
+        ("MaxPool", 0, {"strides": [9]}),
+        ("Conv", 4, {}),
+        ("Conv", 3, {"strides": [3], "pads": [1, 0]}),
+        ("Conv", 4, {"strides": [3], "auto_pad": "VALID"}),
+    ],
+)
+def test_a_window_without_a_position_is_refused(op_type, length, attributes):
+    inputs = [normal(1, 1, length), normal(1, 1, 5)][: 2 if op_type == "Conv" else 1]
+    check_refusal("axis 2 to hold a window of 5", op_type, *inputs, kernel_shape=[5], **attributes)
+
+
+def test_padding_that_keeps_the_length_keeps_an_empty_axis():
+    assert run_node("Conv", normal(1, 1, 0), normal(2, 1, 3), pads=[1, 1])[0].shape == (1, 2, 0)
+
+
+def test_a_pool_with_auto_pad_ignores_its_pads():
+    check_cases("MaxPool", [[normal(1, 2, 8)]], kernel_shape=[3], auto_pad="VALID", pads=[1, 1])
+
+
+def test_unpooling_puts_maxima_back_where_they_were():
+    model = parse("""(float[n, c, h, w] x) => (y) {
+        maxima, indices = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
+        shape = Shape(x)
+        y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(maxima, indices, shape)
+    }""")
+    check(model, *({"x": normal(2, 3, *sizes)} for sizes in [(5, 7), (4, 4)]))
+    inputs = [normal(1, 1, 1, 2), np.array([[[[5, 8]]]]), ints(1, 1, 3, 5)]
+    check_session("MaxUnpool", *inputs, kernel_shape=[2, 2], strides=[2, 2])
 
 
 @pytest.mark.parametrize("op_type", ["GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool"])

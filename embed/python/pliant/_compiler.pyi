@@ -14,6 +14,7 @@ def compile_model(
     exports: list[str],
     stateful: bool,
     state: dict[str, str],
+    as_onnx_runtime: bool,
     /,
 ) -> Program:
     """Generates machine code for this CPU only, and none without `optimize`."""

@@ -179,7 +179,7 @@ def _libraries(
         else:
             from pliant import _compiler
 
-            program = _compiler.compile_model(library, {}, {}, optimize, [], [], False, {})
+            program = _compiler.compile_model(library, {}, {}, optimize, [], [], False, {}, False)
         libraries.append((name or Path(library).stem, program))
     return libraries
 

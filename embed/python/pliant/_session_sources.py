@@ -62,7 +62,7 @@ class OnnxSource:
             file = file.with_external_data(declared["external_locations"])
 
         def compile_for(shapes: dict[str, Shape | None]) -> _runtime.Runner:
-            return Source(file, shapes).compile(options, _NO_LINKING)
+            return Source(file, shapes, as_onnx_runtime=True).compile(options, _NO_LINKING)
 
         variants = Variants(inputs, compile_for)
         self.as_declared, self.select = variants.as_declared, variants.select

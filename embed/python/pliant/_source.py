@@ -30,6 +30,7 @@ class Source:
     optimize: bool = True
     stateful: bool = False
     state: dict[str, str] = dataclasses.field(default_factory=dict)
+    as_onnx_runtime: bool = False
 
     @property
     def path(self) -> Path:
@@ -46,6 +47,7 @@ class Source:
             linking.exports,
             self.stateful,
             self.state,
+            self.as_onnx_runtime,
         )
         return linking.runner(self.path, program, options)
 

@@ -2,14 +2,16 @@
 #include "compiler/operators/attention.h"
 
 #include <cmath>
+#include <limits>
 
 #include "compiler/operators/basic.h"
 #include "compiler/operators/gather.h"
+#include "compiler/operators/normalization.h"
 #include "compiler/operators/pad.h"
 #include "compiler/operators/reduce.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::attention_family {
 namespace {
 
 Value with_heads(OnnxNode& node, size_t position, std::string_view heads_attribute) {
@@ -30,10 +32,26 @@ Value extended_mask(Builder& b, Value mask, const Dim& keys) {
   return pad_with_value(b, mask, none, replaced(none, mask.rank() - 1, keys - mask.dim(-1)), lowest(mask.dtype()));
 }
 
-Value masked_scores(OnnxNode& node, Value scores, const Dim& past) {
+double largest_finite(DType dtype) {
+  switch (dtype) {
+    case DType::f16: return 0x1.FFCp15;
+    case DType::bf16: return 0x1.FEp127;
+    case DType::f32: return std::numeric_limits<float>::max();
+    default: return std::numeric_limits<double>::max();
+  }
+}
+
+// Exporters hide a key with the lowest finite number too, and ONNX Runtime takes that for -infinity.
+Value with_infinite_penalties(Builder& b, Value mask) {
+  if (!mask || !is_float(mask.dtype())) return mask;
+  const double limit = -largest_finite(mask.dtype());
+  return over_first(b, {in_working_type(b, mask)},
+                    [&](const Exprs& e) { return select(e[0] <= limit, -HUGE_VAL, e[0]); });
+}
+
+Value masked_scores(OnnxNode& node, Value scores, Value mask, const Dim& past) {
   Builder& b = node.b;
-  if (const Value mask = node.optional_input(3))
-    scores = add_attention_bias(b, scores, node.opset >= 24 ? extended_mask(b, mask, scores.dim(3)) : mask);
+  if (mask) scores = add_attention_bias(b, scores, node.opset >= 24 ? extended_mask(b, mask, scores.dim(3)) : mask);
   const bool is_causal = node.flag("is_causal");
   const Value lengths = node.optional_input(6);
   if (!lengths) return is_causal ? mask_future(b, scores, past) : scores;
@@ -59,17 +77,18 @@ Outputs attention(OnnxNode& node) {
   const double cap = node.real("softcap", 0);
   const Value capped =
       elementwise(b, {scores}, [&](const Exprs& e) { return cap > 0 ? tanh(e[0] / cap) * cap : e[0]; });
-  const Value masked = masked_scores(node, capped, past);
+  const Value mask = node.optional_input(3);
+  const Value masked = masked_scores(node, capped, with_infinite_penalties(b, mask), past);
   // Narrow types are computed in f32 anyway, so only f64 is more precise than the scores.
   const Value precise = node.dtype("softmax_precision") == DType::f64 ? cast(b, masked, DType::f64) : masked;
-  const Value weights = cast(b, softmax(b, precise, one_axis(4, -1)), scores.dtype());
-  const Value y = cast(b, weigh_values(b, weights, values), queries.dtype());
+  const Value weights = cast(b, safe_softmax(b, precise, -1), scores.dtype());
+  const Value y = b.stored_as(weigh_values(b, weights, values), queries.dtype());
 
-  const Values stages{scores, capped, masked, weights};
+  const Values stages{scores, capped, masked_scores(node, capped, mask, past), weights};
   const int64_t stage = node.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage >= std::ssize(stages))
     throw Error(ErrorCode::model, "expected qk_matmul_output_mode to be from 0 to 3, found {}", stage);
-  return {node.input(0).rank() == 3 ? merge_heads(b, y) : y, keys, values, cast(b, stages[stage], queries.dtype())};
+  return {node.input(0).rank() == 3 ? merge_heads(b, y) : y, keys, values, b.stored_as(stages[stage], queries.dtype())};
 }
 
 // `heads` is only used for an input of rank 3.
@@ -116,4 +135,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::attention_family

@@ -4,7 +4,7 @@
 #include "compiler/operators/strings.h"
 #include "frontends/onnx/operands.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::cast_family {
 namespace {
 
 DType target_type(OnnxNode& node) {
@@ -22,6 +22,9 @@ Outputs cast_to(OnnxNode& node, DType type) {
   if (x.dtype() == type) return x;
   if (x.dtype() == DType::string && is_float(type) && is_narrow(type)) x = cast_strings(node.b, x, DType::f64);
   if (x.dtype() == DType::string || type == DType::string) return cast_strings(node.b, x, type);
+  // A float that a small integer type cannot hold wraps around, as in ONNX Runtime and PyTorch.
+  if (is_float(x.dtype()) && is_integer(type) && !is_narrow(type) && (size_of(type) < 4 || type == DType::u32))
+    x = cast(node.b, x, type == DType::u32 ? DType::i64 : DType::i32);
   return elementwise(node.b, {x}, [&](const Exprs& e) {
     return type == DType::f8e8m0 ? narrow_to_power(widened(e[0]), rounding, saturate) : convert(e[0], type, saturate);
   });
@@ -45,4 +48,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::cast_family

@@ -5,7 +5,7 @@
 #include "compiler/operators/sequence.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::control_flow_family {
 namespace {
 
 Values slice_of(const Values& values, size_t begin, size_t end) {
@@ -66,11 +66,12 @@ Outputs loop_node(OnnxNode& node) {
   const Value limit = node.optional_input(0), condition = node.optional_input(1);
   const Values initial = present_inputs(node, 2);
   Dim trips = limit ? only_element(b, limit, DType::i64, "the trip count") : Dim(saturating::kMax);
+  const bool is_unbounded = trips.range().low > kMaxElements;
   if (condition) trips = select(only_element(b, condition, DType::boolean, "the condition"), trips, 0);
-  // With a trip count and no condition it is a plain `for`. With neither, only the body's condition can end it.
-  const bool may_exit = condition || !limit;
 
+  // These two are as the body's last build left them, when the carried types have settled.
   Values yielded;
+  bool scans_for_ever = false;
   const auto iterate = [&](const Dim& counter, const Values& carried) {
     // Exporters declare these two as scalars or as vectors of one.
     Values arguments{b.scalars(DType::i64, Dims(body.declares_vector(0), 1), {counter}),
@@ -78,12 +79,18 @@ Outputs loop_node(OnnxNode& node) {
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     const Values outputs = build_at_least(body, arguments, 1 + carried.size());
     yielded = slice_of(outputs, 1, 1 + carried.size());
-    return Builder::Iteration{
-        .carried = yielded,
-        .scans = slice_of(outputs, 1 + carried.size(), outputs.size()),
-        .proceed = may_exit ? only_element(b, outputs[0], DType::boolean, "the body's condition") : 1};
+    const Values scans = slice_of(outputs, 1 + carried.size(), outputs.size());
+    // The standard ignores this in a loop without a condition input, but that is how ONNX Script writes `break`.
+    const Dim proceed = only_element(b, outputs[0], DType::boolean, "the body's condition");
+    // Such a loop is refused below. Until then it gets an exit, as its scans would have no valid type.
+    scans_for_ever = is_unbounded && proceed == 1 && !scans.empty();
+    return Builder::Iteration{.carried = yielded, .scans = scans, .proceed = scans_for_ever ? 0 : proceed};
   };
   Values results = run_loop(node, body, 1 + initial.size(), trips, initial, iterate);
+  if (scans_for_ever)
+    b.require(less_equal(trips, 0),
+              "the loop never ends, so its scan outputs would be infinite: expected a trip count or a condition that "
+              "can become false, found a body whose condition is always true");
   // The results have the body's types: a value may start as an optional, and come out plain.
   for (size_t i = 0; i < yielded.size(); ++i)
     if (!yielded[i].type().is_optional) results[i] = b.unwrap(results[i]);
@@ -179,4 +186,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::control_flow_family

@@ -1,4 +1,6 @@
 // The attention and the matrix product that ONNX Runtime's optimizer writes into transformer models.
+#include <limits>
+
 #include "compiler/operators/attention.h"
 #include "compiler/operators/basic.h"
 #include "compiler/operators/matmul.h"
@@ -6,7 +8,7 @@
 #include "compiler/operators/slice.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::fused_attention_family {
 namespace {
 
 // A vector holds each row's end, and may go on with each row's start. Any other mask is 0 for the padding.
@@ -27,6 +29,16 @@ Value mask_padding(Builder& b, Value scores, Value mask, double penalty) {
   return penalize_scores(b, scores, penalty, [&](const Dims& index) { return spread[removed(index, 1)] > 0; });
 }
 
+// In ONNX Runtime, which defines these operators, a later key gets the lowest finite penalty in place of that for
+// padding, and the last query sees every key, however many there are.
+Value hide_later_keys(Builder& b, Value scores, Value padded_scores, const Dim& past) {
+  return b.map(scores.shape(), [&](const Dims& index) {
+    const Dim last_seen = select(equal(index[2], scores.dim(2) - 1), scores.dim(3), past + index[2]);
+    return select(Expr(index[3]) <= last_seen, padded_scores[index],
+                  scores[index] + std::numeric_limits<float>::lowest());
+  });
+}
+
 struct Heads {
   Value queries;
   Value keys;
@@ -45,15 +57,9 @@ Value attend(OnnxNode& node, const Heads& heads, Value mask, Value bias) {
   const double scale = node.real("scale", 0), penalty = node.real("mask_filter_value", -10000);
   Value scores = attention_scores(b, heads.queries, heads.keys, scale == 0 ? std::nullopt : std::optional(scale));
   if (bias) scores = add_attention_bias(b, scores, bias);
-  if (mask) scores = mask_padding(b, scores, mask, penalty);
-  if (node.flag("unidirectional")) {
-    // In ONNX Runtime, which defines these operators, the last query sees every key, however many there are.
-    const Dim last = scores.dim(2) - 1;
-    scores = penalize_scores(b, scores, -HUGE_VAL, [&](const Dims& index) {
-      return Expr(index[3]) <= select(equal(index[2], last), scores.dim(3), heads.past + index[2]);
-    });
-  }
-  return merge_heads(b, weigh_values(b, softmax(b, scores, one_axis(4, -1)), heads.values));
+  const Value padded = mask ? mask_padding(b, scores, mask, penalty) : scores;
+  const Value masked = node.flag("unidirectional") ? hide_later_keys(b, scores, padded, heads.past) : padded;
+  return merge_heads(b, weigh_values(b, safe_softmax(b, masked, -1), heads.values));
 }
 
 Outputs projecting_attention(OnnxNode& node) {
@@ -124,4 +130,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::fused_attention_family

@@ -7,12 +7,14 @@
 #include "frontends/onnx/operands.h"
 #include "frontends/onnx/operators/window_attributes.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::pooling_family {
 namespace {
 
 Window read_pool(OnnxNode& node) {
   Window window = read_window(node);
   window.ceil_mode = node.flag("ceil_mode");
+  // As in ONNX Runtime, whose averages count the overhang as padding before opset 19.
+  window.overhang = node.opset < 19 ? Overhang::padded : Overhang::clipped;
   return window;
 }
 
@@ -42,12 +44,17 @@ Outputs max_unpool_node(OnnxNode& node) {
   Dims shape = part_of(x.shape(), 0, 2);
   for (const WindowAxis& axis : read_window(node).axes)
     shape.push_back((x.dim(std::ssize(shape)) - 1) * axis.stride + axis.kernel - axis.before - axis.after);
+  const Value indices = node.input(1), given = node.optional_input(2);
+  const Dims wanted = given ? counted_elements(b, given, x.rank(), "output_shape") : shape;
+  // Exporters pass the shape of what MaxPool was given, which its indices count in. The standard's own example
+  // counts them in the shape that the attributes give, and pads that.
+  const bool is_padded = node.has_standard_meaning(1) && node.has_standard_meaning(2);
+  if (!is_padded) shape = wanted;
   require_sizes(b, shape, "the unpooled shape");
-  const Value result = max_unpool(b, x, node.input(1), shape);
-  if (!node.optional_input(2)) return result;
-  // The standard's own example counts the indices in the shape that the attributes give, and pads that.
-  Dims extra = counted_elements(b, node.input(2), x.rank(), "output_shape");
-  for (int64_t axis = 0; axis < x.rank(); ++axis) extra[axis] = extra[axis] - shape[axis];
+  const Value result = max_unpool(b, x, indices, shape);
+  if (!is_padded) return result;
+  Dims extra;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) extra.push_back(wanted[axis] - shape[axis]);
   return pad_with_value(b, result, Dims(x.rank(), 0), extra, constant(x.dtype(), 0));
 }
 
@@ -82,4 +89,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::pooling_family

@@ -6,7 +6,7 @@
 #include "compiler/operators/resize.h"
 #include "frontends/onnx/operands.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::sampling_family {
 namespace {
 
 Interpolation read_interpolation(OnnxNode& node, Interpolation usual) {
@@ -42,7 +42,8 @@ ResizeOptions read_resize_options(OnnxNode& node) {
                                      {"ceil", Snap::up}}),
           .antialias = node.flag("antialias"),
           .exclude_outside = node.flag("exclude_outside"),
-          .fractional_length = node.opset >= 19,
+          // PyTorch and ONNX Runtime go by the rounded length.
+          .fractional_length = node.opset >= 19 && node.has_standard_meaning(2),
           .outside_value = node.real("extrapolation_value", 0)};
 }
 
@@ -53,6 +54,20 @@ Value read_scales(OnnxNode& node) {
                           ? std::vector<float>{1, 1, node.get<float>("height_scale"), node.get<float>("width_scale")}
                           : node.get<std::vector<float>>("scales");
   return node.b.constant(Tensor::of(DType::f32, {std::ssize(listed)}, listed));
+}
+
+// ONNX Runtime copies a tensor whose scales are too near 1 to change any size, and so does PyTorch in its usual modes.
+void ignore_scales_that_keep_the_shape(Builder& b, Value x, std::vector<ResizedAxis>& targets) {
+  const auto is_known = [&](const ResizedAxis& target, const Expr& condition) {
+    return (*target.scale)->operation == Operation::constant && computed(b, condition) == 1;
+  };
+  Dim keeps_shape = 1;
+  for (const ResizedAxis& target : targets) {
+    if (is_known(target, (*target.scale < 1) | (*target.scale >= 2))) return;
+    keeps_shape = both(keeps_shape, equal(target.size, x.dim(target.axis)));
+  }
+  for (ResizedAxis& target : targets)
+    if (!is_known(target, equal(*target.scale, 1))) target.scale = select(Expr(keeps_shape) > 0, 1, *target.scale);
 }
 
 Outputs resize_node(OnnxNode& node) {
@@ -77,6 +92,7 @@ Outputs resize_node(OnnxNode& node) {
     target.crop_start = node.input(1)[{i}];
     target.crop_end = node.input(1)[{count + i}];
   }
+  if (!sizes && options.alignment != Alignment::crop) ignore_scales_that_keep_the_shape(b, x, targets);
   if (sizes && policy != "stretch")
     keep_aspect_ratio(b, x, targets, policy == "not_larger" ? Operation::min : Operation::max);
   return resize(b, x, targets, options);
@@ -119,4 +135,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::sampling_family

@@ -8,7 +8,7 @@
 #include "compiler/operators/slice.h"
 #include "frontends/onnx/operands.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::shape_family {
 namespace {
 
 template <typename T>
@@ -59,9 +59,8 @@ Outputs reshape_node(OnnxNode& node) {
 
 Outputs squeeze_node(OnnxNode& node) {
   const std::optional<Dims> axes = find_integers(node, "axes", 1, 13);
-  // An empty attribute is none, but an empty input names no axis.
-  return axes && (node.opset >= 13 || !axes->empty()) ? squeeze(node.b, node.input(0), *axes)
-                                                      : squeeze_all(node.b, node.input(0));
+  // In ONNX Runtime an empty list is none, as an input too.
+  return axes && !axes->empty() ? squeeze(node.b, node.input(0), *axes) : squeeze_all(node.b, node.input(0));
 }
 
 Outputs unsqueeze_node(OnnxNode& node) {
@@ -80,7 +79,7 @@ Outputs concat_node(OnnxNode& node) {
   return for_each_rank(node.b, node.input(0), [&](Value first) {
     Values parts{first};
     for (const Value part : node.inputs | std::views::drop(1)) parts.push_back(node.b.with_rank(part, first.rank()));
-    return Values{node.b.concat(parts, axis)};
+    return Values{concat_past_empty_parts(node.b, parts, axis)};
   });
 }
 
@@ -124,4 +123,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::shape_family

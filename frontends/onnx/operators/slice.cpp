@@ -1,12 +1,14 @@
 // Cutting and padding.
 #include "compiler/operators/slice.h"
 
+#include <algorithm>
+
 #include "compiler/operators/basic.h"
 #include "compiler/operators/operands.h"
 #include "compiler/operators/pad.h"
 #include "frontends/onnx/operands.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::slice_family {
 namespace {
 
 // find_integers, for a list whose length other operands decide. An input's own may be known only at run time.
@@ -16,12 +18,21 @@ std::optional<Dims> find_counted(OnnxNode& node, std::string_view name, size_t p
   return counted_elements(node.b, list, count, name);
 }
 
+// ONNX Runtime reads the largest int32 and int64 as Python's `None`: as far as the axis goes, in either direction.
+Dim open_ended(const Dim& end, const Dim& step) {
+  const Dim is_open = either(equal(end, INT32_MAX), less_equal(saturating::kMax, end));
+  // Forwards, clamping does the same on all but the longest axes, and keeps the formulas short.
+  return select(less(step, 0), select(is_open, -kMaxElements - 1, end), is_open == 1 ? saturating::kMax : end);
+}
+
 Outputs slice_node(OnnxNode& node) {
   const Dims starts = get_integers(node, "starts", 1, 10);
   const int64_t count = std::ssize(starts);
-  const Dims ends = find_counted(node, "ends", 2, 10, count).value_or(Dims());
+  Dims ends = find_counted(node, "ends", 2, 10, count).value_or(Dims());
   const Dims axes = find_counted(node, "axes", 3, 10, count).value_or(leading_axes(count));
   const Dims steps = find_counted(node, "steps", 4, 10, count).value_or(Dims(count, 1));
+  if (!node.has_standard_meaning(2))
+    for (size_t i = 0; i < std::min(ends.size(), steps.size()); ++i) ends[i] = open_ended(ends[i], steps[i]);
   return slice(node.b, node.input(0), axes, starts, ends, steps);
 }
 
@@ -81,4 +92,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::slice_family

@@ -24,14 +24,17 @@ Window read_window(OnnxNode& node, Value weights) {
   if (!has_kernel && !weights) throw Error(ErrorCode::model, "the attribute kernel_shape is required");
   if (weights) expect_rank(weights, rank + 2, "the weights");
   const auto kernel = read_per_axis(node, "kernel_shape", rank, 1), strides = read_per_axis(node, "strides", rank, 1),
-             dilations = read_per_axis(node, "dilations", rank, 1), pads = read_per_axis(node, "pads", 2 * rank, 0);
+             dilations = read_per_axis(node, "dilations", rank, 1);
+  std::vector<int64_t> pads = read_per_axis(node, "pads", 2 * rank, 0);
 
   Window window;
   const std::string padding = node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
   if (padding.starts_with("SAME"))
     window.same = padding == "SAME_UPPER" ? SamePadding::extra_after : SamePadding::extra_before;
-  if (padding != "NOTSET" && !padding.empty() && std::ranges::max(pads) > 0)
-    throw Error(ErrorCode::model, "expected either auto_pad or pads, found {} and {}", padding, pads);
+  if (padding != "NOTSET" && !padding.empty() && std::ranges::max(pads) > 0) {
+    if (weights) throw Error(ErrorCode::model, "expected either auto_pad or pads, found {} and {}", padding, pads);
+    std::ranges::fill(pads, 0);  // As in ONNX Runtime's pools.
+  }
   for (int64_t i = 0; i < rank; ++i) {
     if (weights && has_kernel)
       node.b.require_equal(kernel[i], weights.dim(i + 2),
