@@ -18,7 +18,9 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 find_package(Python REQUIRED COMPONENTS Interpreter)
 cmake_path(GET CMAKE_MAKE_PROGRAM PARENT_PATH ninja_dir)
 set(licenses ${CMAKE_CURRENT_BINARY_DIR}/third-party)
-install(CODE "file(REMOVE_RECURSE [[${licenses}]])
+# The lock keeps a second installation from removing the folder while this one copies it.
+install(CODE "file(LOCK [[${licenses}.lock]] GUARD PROCESS)
+              file(REMOVE_RECURSE [[${licenses}]])
               execute_process(COMMAND [[${CMAKE_COMMAND}]] -E env [[PATH=${ninja_dir}]] [[${Python_EXECUTABLE}]]
                                       [[${PROJECT_SOURCE_DIR}/embed/python/distribution/licenses.py]]
                                       [[${PROJECT_BINARY_DIR}]] pliant [[${licenses}]]

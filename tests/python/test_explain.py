@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -200,7 +199,6 @@ def test_a_kernel_is_a_box_inside_its_loop(awkward_loop, cli, explain):
     assert explain(awkward_loop)["inputs"][1]["name"] == AWKWARD_NAME
 
 
-@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
 def test_graphviz_shows_names_as_they_are(awkward_loop, cli):
     svg = subprocess.check_output(["dot", "-Tsvg"], input=cli("inspect", awkward_loop, "--dot"), text=True)
     texts = [element.text for element in ElementTree.fromstring(svg).findall(".//{*}text")]
