@@ -15,7 +15,8 @@ Program verified(Program program) {
 Executable::Executable(Program program, const Binder& bind, const HostFunctions& functions)
     : program_(verified(std::move(program))),
       host_functions_(bind_imports(program_, functions)),
-      bound_(bind(program_.kernels)) {
+      bound_(bind(program_.kernels)),
+      call_counts_(program_.sites.size()) {
   for (const Function& function : program_.functions) {
     input_checkers_.emplace_back(function.inputs);
     std::vector<Slot>& slots = constant_registers_.emplace_back();

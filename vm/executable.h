@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <span>
 
@@ -8,7 +9,7 @@
 
 namespace pliant {
 
-// A verified program with its kernels bound. Immutable, so threads share it.
+// A verified program with its kernels bound. Immutable but for its atomic counts, so threads share it.
 class Executable {
  public:
   // The kernels given to a binder outlive its result.
@@ -27,11 +28,14 @@ class Executable {
   std::span<const Slot> constant_registers(size_t function) const { return constant_registers_[function]; }
   const InputChecker& input_checker(size_t function) const { return input_checkers_[function]; }
   const HostFunction& host_function(size_t import) const { return host_functions_[import]; }
+  // Gives the count so far. It is how far a seeded generator at that site has come.
+  int64_t count_call(uint32_t site) const { return call_counts_[site].fetch_add(1, std::memory_order_relaxed); }
 
  private:
   Program program_;
   std::vector<HostFunction> host_functions_;
   BoundKernels bound_;
+  mutable std::vector<std::atomic<int64_t>> call_counts_;
   std::vector<InputChecker> input_checkers_;
   std::vector<std::vector<Slot>> constant_registers_;
 };

@@ -130,6 +130,7 @@ bool Interpreter::release_blocks() {
 }
 
 std::vector<Datum> Interpreter::run(const RunOptions& options) {
+  const KernelHost::Entered entered(host_);
   options_ = options;
   const bool is_watched = options.timeout || options.cancel || options.profile;
   steps_to_poll_ = steps_per_poll_ = is_watched ? 0 : kMaxStepsPerPoll;
@@ -223,6 +224,7 @@ int32_t Interpreter::launch_on_pool(const BoundKernel& kernel, const KernelCall&
 
 inline void Interpreter::launch(const KernelCall& call) {
   const BoundKernel& kernel = kernels_[call.kernel];
+  host_.site = call.site;
   int32_t status = 0;
   try {
     status = call.cost >= 2 * kCostPerSpreadPart && pool_ && call.range > 1
@@ -241,7 +243,10 @@ inline void Interpreter::launch(const KernelCall& call) {
 void Interpreter::launch_stoppably(KernelCall call) {
   Stop stop;
   call.stop = &stop;
-  std::future<void> done = std::async([&] { launch(call); });
+  std::future<void> done = std::async([&] {
+    const KernelHost::Entered entered(host_);
+    launch(call);
+  });
   try {
     while (done.wait_for(kWaitingPollPeriod) == std::future_status::timeout) poll();
   } catch (...) {

@@ -7,6 +7,7 @@
 #include "vm/boundary.h"
 #include "vm/context.h"
 #include "vm/error.h"
+#include "vm/kernel_host.h"
 #include "vm/memory.h"
 
 namespace pliant {
@@ -67,6 +68,7 @@ class Interpreter {
   ThreadPool* pool_;
   Memory& memory_;
   Boundary& boundary_;
+  KernelHost host_{executable_, memory_};
   std::vector<std::unique_ptr<Frame>> frames_;
   size_t depth_ = 0;
   Memory::Claim longest_list_{memory_};  // Its entries; the items count as tensors.

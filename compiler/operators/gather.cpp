@@ -2,6 +2,7 @@
 
 #include "compiler/operators/basic.h"
 #include "compiler/operators/operands.h"
+#include "compiler/operators/search.h"
 
 namespace pliant {
 namespace {
@@ -60,6 +61,8 @@ Expr combined(const Expr& old, const Expr& update, Combine combine) {
 Value scatter(Builder& b, Value x, Value updates, Combine combine, const std::function<Exprs(const Dims&)>& address) {
   if (updates.dtype() != x.dtype())
     throw Error(ErrorCode::model, "expected {} updates, found {}", x.dtype(), updates.type());
+  if (is_half(x.dtype()) && (combine == Combine::add || combine == Combine::multiply))
+    return b.stored_as(scatter(b, cast(b, x, DType::f32), cast(b, updates, DType::f32), combine, address), x.dtype());
   return b.update(x, updates.shape(), [&](const Dims& index, Value current) {
     const Exprs target = address(index);
     return Builder::Assignment{target, cast(combined(current.at(target), updates[index], combine), x.dtype())};
@@ -105,21 +108,6 @@ Value reverse_prefixes(Builder& b, Value x, Value lengths, int64_t batch_axis, i
     const Expr length = cast(lengths[{index[batch_axis]}], DType::i64), position = index[axis];
     return x.at(replaced(as_exprs(index), axis, select(position < length, length - 1 - position, position)));
   });
-}
-
-Value nonzero(Builder& b, Value x) {
-  const Value mask = b.map(x.shape(), [&](const Dims& index) {
-    return x.dtype() == DType::string ? not_equal(x[index], constant_bits(x.dtype(), 0))
-                                      : cast(x[index], DType::boolean);
-  });
-  const Value flat = b.reshape(mask, {product(x.shape())});
-  const Value total = b.map({}, [&](const Dims&) {
-    return b.sum(flat.shape(), [&](const Dims& index) { return cast(flat[index], DType::i64); });
-  });
-  const Dim count = clamp(b.element(total), 0, kMaxElements);
-  if (x.rank() == 0) return fill(b, {0, count}, Dim(0));
-  return b.library("nonzero", {mask, b.vector(x.shape())}, {x.rank(), count},
-                   {Type::tensor(DType::i64, {x.rank(), count})})[0];
 }
 
 Value compress(Builder& b, Value x, Value condition, int64_t axis) {

@@ -13,8 +13,6 @@ Value gather_elements(Builder& b, Value x, Value indices, int64_t axis);
 Value gather_nd(Builder& b, Value x, Value indices, int64_t batch_rank);
 // Reverses the first lengths[n] elements along `axis`, for each n along `batch_axis`.
 Value reverse_prefixes(Builder& b, Value x, Value lengths, int64_t batch_axis, int64_t axis);
-// i64[rank, count]: the indices of the elements that are not zero, in row-major order.
-Value nonzero(Builder& b, Value x);
 // The slices along `axis` for which `condition`, which may be shorter, holds.
 Value compress(Builder& b, Value x, Value condition, int64_t axis);
 

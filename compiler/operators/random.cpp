@@ -8,7 +8,7 @@ namespace pliant {
 namespace {
 
 Value draw(Builder& b, const char* kernel, const Dims& shape, Seed seed) {
-  const Dims key = seed ? inserted(b.loop_counters(), 0, *seed) : Dims();
+  const Dims key = seed ? Dims{*seed} : Dims();
   return b.library(kernel, {b.vector(key)}, {std::ssize(key), product(shape)}, {Type::tensor(DType::f64, shape)})[0];
 }
 

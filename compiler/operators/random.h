@@ -2,7 +2,8 @@
 
 #include "compiler/ir/builder.h"
 
-// With a seed, every run draws the same numbers, and each iteration of a loop its own. Without one, every run differs.
+// A seed fixes a sequence of draws, which starts anew with each load of the executable. Without one, every load
+// differs.
 namespace pliant {
 
 using Seed = std::optional<int64_t>;

@@ -29,17 +29,41 @@ Value ordered_keys_of(Builder& b, Value x) {
   return b.library("rank_strings", {x}, {product(x.shape())}, {Type::tensor(DType::i64, x.shape())})[0];
 }
 
+// `x` in a type that the library's kernels read, which is nearly always its own, so that it needs no copy.
+Value searchable(Builder& b, Value x) {
+  if (x.unrounded()) return x.unrounded();
+  if (x.dtype() == DType::string) return keys_of(b, x);
+  if (!is_narrow(x.dtype()) || is_half(x.dtype())) return x;
+  return b.map(x.shape(), [&](const Dims& i) { return widened(x[i]); });
+}
+
 }  // namespace
+
+Value nonzero(Builder& b, Value x) {
+  x = searchable(b, x);
+  const Value flat = b.reshape(x, {product(x.shape())});
+  const Value total = b.map({}, [&](const Dims&) {
+    return b.sum(flat.shape(), [&](const Dims& i) { return cast(cast(flat[i], DType::boolean), DType::i64); });
+  });
+  const Dim count = clamp(b.element(total), 0, kMaxElements);
+  if (x.rank() == 0) return fill(b, {0, count}, Dim(0));
+  return b.library("find_nonzero", {flat, b.vector(x.shape())}, {static_cast<int64_t>(x.dtype()), x.rank(), count},
+                   {Type::tensor(DType::i64, {x.rank(), count})})[0];
+}
 
 Ranked top_k(Builder& b, Value x, const Dim& k, int64_t axis, bool is_descending) {
   b.require(both(less_equal(0, k), less_equal(k, x.dim(axis))), "expected k from 0 to {}, found {}", {x.dim(axis), k});
-  const Value keys = ordered_keys_of(b, move_axis(b, x, axis, -1));
-  const Value rising = b.map(keys.shape(), [&](const Dims& i) { return is_descending ? ~keys[i] : keys[i]; });
-  const Dims rows = removed(keys.shape(), x.rank() - 1);
+  axis = normalize_axis(axis, x.rank());
+  const Value keys = x.dtype() == DType::string ? ordered_keys_of(b, x) : searchable(b, x);
   const Dim count = clamp(k, 0, kMaxElements);
-  const Value found = b.library("smallest", {rising}, {product(rows), x.dim(axis), count},
-                                {Type::tensor(DType::i64, joined(rows, {count}))})[0];
-  const Value indices = move_axis(b, found, -1, axis);
+  const Dims sizes{static_cast<int64_t>(keys.dtype()),
+                   product(part_of(x.shape(), 0, axis)),
+                   x.dim(axis),
+                   product(part_of(x.shape(), axis + 1, x.rank())),
+                   count,
+                   is_descending};
+  const Value indices =
+      b.library("top_k", {keys}, sizes, {Type::tensor(DType::i64, replaced(x.shape(), axis, count))})[0];
   return {gather_elements(b, x, indices, axis), indices};
 }
 

@@ -5,6 +5,9 @@
 // Sorting and searching. NaN comes after every number.
 namespace pliant {
 
+// i64[rank, count]: the indices of the elements that are not zero, in row-major order.
+Value nonzero(Builder& b, Value x);
+
 struct Ranked {
   Value values;
   Value indices;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/library/families.h"
+#include "vm/kernel_host.h"
 
 namespace pliant::library {
 namespace {
@@ -32,10 +33,14 @@ struct Candidate {
 void suppress(int64_t* chosen, int64_t* count, const Box* boxes, const float* scores, const float* overlap_threshold,
               const float* score_threshold, int64_t images, int64_t classes, int64_t box_count, int64_t most,
               int64_t has_score_threshold, const Stop& stop) {
+  *count = 0;
+  if (images * classes * most == 0) return;
+  KernelHost::require_scratch(box_count * sizeof(Candidate) + most * sizeof(Box), 1);
   std::vector<Candidate> candidates;
   std::vector<Box> kept;
-  *count = 0;
-  for (int64_t row = 0; row < images * classes && most > 0; ++row) {
+  candidates.reserve(box_count);
+  kept.reserve(most);
+  for (int64_t row = 0; row < images * classes; ++row) {
     candidates.clear();
     kept.clear();
     for (int64_t box = 0; box < box_count; ++box)

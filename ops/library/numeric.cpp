@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "ops/library/families.h"
+#include "vm/kernel_host.h"
 
 namespace pliant::library {
 namespace {
@@ -33,6 +34,7 @@ double eliminate(std::vector<double>& a, int64_t n, const Stop& stop) {
 
 void determinant(double* results, const double* matrices, int64_t count, int64_t n, const Stop& stop) {
   for (int64_t i = 0; i < count; ++i) {
+    KernelHost::require_scratch(n * n, sizeof(double));
     std::vector<double> copy(matrices + i * n * n, matrices + (i + 1) * n * n);
     results[i] = eliminate(copy, n, stop);
   }
@@ -76,6 +78,7 @@ class PowerOfTwoTransform {
 // Bluestein's method: a transform of any length is a convolution with a chirp.
 void transform_by_chirp(Complex* rows, int64_t count, size_t n) {
   const size_t size = std::bit_ceil(2 * n - 1);
+  KernelHost::require_scratch(n + 2 * size + size / 2, sizeof(Complex));
   const PowerOfTwoTransform transform(size);
   Signal chirp(n), filter(size), work(size);
   for (size_t i = 0; i < n; ++i) {
@@ -96,6 +99,7 @@ void fourier_transform(Complex* spectra, const Complex* signals, int64_t count, 
   if (count * n == 0) return;
   std::copy_n(signals, count * n, spectra);
   if (!std::has_single_bit(static_cast<size_t>(n))) return transform_by_chirp(spectra, count, n);
+  KernelHost::require_scratch(n / 2, sizeof(Complex));
   const PowerOfTwoTransform transform(n);
   for (int64_t row = 0; row < count; ++row) transform(spectra + row * n);
 }

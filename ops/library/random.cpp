@@ -1,18 +1,20 @@
-// With a seed, these give the numbers of numpy's RandomState.
+// With a seed, a node's first call gives the numbers of numpy's RandomState, and each later call new ones.
 #include <algorithm>
 #include <cmath>
 #include <random>
 
 #include "ops/library/families.h"
+#include "vm/kernel_host.h"
 
 namespace pliant::library {
 namespace {
 
-// `key` is the seed and then the counters of the loops around the node. It is empty if there is no seed.
+// `key` starts with the seed, and is empty if there is none.
 std::mt19937 generator_for(const int64_t* key, int64_t length) {
   if (length == 0) return std::mt19937(std::random_device()());
-  if (std::all_of(key + 1, key + length, [](int64_t counter) { return counter == 0; })) return std::mt19937(key[0]);
-  std::seed_seq mixed(key, key + length);
+  const int64_t earlier_calls = KernelHost::count_call();
+  if (earlier_calls == 0) return std::mt19937(key[0]);
+  std::seed_seq mixed{key[0], key[0] >> 32, earlier_calls, earlier_calls >> 32};
   return std::mt19937(mixed);
 }
 

@@ -1,11 +1,16 @@
-// Sorting and searching. The compiler turns every element type into i64 keys of the same order.
+// Sorting and searching, by i64 keys that have the order of the elements.
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <numeric>
+#include <optional>
 #include <ranges>
 #include <span>
 
 #include "ops/library/families.h"
+#include "vm/arithmetic.h"
+#include "vm/error.h"
+#include "vm/kernel_host.h"
 
 namespace pliant::library {
 namespace {
@@ -21,19 +26,50 @@ constexpr auto kComesBefore = [](std::span<const int64_t> a, std::span<const int
   return std::ranges::lexicographical_compare(a, b);
 };
 
-std::vector<int64_t> counting(int64_t count) {
-  std::vector<int64_t> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
+// Calls `visit` with a function from an element's position to its key. Floats are ordered by their bits, with NaN last.
+template <typename Visit>
+void with_keys(const void* elements, int64_t dtype, const Visit& visit) {
+  const auto integers = [&]<typename T>(T, int64_t flipped = 0) {
+    visit([=](int64_t at) { return static_cast<int64_t>(static_cast<const T*>(elements)[at]) ^ flipped; });
+  };
+  const auto floats = [&]<typename Bits>(Bits infinity) {
+    visit([=](int64_t at) {
+      Bits bits = 0;
+      std::memcpy(&bits, static_cast<const Bits*>(elements) + at, sizeof(Bits));
+      const int64_t magnitude = bits & std::numeric_limits<Bits>::max();
+      return magnitude > infinity ? saturating::kMax : (bits < 0 ? -magnitude : magnitude);
+    });
+  };
+  switch (static_cast<DType>(dtype)) {
+    case DType::boolean:
+      return visit([=](int64_t at) { return int64_t{static_cast<const uint8_t*>(elements)[at] != 0}; });
+    case DType::u8: return integers(uint8_t{});
+    case DType::i8: return integers(int8_t{});
+    case DType::u16: return integers(uint16_t{});
+    case DType::i16: return integers(int16_t{});
+    case DType::u32: return integers(uint32_t{});
+    case DType::i32: return integers(int32_t{});
+    case DType::u64: return integers(uint64_t{}, saturating::kMin);
+    case DType::i64: return integers(int64_t{});
+    case DType::f16: return floats(int16_t{0x7C00});
+    case DType::bf16: return floats(int16_t{0x7F80});
+    case DType::f32: return floats(int32_t{0x7F800000});
+    case DType::f64: return floats(int64_t{0x7FF0000000000000});
+    default: throw Error(ErrorCode::run, "elements of the type numbered {} have no order", dtype);
+  }
 }
 
-// indices[rank, count], of the `count` true elements.
-void nonzero(int64_t* indices, const uint8_t* mask, const int64_t* shape, int64_t rank, int64_t count) {
+// indices[rank, count], of the `count` elements that are not 0.
+void find_nonzero(int64_t* indices, const void* elements, const int64_t* shape, int64_t dtype, int64_t rank,
+                  int64_t count) {
   int64_t* last = indices + (rank - 1) * count;
-  for (int64_t position = 0, found = 0; found < count; ++position) {
-    last[found] = position;
-    found += mask[position] != 0;
-  }
+  const int64_t zero = static_cast<DType>(dtype) == DType::u64 ? saturating::kMin : 0;
+  with_keys(elements, dtype, [&](const auto& key) {
+    for (int64_t position = 0, found = 0; found < count; ++position) {
+      last[found] = position;
+      found += key(position) != zero;
+    }
+  });
   for (int64_t axis = rank - 1; axis > 0; --axis) {
     for (int64_t* index = indices + axis * count; index < indices + (axis + 1) * count; ++index) {
       index[-count] = *index / shape[axis];
@@ -42,40 +78,93 @@ void nonzero(int64_t* indices, const uint8_t* mask, const int64_t* shape, int64_
   }
 }
 
-// indices[rows, k], of the smallest keys in each row, in order. Of equal keys the earlier comes first.
-void smallest(int64_t* indices, const int64_t* keys, int64_t rows, int64_t width, int64_t k) {
-  constexpr int64_t kHeapPaysBelowOneIn = 16;
-  std::vector<std::pair<int64_t, int64_t>> entries(k > 0 && rows > 0 ? width : 0);
-  for (int64_t row = 0; row < rows && k > 0; ++row) {
-    for (int64_t i = 0; i < width; ++i) entries[i] = {keys[row * width + i], i};
-    if (k * kHeapPaysBelowOneIn < width) {
-      std::ranges::partial_sort(entries, entries.begin() + k);
-    } else {
-      std::ranges::nth_element(entries, entries.begin() + k - 1);
-      std::sort(entries.begin(), entries.begin() + k);
-    }
-    for (int64_t i = 0; i < k; ++i) indices[row * k + i] = entries[i].second;
+void nonzero(int64_t* indices, const uint8_t* mask, const int64_t* shape, int64_t rank, int64_t count) {
+  find_nonzero(indices, mask, shape, static_cast<int64_t>(DType::boolean), rank, count);
+}
+
+// Keeps the k smallest of the keys that it is offered, in room for twice as many. Of equal keys the earlier wins.
+class Smallest {
+ public:
+  Smallest(int64_t k, int64_t offers) : k_(k), room_(std::min(offers, std::max(2 * k, kLeastRoom))) {
+    KernelHost::require_scratch(room_, sizeof(Entry));
+    entries_.reserve(room_);
   }
+
+  void offer(int64_t key, int64_t index) {
+    if (bound_ && key >= *bound_) return;
+    if (std::ssize(entries_) == room_) drop_excess();
+    entries_.emplace_back(key, index);
+  }
+
+  // Writes their indices in order, and starts anew.
+  void take(int64_t* indices, int64_t stride) {
+    drop_excess();
+    std::ranges::sort(entries_);
+    for (int64_t i = 0; i < k_; ++i) indices[i * stride] = entries_[i].second;
+    entries_.clear();
+    bound_.reset();
+  }
+
+ private:
+  using Entry = std::pair<int64_t, int64_t>;
+  static constexpr int64_t kLeastRoom = 32;
+
+  void drop_excess() {
+    std::ranges::nth_element(entries_, entries_.begin() + k_ - 1);
+    entries_.resize(k_);
+    bound_ = entries_.back().first;
+  }
+
+  int64_t k_, room_;
+  std::vector<Entry> entries_;
+  std::optional<int64_t> bound_;  // The largest key that was kept when the excess was last dropped.
+};
+
+// indices[outer, k, inner], of the first k of elements[outer, width, inner] in sorted order.
+void top_k(int64_t* indices, const void* elements, int64_t dtype, int64_t outer, int64_t width, int64_t inner,
+           int64_t k, int64_t is_descending) {
+  if (outer == 0 || inner == 0 || k == 0) return;
+  Smallest best(k, width);
+  const int64_t flipped = is_descending ? -1 : 0;
+  with_keys(elements, dtype, [&](const auto& key) {
+    for (int64_t row = 0; row < outer; ++row) {
+      for (int64_t column = 0; column < inner; ++column) {
+        for (int64_t i = 0; i < width; ++i) best.offer(key((row * width + i) * inner + column) ^ flipped, i);
+        best.take(indices + row * k * inner + column, inner);
+      }
+    }
+  });
+}
+
+void smallest(int64_t* indices, const int64_t* keys, int64_t rows, int64_t width, int64_t k) {
+  top_k(indices, keys, static_cast<int64_t>(DType::i64), rows, width, 1, k, 0);
 }
 
 // Groups equal rows. `firsts` and `sizes` have room for one group for each row.
 void unique(int64_t* group_count, int64_t* firsts, int64_t* group_of, int64_t* sizes, const int64_t* keys,
             int64_t count, int64_t width, int64_t is_sorted) {
   const Rows row{keys, width};
-  std::vector<int64_t> order = counting(count);
-  std::ranges::stable_sort(order, kComesBefore, row);
-  std::vector<std::span<const int64_t>> groups;
-  for (int64_t begin = 0, end = 0; begin < count; begin = end) {
-    while (end < count && std::ranges::equal(row(order[begin]), row(order[end]))) ++end;
-    groups.emplace_back(&order[begin], end - begin);
+  // The results are the scratch space: `sizes` holds the order of the rows, and `group_of` each row's first equal.
+  const std::span order(sizes, count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, [&](int64_t a, int64_t b) {
+    if (width == 1) return std::pair(keys[a], a) < std::pair(keys[b], b);
+    const auto [in_a, in_b] = std::ranges::mismatch(row(a), row(b));
+    return in_a == row(a).end() ? a < b : *in_a < *in_b;
+  });
+  int64_t groups = 0;
+  for (const int64_t member : order) {
+    if (groups == 0 || !std::ranges::equal(row(firsts[groups - 1]), row(member))) firsts[groups++] = member;
+    group_of[member] = firsts[groups - 1];
   }
-  if (!is_sorted) std::ranges::sort(groups, {}, [](std::span<const int64_t> members) { return members[0]; });
-  *group_count = std::ssize(groups);
-  for (int64_t group = 0; group < *group_count; ++group) {
-    firsts[group] = groups[group][0];
-    sizes[group] = std::ssize(groups[group]);
-    for (const int64_t member : groups[group]) group_of[member] = group;
-  }
+  if (!is_sorted) std::sort(firsts, firsts + groups);
+
+  int64_t* group_of_first = sizes;
+  for (int64_t group = 0; group < groups; ++group) group_of_first[firsts[group]] = group;
+  for (int64_t member = 0; member < count; ++member) group_of[member] = group_of_first[group_of[member]];
+  std::fill_n(sizes, groups, 0);
+  for (int64_t member = 0; member < count; ++member) ++sizes[group_of[member]];
+  *group_count = groups;
 }
 
 // The position of each wanted row in the sorted table, or `table_size` if it is not there.
@@ -92,8 +181,10 @@ void find_rows(int64_t* positions, const int64_t* table, const int64_t* wanted, 
 }  // namespace
 
 std::vector<LibraryKernel> search_kernels() {
-  return {kernel<nonzero>("nonzero"), kernel<smallest>("smallest"), kernel<unique>("unique"),
-          kernel<find_rows>("find_rows")};
+  return {kernel<find_nonzero>("find_nonzero"), kernel<top_k>("top_k"), kernel<unique>("unique"),
+          kernel<find_rows>("find_rows"),
+          // Executables that were saved before the first two existed call these.
+          kernel<nonzero>("nonzero"), kernel<smallest>("smallest")};
 }
 
 }  // namespace pliant::library

@@ -6,6 +6,7 @@
 
 #include "ops/library/families.h"
 #include "vm/error.h"
+#include "vm/kernel_host.h"
 #include "vm/string_table.h"
 
 namespace pliant::library {
@@ -51,6 +52,7 @@ void join(int64_t* joined, const int64_t* first, const int64_t* second, int64_t 
 
 // Numbers that are in the order of the texts.
 void rank(int64_t* ranks, const int64_t* texts, int64_t count, const StringTable* table) {
+  KernelHost::require_scratch(count, sizeof(int64_t));
   std::vector<int64_t> order(count);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](int64_t i) { return std::string_view(table->text(texts[i])); });

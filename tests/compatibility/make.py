@@ -27,6 +27,7 @@ class Case:
     calls: list[Call]  # If the model has state, they are the steps of one stream.
     options: dict[str, Any] = field(default_factory=dict)
     library: str | None = None
+    keeps_source: bool = False  # For later builds to compile again.
 
 
 CASES: list[Callable[[], Case]] = []
@@ -272,6 +273,18 @@ def library() -> Case:
 
 
 @case
+def searches() -> Case:
+    """The kernels that search elements in their own type."""
+    model = graph("""(float[n, 2] x) => (float[3, 2] best, int64[3, 2] places, int64[2, ?] found) <int64[1] k = {3}> {
+        best, places = TopK<axis = 0>(x, k)
+        found = NonZero(x)
+    }""")
+    x = np.array([[0, 2], [5, 0], [-1, 7], [3, 4]], "f")
+    outputs = {"best": -np.sort(-x, 0)[:3], "places": np.argsort(-x, 0)[:3], "found": np.array(np.nonzero(x))}
+    return Case(model, [Call({"x": x}, outputs)])
+
+
+@case
 def calls() -> Case:
     """Recursion, and an import that is linked into the file."""
     library = """func @squash(%x: f32[n]) {
@@ -342,6 +355,31 @@ def cache_state() -> Case:
     return Case(model, steps, {"state": {"present": "past"}})
 
 
+@case
+def marked_state() -> Case:
+    """A state that marks its weights, which lie in an initializer, a constant, an attribute and a subgraph."""
+    w = normal(4, 4)
+    model = graph(
+        """(float[1, 4] x, float[1, 4] h) => (float[1, 4] y, float[1, 4] next) {
+        bias = Constant<value_floats = [1.0, 2.0, 3.0, 4.0]>()
+        yes = Constant<value = bool {1}>()
+        mixed = MatMul(h, w)
+        sum = Sum(mixed, x, bias)
+        next = LeakyRelu<alpha = 0.25>(sum)
+        y = If(yes) <
+            then_branch = scaled () => (float[1, 4] a) <float[1] two = {2}> { a = Mul(next, two) },
+            else_branch = negated () => (float[1, 4] b) { b = Neg(next) }>
+    }""",
+        w=w,
+    )
+    h, steps = np.zeros((1, 4), "f"), []
+    for x in normal(3, 1, 4):
+        total = h @ w + x + np.float32([1, 2, 3, 4])
+        h = np.maximum(total, total / 4)
+        steps.append(Call({"x": x}, {"y": 2 * h}))
+    return Case(model, steps, {"state": {"next": "h"}}, keeps_source=True)
+
+
 def write_source(model: onnx.ModelProto | str, stem: Path) -> Path:
     path = stem.with_suffix(".pir" if isinstance(model, str) else ".onnx")
     path.write_bytes(model.encode() if isinstance(model, str) else model.SerializeToString())
@@ -354,6 +392,8 @@ def save(saved: Case, path: Path) -> None:
         model = pliant.load(write_source(saved.model, Path(folder, "model")), link=link, **saved.options)
         model.save(path)
     write_calls(path.with_suffix(".npz"), saved.calls)
+    if saved.keeps_source:
+        write_source(saved.model, path)
     if saved.options:
         stream = model.stream()
         stream.run(saved.calls[0].inputs)

@@ -22,6 +22,19 @@ def test_without_a_seed_nodes_trips_and_runs_all_differ():
     assert len(set(numbers)) == 10
 
 
+@pytest.mark.parametrize("node", ["RandomUniform", "RandomNormal"])
+def test_a_seed_fixes_a_sequence_that_goes_on_through_trips_and_runs(node):
+    model = parse(f"""(int64 n) => (a, b, each) {{
+        a = {node}<shape=[1], dtype=11, seed=5.0>()
+        b = {node}<shape=[1], dtype=11, seed=5.0>()
+        each = Loop(n, "") <body = g (int64 i, bool c) => (c, t) {{ t = {node}<shape=[1], dtype=11, seed=6.0>() }}>
+    }}""")
+    first, second = ([compiled.run([np.array(3)]) for _ in range(50)] for compiled in (load(model), load(model)))
+    np.testing.assert_equal(first, second)
+    assert all(a == b for a, b, _ in first)  # Each node has a generator of its own, as in ONNX Runtime.
+    assert len({number for a, _, each in first for number in [*a, *each.flat]}) == 50 * 4
+
+
 def test_draws_follow_their_probabilities():
     chances = floats(0, 0.25, 0.75)
     (coins,) = run_node("Bernoulli", np.tile(chances, (4000, 1)), seed=1.0)

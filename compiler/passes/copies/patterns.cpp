@@ -25,7 +25,9 @@ struct FormHash {
 
 bool can_be_in_loop(const Node& node) {
   if (node.op == Op::constant) return node.tensor.size() <= kMaxStepConstant;
-  return is_pure(node.op) || node.op == Op::update || node.op == Op::library;
+  // Each seeded node has a sequence of its own, and the trips of a loop would share one.
+  if (node.op == Op::library) return !node.text.starts_with("random_") || node.dims[0] == 0;
+  return is_pure(node.op) || node.op == Op::update;
 }
 
 // How many of the operands are not just what the body loads.
