@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kMaxLanes = 256;
 constexpr int64_t kMinLanes = 8;
 constexpr int64_t kLaneBudget = 1 << 17;
-constexpr int64_t kMaxTermsInTurn = 1024;  // A longer reduction is halved, so that its rounding errors stay small.
+constexpr int64_t kMaxTermsInTurn = 64;  // A longer reduction is halved, so that its rounding errors stay small.
 
 // What one call knows about a step.
 struct Value {
@@ -66,6 +66,7 @@ class Evaluator {
     const int64_t stride = (block_ + 8) * 8;  // The gap keeps values out of each other's cache sets.
     if (std::ssize(memory_) < count * stride) memory_.resize(count * stride);
     values_.assign(count, Value{});
+    first_halves_.clear();
 
     uint32_t loops[kMaxKernelLoopDepth];
     size_t depth = 0;
@@ -178,15 +179,16 @@ class Evaluator {
   void run_halves(size_t at, int64_t begin, int64_t end, int64_t active) {
     const int64_t middle = std::midpoint(begin, end);
     run_loop(at, begin, middle, active);
-    std::vector<std::byte> saved;
+    const size_t start = first_halves_.size();
     for (uint32_t next = values_[at].reduction; next != 0; next = values_[next].reduction)
-      saved.insert(saved.end(), values_[next].lanes, values_[next].lanes + block_ * 8);
+      first_halves_.insert(first_halves_.end(), values_[next].lanes, values_[next].lanes + block_ * 8);
     run_loop(at, middle, end, active);
-    const std::byte* first_half = saved.data();
+    const std::byte* first_half = first_halves_.data() + start;
     for (uint32_t next = values_[at].reduction; next != 0; next = values_[next].reduction, first_half += block_ * 8) {
       const Value& total = values_[next];
       total.function(total.lanes, total.lanes, first_half, nullptr, total.filled);
     }
+    first_halves_.resize(start);
   }
 
   // Pairwise, which loses the least precision.
@@ -206,6 +208,7 @@ class Evaluator {
   int64_t block_ = 0;
   std::vector<Value> values_;
   std::vector<std::byte> memory_;
+  std::vector<std::byte> first_halves_;  // A stack of the totals that wait for their second half.
 };
 
 }  // namespace

@@ -173,6 +173,7 @@ LaneFunction float_function(Operation operation) {
       AS_IN_C(log1p);
       AS_IN_C(tanh);
       AS_IN_C(erf);
+      AS_IN_C(erfc);
       AS_IN_C(sin);
       AS_IN_C(cos);
       AS_IN_C(tan);

@@ -75,7 +75,8 @@ namespace pliant {
   X(55, cosh, 1, floats, "as in C")                                                                              \
   X(56, asinh, 1, floats, "as in C")                                                                             \
   X(57, acosh, 1, floats, "as in C")                                                                             \
-  X(58, atanh, 1, floats, "as in C")
+  X(58, atanh, 1, floats, "as in C")                                                                             \
+  X(59, erfc, 1, floats, "as in C")
 
 enum class Operation : uint8_t {
 #define X(number, name, ...) name = (number),

@@ -42,19 +42,29 @@ std::vector<uint32_t> trace_loops(std::span<const Step> steps, std::vector<StepF
   return owners;
 }
 
+// Whether a difference may be of one number, computed twice. It must then be 0, and not a product's rounding error,
+// which has no square root. That is so for a * b - c * d, for a variance, and for a softmax's products less their
+// maximum.
+bool must_cancel(std::span<const Step> steps, const Step& difference) {
+  if (difference.operation != Operation::sub) return false;
+  const Step &a = steps[difference.operands[0]], &b = steps[difference.operands[1]];
+  auto is_product = [](const Step& step) { return step.operation == Operation::mul; };
+  auto is_square_or_extreme = [&](const Step& step) {
+    return (is_product(step) && step.operands[0] == step.operands[1]) || step.operation == Operation::reduce_max ||
+           step.operation == Operation::reduce_min;
+  };
+  return (is_product(a) && is_product(b)) || is_square_or_extreme(a) || is_square_or_extreme(b);
+}
+
 void fuse_products(std::span<const Step> steps, std::span<const uint32_t> owners, std::vector<StepFacts>& facts) {
   std::vector<int> uses(steps.size());
   for (const Step& step : steps)
     for (uint32_t operand : operands_of(step)) ++uses[operand];
-  // In a softmax, the largest of some products less their maximum must be 0, not the product's rounding error.
-  auto is_extreme = [&](uint32_t operand) {
-    return steps[operand].operation == Operation::reduce_max || steps[operand].operation == Operation::reduce_min;
-  };
   for (uint32_t at = 0; at < steps.size(); ++at) {
     const Step& step = steps[at];
     bool sums =
         step.operation == Operation::add || step.operation == Operation::sub || step.operation == Operation::reduce_sum;
-    if (!sums || !is_float(step.type) || std::ranges::any_of(operands_of(step), is_extreme)) continue;
+    if (!sums || !is_float(step.type) || must_cancel(steps, step)) continue;
     for (uint32_t operand : operands_of(step)) {
       if (steps[operand].operation != Operation::mul || uses[operand] != 1 || owners[operand] != owners[at]) continue;
       facts[operand].fused = true;

@@ -134,6 +134,7 @@ Value emit_arithmetic(Operation operation, DType type, std::span<const Value> op
     case Operation::sigmoid: return sigmoid(a);
     case Operation::tanh: return tanh(a);
     case Operation::erf: return erf(a);
+    case Operation::erfc: return erfc(a);
     case Operation::sin: return sin(a);
     case Operation::cos: return cos(a);
     case Operation::tan: return tan(a);

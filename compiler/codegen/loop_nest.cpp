@@ -11,8 +11,19 @@
 namespace pliant::codegen {
 namespace {
 
-// A total that has grown large loses the low bits of each new term, so a longer reduction is taken in parts.
-constexpr int64_t kMaxTermsInTurn = 1024;
+// A total that has grown large loses the low bits of each new term, so a longer reduction is taken in parts, and
+// those of an f32 are added up in f64.
+constexpr int64_t kMaxTermsInTurn = 64;
+
+bool loses_bits(const Step& reduction) {
+  return reduction.type == DType::f32 &&
+         (reduction.operation == Operation::reduce_sum || reduction.operation == Operation::reduce_product);
+}
+
+Values followed_by(Values first, const Values& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
 
 class NestEmitter {
  public:
@@ -120,13 +131,33 @@ class NestEmitter {
     const std::optional<int64_t> first = begin.known_integer(), last = end.known_integer();
     if (reductions.empty() || (first && last && *last - *first <= span)) return emit_part(begin, end);
     const Value rounded_end = begin + ((end - begin + (span - 1)) & -span);
-    return loop(begin, rounded_end, span, identities(at, width), [&](Value from, Values totals) {
+    // The loop carries the totals and then the latest part, which is all that a short range needs.
+    const Value is_long = end - begin > span;
+    const size_t count = reductions.size();
+    const auto add_part = [&](Value from, Values carried) {
       return_if_stopped(parameters_);
+      carried.resize(count);
       const Values part = emit_part(from, at_most(from + span, end));
-      for (size_t i = 0; i < totals.size(); ++i)
-        totals[i] = reduction_combine(steps_[reductions[i]], part[i], totals[i]);
-      return totals;
-    });
+      const auto added = [&] {
+        Values totals = converted(at, part, DType::f64);
+        for (size_t i = 0; i < count; ++i) totals[i] = reduction_combine(steps_[reductions[i]], totals[i], carried[i]);
+        return totals;
+      };
+      return followed_by(branch_values(is_long, added, [&] { return carried; }), part);
+    };
+    const Values start = identities(at, width);
+    const Values ending =
+        loop(begin, rounded_end, span, followed_by(converted(at, start, DType::f64), start), add_part);
+    return branch_values(
+        is_long, [&] { return converted(at, {ending.begin(), ending.begin() + count}, DType::f32); },
+        [&] { return Values(ending.begin() + count, ending.end()); });
+  }
+
+  // Changes the type of those of a loop's totals that lose bits.
+  Values converted(uint32_t at, Values totals, DType type) const {
+    for (size_t i = 0; i < totals.size(); ++i)
+      if (loses_bits(steps_[facts_[at].reductions[i]])) totals[i] = convert(totals[i], type);
+    return totals;
   }
 
   // Several vectors at a time where that pays, then single vectors, then the tail.

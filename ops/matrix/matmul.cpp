@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <tuple>
 
 #include "ops/matrix/blocks.h"
 #include "ops/matrix/families.h"
@@ -8,6 +10,8 @@ namespace pliant::matrix {
 namespace {
 
 constexpr uint32_t kArgumentCount = 10;
+// A sum that has grown large loses the low bits of each new term.
+constexpr int64_t kMostTermsInOrder = 4096, kTermsInPart = 512;
 using ProductBatches = Batches<4>;
 
 struct Product {
@@ -115,7 +119,38 @@ void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t ne
   }
 }
 
+// Each part of k is summed from zero, and then added to the result.
+[[gnu::noinline]] void multiply_in_parts(Isa isa, const Strip& whole, int64_t rows, Span columns, const Stop& stop) {
+  constexpr int64_t kRows = 8 * kMaxTileRows, kColumns = 2 * kMaxTilePanels * kPanelWidth;
+  alignas(kCacheLine) std::array<float, kRows * kColumns> sums;
+  const int64_t height = even_block(rows, kRows, kMaxTileRows);
+  for (int64_t column = columns.begin; column < columns.end; column += kColumns) {
+    const int64_t width = std::min(kColumns, columns.end - column);
+    for (int64_t done = 0; done < whole.k; done += kTermsInPart) {
+      for (int64_t row = 0; row < rows; row += height) {
+        stop.check();
+        Strip part = whole;
+        skip_rows(part, row);
+        float* totals = part.c += column;
+        if (part.addend != nullptr) part.addend += column;
+        part.a += done;
+        part.packed += column / kPanelWidth * whole.panel_stride + done * kPanelWidth;
+        part.k = std::min(kTermsInPart, whole.k - done);
+        if (done > 0) std::tie(part.c, part.c_row_stride, part.addend) = std::tuple(sums.data(), kColumns, nullptr);
+        const int64_t count = std::min(height, rows - row);
+        const bool looks_ahead = rows > kMaxTileRows && row + height >= rows;
+        multiply_block(isa, part, count, {0, width}, looks_ahead ? kTermsInPart * kPanelWidth : 0);
+        for (int64_t i = 0; done > 0 && i < count; ++i, totals += whole.c_row_stride) {
+#pragma omp simd
+          for (int64_t j = 0; j < width; ++j) totals[j] += sums[i * kColumns + j];
+        }
+      }
+    }
+  }
+}
+
 void multiply(Isa isa, const Strip& strip, int64_t rows, Span columns, const Stop& stop) {
+  if (strip.k > kMostTermsInOrder) return multiply_in_parts(isa, strip, rows, columns, stop);
   if (rows > kMaxTileRows) return multiply_in_blocks(isa, strip, rows, columns, stop);
   if (columns.size() * strip.k <= kFirstLevelElements) return multiply_strip(isa, strip, rows, columns);
   multiply_strip_to_and_fro(isa, strip, rows, columns);

@@ -20,15 +20,25 @@ struct Function {
 };
 
 constexpr Function kFunctions[] = {
-    {Operation::exp, std::exp},     {Operation::expm1, std::expm1},
-    {Operation::log, std::log},     {Operation::log1p, std::log1p},
-    {Operation::tanh, std::tanh},   {Operation::erf, std::erf},
-    {Operation::sin, std::sin},     {Operation::cos, std::cos},
-    {Operation::tan, std::tan},     {Operation::asin, std::asin},
-    {Operation::acos, std::acos},   {Operation::atan, std::atan},
-    {Operation::sinh, std::sinh},   {Operation::cosh, std::cosh},
-    {Operation::asinh, std::asinh}, {Operation::acosh, std::acosh},
-    {Operation::atanh, std::atanh}, {Operation::sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
+    {Operation::exp, std::exp},
+    {Operation::expm1, std::expm1},
+    {Operation::log, std::log},
+    {Operation::log1p, std::log1p},
+    {Operation::tanh, std::tanh},
+    {Operation::erf, std::erf},
+    {Operation::erfc, std::erfc},
+    {Operation::sin, std::sin},
+    {Operation::cos, std::cos},
+    {Operation::tan, std::tan},
+    {Operation::asin, std::asin},
+    {Operation::acos, std::acos},
+    {Operation::atan, std::atan},
+    {Operation::sinh, std::sinh},
+    {Operation::cosh, std::cosh},
+    {Operation::asinh, std::asinh},
+    {Operation::acosh, std::acosh},
+    {Operation::atanh, std::atanh},
+    {Operation::sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
 };
 
 // Infinite for a wrong sign, or unless NaN, infinity and exact zero are met exactly.

@@ -5,7 +5,7 @@ namespace {
 
 using Axis = Strided::Axis;
 
-struct Case {
+struct ConvolveCase {
   std::vector<Axis> positions, taps;
   int64_t run, n;
   int64_t groups = 1;
@@ -32,7 +32,7 @@ void append_axes(std::vector<int64_t>& arguments, const std::vector<Axis>& axes,
 class Convolve : public testing::TestWithParam<Isa> {
  protected:
   // The groups' runs lie side by side, as the channels of an image do.
-  void check(const Case& t) {
+  void check(const ConvolveCase& t) {
     const std::vector<int64_t> positions = offsets_of(t.positions), taps = offsets_of(t.taps);
     const int64_t k = std::ssize(taps) * t.run, group_size = packed_size(k, t.n);
     const bool reads = !positions.empty() && k > 0;

@@ -136,17 +136,29 @@ TEST_F(Evaluator, Casts) {
 
 TEST_F(Evaluator, FloatFunctionsAreTheCLibrarys) {
   const std::pair<Operation, long double (*)(long double)> functions[] = {
-      {floor, floorl}, {ceil, ceill},
-      {round, rintl},  {sqrt, sqrtl},
-      {exp, expl},     {expm1, expm1l},
-      {log, logl},     {log1p, log1pl},
-      {tanh, tanhl},   {erf, erfl},
-      {sin, sinl},     {cos, cosl},
-      {tan, tanl},     {asin, asinl},
-      {acos, acosl},   {atan, atanl},
-      {sinh, sinhl},   {cosh, coshl},
-      {asinh, asinhl}, {acosh, acoshl},
-      {atanh, atanhl}, {sigmoid, [](long double x) { return 1 / (1 + expl(-x)); }}};
+      {floor, floorl},
+      {ceil, ceill},
+      {round, rintl},
+      {sqrt, sqrtl},
+      {exp, expl},
+      {expm1, expm1l},
+      {log, logl},
+      {log1p, log1pl},
+      {tanh, tanhl},
+      {erf, erfl},
+      {erfc, erfcl},
+      {sin, sinl},
+      {cos, cosl},
+      {tan, tanl},
+      {asin, asinl},
+      {acos, acosl},
+      {atan, atanl},
+      {sinh, sinhl},
+      {cosh, coshl},
+      {asinh, asinhl},
+      {acosh, acoshl},
+      {atanh, atanhl},
+      {sigmoid, [](long double x) { return 1 / (1 + expl(-x)); }}};
   for (const auto& [operation, reference] : functions) {
     for (const float x : {-INFINITY, -720.0F, -1.5F, -0.3F, 0.0F, 1e-20F, 0.7F, 1.0F, 2.5F, 90.0F, INFINITY, NAN}) {
       SCOPED_TRACE(testing::Message() << info(operation).name << " of " << x);

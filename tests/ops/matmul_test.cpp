@@ -7,7 +7,7 @@ namespace {
 
 enum class Addend : uint8_t { none, row, matrix, in_place };
 
-struct Case {
+struct MatmulCase {
   int64_t m, k, n;
   Addend addend = Addend::matrix;
   int64_t gap = 0;        // Between rows.
@@ -23,7 +23,7 @@ struct Case {
 class Matmul : public testing::TestWithParam<Isa> {
  protected:
   // Every instruction set, row count and split must give the bits of this one reference, and write nothing else.
-  void check(const Case& t) {
+  void check(const MatmulCase& t) {
     const auto [m, k, n] = std::tuple(t.m, t.k, t.n);
     const int64_t c_row = (n + t.gap) * t.direction, c_inner = m * (n + t.gap), c_outer = t.inner * c_inner + 1;
     const int64_t a_row = t.one_a_row ? 0 : (k + t.gap) * t.direction, a_outer = m * (k + t.gap);
@@ -47,7 +47,13 @@ class Matmul : public testing::TestWithParam<Isa> {
         for (int64_t j = 0; j < n; ++j) {
           const float* column = b.address() + inner * b_inner + packed_index(k, 0, j);
           float sum = addend == nullptr ? 0 : addend[outer * d_outer + inner * d_inner + i * d_row + j];
-          for (int64_t l = 0; l < k; ++l) sum = fmaf(row[l], column[l * kPanelWidth], sum);
+          const int64_t part_size = k > 4096 ? 512 : k;
+          for (int64_t first = 0; first < k; first += part_size) {
+            float part = first == 0 ? sum : 0;
+            for (int64_t l = first; l < std::min(first + part_size, k); ++l)
+              part = fmaf(row[l], column[l * kPanelWidth], part);
+            sum = first == 0 ? part : sum + part;
+          }
           expected[c.origin + outer * c_outer + inner * c_inner + i * c_row + j] = sum;
         }
       }
@@ -131,6 +137,12 @@ TEST_P(Matmul, CacheBlocksKeepTheOrderOfSums) {
   for (const Addend addend : kAddends) check({.m = 8, .k = 1601, .n = 19, .addend = addend, .gap = 1});
   check({.m = 1601, .k = 3, .n = 19, .addend = Addend::in_place});
   check({.m = 7, .k = 1030, .n = 530, .addend = Addend::in_place});
+}
+
+TEST_P(Matmul, LongSumsAreTakenInParts) {
+  for (const Addend addend : kAddends) check({.m = 2, .k = 4097, .n = 19, .addend = addend, .gap = 1});
+  check({.m = 1, .k = 4700, .n = 270, .addend = Addend::in_place, .parts = 2});
+  check({.m = 98, .k = 4100, .n = 3, .addend = Addend::matrix, .direction = -1});
 }
 
 TEST_P(Matmul, LargeWeightsThatAreMetAgain) {

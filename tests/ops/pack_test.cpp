@@ -3,7 +3,7 @@
 namespace pliant::matrix {
 namespace {
 
-struct Case {
+struct PackCase {
   int64_t k, n, row_stride, column_stride;
   int64_t parts = 1;
   bool batched = false;
@@ -12,7 +12,7 @@ struct Case {
 
 class Pack : public testing::TestWithParam<Isa> {
  protected:
-  void check(const Case& t) {
+  void check(const PackCase& t) {
     const int64_t to_inner = packed_size(t.k, t.n), to_outer = t.inner * to_inner + 3, b_outer = -7, b_inner = 11;
     for (const bool upper : {false, true}) {
       const Strided packed(to_, {{t.outer, to_outer}, {t.inner, to_inner}, {to_inner, 1}}, upper);

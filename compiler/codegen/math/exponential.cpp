@@ -77,6 +77,19 @@ Value erf(Value x) {
   return copysign(fma(expm1_near_zero(reduced.rough_r), scale, scale - 1), x);
 }
 
+Value erfc(Value x) {
+  // erfc(a) = exp(-a^2) * P(2 / (2 + a)). What rounding takes from the square would grow in the exponential.
+  Value a = at_most(abs(x), 10.5);
+  Value square = a * a;
+  Value t = 2 / (2 + convert(a, DType::f64));
+  Value factor =
+      t * polynomial(t, {0.2820983863328583, 0.28197970111349746, 0.2484584947118262, 0.16293550173406632,
+                         0.15496122285766536, -0.2618104249691712, 0.584872018040831, -1.1433686656242303,
+                         1.1945268497563108, -0.6914133166690326, 0.21524650745794202, -0.028486274399915235});
+  Value tail = convert(factor * (1 - convert(fma(a, a, -square), DType::f64)), DType::f32) * exp(-square);
+  return select(x < 0, 2 - tail, tail);
+}
+
 Value sinh(Value x) {
   Value a = abs(x);
   Value half = scaled_exp(a, -1);

@@ -38,10 +38,16 @@ def main() -> None:
     erf, erfc = np.vectorize(math.erf), np.vectorize(math.erfc)
     half_ln2 = 1.001 * math.log(2) / 2
     root2 = math.sqrt(2)
+
+    def scaled_erfc(t: Array) -> Array:
+        a = 2 / t - 2
+        return np.asarray(erfc(a) * np.exp(a * a))
+
     fit("exp", -half_ln2, half_ln2, range(1, 6), np.expm1, np.exp)
     fit("expm1", -half_ln2, half_ln2, range(2, 7), lambda x: np.expm1(x) - x, np.expm1)
     fit("tanh", 0, half_ln2 / 2, range(3, 7, 2), lambda x: np.tanh(x) - x, np.tanh)
     fit("erf", 0, 4, range(1, 10), lambda x: -np.log(erfc(x)) - x, lambda x: erf(x) / erfc(x))
+    fit("erfc", 1 / 6.25, 1, range(1, 13), scaled_erfc, scaled_erfc, 64)
     fit("sinh", 0, 1, range(3, 9, 2), lambda x: np.sinh(x) - x, np.sinh)
     fit("log", 1 / root2 - 1, root2 - 1, range(2, 10), lambda x: np.log1p(x) - x, np.log1p)
     fit("pow log2", 0, 0.1716, range(1, 11, 2), lambda x: 2 * np.arctanh(x) / math.log(2), np.arctanh, 64)

@@ -10,6 +10,7 @@ Value exp(Value x);
 Value expm1(Value x);
 Value sigmoid(Value x);
 Value erf(Value x);
+Value erfc(Value x);
 Value sinh(Value x);
 Value cosh(Value x);
 Value tanh(Value x);

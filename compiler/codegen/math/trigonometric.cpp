@@ -25,12 +25,12 @@ struct Grid {
 };
 
 // An angle as point n of a grid, plus r.
-struct Reduced {
+struct ReducedAngle {
   Value n;  // An i32 of which only the lowest bit is right.
   Value r;
 };
 
-Reduced reduce_ordinary(Value x, Grid grid) {
+ReducedAngle reduce_ordinary(Value x, Grid grid) {
   double scale = inv_pi / grid.unit;
   Value shifted = grid.phase == 0 ? fma(x, scale, kRounder) : fma(x, scale, grid.phase) + kRounder;
   Value point = shifted - kRounder;
@@ -41,7 +41,7 @@ Reduced reduce_ordinary(Value x, Grid grid) {
 }
 
 // Whole numbers leave each product before it is added, so no digit is lost when the remainder is small.
-Reduced reduce_huge(Value x, Grid grid) {
+ReducedAngle reduce_huge(Value x, Grid grid) {
   Value wide = convert(x, DType::f64);
   Value n = like(wide, 0);
   Value rest = like(wide, grid.phase);
@@ -55,11 +55,11 @@ Reduced reduce_huge(Value x, Grid grid) {
   return {bitcast(convert(n, DType::f32) + kRounder, DType::i32), convert(rest * (pi * grid.unit), DType::f32)};
 }
 
-Reduced reduce(Value x, Grid grid) {
-  Reduced ordinary = reduce_ordinary(x, grid);
+ReducedAngle reduce(Value x, Grid grid) {
+  ReducedAngle ordinary = reduce_ordinary(x, grid);
   Value is_huge = abs(x) > kHugeAngle;
   auto with_huge_lanes = [&] {
-    Reduced huge = reduce_huge(x, grid);
+    ReducedAngle huge = reduce_huge(x, grid);
     return Values{select(is_huge, huge.n, ordinary.n), select(is_huge, huge.r, ordinary.r)};
   };
   Values result =
