@@ -6,6 +6,7 @@
 
 #include "compiler/codegen/codegen.h"
 #include "compiler/emit/emit.h"
+#include "compiler/heartbeat.h"
 #include "compiler/ir/verify.h"
 #include "compiler/passes/passes.h"
 #include "compiler/progress.h"
@@ -32,6 +33,7 @@ constexpr Pass kFusion = PASS(fuse_maps), kCleanUp = PASS(remove_dead_code);
 
 void run(const Pass& pass, Module& module) {
   ProgressLine::report(pass.name);
+  Heartbeat::poll();
   pass.run(module);
 #ifndef NDEBUG
   verify(module);
@@ -73,7 +75,8 @@ Program compile(Module& module, std::span<const Isa> targets, bool optimize) {
   const std::span kernels(program.kernels);
   for (size_t done = 0; done < kernels.size(); done += kKernelsBetweenReports) {
     ProgressLine::report("generating kernels", done, kernels.size());
-    generate_code(kernels.subspan(done, std::min(kKernelsBetweenReports, kernels.size() - done)), targets);
+    generate_code(kernels.subspan(done, std::min(kKernelsBetweenReports, kernels.size() - done)), targets,
+                  Heartbeat::poll);
   }
   return program;
 }

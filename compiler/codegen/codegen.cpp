@@ -33,10 +33,11 @@ std::vector<Job> missing_code(std::span<Kernel> kernels, std::span<const Isa> ta
 }
 
 // Kernels differ much in size, so each thread takes the next job when it is free.
-void run(std::span<Job> jobs) {
+void run(std::span<Job> jobs, void (*poll)()) {
   std::atomic<size_t> next = 0;
-  auto work = [&] {
+  auto work = [&](void (*between_jobs)()) {
     for (size_t i = next++; i < jobs.size(); i = next++) {
+      if (between_jobs) between_jobs();
       Job& job = jobs[i];
       job.result = codegen::compile_kernel(job.kernel->description, job.isa, codegen::style_for(job.isa));
     }
@@ -44,16 +45,22 @@ void run(std::span<Job> jobs) {
   size_t threads = std::min<size_t>(default_thread_count(), jobs.size());
   std::vector<std::future<void>> others;
   // With both policies, a thread that cannot be started is no failure.
-  for (size_t i = 1; i < threads; ++i) others.push_back(std::async(std::launch::async | std::launch::deferred, work));
-  work();
+  for (size_t i = 1; i < threads; ++i)
+    others.push_back(std::async(std::launch::async | std::launch::deferred, work, nullptr));
+  try {
+    work(poll);
+  } catch (...) {
+    next = jobs.size();
+    throw;
+  }
   for (std::future<void>& other : others) other.get();
 }
 
 }  // namespace
 
-void generate_code(std::span<Kernel> kernels, std::span<const Isa> targets) {
+void generate_code(std::span<Kernel> kernels, std::span<const Isa> targets, void (*poll)()) {
   std::vector<Job> jobs = missing_code(kernels, targets);
-  run(jobs);
+  run(jobs, poll);
   for (Job& job : jobs) {
     std::vector<MachineCode>& code = job.kernel->code;
     code.push_back(std::move(job.result));

@@ -11,6 +11,8 @@ namespace {
 
 // Only the most recently freed slots are considered, which keeps planning linear and reuse warm.
 constexpr size_t kSlotsConsidered = 16;
+// An offset is the sum of the sizes before it, so many different sizes are spread over several blocks.
+constexpr size_t kLongOffset = 24;  // Terms, or symbols.
 
 Dim aligned_bytes(Value tensor) {
   // A size that a later check refuses may be negative when its block is reserved.
@@ -176,7 +178,7 @@ void MemoryPlan::assign_buffers() {
     }
     members[number->second].push_back(owner);
   }
-  for (size_t block = 0; block < blocks_.size(); ++block) lay_out(block, members[block]);
+  for (size_t block = 0; block < members.size(); ++block) lay_out(block, members[block]);
 }
 
 void MemoryPlan::lay_out(size_t block, const std::vector<Value>& owners) {
@@ -190,9 +192,17 @@ void MemoryPlan::lay_out(size_t block, const std::vector<Value>& owners) {
     for (int copy = 0; copy < (swaps ? 2 : 1); ++copy)
       taken.emplace_back(owner, slots.take(aligned_bytes(owner), lifetimes_.at(owner)));
   }
-  Dims offsets;
-  for (const Dim& size : slots.sizes()) blocks_[block].bytes = offsets.emplace_back(blocks_[block].bytes) + size;
-  for (const auto& [owner, slot] : taken) buffers_[owner].push_back({block, offsets[slot]});
+  std::vector<Buffer> places;
+  for (const Dim& size : slots.sizes()) {
+    if (const Dim offset = blocks_[block].bytes;
+        std::max(offset.terms().size(), offset.leaves().size()) >= kLongOffset) {
+      blocks_.push_back({blocks_[block].region, 0});
+      block = blocks_.size() - 1;
+    }
+    places.push_back({block, blocks_[block].bytes});
+    blocks_[block].bytes = blocks_[block].bytes + size;
+  }
+  for (const auto& [owner, slot] : taken) buffers_[owner].push_back(places[slot]);
 }
 
 }  // namespace pliant

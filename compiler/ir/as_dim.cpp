@@ -10,19 +10,20 @@ namespace {
 constexpr int64_t kLargestExpression = 256;
 constexpr int64_t kLongestReduction = 64;
 constexpr double kLargeSize = 1 << 28, kUsualSize = 1 << 6;
+constexpr double kMostTrips = 0x1p56;  // Years, at a trip a nanosecond.
 
-// A bound on the magnitude of `dim`, where the leaf `large` is a large size and the others are usual ones.
-double magnitude(const Dim& dim, const Atom* large) {
+// A bound on the magnitude of `dim`, given one for each of its symbols.
+double magnitude(const Dim& dim, const std::function<double(const Atom& symbol)>& of_symbol) {
   const auto of_number = [](int64_t number) { return std::abs(static_cast<double>(number)); };
   double total = of_number(dim.constant_term());
   for (const Term& term : dim.terms()) {
     double value = of_number(term.coefficient);
     for (const Atom* factor : term.factors) {
-      double bound = 0;
+      double bound = 1;
       if (factor->kind == AtomKind::symbol) {
-        bound = factor == large ? kLargeSize : kUsualSize;
+        bound = of_symbol(*factor);
       } else {
-        for (const Dim& operand : factor->operands) bound = std::max(bound, magnitude(operand, large));
+        for (const Dim& operand : factor->operands) bound = std::max(bound, magnitude(operand, of_symbol));
       }
       const double proved = std::max(of_number(factor->range.low), of_number(factor->range.high));
       value *= std::min(bound, proved);
@@ -32,17 +33,24 @@ double magnitude(const Dim& dim, const Atom* large) {
   return total;
 }
 
-// No range proves that batch * length fits an i64, yet shapes need it as a formula. So a product of sizes is trusted
-// unless one large size would overflow it, as it would a hash. Inside a kernel nothing needs a formula.
 bool cannot_overflow(const Dim& dim) {
   if (dim.range().low > saturating::kMin && dim.range().high < saturating::kMax) return true;
-  const auto leaves_room = [&](const Atom* leaf) { return magnitude(dim, leaf) < 0x1p63; };
-  return !dim.has_index() && std::ranges::all_of(dim.leaves(), leaves_room);
+  if (dim.is_constant()) return true;
+  const auto of_symbol = [](const Atom& symbol) { return symbol.operands.empty() ? HUGE_VAL : kMostTrips; };
+  return dim.as_atom() || (!dim.has_index() && magnitude(dim, of_symbol) < 0x1p62);
+}
+
+// No range proves that batch * length fits an i64, yet shapes need it as a formula. So a product of sizes is one, with
+// a check, unless one large size would overflow it, as it would a hash. Inside a kernel nothing needs a formula.
+bool looks_like_a_size(const Dim& dim) {
+  return !dim.has_index() && std::ranges::all_of(dim.leaves(), [&](const Atom* large) {
+    return magnitude(dim, [&](const Atom& symbol) { return &symbol == large ? kLargeSize : kUsualSize; }) < 0x1p63;
+  });
 }
 
 // Kernels wrap around where Dims do not, so a result has to be known to fit its type.
 bool fits(const Dim& dim, DType type) {
-  if (type == DType::i64) return true;  // Its arithmetic has been through `cannot_overflow`.
+  if (type == DType::i64) return true;  // Its arithmetic is proved or checked not to overflow.
   const int64_t high = type == DType::u64 ? saturating::kMax : highest(type)->bits;
   return dim.range().low >= lowest(type)->bits && dim.range().high <= high;
 }
@@ -51,7 +59,7 @@ Dim truncating_div(const Dim& a, const Dim& b) {
   return select(equal(less(a, 0), less(b, 0)), floor_div(a, b), -floor_div(-a, b));
 }
 
-std::optional<Dim> combine(Operation operation, DType type, const Dims& x) {
+std::optional<Dim> combine(Operation operation, DType type, const Dims& x, Dims* unproved) {
   switch (operation) {
     case Operation::cast: return type == DType::boolean ? not_equal(x[0], 0) : x[0];
     case Operation::select: return select(x[0], x[1], x[2]);
@@ -67,8 +75,11 @@ std::optional<Dim> combine(Operation operation, DType type, const Dims& x) {
   }
   if (!std::ranges::all_of(x, is_modest)) return std::nullopt;
   // Gives `result` if `largest`, the largest value on the way to it, stays within an i64.
-  const auto within = [](const Dim& largest, const Dim& result) {
-    return cannot_overflow(largest) ? std::optional(result) : std::nullopt;
+  const auto within = [&](const Dim& largest, const Dim& result) -> std::optional<Dim> {
+    if (cannot_overflow(largest)) return result;
+    if (!unproved || !looks_like_a_size(largest)) return std::nullopt;
+    unproved->push_back(largest);
+    return result;
   };
   const auto exact = [&](const Dim& result) { return within(result, result); };
   switch (operation) {
@@ -94,16 +105,16 @@ std::optional<Dim> combine(Operation operation, DType type, const Dims& x) {
   }
 }
 
-std::optional<Dim> unrolled(const Expr& expr) {
+std::optional<Dim> unrolled(const Expr& expr, Dims* unproved) {
   const Atom* index = expr->dim.as_atom();
   const int64_t extent = index->operands[0].constant().value_or(0);
   if (extent <= 0 || extent > kLongestReduction) return std::nullopt;
   std::optional<Dim> total;
   for (int64_t i = 0; i < extent; ++i) {
     const auto at_i = [&](const Atom& leaf) { return &leaf == index ? std::optional<Dim>(i) : std::nullopt; };
-    const std::optional<Dim> item = as_dim(rewrite(expr->operands[0], {.leaf = at_i}));
+    const std::optional<Dim> item = as_dim(rewrite(expr->operands[0], {.leaf = at_i}), unproved);
     if (!item) return std::nullopt;
-    total = total ? combine(expr->operation, expr.type(), {*total, *item}) : item;
+    total = total ? combine(expr->operation, expr.type(), {*total, *item}, unproved) : item;
     if (!total) return std::nullopt;
   }
   return total;
@@ -111,7 +122,7 @@ std::optional<Dim> unrolled(const Expr& expr) {
 
 }  // namespace
 
-std::optional<Dim> as_dim(const Expr& expr) {
+std::optional<Dim> as_dim(const Expr& expr, Dims* unproved) {
   const DType type = expr.type();
   if (is_float(type) || is_narrow(type) || type == DType::string || is_load(expr) || expr->weight > kLargestExpression)
     return std::nullopt;
@@ -120,15 +131,15 @@ std::optional<Dim> as_dim(const Expr& expr) {
   if (expr->operands.empty()) {
     result = expr.dim().value_or(expr->bits);
   } else if (is_reduction(expr->operation)) {
-    result = unrolled(expr);
+    result = unrolled(expr, unproved);
   } else {
     Dims operands;
     for (const Expr& operand : expr->operands) {
-      const std::optional<Dim> dim = as_dim(operand);
+      const std::optional<Dim> dim = as_dim(operand, unproved);
       if (!dim) return std::nullopt;
       operands.push_back(*dim);
     }
-    result = combine(expr->operation, type, operands);
+    result = combine(expr->operation, type, operands, unproved);
   }
   return result && fits(*result, type) ? result : std::nullopt;
 }

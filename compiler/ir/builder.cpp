@@ -128,7 +128,7 @@ Dims Builder::elements(Value value) {
       for (; less(index[0], part->dim(0)) == 0; ++part) index[0] = index[0] - part->dim(0);
       holder = *part;
     }
-    const std::optional<Dim> known = as_dim(holder[index]);
+    const std::optional<Dim> known = checked_dim(holder[index]);
     result.push_back(
         known ? *known : add_scalar({.op = Op::read, .operands = {holder}, .dims = index}, range_of(value.dtype())));
   }
@@ -191,7 +191,10 @@ Value Builder::map(const Dims& shape, const Body& body) {
   refresh_operands(node);
   Type type = Type::tensor(element.type(), shape);
   if (const std::optional<Value> folded = fold(node, shape)) return *folded;
-  return add(std::move(node), std::move(type));
+  const Value result = add(std::move(node), std::move(type));
+  if (const std::optional<Expr> exact = result.unrounded() ? std::nullopt : unrounded(element))
+    set_unrounded(result, map(shape, [&](const Dims&) { return *exact; }));
+  return result;
 }
 
 std::optional<Value> Builder::fold(const Node& map, const Dims& shape) {
@@ -209,7 +212,7 @@ std::optional<Value> Builder::fold(const Node& map, const Dims& shape) {
   Dims formulas;
   for (int64_t position = 0; position < product(shape).constant_term(); ++position) {
     int64_t next_index = 0;
-    const std::optional<Dim> formula = as_dim(element_of(map, index_at(shape, position), next_index));
+    const std::optional<Dim> formula = checked_dim(element_of(map, index_at(shape, position), next_index));
     if (!formula) return std::nullopt;
     formulas.push_back(*formula);
   }
@@ -246,18 +249,19 @@ Value Builder::reshape(Value x, const Dims& shape) {
   if (is_op(x, Op::reshape)) x = x.node()->operands[0];
   if (product(shape) != 0 && split_index(x.shape(), shape, Dims(shape.size())))
     return map(shape, [&](const Dims& index) { return x[*split_index(x.shape(), shape, index)]; });
-  return add({.op = Op::reshape, .operands = {x}}, std::move(type));
+  const Value result = add({.op = Op::reshape, .operands = {x}}, std::move(type));
+  if (x.unrounded() && !result.unrounded()) set_unrounded(result, reshape(x.unrounded(), shape));
+  return result;
 }
 
 Value Builder::concat(const Values& parts, int64_t axis) {
   if (parts.empty()) throw Error(ErrorCode::model, "expected at least one tensor to join, found none");
-  Dim length = parts[0].dim(axis) * 0;
+  parts[0].dim(axis);  // Throws unless it has that axis.
   axis += axis < 0 ? parts[0].rank() : 0;
   Dims shape = parts[0].shape();
   for (const Value part : parts) {
     if (part.dtype() != parts[0].dtype() || part.rank() != parts[0].rank())
       throw Error(ErrorCode::model, "cannot join {} and {}: expected one type and rank", parts[0].type(), part.type());
-    length = length + part.dim(axis);
     for (int64_t other = 0; other < part.rank(); ++other)
       if (other != axis && shape[other] != part.dim(other))
         shape[other] = require_equal(
@@ -265,17 +269,26 @@ Value Builder::concat(const Values& parts, int64_t axis) {
             fmt::format("the tensors to join must agree on axis {}, but have sizes {{}} and {{}}", other));
   }
 
-  Node node{.op = Op::concat, .number = axis};
+  if (const std::optional<Values> groups = short_groups(parts, axis)) return concat(*groups, axis);
+
+  Dim length = 0;
+  for (const Value part : parts) length = length + part.dim(axis);
+  Values kept;
   for (const Value part : parts) {
     shape[axis] = part.dim(axis);
-    if (shape[axis] != 0 || (length == 0 && node.operands.empty()))
-      node.operands.push_back(part.shape() == shape ? part
-                                                    : map(shape, [&](const Dims& index) { return part[index]; }));
+    if (shape[axis] != 0 || (length == 0 && kept.empty()))
+      kept.push_back(part.shape() == shape ? part : map(shape, [&](const Dims& index) { return part[index]; }));
   }
-  if (node.operands.size() == 1) return node.operands[0];
+  if (kept.size() == 1) return kept[0];
   shape[axis] = length;
-  Type type = Type::tensor(parts[0].dtype(), shape);
+  const Value joined = add_concat(kept, axis, shape);
+  join_unrounded(joined, kept, axis);
+  return joined;
+}
 
+Value Builder::add_concat(const Values& parts, int64_t axis, const Dims& shape) {
+  Node node{.op = Op::concat, .operands = parts, .number = axis};
+  Type type = Type::tensor(parts[0].dtype(), shape);
   if (product(std::span(shape).first(axis)) == 1 && has_at_most(shape, kMaxTracked) &&
       std::ranges::all_of(node.operands, is_tracked)) {
     Dims formulas;

@@ -21,6 +21,9 @@ class Builder {
   using Body = std::function<Expr(const Dims& index)>;
 
   Builder(Module& module, Region& body);
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+  ~Builder();
 
   Module& module() const { return module_; }
   // New nodes remember this source.
@@ -46,6 +49,11 @@ class Builder {
   // A constant, if the branches and checks on the way here decide `condition`; otherwise `condition`.
   Dim decide(const Dim& condition) const;
 
+  // A new symbol for a formula that has grown long, so that what is built on it costs no more than on an input's size.
+  Dim shortened(const Dim& formula);
+  // `x` with the same elements, and with such symbols in its shape. Front ends pass each result through this.
+  Value shortened(Value x);
+
   // Tensors.
 
   // Sizes must be known not to be negative, by construction or by a check. `body` must not add nodes that use its
@@ -63,6 +71,11 @@ class Builder {
   // `base` after one assignment for each index below `domain`, in order. `current` is the tensor so far.
   Value update(Value base, const Dims& domain,
                const std::function<Assignment(const Dims& index, Value current)>& assign);
+
+  // An operator's result `x` in the type that the model gives it. If that rounds an f32 to a half, later arithmetic
+  // still reads the f32, also through views, reshapes, concatenations and other maps that only pick elements. The half
+  // is computed only where it is stored: in outputs, sequences, updates, and the results of loops and branches.
+  Value stored_as(Value x, DType dtype);
 
   Value reshape(Value x, const Dims& shape);        // Checks that the number of elements stays.
   Value concat(const Values& parts, int64_t axis);  // Checks that the other sizes agree.
@@ -133,8 +146,7 @@ class Builder {
   // scans. Carried values may change in size and rank, so `body` is built again until their types settle.
   // `settled`, if given, remembers those types, so that building the same loop again starts from them.
   Values loop(const Dim& trips, const Values& initial, const LoopBody& body, std::vector<Type>* settled = nullptr);
-  // The counters of the loops that are being built, innermost first.
-  Dims loop_counters() const;
+  bool is_in_loop() const;
 
   // The results of a function or an import from compiler/ir/functions.h. Checks the arguments against its signature.
   Values call(const IrFunction& callee, Values arguments);
@@ -158,7 +170,12 @@ class Builder {
   Value add_with_new_sizes(Node node, const Type& pattern);
   Dims new_indices(const Dims& extents);
   std::optional<Value> fold(const Node& map, const Dims& shape);
+  Value add_concat(const Values& parts, int64_t axis, const Dims& shape);
   Value pack(Value matrices);
+  void set_unrounded(Value half, Value wide);
+  void join_unrounded(Value joined, const Values& parts, int64_t axis);
+  std::optional<Dim> checked_dim(const Expr& expr);
+  std::optional<Values> short_groups(const Values& parts, int64_t axis);
   Dim list_position(Value list, const Dim& position, int64_t extra);
 
   void adopt(const Scope& inner);
@@ -171,7 +188,8 @@ class Builder {
   Scope root_;
   Scope* scope_ = &root_;
   SourceId source_ = 0;
-  int64_t next_index_ = 0;  // In the body being built.
+  int64_t next_index_ = 0;          // In the body being built.
+  std::vector<ValueData*> halves_;  // Those that have an unrounded form.
 };
 
 }  // namespace pliant

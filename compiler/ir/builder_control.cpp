@@ -30,11 +30,10 @@ std::unique_ptr<Builder::Scope> Builder::new_scope() {
   return std::make_unique<Scope>(Scope{.region = module_.new_region(), .parent = scope_, .depth = scope_->depth + 1});
 }
 
-Dims Builder::loop_counters() const {
-  Dims counters;
+bool Builder::is_in_loop() const {
   for (const Scope* scope = scope_; scope->parent; scope = scope->parent)
-    if (!scope->region->parameters.empty()) counters.push_back(symbol_of(scope->region->parameters[0]));
-  return counters;
+    if (!scope->region->parameters.empty()) return true;
+  return false;
 }
 
 bool Builder::is_defined_outside(const Dim& dim, const Region& region) const {

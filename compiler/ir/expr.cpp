@@ -176,14 +176,27 @@ Expr apply(Operation operation, Exprs operands) {
   return simplified(expr).value_or(expr);
 }
 
-Expr widened(const Expr& x) { return is_narrow(x.type()) ? widen(x) : x; }
+std::optional<Expr> unrounded(const Expr& x) {
+  if (!is_half(x.type())) return std::nullopt;
+  if (is_load(x)) return x->tensor.unrounded() ? std::optional(load_from(x->tensor.unrounded(), x)) : std::nullopt;
+  if (x->operation != Operation::select) return std::nullopt;
+  const Exprs& parts = x->operands;
+  const std::optional<Expr> if_true = unrounded(parts[1]), if_false = unrounded(parts[2]);
+  if (!if_true && !if_false) return std::nullopt;
+  return select(parts[0], if_true ? *if_true : widen(parts[1]), if_false ? *if_false : widen(parts[2]));
+}
+
+Expr widened(const Expr& x) {
+  if (const std::optional<Expr> exact = unrounded(x)) return *exact;
+  return is_narrow(x.type()) ? widen(x) : x;
+}
 
 Expr cast(const Expr& x, DType type) {
   if (is_literal(x)) return with_type(x, type);
   if (x.type() == type) return x;
   if (x.type() == DType::string || type == DType::string)
     throw Error(ErrorCode::model, "expected {}, found {}", type, x.type());
-  if (is_narrow(x.type())) return cast(widen(x), type);
+  if (is_narrow(x.type())) return cast(widened(x), type);
   if (is_narrow(type)) return narrow(x, type);
   if (x->operands.empty() && !is_load(x) && !is_float(x.type()))
     if (const std::optional<Dim> dim = as_dim(x); dim && dim->is_constant() && is_modest(*dim))

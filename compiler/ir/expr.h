@@ -64,6 +64,8 @@ struct ExprNode {
 // Checks types and simplifies. For the operations that need nothing but operands; `cast` and `bitcast` have their own.
 Expr apply(Operation operation, Exprs operands);
 
+inline bool is_half(DType type) { return type == DType::f16 || type == DType::bf16; }
+
 Expr constant(DType type, double value);
 Expr constant_bits(DType type, int64_t bits);
 Expr lowest(DType type);   // -infinity for a float.
@@ -72,7 +74,10 @@ Expr highest(DType type);  // Infinity for a float.
 Expr cast(const Expr& x, DType type);
 // Between types of one size. A narrow type or a string has the size of its storage_type.
 Expr bitcast(const Expr& x, DType type);
-Expr widened(const Expr& x);  // A narrow type as f32, i8 or u8; any other as it is.
+// A narrow type as f32, i8 or u8; any other as it is. This and `cast` read a half before its rounding, if they can.
+Expr widened(const Expr& x);
+// If `x` only picks elements of halves, and some of those have an unrounded form: the same pick from those forms.
+std::optional<Expr> unrounded(const Expr& x);
 
 // tensor[index] where `guard` holds; elsewhere all-zero bits, and memory is not touched.
 Expr load_if(const Expr& guard, Value tensor, Exprs index);
@@ -117,8 +122,10 @@ std::span<const Expr> index_of(const Expr& load);  // Its operands without the g
 // The index of an unguarded load, if no part of it comes from data.
 std::optional<Dims> plain_index_of(const Expr& load);
 
-// An integer or bool expression as register arithmetic, if that gives the same value.
-std::optional<Dim> as_dim(const Expr& expr);
+// An integer or bool expression as register arithmetic, if that gives the same value. With `unproved`, arithmetic that
+// looks like a shape's counts too, and the caller must check that the formulas added there do not overflow.
+std::optional<Dim> as_dim(const Expr& expr, Dims* unproved = nullptr);
+inline constexpr std::string_view kOverflowMessage = "expected a result that fits an int64, found one that overflows";
 
 // Calls `visit` once for each distinct node, operands first.
 void for_each_node(const Expr& expr, const std::function<void(const Expr&)>& visit);

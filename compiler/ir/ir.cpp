@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "compiler/heartbeat.h"
+
 namespace pliant {
 
 Module::Module() : sources{"the model"} {}
@@ -15,6 +17,7 @@ SourceId Module::add_source(std::string description) {
 Region* Module::new_region() { return &regions_.emplace_back(); }
 
 Node* Module::new_node(Node node) {
+  Heartbeat::poll();
   Node& stored = nodes_.emplace_back(std::move(node));
   for (Region* region : stored.regions) region->owner = &stored;
   return &stored;
@@ -106,6 +109,7 @@ bool can_fail(const Node& node) {
 
 void for_each_node(const Region& region, const std::function<void(Node&)>& visit) {
   for (Node* node : region.nodes) {
+    Heartbeat::poll();
     visit(*node);
     for (const Region* inner : node->regions) for_each_node(*inner, visit);
   }

@@ -8,7 +8,7 @@ namespace pliant {
 // f32 for a narrow float; i8 or u8 for a narrow integer.
 DType wide_type(DType narrow);
 
-// Exact.
+// Exactly the number that is stored. Arithmetic uses `widened`.
 Expr widen(const Expr& narrow);
 
 // `x`, of any type that is not narrow, as the narrow `type`. Floats round to the nearest, ties to even. `saturate`

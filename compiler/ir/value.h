@@ -52,9 +52,10 @@ Type join(const Type& a, const Type& b);
 
 struct ValueData {
   Type type;
-  Node* node = nullptr;      // Null for a parameter of a region.
-  Region* region = nullptr;  // Only for a parameter.
-  uint32_t id = 0;           // Counts up from 0 in its module.
+  Node* node = nullptr;            // Null for a parameter of a region.
+  Region* region = nullptr;        // Only for a parameter.
+  uint32_t id = 0;                 // Counts up from 0 in its module.
+  ValueData* unrounded = nullptr;  // Only while its Builder lives: see Builder::stored_as.
 };
 
 // A result of a node or a parameter of a region. It may be null, for an operand that is left out.
@@ -75,6 +76,7 @@ class Value {
   Node* node() const { return data().node; }
   Region* region() const;  // Where it is defined.
   ValueData& data() const;
+  Value unrounded() const { return Value(data().unrounded); }  // The f32 tensor that this half stands for, or null.
 
   // The element at an index, for use in a map's body. Nothing checks the bounds: see check_index and load_if.
   Expr operator[](const Dims& index) const;

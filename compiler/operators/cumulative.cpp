@@ -1,11 +1,15 @@
 #include "compiler/operators/cumulative.h"
 
+#include "compiler/operators/basic.h"
 #include "compiler/operators/operands.h"
 #include "compiler/operators/pad.h"
 
 namespace pliant {
 
 Value cumulative(Builder& b, Value x, const Dim& axis, const Accumulation& how) {
+  // Each result is rounded once, as in PyTorch, so the error does not grow along the axis.
+  if (is_float(x.dtype()) && x.dtype() != DType::f64)
+    return b.stored_as(cast(b, cumulative(b, cast(b, x, DType::f64), axis, how), DType::f32), x.dtype());
   // As [outer, length, inner], an axis that is chosen at run time is only a matter of sizes.
   const Dim chosen = checked_axes(b, {axis}, x.rank())[0];
   Dim outer = 1, length = 1, inner = 1;

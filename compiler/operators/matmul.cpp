@@ -68,7 +68,7 @@ Value matmul(Builder& b, Value left, Value right, Value addend) {
                 left.type(), right.type());
   if (is_narrow(dtype) && is_float(dtype)) {
     const auto wide = [&](Value x) { return x ? cast(b, x, DType::f32) : x; };
-    return cast(b, matmul(b, wide(left), wide(right), wide(addend)), dtype);
+    return b.stored_as(matmul(b, wide(left), wide(right), wide(addend)), dtype);
   }
   if (right.rank() == 1) return add(b, pick(b, matmul(b, left, unsqueeze(b, right, 1)), -1, 0), addend);
   if (left.rank() == 1) return add(b, pick(b, matmul(b, unsqueeze(b, left, 0), right), -2, 0), addend);

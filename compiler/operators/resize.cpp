@@ -190,7 +190,7 @@ Value resize(Builder& b, Value x, std::vector<ResizedAxis> axes, const ResizeOpt
     x = AxisResizer(b, x, target, options).resized();
   }
   if (is_integer(dtype) && x.dtype() != dtype) x = b.map(x.shape(), [&](const Dims& index) { return round(x[index]); });
-  return cast(b, x, dtype);
+  return b.stored_as(x, dtype);
 }
 
 }  // namespace pliant

@@ -52,7 +52,7 @@ Value slice(Builder& b, Value x, const Dims& axes, const Dims& starts, const Dim
 Values split(Builder& b, Value x, int64_t axis, const Dims& sizes) {
   require_sizes(b, sizes, "the split");
   Dims starts{0};
-  for (const Dim& size : sizes) starts.push_back(starts.back() + size);
+  for (const Dim& size : sizes) starts.push_back(b.shortened(starts.back() + size));
   b.require_equal(x.dim(axis), starts.back(), "expected the parts to add up to {}, found {}");
   Values parts;
   for (size_t i = 0; i < sizes.size(); ++i) parts.push_back(narrow_axis(b, x, axis, starts[i], sizes[i]));

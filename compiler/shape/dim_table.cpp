@@ -110,11 +110,12 @@ Dim DimTable::index(int64_t number, const Dim& extent) {
 Dim DimTable::atom(AtomKind kind, Dims operands, Range range, int64_t number) {
   size_t hash = hash_combine(static_cast<size_t>(kind), number);
   for (const Dim& operand : operands) hash = hash_combine(hash, operand.hash());
-  for (auto [it, end] = atoms_by_hash_.equal_range(hash); it != end; ++it)
-    if (it->second->kind == kind && it->second->number == number && it->second->operands == operands)
-      return it->second->self;
+  const auto is_same = [&](const Atom& old) {
+    return old.kind == kind && old.number == number && old.operands == operands;
+  };
+  if (const Atom* found = atoms_by_hash_.find(hash, is_same)) return found->self;
   const Atom& stored = add({.kind = kind, .operands = std::move(operands), .number = number, .range = range});
-  atoms_by_hash_.emplace(hash, &stored);
+  atoms_by_hash_.add(hash, &stored);
   return stored.self;
 }
 
@@ -132,8 +133,9 @@ Dim DimTable::sum(std::vector<Term> terms, int64_t constant) {
     hash = hash_combine(hash, term.coefficient);
     for (const Atom* factor : term.factors) hash = hash_combine(hash, factor->id);
   }
-  for (auto [it, end] = polynomials_by_hash_.equal_range(hash); it != end; ++it)
-    if (it->second->terms == terms) return {it->second, constant};
+  if (const Polynomial* found =
+          polynomials_by_hash_.find(hash, [&](const Polynomial& old) { return old.terms == terms; }))
+    return {found, constant};
 
   Polynomial& stored = polynomials_.emplace_back(Polynomial{.terms = std::move(terms), .table = this, .range = {0, 0}});
   for (const Term& term : stored.terms) {
@@ -146,7 +148,7 @@ Dim DimTable::sum(std::vector<Term> terms, int64_t constant) {
     stored.range = stored.range + range;
   }
   stored.has_index = std::ranges::any_of(stored.leaves, [](const Atom* leaf) { return leaf->kind == AtomKind::index; });
-  polynomials_by_hash_.emplace(hash, &stored);
+  polynomials_by_hash_.add(hash, &stored);
   return {&stored, constant};
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <deque>
-#include <unordered_map>
 
 #include "compiler/shape/dim.h"
+#include "compiler/shape/intern_index.h"
 
 namespace pliant {
 
@@ -37,8 +37,8 @@ class DimTable {
 
   std::deque<Atom> atoms_;
   std::deque<Polynomial> polynomials_;
-  std::unordered_multimap<size_t, const Atom*> atoms_by_hash_;
-  std::unordered_multimap<size_t, const Polynomial*> polynomials_by_hash_;
+  InternIndex<Atom> atoms_by_hash_;
+  InternIndex<Polynomial> polynomials_by_hash_;
 };
 
 // Throws for a polynomial with too many terms, or too many factors in one.

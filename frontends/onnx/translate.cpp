@@ -15,7 +15,7 @@ namespace {
 constexpr double kFewCombinations = 16;
 constexpr double kMostCombinations = 256;
 
-bool is_half(Value x) { return x && x.type().is_tensor() && (x.dtype() == DType::f16 || x.dtype() == DType::bf16); }
+bool holds_halves(Value x) { return x && x.type().is_tensor() && is_half(x.dtype()); }
 bool is_unranked(Value x) { return x && x.type().is_tensor() && !x.type().is_ranked(); }
 
 double rank_combinations(const Values& inputs, int64_t highest) {
@@ -28,10 +28,10 @@ double rank_combinations(const Values& inputs, int64_t highest) {
 Outputs translate_in_float32(const Operator& translation, OnnxNode& node) {
   const Value first = node.optional_input(0);
   for (Value& input : node.inputs)
-    if (is_half(input)) input = cast(node.b, input, DType::f32);
+    if (holds_halves(input)) input = cast(node.b, input, DType::f32);
   Outputs outputs = translation.translate(node);
   for (Value& output : outputs)
-    if (is_half(first) && output && output.dtype() == DType::f32) output = cast(node.b, output, first.dtype());
+    if (holds_halves(first) && output && output.dtype() == DType::f32) output = node.b.stored_as(output, first.dtype());
   return outputs;
 }
 
@@ -53,7 +53,7 @@ Values present_outputs(const Operator& translation, OnnxNode& node, const Values
     if (!node.has_output(i)) continue;
     if (i >= all.size() || !all[i])
       throw Error(ErrorCode::model, "the node lists {} outputs, but gives no output {}", node.output_count(), i);
-    present.push_back(all[i]);
+    present.push_back(node.b.shortened(all[i]));
   }
   return present;
 }

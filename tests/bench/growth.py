@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from graph import BOOL, F32, I64, Graph
+from long_formulas import GRAPHS
 from workloads import WORKLOADS, Draw, Feed, Workload
 
 import pliant
@@ -112,4 +113,12 @@ def more_nodes(folder: Path) -> Iterator[Row]:
         yield f"Its executable, {steps * 10:,} steps over {steps // 10}", f"{many[2] / few[2]:.2f}x"
 
 
-MEASUREMENTS = (empty_call, new_shapes, more_steps, more_nodes, second_thread)
+def longer_formulas(folder: Path) -> Iterator[Row]:
+    for make in GRAPHS:
+        some, many = (compile_costs(Workload(make(count)[0], []), folder) for count in (400, 4000))
+        seconds, memory, _ = many / some
+        name = make.__name__.replace("_", " ")
+        yield f"Compiling symbolic sizes: {name}, 4,000 over 400", f"{seconds:.1f}x time, {memory:.1f}x memory"
+
+
+MEASUREMENTS = (empty_call, new_shapes, more_steps, more_nodes, longer_formulas, second_thread)

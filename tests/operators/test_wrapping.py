@@ -59,3 +59,19 @@ def test_an_index_that_wraps_below_zero_is_refused():
     with pytest.raises(pliant.RunError, match="out of range"):
         compiled.run([np.zeros(60_000, np.float32)])
     assert_same(compiled.run([np.zeros(3, np.float32)]), [TABLE[[0, 9, 36]]])
+
+
+@pytest.mark.parametrize(
+    ("nodes", "formula"),
+    [
+        ("y = Mul(n, n)", lambda n: n * n),
+        ("a = Mul(n, k)  y = Mod(a, count)", lambda n: n * int(K) % 1000),
+        ("a = Mul(n, n)  b = Sub(a, one)  y = Div(b, count)", lambda n: (n * n - 1) // 1000),
+        ("a = Mul(n, n)  y = Cast<to=11>(a)", lambda n: float(n * n)),
+    ],
+)
+def test_a_formula_of_sizes_is_exact_or_refused(nodes, formula):
+    compiled = load(parse(f"(float[N, 0] x) => (y) {{ n = Shape<end=1>(x)  {nodes} }}", **CONSTANTS))
+    with pytest.raises(pliant.RunError, match=r"Mul.*fits an int64"):
+        compiled.run([np.zeros((2**40, 0), np.float32)])
+    assert compiled.run([np.zeros((2**31, 0), np.float32)])[0].item() == formula(2**31)

@@ -1,9 +1,11 @@
 """pliant compile, run, inspect and bench."""
 
+import contextlib
 import json
 import re
 import resource
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -88,15 +90,21 @@ def test_a_compile_that_is_killed_while_it_writes_leaves_the_earlier_file(write_
     path = write_model("(float[1] x) => (float[?] y) { y = Add(x, w) }", w=np.ones(1 << 23, np.float32))
     folder = tmp_path / "out"
     folder.mkdir()
+
+    def is_writing(process):
+        with contextlib.suppress(OSError):  # A descriptor may close meanwhile.
+            return any(link.readlink().parent == folder for link in Path(f"/proc/{process.pid}/fd").iterdir())
+
     for _ in range(10):  # The kill may come too late.
         (folder / "a.pliant").write_text("earlier")
         with subprocess.Popen(["pliant", "compile", path, "-o", folder / "a.pliant"]) as compiler:
-            while compiler.poll() is None and len(list(folder.iterdir())) == 1:
+            while compiler.poll() is None and not is_writing(compiler):
                 pass
             compiler.kill()
-        if len(list(folder.iterdir())) > 1:
+        if (folder / "a.pliant").read_bytes() == b"earlier":
             break
-    assert (folder / "a.pliant").read_bytes() == b"earlier"
+        assert pliant.load(folder / "a.pliant").inputs[0].name == "x"
+    assert [(file.name, file.read_bytes()) for file in folder.iterdir()] == [("a.pliant", b"earlier")]
 
 
 def test_a_model_that_is_cut_short_or_cyclic_is_named_with_the_cause(write_model, cli):

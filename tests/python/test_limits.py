@@ -116,15 +116,7 @@ ONNX = {
         "loops and branches are nested past the limit of 100",
     ),
     "doubling calls": (lambda: calls(40, "t = NEXT(x, c) y = NEXT(t, c)"), "past the limit of 2000000 nodes"),
-    "terms of a size": (
-        lambda: chain(60, "sNEW = Shape(OLD) aNEW = Concat<axis = 0>(OLD, z) NEW = Tile(aNEW, sNEW)"),
-        "past the limit of 4096 terms",
-    ),
     "factors of a size": (lambda: chain(60, "sNEW = Shape(OLD) NEW = Tile(OLD, sNEW)"), "of 256 factors"),
-    "depth of a size": (
-        lambda: chain(20_000, "aNEW = Concat<axis = 0>(OLD, z) NEW = Add(aNEW, x)"),
-        "a size is nested past the limit of 4096",
-    ),
     "integers read": (
         lambda: onnx_model("y = Reshape(x, s)", inputs="float[n] x, int64[1000000000] s"),
         "at most 4096",
@@ -197,6 +189,10 @@ TEXT = {
     "terms": (
         lambda: function("let a0 = n + 1\n" + "".join(f"let a{i + 1} = a{i} * a{i}\n" for i in range(60))),
         "past the limit of 4096 terms",
+    ),
+    "depth of a size": (
+        lambda: function("let a0 = n\n" + "".join(f"let a{i + 1} = (a{i} + 1) // n\n" for i in range(5000))),
+        "a size is nested past the limit of 4096",
     ),
     "views": (
         lambda: function("".join(f"%v{i + 1}: f32[n] = view %v{i}[i0]\n" for i in range(DEEP)), "%v0: f32[n]"),

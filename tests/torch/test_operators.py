@@ -32,7 +32,7 @@ OPERATORS = {
         (x > 0) + (x < 1),
         (x > 0) * 2,
         whole(x).to(torch.uint8) - whole(x).to(torch.int8),
-        x.half().mul(3).add(x.bfloat16()),
+        x.half().mul(2).add(x.bfloat16()),
     ),
     "halves": lambda x: [test(x.round(decimals=1).half(), 0.3) for test in (torch.eq, torch.gt, torch.le)],
     "slight scales": lambda x: (

@@ -1,13 +1,11 @@
 #include "embed/python/runtime/options.h"
 
 #include <nanobind/nanobind.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <cmath>
 #include <map>
 
-#include "embed/python/gil.h"
+#include "embed/python/signals.h"
 #include "vm/cpu_count.h"
 #include "vm/error.h"
 #include "vm/thread_pool.h"
@@ -20,12 +18,6 @@ std::shared_ptr<ThreadPool> shared_pool(int threads) {
   std::shared_ptr<ThreadPool> pool = pools[threads].lock();
   if (!pool) pools[threads] = pool = std::make_shared<ThreadPool>(threads);
   return pool;
-}
-
-void handle_signals() {
-  if (syscall(SYS_gettid) != getpid()) return;  // Python handles them on its main thread alone.
-  const WithGil locked;
-  if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
 }
 
 }  // namespace

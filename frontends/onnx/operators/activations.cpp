@@ -4,7 +4,7 @@
 #include "compiler/operators/basic.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::activations_family {
 namespace {
 
 template <typename Activation, typename... Parameters>
@@ -70,4 +70,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::activations_family

@@ -3,7 +3,7 @@
 #include "compiler/operators/sequence.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::containers_family {
 namespace {
 
 Dim position_or(OnnxNode& node, size_t input, const Dim& otherwise) {
@@ -60,4 +60,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::containers_family

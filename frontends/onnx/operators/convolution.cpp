@@ -4,7 +4,7 @@
 #include "compiler/operators/basic.h"
 #include "frontends/onnx/operators/window_attributes.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::convolution_family {
 namespace {
 
 Outputs conv(OnnxNode& node) {
@@ -106,4 +106,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::convolution_family

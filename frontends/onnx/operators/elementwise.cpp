@@ -6,7 +6,7 @@
 #include "compiler/operators/basic.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::elementwise_family {
 namespace {
 
 using enum Operation;
@@ -49,7 +49,7 @@ template <Operation kOperation>
 Outputs variadic(OnnxNode& node) {
   Value result = node.input(0);
   for (size_t position = 1; position < node.inputs.size(); ++position)
-    result = apply_to(node.b, kOperation, {result, node.input(position)});
+    result = node.b.shortened(apply_to(node.b, kOperation, {result, node.input(position)}));
   return result;
 }
 
@@ -167,4 +167,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::elementwise_family

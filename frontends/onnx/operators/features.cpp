@@ -8,7 +8,7 @@
 #include "compiler/operators/search.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::features_family {
 namespace {
 
 template <typename T>
@@ -137,4 +137,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::features_family

@@ -1,9 +1,10 @@
 // Gathers and scatters.
 #include "compiler/operators/gather.h"
 
+#include "compiler/operators/search.h"
 #include "frontends/onnx/operands.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::gather_family {
 namespace {
 
 Combine reduction_of(OnnxNode& node) {
@@ -59,4 +60,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::gather_family

@@ -3,7 +3,7 @@
 #include "compiler/operators/matmul.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::linear_algebra_family {
 namespace {
 
 Outputs gemm(OnnxNode& node) {
@@ -38,7 +38,7 @@ Outputs determinant(OnnxNode& node) {
 }
 
 const OperatorFamily kFamily{
-    {"Det", determinant},
+    {"Det", determinant, kInFloat32},
     {"Einsum", [](OnnxNode& n) -> Outputs { return einsum(n.b, n.get<std::string>("equation"), n.inputs); },
      kInFloat32},
     {"Gemm", gemm, kInFloat32},
@@ -46,4 +46,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::linear_algebra_family

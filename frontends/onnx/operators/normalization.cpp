@@ -4,7 +4,7 @@
 #include "compiler/operators/gather.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::normalization_family {
 namespace {
 
 using Normalizer = Normalized (*)(Builder&, Value, const AxisSet&, double);
@@ -38,7 +38,9 @@ Outputs batch_normalization(OnnxNode& node) {
     require_shape(b, node.input(position), part_of(x.shape(), 1, x.rank()), name);
     return node.input(position);
   };
-  const auto like = [&](Value result, Value model) { return b.reshape(cast(b, result, model.dtype()), model.shape()); };
+  const auto like = [&](Value result, Value model) {
+    return b.reshape(b.stored_as(result, model.dtype()), model.shape());
+  };
   const Value scale = parameter(1, "the scale"), bias = parameter(2, "the bias");
   const Value old_mean = parameter(3, "the mean"), old_variance = parameter(4, "the variance");
   if (!is_training(node)) return like(batch_norm(b, x, scale, bias, old_mean, old_variance, epsilon), input);
@@ -62,7 +64,7 @@ Outputs group_normalization(OnnxNode& node) {
   const Value y =
       group_norm(node.b, stashed_input(node), node.get<int64_t>("num_groups"), node.input(1), node.input(2),
                  node.opset < 21 ? ParameterPer::group : ParameterPer::channel, node.real("epsilon", kEpsilon));
-  return cast(node.b, y, node.input(0).dtype());
+  return node.b.stored_as(y, node.input(0).dtype());
 }
 
 Normalized normalize_trailing_axes(OnnxNode& node, Normalizer normalizer) {
@@ -75,13 +77,13 @@ Normalized normalize_trailing_axes(OnnxNode& node, Normalizer normalizer) {
 
 Outputs layer_normalization(OnnxNode& node) {
   const Normalized result = normalize_trailing_axes(node, standardize);
-  return {cast(node.b, result.y, node.input(0).dtype()), cast(node.b, result.mean, stash_type(node)),
+  return {node.b.stored_as(result.y, node.input(0).dtype()), cast(node.b, result.mean, stash_type(node)),
           cast(node.b, result.inverse_deviation, stash_type(node))};
 }
 
 Outputs rms_normalization(OnnxNode& node) {
   const Normalized result = normalize_trailing_axes(node, divide_by_rms);
-  return {cast(node.b, result.y, node.input(1).dtype()), cast(node.b, result.inverse_deviation, stash_type(node))};
+  return {node.b.stored_as(result.y, node.input(1).dtype()), cast(node.b, result.inverse_deviation, stash_type(node))};
 }
 
 Outputs skip_and_normalize(OnnxNode& node, Normalizer normalizer, Value beta, Value bias) {
@@ -90,8 +92,8 @@ Outputs skip_and_normalize(OnnxNode& node, Normalizer normalizer, Value beta, Va
   const Value total =
       scale_and_shift(b, scale_and_shift(b, in_working_type(b, node.input(0)), {}, node.input(1)), {}, bias);
   const Normalized result = normalizer(b, total, one_axis(total.rank(), -1), node.real("epsilon", kFusedEpsilon));
-  return {cast(b, scale_and_shift(b, result.y, node.input(2), beta), dtype), cast(b, result.mean, DType::f32),
-          cast(b, result.inverse_deviation, DType::f32), cast(b, total, dtype)};
+  return {b.stored_as(scale_and_shift(b, result.y, node.input(2), beta), dtype), cast(b, result.mean, DType::f32),
+          cast(b, result.inverse_deviation, DType::f32), b.stored_as(total, dtype)};
 }
 
 Outputs skip_layer_normalization(OnnxNode& node) {
@@ -123,7 +125,7 @@ Outputs embed_and_normalize(OnnxNode& node) {
     return b.sum({words.dim(1)}, [&](const Dims& k) { return cast(equal(mask[{row[0], k[0]}], 1), DType::i32); });
   });
   const DType dtype = node.input(2).dtype();
-  return {cast(b, scale_and_shift(b, y, node.input(5), node.input(6)), dtype), lengths, cast(b, total, dtype)};
+  return {b.stored_as(scale_and_shift(b, y, node.input(5), node.input(6)), dtype), lengths, b.stored_as(total, dtype)};
 }
 
 Outputs lp_normalization(OnnxNode& node) {
@@ -169,4 +171,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::normalization_family

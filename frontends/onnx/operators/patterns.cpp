@@ -6,7 +6,7 @@
 #include "compiler/operators/operands.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::patterns_family {
 namespace {
 
 Outputs range_node(OnnxNode& node) {
@@ -58,4 +58,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::patterns_family

@@ -5,7 +5,7 @@
 #include "compiler/operators/normalization.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::quantize_family {
 namespace {
 
 Quantization quantization_of(OnnxNode& node) {
@@ -93,4 +93,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::quantize_family

@@ -4,7 +4,7 @@
 #include "compiler/operators/operands.h"
 #include "frontends/onnx/operands.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::random_family {
 namespace {
 
 Seed read_seed(OnnxNode& node) {
@@ -67,4 +67,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::random_family

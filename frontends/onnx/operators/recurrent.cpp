@@ -8,7 +8,7 @@
 #include "compiler/operators/operands.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::recurrent_family {
 namespace {
 
 // Each activation that has an alpha or a beta takes the next one from the node's list.
@@ -146,4 +146,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::recurrent_family

@@ -3,7 +3,7 @@
 #include "compiler/operators/basic.h"
 #include "frontends/onnx/operands.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::reduce_family {
 namespace {
 
 using Reduction = Value (*)(Builder&, Value, const AxisSet&);
@@ -96,4 +96,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::reduce_family

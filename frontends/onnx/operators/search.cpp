@@ -5,7 +5,7 @@
 #include "compiler/operators/operands.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::search_family {
 namespace {
 
 Outputs top_k_node(OnnxNode& node) {
@@ -42,4 +42,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::search_family

@@ -3,7 +3,7 @@
 #include "compiler/operators/basic.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::spectrum_family {
 namespace {
 
 Outputs dft(OnnxNode& node) {
@@ -37,4 +37,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::spectrum_family

@@ -3,7 +3,7 @@
 #include "compiler/operators/gather.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::strings_family {
 namespace {
 
 Outputs split_node(OnnxNode& node) {
@@ -39,4 +39,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::strings_family

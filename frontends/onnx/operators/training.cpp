@@ -4,7 +4,7 @@
 #include "compiler/operators/reduce.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::training_family {
 namespace {
 
 Value loss_of(OnnxNode& node, Value log_probabilities) {
@@ -91,4 +91,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::training_family

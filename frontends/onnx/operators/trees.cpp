@@ -8,7 +8,7 @@
 #include "compiler/operators/reduce.h"
 #include "frontends/onnx/operator.h"
 
-namespace pliant::onnx_import {
+namespace pliant::onnx_import::trees_family {
 namespace {
 
 std::vector<double> read_numbers(OnnxNode& node, std::string_view name) {
@@ -98,4 +98,4 @@ Outputs tree_ensemble(OnnxNode& node) {
 const OperatorFamily kFamily{{"ai.onnx.ml/TreeEnsemble", tree_ensemble, kInFloat32}};
 
 }  // namespace
-}  // namespace pliant::onnx_import
+}  // namespace pliant::onnx_import::trees_family

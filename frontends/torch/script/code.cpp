@@ -9,7 +9,7 @@
 namespace pliant::torch_import {
 namespace {
 
-using Kind = Pickled::Kind;
+using PickledKind = Pickled::Kind;
 
 constexpr std::string_view kFolder = "code/", kSuffix = ".py";
 constexpr size_t kLongestSource = 1 << 24;
@@ -45,11 +45,11 @@ const std::string& CodeFile::user_line_at(size_t offset) const {
 std::string CodeFile::line_of(const Pickled& range) const {
   const Pickled &strings = debug_->root()[1], &source = range[0];
   std::string text;
-  for (const Pickled* piece : (source[0].kind == Kind::call ? source[0][0] : source[0]).items)
+  for (const Pickled* piece : (source[0].kind == PickledKind::call ? source[0][0] : source[0]).items)
     if (text.size() < kLongestSource) text += strings[piece->integer].text;
   if (range[1].integer == 0 && range[2].integer == std::ssize(text))
     if (std::string line = user_line_in_trace(text); !line.empty() || text.find("): ") != text.npos) return line;
-  if (source[1].kind != Kind::integer) return "";
+  if (source[1].kind != PickledKind::integer) return "";
   const std::string_view before = std::string_view(text).substr(0, range[1].integer);
   return user_line(strings[source[1].integer].text,
                    saturating::add(source[2].integer, std::ranges::count(before, '\n')));

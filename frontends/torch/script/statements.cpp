@@ -52,7 +52,7 @@ Object Interpreter::call_method(const Instance& self, std::string_view name, Arg
   const ScriptFunction method = code_.find_method(self.type, name);
   if (!method) throw Error(ErrorCode::model, "{} has no method {:?}", self.type, name);
   arguments.positional.insert(arguments.positional.begin(), self);
-  const Object result = call_function(method, arguments);
+  Object result = call_function(method, arguments);
   if (!has_fast_path(context_, self, *method.definition)) return result;
   return with_fast_path_padding(context_, *this, arguments, result);
 }

@@ -4,7 +4,7 @@
 #include "compiler/operators/reduce.h"
 #include "frontends/torch/aten/promotion.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::activations_family {
 namespace {
 
 template <Expr (*kFunction)(Call&, const Expr&)>
@@ -101,4 +101,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::activations_family

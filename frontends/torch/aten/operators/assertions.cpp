@@ -2,7 +2,7 @@
 #include "frontends/torch/aten/call.h"
 #include "frontends/torch/objects/control_flow.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::assertions_family {
 namespace {
 
 Result raise(Call& c) {
@@ -43,4 +43,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::assertions_family

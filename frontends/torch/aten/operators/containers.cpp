@@ -6,7 +6,7 @@
 #include "frontends/torch/aten/table.h"
 #include "frontends/torch/objects/control_flow.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::containers_family {
 namespace {
 
 constexpr int64_t kLongestText = 1 << 16, kMostRepeats = 1024;
@@ -279,4 +279,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::containers_family

@@ -6,7 +6,7 @@
 #include "compiler/operators/arithmetic.h"
 #include "frontends/torch/aten/promotion.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::functions_family {
 namespace {
 
 // Those that a kernel has under PyTorch's name.
@@ -53,11 +53,17 @@ Expr log_add_exp(const Expr& a, const Expr& b) {
 Expr times_log(const Expr& x, const Expr& y) { return select(equal(x, 0) & ~is_nan(y), 0, x * log(y)); }
 Expr log_in_base(const Expr& x, const Expr& base) { return log(x) / log(base); }
 
-// In f64, so that the logarithm of a power of the base is whole.
-Expr log2(const Expr& x) { return log(cast(x, DType::f64)) / std::numbers::ln2; }
-Expr log10(const Expr& x) { return log(cast(x, DType::f64)) / std::numbers::ln10; }
+// The logarithm of a power of the base is whole, which a quotient of two rounded ones need not be.
+Expr exact_log(const Expr& x, double base) {
+  const Expr wide = cast(x, DType::f64);
+  Expr quotient = log(wide) / std::log(base);
+  if (x.type() != DType::f64) return quotient;  // Rounding to f32 sees to that.
+  return select(equal(pow(constant(DType::f64, base), round(quotient)), wide), round(quotient), quotient);
+}
+
+Expr log2(const Expr& x) { return exact_log(x, 2); }
+Expr log10(const Expr& x) { return exact_log(x, 10); }
 Expr exp2(const Expr& x) { return pow(constant(x.type(), 2), x); }
-Expr erfc(const Expr& x) { return 1 - erf(cast(x, DType::f64)); }
 Expr rsqrt(const Expr& x) { return 1 / sqrt(x); }
 Expr reciprocal(const Expr& x) { return 1 / x; }
 Expr signum(const Expr& x) { return select(is_nan(x), 0, sign(x)); }
@@ -115,7 +121,7 @@ const OperatorFamily kFamily{
     {"log2(Operand self)", unary<log2>},
     {"log10(Operand self)", unary<log10>},
     {"exp2(Operand self)", unary<exp2>},
-    {"erfc(Operand self)", unary<erfc>},
+    {"erfc|special_erfc(Operand self)", built_in},
     {"rsqrt(Tensor self)", unary<rsqrt>},
     {"reciprocal(Tensor self)", unary<reciprocal>},
     {"sign|sgn(Tensor self)", unary<signum, Domain::numbers>},
@@ -141,4 +147,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::functions_family

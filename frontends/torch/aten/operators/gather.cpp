@@ -7,7 +7,7 @@
 #include "compiler/operators/reduce.h"
 #include "frontends/torch/aten/call.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::gather_family {
 namespace {
 
 Value with_an_axis(Builder& b, Value x) { return x.rank() == 0 ? unsqueeze(b, x, 0) : x; }
@@ -193,4 +193,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::gather_family

@@ -105,7 +105,8 @@ Result index_put(Call& c) {
     const Exprs target = selection.address(i);
     if (!adds) return Builder::Assignment{target, values[i]};
     const Expr old = current.at(target);
-    return Builder::Assignment{target, x.dtype() == DType::boolean ? old | values[i] : cast(old + values[i], base.dtype())};
+    return Builder::Assignment{target,
+                               x.dtype() == DType::boolean ? old | values[i] : cast(old + values[i], base.dtype())};
   };
   return c.b.stored_as(c.b.update(base, selection.shape(), assign), x.dtype());
 }

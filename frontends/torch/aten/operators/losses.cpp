@@ -4,7 +4,7 @@
 #include "compiler/operators/reduce.h"
 #include "frontends/torch/aten/call.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::losses_family {
 namespace {
 
 LossReduction reduction_in(Call& c) {
@@ -67,4 +67,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::losses_family

@@ -4,7 +4,7 @@
 
 #include "frontends/torch/aten/call.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::normalization_family {
 namespace {
 
 Result batch_or_instance_norm(Call& c) {
@@ -71,4 +71,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::normalization_family

@@ -6,7 +6,7 @@
 #include "compiler/operators/search.h"
 #include "frontends/torch/aten/promotion.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::random_family {
 namespace {
 
 Result dropout(Call& c) {
@@ -89,4 +89,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::random_family

@@ -8,10 +8,11 @@
 #include "compiler/operators/patterns.h"
 #include "compiler/operators/reduce.h"
 #include "compiler/operators/reshape.h"
+#include "compiler/operators/search.h"
 #include "frontends/torch/aten/call.h"
 #include "frontends/torch/aten/table.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::rearranging_family {
 namespace {
 
 Result flip(Call& c) {
@@ -186,4 +187,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::rearranging_family

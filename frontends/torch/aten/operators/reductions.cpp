@@ -6,7 +6,7 @@
 #include "frontends/torch/aten/promotion.h"
 #include "frontends/torch/aten/table.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::reductions_family {
 namespace {
 
 // The axes in `dim`. None at all stands for every one.
@@ -31,7 +31,7 @@ Value summands(Call& c) {
   const Value x = c.tensor();
   const DType dtype = c.dtype(is_float(x.dtype()) ? x.dtype() : DType::i64);
   const DType working = dtype == DType::boolean ? DType::i64 : dtype;
-  return cast(c.b, cast(c.b, x, dtype), is_narrow(dtype) ? DType::f32 : working);
+  return cast(c.b, converted(c.b, x, dtype), is_narrow(dtype) ? DType::f32 : working);
 }
 
 Result total(Call& c) {
@@ -174,10 +174,11 @@ Result differences(Call& c) {
   const int64_t axis = c.axis(x.rank());
   for (int64_t order = 0; order < c.known("n"); ++order) {
     c.context.count_step();
-    x = c.b.map(replaced(x.shape(), axis, max(x.dim(axis) - 1, 0)), [&](const Dims& i) {
+    const Value steps = c.b.map(replaced(x.shape(), axis, max(x.dim(axis) - 1, 0)), [&](const Dims& i) {
       const Expr next = x[replaced(i, axis, i[axis] + 1)];
-      return x.dtype() == DType::boolean ? next ^ x[i] : cast(next - x[i], x.dtype());
+      return x.dtype() == DType::boolean ? next ^ x[i] : next - x[i];
     });
+    x = c.b.stored_as(steps, x.dtype());
   }
   return x;
 }
@@ -214,4 +215,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::reductions_family

@@ -53,7 +53,7 @@ Expr nearest_source(const Dim& position, const Dim& from, const Target& target, 
                     NearestKernel kernel) {
   const DType real = dtype == DType::f64 && kernel == NearestKernel::general ? DType::f64 : DType::f32;
   const Expr step = target.factor ? cast(1 / *target.factor, real) : cast(from, real) / cast(target.size, real);
-  const Expr scaled = held_within(floor(cast((cast(position, real) + (is_exact ? 0.5 : 0)) * step, DType::f32)), from);
+  Expr scaled = held_within(floor(cast((cast(position, real) + (is_exact ? 0.5 : 0)) * step, DType::f32)), from);
   if (is_exact || kernel == NearestKernel::general) return scaled;
   return select(equal(Expr(target.size), from), position,
                 select(equal(Expr(target.size), 2 * from), floor_div(position, 2), scaled));

@@ -5,7 +5,7 @@
 #include "compiler/operators/search.h"
 #include "frontends/torch/aten/promotion.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::sorting_family {
 namespace {
 
 Result sort(Call& c) {
@@ -139,4 +139,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::sorting_family

@@ -6,7 +6,7 @@
 #include "compiler/operators/reduce.h"
 #include "frontends/torch/aten/call.h"
 
-namespace pliant::torch_import {
+namespace pliant::torch_import::windows_family {
 namespace {
 
 constexpr int64_t kLargestStep = int64_t{1} << 31;
@@ -205,4 +205,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import
+}  // namespace pliant::torch_import::windows_family
