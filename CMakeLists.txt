@@ -19,11 +19,15 @@ set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition
                     $<$<BOOL:${PLIANT_WERROR}>:-Werror>)
+# An object holds several source files, so it takes these for a library to leave out what it does not call.
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections)
 
 if(PLIANT_SANITIZE)
   include(cmake/Sanitizers.cmake)
 endif()
 
+include(cmake/Unity.cmake)
 include(cmake/Layer.cmake)
 
 add_subdirectory(vm)

@@ -1,16 +1,9 @@
-# Most of the time that a file takes to compile goes into these, so each target parses them once.
-function(pliant_precompile target)
-  target_precompile_headers(
-    ${target} PRIVATE <algorithm> <deque> <filesystem> <functional> <map> <memory> <optional> <span> <string>
-    <unordered_map> <unordered_set> <variant> <vector> <fmt/format.h> <fmt/ranges.h> ${ARGN})
-endfunction()
-
-# pliant_layer(NAME [USES layer...] [LINKS library...] [EXCLUDE subfolder] [PRECOMPILE header...])
+# pliant_layer(NAME [USES layer...] [LINKS library...] [EXCLUDE subfolder])
 #
 # Makes the static library pliant_NAME from every .cpp file below the current folder. Its files may include only
 # their own folder and the layers that it uses, directly or not; anything else fails the build.
 function(pliant_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCLUDE" "USES;LINKS;PRECOMPILE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCLUDE" "USES;LINKS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
   if(arg_EXCLUDE)
     file(GLOB_RECURSE excluded ${arg_EXCLUDE}/*)
@@ -22,7 +15,9 @@ function(pliant_layer name)
   add_library(pliant_${name} STATIC ${sources} includes.checked)
   target_include_directories(pliant_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(pliant_${name} PRIVATE ${arg_LINKS})
-  pliant_precompile(pliant_${name} ${arg_PRECOMPILE})
+  pliant_unite(pliant_${name})
+  # A sanitized build may take these objects in place of its own.
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/pliant_${name}.objects CONTENT $<TARGET_OBJECTS:pliant_${name}>)
   foreach(layer IN LISTS arg_USES)
     target_link_libraries(pliant_${name} PUBLIC pliant_${layer})
     get_target_property(inherited pliant_${layer} PLIANT_FOLDERS)

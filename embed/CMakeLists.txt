@@ -10,6 +10,7 @@ endfunction()
 
 file(GLOB c_api_sources CONFIGURE_DEPENDS c/*.cpp)
 add_library(pliant_c_api OBJECT ${c_api_sources})
+pliant_unite(pliant_c_api)
 target_include_directories(pliant_c_api PRIVATE include)
 target_compile_definitions(pliant_c_api PRIVATE PLIANT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pliant_c_api PRIVATE pliant_vm dlpack::dlpack)
@@ -17,7 +18,6 @@ target_link_libraries(pliant_c_api PRIVATE pliant_vm dlpack::dlpack)
 # libpliant loads and runs executables.
 pliant_shared_library(pliant c/exports.map)
 target_link_libraries(pliant PRIVATE pliant_serialize pliant_ops pliant_vm)
-target_link_options(pliant PRIVATE LINKER:--gc-sections)
 # A system's libstdc++ may be older than this compiler's, and no C++ crosses the API. But a sanitizer cannot intercept
 # the calls into a private copy.
 if(NOT PLIANT_SANITIZE)

@@ -3,7 +3,6 @@ find_package(xbyak CONFIG REQUIRED)
 pliant_layer(ops USES vm LINKS xbyak::xbyak)
 
 # Honours `omp simd`, which says that lanes are independent. It needs no OpenMP library.
-set_source_files_properties(lane_functions.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(lane_functions.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 # Arguments were stored one by one a moment ago, and loading them in pairs would stall for longer than a tiny product.
-set_source_files_properties(matrix/matmul.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize
-                            SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(matrix/matmul.cpp PROPERTIES COMPILE_OPTIONS "-fno-tree-slp-vectorize;-fopenmp-simd")

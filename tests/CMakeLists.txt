@@ -7,7 +7,7 @@ function(pliant_test name)
   # Tests spend their time in the code under test, so their own code is built for a quick build.
   target_compile_options(${name}_tests PRIVATE -O0)
   target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gmock_main)
-  pliant_precompile(${name}_tests <gmock/gmock.h>)
+  pliant_unite(${name}_tests)
   add_test(NAME ${name} COMMAND ${name}_tests)
 endfunction()
 

@@ -8,9 +8,8 @@ add_executable(pliant_command ${sources})
 set_target_properties(pliant_command PROPERTIES OUTPUT_NAME pliant)
 target_link_libraries(pliant_command PRIVATE pliant_compiler CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
 target_include_directories(pliant_command SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
-pliant_precompile(pliant_command)
+pliant_unite(pliant_command)
 
 # These do little at run time, and their libraries take long to optimize.
-set_source_files_properties(explanation_json.cpp main.cpp tolerance.cpp
-                            PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(server/http.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(explanation_json.cpp main.cpp tolerance.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(server/http.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -3,3 +3,6 @@ find_package(Threads REQUIRED GLOBAL)
 
 pliant_layer(vm LINKS Threads::Threads)
 target_link_libraries(pliant_vm PUBLIC fmt::fmt)
+
+# What is inlined into the interpreter must not depend on its neighbours, and fmt's definitions must reach no other file.
+set_source_files_properties(fmt_functions.cpp interpreter.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

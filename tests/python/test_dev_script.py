@@ -11,11 +11,18 @@ pytestmark = pytest.mark.unsanitized  # They run none of Pliant.
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = ["dev", "environment.yml", "CMakePresets.json"]
+FOR_TESTS = [
+    "tests/requirements.txt",
+    "tests/programs.yml",
+    "tests/torch/environment.yml",
+    "tests/torch/requirements.txt",
+]
 EXPORTERS = ["tests/real_models/exporters.yml", "tests/real_models/exporters.txt"]
 SYSTEM_TOOLS = [
     "bash",
     "cat",
     "chmod",
+    "cksum",
     "cp",
     "curl",
     "dirname",
@@ -52,7 +59,7 @@ class Machine:
     def __init__(self, folder):
         self.folder = folder
         self.checkout = folder / "a checkout"
-        for name in [*SCRIPT, "tests/requirements.txt", "tests/fuzz/npy.cpp", *EXPORTERS]:
+        for name in [*SCRIPT, *FOR_TESTS, "tests/fuzz/npy.cpp", *EXPORTERS]:
             (self.checkout / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, self.checkout / name)
         (folder / "bin").mkdir()
@@ -138,13 +145,24 @@ def test_exec_leaves_the_command_its_folder_streams_and_status(machine):
 
 
 def test_test_builds_everything_and_fails_with_any_step(machine):
-    first = machine.dev("test", PLIANT_CMAKE_ARGS="-DPLIANT_WERROR=ON")
-    assert first.tools == ["micromamba", "cmake", "ninja", "python", "ctest", "python"]
-    assert first.calls[1].endswith("-DPLIANT_WERROR=ON")
+    first = machine.dev("test", PLIANT_CMAKE_ARGS="-DPLIANT_WERROR=OFF")
+    assert first.tools == ["micromamba", "cmake", "ninja", "python", "micromamba", "ctest", "python"]
+    assert first.calls[1].endswith("-DPLIANT_WERROR=OFF")
     assert first.calls[2].endswith(" all")
     assert machine.dev("test").tools == ["cmake", "ninja", "ctest", "python"]
     for step in ["ninja", "ctest", "python"]:
         assert machine.dev("test", status=1, FAILING=step).tools[-1] == step
+
+
+def test_prepare_leaves_the_tests_nothing_to_fetch(machine):
+    assert machine.dev("prepare").tools.count("micromamba") == 3
+    assert machine.dev("test", "torch").tools == ["ninja", "python"]
+    assert machine.dev("test").tools == ["ninja", "ctest", "python"]
+
+
+@pytest.mark.parametrize("step", ["ninja", "python"])
+def test_prepare_fails_if_the_build_or_a_fetch_does(machine, step):
+    assert {"ninja", "python"} <= set(machine.dev("prepare", status=1, FAILING=step).tools)
 
 
 def test_models_sets_up_the_exporters_once_and_passes_the_names_on(machine):
@@ -157,7 +175,8 @@ def test_models_sets_up_the_exporters_once_and_passes_the_names_on(machine):
 
 @pytest.mark.parametrize("name", ["address", "thread"])
 def test_a_sanitized_build_follows_the_plain_one_and_has_its_own_folder(machine, name):
-    machine.dev("test")
+    machine.dev("prepare")
+    machine.dev("test", "torch")
     (machine.checkout / "tests/sanitizers").mkdir()
     machine.install(machine.checkout / "tests/sanitizers/run")
     plain, configure, build, run = machine.dev("test", name, status=1, FAILING="run").calls
@@ -165,6 +184,14 @@ def test_a_sanitized_build_follows_the_plain_one_and_has_its_own_folder(machine,
     assert f"--preset {name} -B {machine.checkout}/build/{name} " in configure
     assert f"{machine.checkout}/build/{name} " in build
     assert run == f"run {name}"
+
+
+def test_the_address_job_has_pytorch_save_its_models_if_those_tests_have_changed(machine):
+    (machine.checkout / "tests/sanitizers").mkdir()
+    machine.install(machine.checkout / "tests/sanitizers/run")
+    for new_tests, saves in [("", True), ("", False), ("def test(): ...", True)]:
+        (machine.checkout / "tests/torch/test_new.py").write_text(new_tests)
+        assert any("--keep-models" in call for call in machine.dev("test", "address").calls) == saves
 
 
 def test_fuzz_builds_and_seeds_one_target(machine):

@@ -11,7 +11,7 @@ using enum Opcode;
 using testing::EndsWith;
 
 // It has one of everything, and two registers, of which the first is a constant.
-Program program_with(const Lines& code) {
+Program program_to_verify(const Lines& code) {
   return {.functions = {{.name = "main",
                          .inputs = {{.name = "x"}},
                          .outputs = {{.name = "y"}},
@@ -31,7 +31,7 @@ std::string refusal_of(const Program& program) {
 }
 
 TEST(Verifier, AcceptsTheLastOfEverything) {
-  EXPECT_NO_THROW(verify(program_with(
+  EXPECT_NO_THROW(verify(program_to_verify(
       {{reserve, 1, 0, 0}, {kernel, 0, 0, 1, 1, 1, 1}, {dim, 1, 0, 15}, {call, 0, 1, 0, 1, 0}, {jump, 4}})));
 }
 
@@ -63,14 +63,14 @@ TEST(Verifier, RefusesABadInstruction) {
       {{reshape, 0, 0, 17, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}, "a rank is past the limit"},
   };
   for (const auto& [instruction, message] : refusals)
-    EXPECT_EQ(refusal_of(program_with({instruction, {ret, 1, 0}})),
+    EXPECT_EQ(refusal_of(program_to_verify({instruction, {ret, 1, 0}})),
               "bad bytecode in function \"main\": at 0: " + message);
 }
 
 TEST(Verifier, RefusesCodeThatRunsOffItsEnd) {
-  EXPECT_THAT(refusal_of(program_with({})), EndsWith("the code runs off its end"));
-  EXPECT_THAT(refusal_of(program_with({{branch, 0, 0}})), EndsWith("the code runs off its end"));
-  EXPECT_THAT(refusal_of(program_with({{move, 1, 0}, {ret, 1}})), EndsWith("at 3: the instruction is cut short"));
+  EXPECT_THAT(refusal_of(program_to_verify({})), EndsWith("the code runs off its end"));
+  EXPECT_THAT(refusal_of(program_to_verify({{branch, 0, 0}})), EndsWith("the code runs off its end"));
+  EXPECT_THAT(refusal_of(program_to_verify({{move, 1, 0}, {ret, 1}})), EndsWith("at 3: the instruction is cut short"));
 }
 
 TEST(Verifier, RefusesBadTables) {
@@ -90,7 +90,7 @@ TEST(Verifier, RefusesBadTables) {
       {[](Program& p) { p.functions[0].states = {{.cache = CachePorts()}}; }, "axis 0 is out of range: there are 0"},
   };
   for (const auto& [damage, message] : refusals) {
-    Program program = program_with({{ret, 1, 0}});
+    Program program = program_to_verify({{ret, 1, 0}});
     damage(program);
     EXPECT_THAT(refusal_of(program), EndsWith(message));
   }
