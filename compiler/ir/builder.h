@@ -74,7 +74,7 @@ class Builder {
 
   // An operator's result `x` in the type that the model gives it. If that rounds an f32 to a half, later arithmetic
   // still reads the f32, also through views, reshapes, concatenations and other maps that only pick elements. The half
-  // is computed only where it is stored: in outputs, sequences, updates, and the results of loops and branches.
+  // is computed only where it is stored: in outputs, sequences, updates and the state of loops.
   Value stored_as(Value x, DType dtype);
 
   Value reshape(Value x, const Dims& shape);        // Checks that the number of elements stays.
@@ -173,6 +173,7 @@ class Builder {
   Value add_concat(const Values& parts, int64_t axis, const Dims& shape);
   Value pack(Value matrices);
   void set_unrounded(Value half, Value wide);
+  void set_unrounded_like(Value half, Value wide);
   void join_unrounded(Value joined, const Values& parts, int64_t axis);
   std::optional<Dim> checked_dim(const Expr& expr);
   std::optional<Values> short_groups(const Values& parts, int64_t axis);

@@ -117,11 +117,16 @@ Values Builder::finish_branch(const Dim& condition, BuiltArm& first, BuiltArm& s
   for (size_t i = 0; i < types.size(); ++i) types[i] = join(first.results[i].type(), second.results[i].type());
   Node& node = append({.op = Op::branch, .dims = {condition}, .regions = {first.scope->region, second.scope->region}});
   Values results = first.results;
+  const auto merged = [&](Value if_true, Value if_false, const Type& type) {
+    node.regions[0]->yields.push_back(if_true);
+    node.regions[1]->yields.push_back(if_false);
+    return module_.add_result(node, module_.instantiate(type));
+  };
   for (size_t i = 0; i < results.size(); ++i) {
     if (first.results[i] == second.results[i]) continue;
-    node.regions[0]->yields.push_back(first.results[i]);
-    node.regions[1]->yields.push_back(second.results[i]);
-    results[i] = module_.add_result(node, module_.instantiate(types[i]));
+    results[i] = merged(first.results[i], second.results[i], types[i]);
+    const Value one = first.results[i].unrounded(), other = second.results[i].unrounded();
+    if (one && other) set_unrounded_like(results[i], merged(one, other, join(one.type(), other.type())));
   }
   return results;
 }

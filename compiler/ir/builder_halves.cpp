@@ -5,6 +5,11 @@
 #include "compiler/ir/builder.h"
 
 namespace pliant {
+namespace {
+
+constexpr int64_t kMostTwinsPicked = 4;
+
+}  // namespace
 
 // Passes replace values, and would leave the twins stale.
 Builder::~Builder() {
@@ -28,18 +33,41 @@ Value Builder::stored_as(Value x, DType dtype) {
   return half;
 }
 
+// The twin of a value that got its own symbols for sizes, in the shape of that value.
+void Builder::set_unrounded_like(Value half, Value wide) {
+  const auto same = [&](const Dims& index) { return wide[index]; };
+  set_unrounded(half, half.type().is_ranked() ? map(half.shape(), same) : wide);
+}
+
 // Parts without a twin are read back from the result, so that a cache is still only appended to.
 void Builder::join_unrounded(Value joined, const Values& parts, int64_t axis) {
-  if (joined.unrounded() || std::ranges::none_of(parts, [](Value part) { return bool(part.unrounded()); })) return;
+  const int64_t twin_count = std::ranges::count_if(parts, [](Value part) { return bool(part.unrounded()); });
+  if (joined.unrounded() || twin_count == 0) return;
+  Dims starts{0};
+  for (const Value part : parts) starts.push_back(starts.back() + part.dim(axis));
+
+  if (twin_count < std::ssize(parts) && twin_count <= kMostTwinsPicked) {
+    // Unlike a concatenation, a map is computed only for the elements that are read.
+    const auto picked = [&](const Dims& index) {
+      Expr element = widened(joined[index]);
+      for (size_t i = 0; i < parts.size(); ++i) {
+        if (!parts[i].unrounded()) continue;
+        Exprs own(index.begin(), index.end());
+        own[axis] = index[axis] - starts[i];
+        const Expr is_inside = (own[axis] >= 0) & (own[axis] < parts[i].dim(axis));
+        element = select(is_inside, load_if(is_inside, parts[i].unrounded(), own), element);
+      }
+      return element;
+    };
+    return set_unrounded(joined, map(joined.shape(), picked));
+  }
   Values twins;
-  Dim start = 0;
-  for (const Value part : parts) {
+  for (size_t i = 0; i < parts.size(); ++i) {
     const auto stored = [&](Dims index) {
-      index[axis] = index[axis] + start;
+      index[axis] = index[axis] + starts[i];
       return widened(joined[index]);
     };
-    twins.push_back(part.unrounded() ? part.unrounded() : map(part.shape(), stored));
-    start = start + part.dim(axis);
+    twins.push_back(parts[i].unrounded() ? parts[i].unrounded() : map(parts[i].shape(), stored));
   }
   set_unrounded(joined, add_concat(twins, axis, joined.shape()));
 }

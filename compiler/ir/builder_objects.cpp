@@ -113,8 +113,13 @@ Value Builder::shape_of(Value tensor) {
 Value Builder::with_rank(Value tensor, int64_t rank) {
   require(equal(rank_of(tensor), rank), "expected a tensor of rank {}, found one of rank {}", {rank, rank_of(tensor)});
   if (tensor.type().is_ranked()) return tensor;
-  return add_with_new_sizes({.op = Op::convert, .operands = {tensor}},
-                            {.dtype = tensor.dtype(), .ranks = 1U << rank, .shape = Dims(rank, kVaries)});
+  const auto ranked = [&](Value x) {
+    return add_with_new_sizes({.op = Op::convert, .operands = {x}},
+                              {.dtype = x.dtype(), .ranks = 1U << rank, .shape = Dims(rank, kVaries)});
+  };
+  const Value result = ranked(tensor);
+  if (tensor.unrounded()) set_unrounded_like(result, ranked(tensor.unrounded()));
+  return result;
 }
 
 }  // namespace pliant

@@ -193,7 +193,7 @@ Value concat_past_empty_parts(Builder& b, Values parts, int64_t axis) {
   Dims sizes = cross_section(*leading);
   while (leading != parts.begin()) {
     const Dims own = cross_section(*--leading);
-    for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = select(is_empty(*leading), sizes[i], own[i]);
+    for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = b.shortened(select(is_empty(*leading), sizes[i], own[i]));
   }
 
   for (Value& part : parts) {

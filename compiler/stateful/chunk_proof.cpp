@@ -147,7 +147,8 @@ class ChunkProof {
   void expect_one_step(const Node& node, const Dim& step, Reads& reads) {
     const auto varies = [&](const Dim& dim) { return time_.varies(dim); };
     if (node.op == Op::check) {
-      if (varies(node.dims[0])) refuse("makes a check that depends on the step's number or the length");
+      if (varies(node.dims[0]) && node.text != kOverflowMessage)
+        refuse("makes a check that depends on the step's number or the length");
       return;
     }
     const bool is_map = node.op == Op::map || node.op == Op::view;

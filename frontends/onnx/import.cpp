@@ -36,6 +36,9 @@ uint64_t import_onnx(const SourceModel& source, const ImportOptions& options, Mo
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].default_value) continue;
     const Tensor tensor = read_default(model.graph(), static_cast<int>(*inputs[i].default_value), tensors);
+    // An input that was given another rank than its default has can no longer be left out.
+    const Type& type = function.body->parameters[i].type();
+    if (!options.shapes.empty() && type.is_ranked() && type.shape.size() != tensor.shape().size()) continue;
     function.defaults[i] = tensor.dtype() == DType::string ? module.strings.to_handles(tensor) : tensor;
   }
   for (const auto& output : model.graph().output()) function.output_names.push_back(output.name());

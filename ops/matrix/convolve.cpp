@@ -10,6 +10,9 @@ namespace {
 
 constexpr uint32_t kAxesArgument = 10;
 constexpr int64_t kMaxBlockTaps = 128;
+// A sum that has grown large loses the low bits of each new term, so past this depth each block starts from zero.
+constexpr int64_t kDeepestInOrder = 8192;
+constexpr int64_t kWidestPart = 512;
 
 // Visits the places of a few strided axes in row-major order. None of the axes is empty.
 template <int kAxes>
@@ -96,8 +99,9 @@ class Convolution {
   void multiply_rows(int64_t group, Span rows, Span columns) const {
     const int64_t piece = std::max<int64_t>(even_block(run_, kBlockDepth, kPanelWidth), 1);
     const int64_t block_taps = piece < run_ ? 1 : even_block(taps_, std::min(kBlockDepth / piece, kMaxBlockTaps), 1);
-    const int64_t width = block_width(isa_, columns.size(), piece * block_taps);
     const int64_t depth = taps_ * run_;
+    const int64_t widest = depth > kDeepestInOrder ? std::min(columns.size(), kWidestPart) : columns.size();
+    const int64_t width = block_width(isa_, widest, piece * block_taps);
     const float* a = group_address(1, 7, group);
     std::array<int64_t, kMaxBlockTaps> offsets;
     for (int64_t column = columns.begin; column < columns.end; column += width) {
@@ -139,12 +143,30 @@ class Convolution {
     for (int64_t left = rows.size(); left > 0;) {
       const int64_t height = strip_height(left);
       for (int64_t row = 0; row < height; ++row) patches.rows[row] = strip.a + positions.next();
-      multiply_strip(isa_, strip, height, columns);
+      if (strip.addend == strip.c && taps_ * run_ > kDeepestInOrder) {
+        add_part(strip, height, columns);
+      } else {
+        multiply_strip(isa_, strip, height, columns);
+      }
       left -= height;
       strip.c += height * strip.c_row_stride;
       if (strip.addend != nullptr) strip.addend += height * strip.addend_row_stride;
       ahead.address += strip.k / kUnroll * std::ssize(offsets) * ahead.step_bytes;
     }
+  }
+
+  [[gnu::noinline]] void add_part(const Strip& strip, int64_t rows, Span columns) const {
+    constexpr int64_t kRoom = kWidestPart + kMaxTilePanels * kPanelWidth;  // A block is rounded up to whole tiles.
+    alignas(kCacheLine) std::array<float, kMaxTileRows * kRoom> sums;
+    Strip part = strip;
+    part.c = sums.data();
+    part.c_row_stride = kRoom;
+    part.addend = nullptr;
+    part.packed += columns.begin / kPanelWidth * strip.panel_stride;
+    multiply_strip(isa_, part, rows, {0, columns.size()});
+    for (int64_t i = 0; i < rows; ++i)
+      for (int64_t j = 0; j < columns.size(); ++j)
+        strip.c[i * strip.c_row_stride + columns.begin + j] += sums[i * kRoom + j];
   }
 
   const Isa isa_;

@@ -44,6 +44,13 @@ def concat_of_results(count):
     return with_own_lengths(count, steps, lambda i: i % 4)
 
 
+def concat_of_slices(count):
+    steps = [*(f"r{i} = Slice(x{i}, zero, k, one)" for i in range(count)), f"all = Concat<axis=0>({names('r', count)})"]
+    inputs = ", ".join(["int64[1] k", *(f"float[?, ?] x{i}" for i in range(count))])
+    feed = {"k": ints(2)} | {f"x{i}": normal(1 + i % 2, 2 + i % 3, seed=i) for i in range(count)}
+    return chain(inputs, steps, "all", zero=ints(0), one=ints(1)), feed
+
+
 def chained_concats(count):
     steps = [f"s{i + 1} = Concat<axis=0>(s{i}, x{i})" for i in range(count)]
     return with_own_lengths(count, ["s0 = Neg(x0)", *steps, f"last = Neg(s{count})"], lambda i: i % 3)
@@ -76,6 +83,7 @@ GRAPHS = [
     growing_window,
     wide_concat,
     concat_of_results,
+    concat_of_slices,
     chained_concats,
     wide_sum,
     chained_broadcasts,

@@ -28,6 +28,10 @@ MOVES = {
     "moved, places = TopK(squares, one)": lambda s, x: s.max(1, keepdims=True),
     "turned = Transpose(x)  gram = MatMul(x, turned)  moved = Abs(gram)": lambda s, x: abs(x @ x.T),
     'moved = ScatterND<reduction="add">(squares, rows, squares)': lambda s, x: s + np.outer([0, 1], s.sum(0)),
+    "moved = Squeeze(squares)": lambda s, x: s,
+    "any = Squeeze(x)  moved = Mul(any, any)": lambda s, x: s,
+    "t = Neg(squares)  all = Concat<axis=0>(x, t, t, t, t, t)  moved = Abs(all)": lambda s, x: np.r_[abs(x), *[s] * 5],
+    "both = Concat<axis=0>(x, squares)  moved = Abs(both)": lambda s, x: abs(np.vstack([x, s])),
     "moved = CumSum(squares, one)": lambda s, x: s.cumsum(1),
 }
 
@@ -72,6 +76,17 @@ def test_a_long_matmul_adds_up_parts(rows, depth, columns):
     a = np.full((rows, depth), 0.1, np.float32) * np.arange(1, rows + 1, dtype=np.float32)[:, None]
     b, bias = np.ones((depth, 1), np.float32) * np.arange(1, columns + 1, dtype=np.float32), normal(columns) + 5
     assert_same(run_node("Gemm", a, b, bias), [(a.astype("f8") @ b + bias).astype("f")], 1.5e-5, 0)
+
+
+@pytest.mark.parametrize(("channels", "taps", "filters"), [(20_000, 3, 1), (1, 100_000, 2), (3000, 3, 600)])
+def test_a_long_convolution_adds_up_parts(channels, taps, filters):
+    scales = np.arange(1, filters + 1, dtype=np.float32)
+    x, weights = (
+        np.ones((1, channels, taps + 7), "f"),
+        np.full((filters, channels, taps), 0.1, "f") * scales[:, None, None],
+    )
+    expected = (weights.sum((1, 2), "f8") + scales).astype("f")[None, :, None].repeat(8, 2)
+    assert_same(run_node("Conv", x, weights, scales, constant=[1, 2]), [expected], 1.5e-5, 0)
 
 
 def test_equal_products_cancel():

@@ -71,6 +71,9 @@ STEPWISE = {
     "dense and residual": f"a = MatMul(x, dense)  {gru('a')}  b = Add(h, x)  c = MatMul(b, dense)  y = Softmax(c)",
     "layer norm": f"{gru()}  y = LayerNormalization(h, bias, bias)",
     "flattened": f"{gru()}  f = Reshape(h, rows)  y = Gemm(f, dense, bias)",
+    "flattened by its sizes": f"""{gru()}  steps = Shape<end=1>(h)  items = Shape<start=1, end=2>(h)
+        count = Mul(steps, items)  width = Shape<start=2>(h)  s = Concat<axis=0>(count, width)
+        y = Reshape<allowzero=1>(h, s)""",
     "flattened and back": f"{gru()}  f = Reshape(h, rows)  g = Gemm(f, dense)  s = Shape(h)  y = Reshape(g, s)",
     "joined features": f"{gru()}  y = Concat<axis=2>(h, x)",
     "pointwise convolution": f"""a = Transpose<perm=[1, 2, 0]>(x)  b = Conv(a, tap)
