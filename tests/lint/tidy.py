@@ -29,7 +29,7 @@ HEAVY_HEADERS = [
     "compiler/ir/builder.h",
     "frontends/torch/objects/context.h",
 ]
-FILES_WORTH_PRECOMPILING = 3
+FILES_WORTH_PRECOMPILING = 2
 
 
 def included_by(file):
@@ -62,9 +62,13 @@ def tidy(file, flags):
     return succeeds("clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", file, "--", *flags)
 
 
+def has_using_declaration(file):
+    """misc-unused-using-decls does not look into included files."""
+    return re.search(r"\busing [\w:]*::\w+;", file.read_text())
+
+
 def check_alone(file, flags):
-    # misc-unused-using-decls does not look into included files.
-    if re.search(r"\busing [\w:]*::\w+;", file.read_text()):
+    if has_using_declaration(file):
         return tidy(file, flags)
     return succeeds("clang++", *flags, "-fsyntax-only", "-Qunused-arguments", file)
 
@@ -83,7 +87,8 @@ def main(build, *names):
         sys.exit(f"no target of {build} has {', '.join(map(str, missing))}")
     groups = defaultdict(list)
     for unit, flags, files in units:
-        for file in wanted.intersection(files) - {unit}:
+        # The first file of a unit has no neighbour's includes to lean on.
+        for file in wanted.intersection(files) - {unit if has_using_declaration(files[0]) else files[0]}:
             groups[tuple(name for name in HEAVY_HEADERS if name in headers_of(file)), flags].append(file)
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

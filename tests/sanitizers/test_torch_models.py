@@ -22,4 +22,4 @@ def test_the_front_end_takes_or_refuses_it_as_before(path):
     shapes, dtypes, stateful, state = (record[name] for name in ("shapes", "dtypes", "stateful", "state"))
     with pytest.raises(getattr(pliant, record["error"])) if record["error"] else contextlib.nullcontext():
         # Without optimizing, since the other tests cover the passes.
-        assert _compiler.compile_model(path.with_suffix(""), shapes, dtypes, False, [], [], stateful, state)
+        assert _compiler.compile_model(path.with_suffix(""), shapes, dtypes, False, [], [], stateful, state, False)

@@ -36,7 +36,7 @@ def keep_models(request, monkeypatch):
         path = Path(getattr(file, "path", file))
         kept = folder / f"{re.sub(r'[^A-Za-z0-9]+', '_', request.node.nodeid)[-150:]}{next(numbers)}{path.suffix}"
         kept.write_bytes(file.content.__reduce__()[1][0] if hasattr(file, "content") else path.read_bytes())
-        record = {"shapes": shapes, "dtypes": dtypes, "stateful": others[-2], "state": others[-1], "error": None}
+        record = {"shapes": shapes, "dtypes": dtypes, "stateful": others[3], "state": others[4], "error": None}
         try:
             return compile_model(file, shapes, dtypes, *others)
         except pliant.Error as error:
