@@ -134,6 +134,43 @@ sys.exit(os.wait()[1] != 0)
     subprocess.run([sys.executable, "-W", "ignore", "-c", script, write_model(NEGATE)], check=True)
 
 
+def test_ctrl_c_while_a_fork_waits_arrives_after_the_fork():
+    script = """
+import os, signal, sys, threading, time
+from pliant._forks import delaying_forks
+import logging  # Its hooks run after Pliant's.
+main, has_begun, was_interrupted, has_ended = threading.get_ident(), *(threading.Event() for _ in range(3))
+def interrupt(*_):
+    was_interrupted.set()
+    raise KeyboardInterrupt
+def work():
+    with delaying_forks():
+        has_begun.set()
+        while sys._current_frames()[main].f_code.co_name != "_await_other_threads":
+            time.sleep(0.001)
+        while not was_interrupted.is_set():
+            signal.pthread_kill(main, signal.SIGINT)
+            was_interrupted.wait(1)
+        time.sleep(0.05)
+        has_ended.set()
+signal.signal(signal.SIGINT, interrupt)
+threading.Thread(target=work).start()
+has_begun.wait()
+try:
+    if os.fork() == 0:
+        signal.alarm(60)
+        signal.signal(signal.SIGINT, lambda *_: os._exit(1))
+        os.fork()
+        os._exit(not has_ended.is_set())
+except KeyboardInterrupt:
+    assert os.wait()[1] == 0
+    os.fork() or os._exit(0)
+else:
+    sys.exit("the interrupt was lost")
+"""
+    subprocess.run([sys.executable, "-W", "ignore", "-c", script], check=True)
+
+
 def test_an_unpickled_unranked_model_ignores_a_later_file(write_model):
     sent = pickle.dumps(pliant.load(write_model(NEGATE, unranked=["x", "y"])))
     write_model(NEGATE.replace("Neg", "Abs"), unranked=["x", "y"])

@@ -1,3 +1,9 @@
+import collections
+import dataclasses
+import types
+import warnings
+
+import numpy as np
 import pytest
 import torch
 from models import Forecast, GreedyDecoder, HandWrittenLstm, Masked, PackedLstm, PixelStack
@@ -81,11 +87,16 @@ class KeepsTheEnd(nn.Module):
         return (x[-64:] if x.size(0) > 64 else x).sum(0)
 
 
-@pytest.mark.parametrize("module", [Centres(), KeepsTheEnd()])
+class ClampsOneRow(nn.Module):
+    def forward(self, x):
+        return x.clamp(-10, 10) if x.size(0) == 1 else x * 1
+
+
+@pytest.mark.parametrize("module", [Centres(), KeepsTheEnd(), ClampsOneRow()])
 def test_a_branch_that_export_would_drop_is_scripted(module):
     model = pliant.from_torch(module, torch.randn(5, 3))
     for x in randn((1, 3), (7, 3), (100, 3)):
-        assert_same(model.run([x]), module(x))
+        assert_same(model.run([50 * x]), module(50 * x))
 
 
 @pytest.mark.parametrize(
@@ -98,8 +109,10 @@ def test_a_branch_that_export_would_drop_is_scripted(module):
         (lambda x: x * 2 if x.size(0) + x.size(1) < 4 else x, (1, 3), (1, 2)),
         (lambda x: x.sum(0) - 1 if x.size(0) == 0 else x.sum(0), (1, 1), (0, 4)),
         (lambda x: x.squeeze(0) / x.squeeze(0).dim(), (2, 1), (1, 4)),
+        (lambda x: x.clamp(-10, 10) if x.size(0) == 1 else x * 1, (2, 1), (1, 4)),
+        (lambda x: x.clamp(-10, 10) if len((x[1:].squeeze(0) + 1).shape) == 1 else x * 1, (4, 1), (2, 4)),
     ],
-    ids=["one", "nested", "data", "both", "sum", "zero", "squeeze"],
+    ids=["one", "nested", "data", "both", "sum", "zero", "squeeze", "rare", "rank"],
 )
 @pytest.mark.filterwarnings("ignore:not every size")
 def test_export_refuses_the_small_sizes_at_which_the_module_branches(function, taken, refused):
@@ -109,9 +122,15 @@ def test_export_refuses_the_small_sizes_at_which_the_module_branches(function, t
         model.run(randn(refused))
 
 
-def test_a_branch_at_size_one_that_changes_nothing_needs_no_guard():
-    module, x = Function(lambda x: x.softmax(0) if x.size(0) > 1 else torch.ones_like(x)), torch.randn(1, 4)
+def test_a_squeeze_whose_rank_is_not_read_needs_no_guard():
+    module, x = Function(lambda x: x.squeeze(0).exp() * x.unsqueeze(2).squeeze(2).dim()), torch.randn(1, 4)
     assert_same(pliant.from_torch(module, torch.randn(5, 3), route="export").run([x]), module(x))
+
+
+def test_a_rank_that_the_data_decides_is_not_frozen():
+    module = Function(lambda x: x * 0 if (x > 0).nonzero().squeeze().dim() == 0 else x + 1)
+    with pytest.raises(pliant.UnsupportedError, match=r"(?s)export: the rank.*trace: .*test_from_torch\.py:\d+"):
+        pliant.from_torch(module, torch.tensor([1.0, 2, -1, 3]), {})
 
 
 class Repeats(nn.Module):
@@ -230,6 +249,58 @@ def test_state_that_the_next_result_does_not_show_is_refused(module, message):
     torch.testing.assert_close(module.state_dict(), before)
 
 
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    peak: torch.Tensor
+
+
+class Steps(nn.Module):
+    def __init__(self, step, state):
+        super().__init__()
+        self.step, self.state = step, state
+
+    def forward(self, x):
+        self.step(self, x)
+        return x * 2
+
+
+def raise_peak(holder, x):
+    holder.peak = torch.maximum(holder.peak, x.max())
+
+
+@pytest.mark.parametrize(
+    ("step", "state"),
+    [
+        (lambda self, x: setattr(self, "state", self.state * 0.9 + x), torch.zeros(3)),
+        (lambda self, x: setattr(self, "state", self.state.maximum(x)), nn.Buffer(torch.full([3], 99.0))),
+        (lambda self, x: self.state.clamp_(min=x), torch.full([3], 99.0)),
+        (lambda self, x: self.state.data.add_(x), torch.zeros(3)),
+        (lambda self, x: setattr(self, "state", x * 0 if self.state is None else self.state.maximum(x - 99)), None),
+        (lambda self, x: raise_peak(self.state, x), types.SimpleNamespace(peak=torch.tensor(99.0))),
+        (lambda self, x: raise_peak(self.state[0], x), [Slotted(torch.tensor(99.0))]),
+        (lambda self, x: self.state.append(self.state[0].maximum(x)), collections.deque([torch.full([3], 99.0)], 1)),
+        (lambda self, x: self.state.add(len(self.state)), set()),
+    ],
+    ids=["attribute", "buffer", "in_place", "data", "later", "object", "slots", "deque", "set"],
+)
+def test_state_that_the_example_leaves_as_it_is_is_refused(step, state):
+    module, before = Steps(step, state), repr(state)
+    with pytest.raises(pliant.UnsupportedError, match=r"self\.state.*keeps no state"):
+        pliant.from_torch(module, torch.zeros(3))
+    assert module.state is state and repr(state) == before
+
+
+def test_a_counter_and_a_log_that_nothing_reads_are_no_state():
+    def record(self, x):
+        self.state.calls += 1
+        self.state.log.append(x)
+        self.state.last = x
+
+    module, x = Steps(record, types.SimpleNamespace(calls=0, log=[])), torch.randn(3)
+    assert_same(pliant.from_torch(module, torch.randn(3), {}).run([x]), x * 2)
+    assert vars(module.state) == {"calls": 0, "log": []}
+
+
 class ShowsItsWeights(nn.Module):
     def forward(self, x):
         self.weights = x.softmax(0)
@@ -332,12 +403,29 @@ def test_a_frozen_trace_is_refused_unless_it_is_asked_for(function):
         lambda x: x * torch.tensor([x.size(0) // 100]),
         lambda x: x + (x.data > 100).sum(),
         lambda x: x.split(x.size(0) // 100 + 50)[0],
+        lambda x: x + torch.tensor([x[:1] // 100]),
+        lambda x: x + x.new_tensor([x[:1] // 100]),
+        lambda x: x + float(np.from_dlpack(x).max() > 100),
     ],
-    ids=["range", "roll", "tensor", "data", "split"],
+    ids=["range", "roll", "tensor", "data", "split", "list", "new_tensor", "dlpack"],
 )
 def test_what_tracing_freezes_in_silence_is_found(function):
     with pytest.warns(pliant.FrozenTraceWarning, match=r"test_from_torch\.py:\d+"):
         pliant.from_torch(Function(function), torch.ones(3), route="trace")
+
+
+@pytest.mark.parametrize(
+    "read",
+    [bool, int, float, len, list, np.asarray, torch.Tensor.item, torch.Tensor.tolist, lambda x: 5 in x],
+)
+def test_a_module_that_silences_warnings_hides_no_frozen_value(read):
+    def quietly(x):
+        with warnings.catch_warnings(action="ignore"):
+            read(x[:1])
+        return x + 1
+
+    with pytest.warns(pliant.FrozenTraceWarning, match=r"test_from_torch\.py:\d+"):
+        pliant.from_torch(Function(quietly), torch.ones(3), {}, route="trace")
 
 
 @pytest.mark.filterwarnings("error::pliant.FrozenTraceWarning")

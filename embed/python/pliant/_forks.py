@@ -4,10 +4,13 @@ The child of a fork has one thread, so a lock that another held stays locked for
 of C++ and Python's imports all have locks that a child cannot renew. So a fork waits until no thread can hold one.
 """
 
+import _thread
+import functools
 import os
+import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _door = threading.RLock()  # Held during a fork, so that no more work starts.
 _working: dict[int, "threading.Lock"] = {}  # By thread. Each is held until that thread's work ends.
@@ -38,8 +41,34 @@ def _await_other_threads() -> None:
                 pass
 
 
+def _before_fork() -> None:
+    """Python ignores what this raises and forks all the same, so no signal handler may cut the wait short."""
+    raised: BaseException | None = None
+    while True:
+        try:
+            _await_other_threads()
+            break
+        except BaseException as error:
+            raised = error
+            with suppress(RuntimeError):  # It may not have been acquired yet.
+                _door.release()
+    if isinstance(raised, KeyboardInterrupt):
+        # A hook in Python would swallow it again. This one runs last, runs no Python, and acts only once.
+        pending = [signal.SIGINT]
+        deliver = functools.partial(next, map(_thread.interrupt_main, pending), None)
+        os.register_at_fork(after_in_parent=deliver, after_in_child=pending.clear)
+    elif raised:
+        raise raised
+
+
+def _in_child() -> None:
+    for thread in _working.keys() - {threading.get_ident()}:
+        del _working[thread]
+    _door.release()
+
+
 # Not pthread_atfork, whose handlers would wait with the GIL held.
-os.register_at_fork(before=_await_other_threads, after_in_parent=_door.release, after_in_child=_door.release)
+os.register_at_fork(before=_before_fork, after_in_parent=_door.release, after_in_child=_in_child)
 
 
 class ProcessLock:

@@ -16,6 +16,7 @@ from pliant._torch_check import Failure, first_difference
 from pliant._torch_examples import Axis, Example
 from pliant._torch_patches import plain_attention, recorded_questions, shape_only_recurrence
 from pliant._torch_routes import FIXED, GUARDED, Candidate, Conversion, RouteError, calling_pytorch
+from pliant._torch_watching import as_lines, reads_of_varying_ranks
 
 _LARGEST_TRIAL = 4097
 _MOST_FURTHER_EXPORTS = 7
@@ -80,6 +81,29 @@ class _Export:
         guarded = sum(f"L{_pytree.keystr(path)}" in guards for path, leaf in leaves if type(leaf) is int)
         return FIXED * (len(self.example.numbers()) - len(self.integers)) + GUARDED * min(guarded, len(self.integers))
 
+    def turning_at(self, size: int, *, in_libraries: bool) -> list[Symbol]:
+        """The symbols for which this size gives some question another answer."""
+        conditions = [
+            (question.condition.node.expr, question.answer)
+            for question in self.questions
+            if question.is_from_library == in_libraries
+        ]
+        return [
+            symbol
+            for symbol in self.hints
+            if any(x.free_symbols == {symbol} and bool(x.subs(symbol, size)) != answer for x, answer in conditions)
+        ]
+
+    def squeezed_sizes(self) -> list[Any]:
+        """Those that vary. torch.export takes it that their axes stay."""
+        sizes = []
+        for node in self.program.graph.nodes:
+            if str(node.target).startswith(("aten.squeeze.", "aten.squeeze_.")):
+                shape = node.args[0].meta["val"].shape
+                axes = _pytree.tree_leaves((node.args[1:], dict(node.kwargs))) or range(len(shape))
+                sizes += [shape[axis].node.expr for axis in axes if shape and isinstance(shape[axis], torch.SymInt)]
+        return [size for size in dict.fromkeys(sizes) if size.free_symbols]
+
     def past_ranges(self) -> Iterator[Example]:
         """A branch on a size makes torch.export narrow its range to the example's side."""
         for symbol in self.hints:
@@ -103,31 +127,38 @@ def _has_no_further_branch(exported: _Export, ones: Mapping[Symbol, int]) -> boo
 
 
 def _wrong_small_sizes(exported: _Export, model: Model, tolerance: float) -> Iterator[Mapping[Symbol, int]]:
-    """Where the module branches on a size of 1, the program may still be right, as when the branch only saves time."""
-    asked = [
-        symbol
-        for symbol in exported.hints
-        for question in exported.questions
-        if (condition := question.condition.node.expr).free_symbols == {symbol}
-        and bool(condition.subs(symbol, 1)) != question.answer
-    ]
-    asked = list(dict.fromkeys(asked))
+    """No sample shows that a branch changes nothing. Only the shortcuts in libraries are taken on that evidence."""
+    wrong = [{symbol: size} for size in (1, 0) for symbol in exported.turning_at(size, in_libraries=False)]
+    yield from wrong
+    asked = [symbol for symbol in exported.turning_at(1, in_libraries=True) if {symbol: 1} not in wrong]
     is_affordable = 2 ** len(asked) - 1 <= _MOST_FURTHER_EXPORTS
     singles = [(symbol,) for symbol in exported.hints]
     branching = _subsets(asked) if is_affordable else [(symbol,) for symbol in asked]
     cases = [dict.fromkeys(subset, 1) for subset in dict.fromkeys([*singles, *branching, tuple(exported.hints)])]
-    wrong: list[dict[Symbol, int]] = []
     for values in filter(None, [*cases, *(dict.fromkeys(single, 0) for single in singles)]):
         if any(known.items() <= values.items() for known in wrong):
             continue
         trial = exported.at(values)
         runs, branches = trial.runs(), tuple(values) in branching and 1 in values.values()
         difference = first_difference(model, trial.with_other_data(), tolerance) if runs else None
-        if isinstance(difference, Failure):
+        if isinstance(difference, Failure) and not branches:
             continue
         if difference or (branches and not (runs and is_affordable and _has_no_further_branch(exported, values))):
             wrong.append(values)
             yield values
+
+
+def _guard_ranks(exported: _Export, example: Example) -> str | None:
+    """Returns which sizes the model is going to refuse, if any."""
+    sizes = exported.squeezed_sizes()
+    lines = ", ".join(as_lines(reads_of_varying_ranks(example))) if sizes else ""
+    if not lines:
+        return None
+    for size in sizes:
+        if not size.free_symbols <= {*exported.hints, *exported.integers}:
+            raise RouteError(f"the rank that is read at {lines} depends on the data, through `squeeze`")
+        exported.add_guard(f"{PythonPrinter().doprint(size)} != 1")
+    return f"the shape that is read at {lines} has another rank if `squeeze` meets a dynamic size of 1"
 
 
 def export(conversion: Conversion, keeps_integers: bool) -> Candidate:
@@ -138,6 +169,7 @@ def export(conversion: Conversion, keeps_integers: bool) -> Candidate:
         condition = question.condition.node.expr
         if len(condition.free_symbols) > 1 and condition.free_symbols <= {*exported.hints, *exported.integers}:
             exported.add_guard(f"{'' if question.answer else 'not '}({PythonPrinter().doprint(condition)})")
+    refusal = _guard_ranks(exported, example)
     model = conversion.compile(exported.save)
     if wrong := list(_wrong_small_sizes(exported, model, conversion.tolerance)):
         for values in wrong:
@@ -145,4 +177,4 @@ def export(conversion: Conversion, keeps_integers: bool) -> Candidate:
             conversion.edges.append(exported.at(values))
         model = conversion.compile(exported.save)
     trials = [example.with_other_numbers()] if exported.integers else []
-    return Candidate(model, exported.lost_numbers(), trials)
+    return Candidate(model, exported.lost_numbers(), trials, refusal=refusal)

@@ -74,6 +74,8 @@ class Question:
     condition: Any
     """A torch.SymBool."""
     answer: bool
+    is_from_library: bool
+    """From PyTorch or transformers, which ask about a size of 1 in order to save work."""
 
 
 @contextlib.contextmanager
@@ -90,7 +92,8 @@ def recorded_questions() -> Iterator[list[Question]]:
         package = asker.f_globals.get("__name__", "").split(".")
         # The rest of PyTorch asks only to work out the sizes and strides of results.
         if package[0] not in ("torch", "sympy") or package[1:2] in (["nn"], ["distributions"]):
-            questions.append(Question((asker.f_code, asker.f_lasti), condition, answer))
+            is_from_library = package[0] in ("torch", "transformers")
+            questions.append(Question((asker.f_code, asker.f_lasti), condition, answer, is_from_library))
         return answer
 
     with mock.patch.object(torch.SymBool, "__bool__", record):

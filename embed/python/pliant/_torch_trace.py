@@ -16,12 +16,26 @@ from torch.utils import _pytree
 from pliant._torch_examples import Example, children
 from pliant._torch_patches import plain_attention
 from pliant._torch_routes import FIXED, Candidate, Conversion, RouteError, calling_pytorch
-
-Place = tuple[str, int]
+from pliant._torch_watching import Place, as_lines, calling_place, name_of, reads_of_varying_ranks, tensors_in
 
 _WARNINGS = ("Converting a tensor", "Iterating over a tensor", "Using len")
-_UNWARNED_READS = {"__index__", "allclose", "equal", "is_nonzero", "is_same_size", "storage_offset", "stride"}
-_DISPATCHING_MODULES = ("torch.overrides", "torch._tensor", __name__)
+_READS = {
+    *("__bool__", "__complex__", "__float__", "__index__", "__int__", "item", "tolist"),
+    *("__contains__", "__iter__", "__len__", "allclose", "equal", "is_nonzero", "is_same_size"),
+    *("__array__", "__dlpack__", "data_ptr", "numpy", "storage", "storage_offset", "stride", "untyped_storage"),
+}
+_CONSTRUCTORS = {"as_tensor", "asarray", "new", "new_tensor", "tensor"}
+
+
+def _is_computed(tensor: Any) -> bool:
+    """As opposed to a constant or a weight. The graph cannot say from what: it omits writes through views."""
+    return torch._C._get_value_trace(tensor).node().kind() not in ("prim::Constant", "prim::TracedAttr")
+
+
+def _reads_values(name: str, arguments: tuple[Any, ...]) -> bool:
+    if name in _CONSTRUCTORS:
+        arguments = tuple(each for each in arguments if not torch.is_tensor(each))
+    return name in _READS | _CONSTRUCTORS and any(map(_is_computed, tensors_in(arguments)))
 
 
 def _uses(tensor: Any) -> int | None:
@@ -31,17 +45,11 @@ def _uses(tensor: Any) -> int | None:
 
 
 class _FrozenValues(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """Collects where tracing warns of one, and where it does not, as in range(x.size(0)), x.roll(n) and x.data."""
+    """Collects their places. Tracing does not warn of all, as of x.roll(n), and a module may silence its warnings."""
 
     def __init__(self) -> None:
         super().__init__()
         self.places: list[Place] = []
-
-    def _note(self) -> None:
-        caller = sys._getframe()
-        while caller.f_back and caller.f_globals.get("__name__") in _DISPATCHING_MODULES:
-            caller = caller.f_back
-        self.places.append((caller.f_code.co_filename, caller.f_lineno))
 
     def show_warning(self, message: Warning | str, category: type[Warning], file: str, line: int, *_: Any) -> None:
         if issubclass(category, torch.jit.TracerWarning) and str(message).startswith(_WARNINGS):
@@ -51,6 +59,9 @@ class _FrozenValues(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         operands = filter(torch.is_tensor, _pytree.tree_leaves((args, kwargs)))
         # A size is a tensor of rank 0 here.
         before = [(x, _uses(x)) for x in operands if x.dim() == 0 or function == torch.Tensor.data.__get__]
+        # Iteration is not dispatched, but the calls that it makes are.
+        name = "__iter__" if sys._getframe(1).f_code is torch.Tensor.__iter__.__code__ else name_of(function)
+        is_read = _reads_values(name, (*args, *(kwargs or {}).values()))
         known = len(self.places)
         result = function(*args, **(kwargs or {}))
         results = list(filter(torch.is_tensor, _pytree.tree_leaves(result)))
@@ -62,8 +73,8 @@ class _FrozenValues(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         ]
         is_warned = len(inner) < len(self.places) - known
         self.places[known:] = inner
-        if is_warned or is_dropped or getattr(function, "__name__", "") in _UNWARNED_READS:
-            self._note()
+        if is_warned or is_dropped or is_read:
+            self.places.append(calling_place())
         return result
 
 
@@ -118,7 +129,7 @@ def trace(conversion: Conversion, may_freeze: bool) -> Candidate:
     frozen = _FrozenValues()
     traced = _traced(example.without_ones(), frozen)
     places = [place for place in frozen.places if not _is_check_of_pytorch(place)]
-    lines = list(dict.fromkeys(f"{Path(file).name}:{line}" for file, line in places))
+    lines = as_lines(places + reads_of_varying_ranks(example))
     if lines and not may_freeze:
         raise RouteError(
             f"tracing has turned a tensor or a size into a Python value at {', '.join(lines)}, so other inputs would "
