@@ -12,4 +12,8 @@ pliant_unite(pliant_command)
 
 # These do little at run time, and their libraries take long to optimize.
 set_source_files_properties(explanation_json.cpp main.cpp tolerance.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(server/http.cpp PROPERTIES COMPILE_OPTIONS $<IF:$<BOOL:${PLIANT_SANITIZE}>,-O0,-O1>)
+set(http_optimization -O1)
+if(PLIANT_SANITIZE)
+  set(http_optimization -O0)
+endif()
+set_source_files_properties(server/http.cpp PROPERTIES COMPILE_OPTIONS ${http_optimization})

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "compiler/shape/dim_table.h"
+#include "vm/error.h"
 
 namespace pliant {
 
@@ -168,6 +169,14 @@ TEST(Dim, TheTwoPartsOfACutAddUpToTheWhole) {
   EXPECT_EQ(max(size - 1, 0) + min(size, 1), size);
   EXPECT_EQ(max(size, 1) - min(size, 1) + (min(size, 1) - max(size, 1)), 0);
   EXPECT_NE(max(size - 1, 0) + min(size, 2), size);
+}
+
+TEST(Dim, NestingPastTheLimitIsRefused) {
+  DimTable table;
+  const Dim divisor = table.size_symbol();
+  Dim size = table.size_symbol();
+  for (int depth = 1; depth < 4096; ++depth) size = floor_div(size + 1, divisor);
+  EXPECT_THROW(floor_div(size + 1, divisor), Error);
 }
 
 TEST_F(Sizes, AHeavySizeDoesNotGrowWithEachUse) {

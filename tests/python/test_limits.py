@@ -190,10 +190,6 @@ TEXT = {
         lambda: function("let a0 = n + 1\n" + "".join(f"let a{i + 1} = a{i} * a{i}\n" for i in range(60))),
         "past the limit of 4096 terms",
     ),
-    "depth of a size": (
-        lambda: function("let a0 = n\n" + "".join(f"let a{i + 1} = (a{i} + 1) // n\n" for i in range(5000))),
-        "a size is nested past the limit of 4096",
-    ),
     "views": (
         lambda: function("".join(f"%v{i + 1}: f32[n] = view %v{i}[i0]\n" for i in range(DEEP)), "%v0: f32[n]"),
         "views of views are past the limit of 64",
