@@ -122,18 +122,6 @@ def test_export_refuses_the_small_sizes_at_which_the_module_branches(function, t
         model.run(randn(refused))
 
 
-@pytest.mark.filterwarnings("ignore:not every size")
-def test_only_a_branch_within_cond_is_guarded():
-    def body(x):
-        return x.clamp(-10, 10) if x.size(0) == 1 else x * 1
-
-    module, x = Function(lambda x: torch.cond(x.sum() > 0, body, lambda x: -x, (x,))), torch.ones(4, 1)
-    model = pliant.from_torch(module, torch.randn(5, 3), route="export")
-    assert_same(model.run([x]), x)
-    with pytest.raises(pliant.RunError, match="was exported for"):
-        model.run(randn((1, 4)))
-
-
 def test_a_squeeze_whose_rank_is_not_read_needs_no_guard():
     module, x = Function(lambda x: x.squeeze(0).exp() * x.unsqueeze(2).squeeze(2).dim()), torch.randn(1, 4)
     assert_same(pliant.from_torch(module, torch.randn(5, 3), route="export").run([x]), module(x))

@@ -81,18 +81,14 @@ class Question:
 @contextlib.contextmanager
 def recorded_questions() -> Iterator[list[Question]]:
     """torch.export answers `size > 1` from its assumption that sizes are at least 2, and keeps no guard of that."""
-    from torch._dynamo.variables import SymNodeVariable
-
     questions: list[Question] = []
-    decide, evaluate = torch.SymBool.__bool__, SymNodeVariable.evaluate_expr
+    decide = torch.SymBool.__bool__
 
     def record(condition: Any) -> bool:
         answer: bool = decide(condition)
         asker = sys._getframe(1)
         while asker.f_back and asker.f_globals.get("__name__") == "torch":
             asker = asker.f_back
-        if (asker.f_code.co_filename, asker.f_code.co_name) == ("<string>", "guard"):
-            return answer  # Dynamo is checking its own assumptions.
         package = asker.f_globals.get("__name__", "").split(".")
         # The rest of PyTorch asks only to work out the sizes and strides of results.
         if package[0] not in ("torch", "sympy") or package[1:2] in (["nn"], ["distributions"]):
@@ -100,15 +96,5 @@ def recorded_questions() -> Iterator[list[Question]]:
             questions.append(Question((asker.f_code, asker.f_lasti), condition, answer, is_from_library))
         return answer
 
-    def record_in_body(variable: Any, *args: Any, **kwargs: Any) -> Any:
-        """The bodies of torch.cond and its kind are not run, but interpreted by Dynamo."""
-        answer = evaluate(variable, *args, **kwargs)
-        if isinstance(variable.sym_num, torch.SymBool):
-            questions.append(Question((None, 0), variable.sym_num, answer, is_from_library=False))
-        return answer
-
-    with (
-        mock.patch.object(torch.SymBool, "__bool__", record),
-        mock.patch.object(SymNodeVariable, "evaluate_expr", record_in_body),
-    ):
+    with mock.patch.object(torch.SymBool, "__bool__", record):
         yield questions
