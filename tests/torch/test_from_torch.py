@@ -122,6 +122,18 @@ def test_export_refuses_the_small_sizes_at_which_the_module_branches(function, t
         model.run(randn(refused))
 
 
+@pytest.mark.filterwarnings("ignore:not every size")
+def test_a_cond_refuses_size_1_only_if_a_body_reads_a_size():
+    def converted(body):
+        module = Function(lambda x: torch.cond(x.sum() > 0, body, lambda x: -x, (x,)))
+        return pliant.from_torch(module, torch.randn(5, 3), route="export")
+
+    x = torch.full((1, 4), 50.0)
+    assert_same(converted(lambda x: x * 2).run([x]), x * 2)
+    with pytest.raises(pliant.RunError, match="was exported for"):
+        converted(lambda x: x.clamp(-10, 10) if x.size(0) == 1 else x * 1).run([x])
+
+
 def test_a_squeeze_whose_rank_is_not_read_needs_no_guard():
     module, x = Function(lambda x: x.squeeze(0).exp() * x.unsqueeze(2).squeeze(2).dim()), torch.randn(1, 4)
     assert_same(pliant.from_torch(module, torch.randn(5, 3), route="export").run([x]), module(x))

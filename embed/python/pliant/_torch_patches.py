@@ -81,8 +81,12 @@ class Question:
 @contextlib.contextmanager
 def recorded_questions() -> Iterator[list[Question]]:
     """torch.export answers `size > 1` from its assumption that sizes are at least 2, and keeps no guard of that."""
+    from torch._dynamo.variables import SymNodeVariable
+
     questions: list[Question] = []
-    decide = torch.SymBool.__bool__
+    assumptions: list[Question] = []
+    sizes_read_in_bodies: list[object] = []
+    decide, make_variable = torch.SymBool.__bool__, SymNodeVariable.__init__
 
     def record(condition: Any) -> bool:
         answer: bool = decide(condition)
@@ -93,8 +97,21 @@ def recorded_questions() -> Iterator[list[Question]]:
         # The rest of PyTorch asks only to work out the sizes and strides of results.
         if package[0] not in ("torch", "sympy") or package[1:2] in (["nn"], ["distributions"]):
             is_from_library = package[0] in ("torch", "transformers")
-            questions.append(Question((asker.f_code, asker.f_lasti), condition, answer, is_from_library))
+            is_dynamos = (asker.f_code.co_filename, asker.f_code.co_name) == ("<string>", "guard")
+            question = Question((asker.f_code, asker.f_lasti), condition, answer, is_from_library)
+            (assumptions if is_dynamos else questions).append(question)
         return answer
 
-    with mock.patch.object(torch.SymBool, "__bool__", record):
+    def record_size(variable: Any, *args: Any, **kwargs: Any) -> None:
+        sizes_read_in_bodies.append(variable)
+        make_variable(variable, *args, **kwargs)
+
+    with (
+        mock.patch.object(torch.SymBool, "__bool__", record),
+        mock.patch.object(SymNodeVariable, "__init__", record_size),
+    ):
         yield questions
+    # Dynamo interprets the bodies of torch.cond and its kind, and hides their questions. One that reads a size may have
+    # asked about any of Dynamo's assumptions.
+    if sizes_read_in_bodies:
+        questions += assumptions
