@@ -8,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "compiler/ir/joined_length.h"
 #include "compiler/ir/nonempty.h"
 #include "compiler/lowering/evaluate.h"
 #include "vm/message_holes.h"
@@ -271,8 +272,7 @@ Value Builder::concat(const Values& parts, int64_t axis) {
 
   if (const std::optional<Values> groups = short_groups(parts, axis)) return concat(*groups, axis);
 
-  Dim length = 0;
-  for (const Value part : parts) length = length + part.dim(axis);
+  const Dim length = joined_length(parts, axis);
   Values kept;
   for (const Value part : parts) {
     shape[axis] = part.dim(axis);

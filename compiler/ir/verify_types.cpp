@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "compiler/ir/joined_length.h"
 #include "compiler/ir/verify_node.h"
 #include "ops/matrix/matrix_kernels.h"
 
@@ -144,12 +145,11 @@ void verify_concat(const Node& node) {
   require(axis >= 0 && axis < result.rank(), "axis {} is out of range for {}", axis, result.type());
   require(!node.operands.empty(), "it has nothing to join");
   Dims shape = result.shape();
-  Dim length = 0;
   for (const Value part : node.operands) {
     shape[axis] = part.dim(axis);
     require_type(part, Type::tensor(result.dtype(), shape));
-    length = length + part.dim(axis);
   }
+  const Dim length = joined_length(node.operands, axis);
   require(length == result.dim(axis), "the parts add up to {}, but the result has size {}", length, result.dim(axis));
 }
 

@@ -20,12 +20,25 @@ size_t position_in(auto& items, const auto& item) {
 void BodyLowering::open_loop(const Dim& extent, StepTree::LoopKind kind) {
   kind.may_be_empty = !proves_less_equal(1, extent);
   kind.is_short = extent.range().high < kShortLoop;
-  loops_.push_back({tree_.open_loop(lower(extent), kind)});
+  loops_.push_back({.index = tree_.open_loop(lower(extent), kind), .may_be_empty = kind.may_be_empty});
 }
 
 void BodyLowering::close_loop() {
   tree_.close_loop();
+  leave_loop();
+}
+
+// What moved out of a loop that may be empty is computed only if the loop runs, so nothing after it may use that.
+void BodyLowering::leave_loop() {
+  const OpenLoop loop = std::move(loops_.back());
   loops_.pop_back();
+  for (const ExprNode* expr : loop.lowered) {
+    if (loop.may_be_empty) {
+      lowered_.erase(expr);
+    } else if (!loops_.empty()) {
+      loops_.back().lowered.push_back(expr);
+    }
+  }
 }
 
 void BodyLowering::bind(OpenLoop& loop, const MergedIndices& indices) {
@@ -104,6 +117,7 @@ BodyLowering::Id BodyLowering::lower(const Expr& expr) {
   if (const auto found = lowered_.find(expr.get()); found != lowered_.end() && tree_.is_visible(found->second))
     return found->second;
   const Id id = lower_new(expr);
+  if (!loops_.empty()) loops_.back().lowered.push_back(expr.get());
   return lowered_[expr.get()] = id;
 }
 
@@ -192,7 +206,7 @@ BodyLowering::Id BodyLowering::lower_reduction(const Expr& expr) {
   open_loop(extent, {.is_reduction = true});
   bind(loops_.back(), indices);
   const Id result = tree_.close_reduction(expr->operation, lower(element));
-  loops_.pop_back();
+  leave_loop();
   return result;
 }
 

@@ -39,7 +39,11 @@ class BodyLowering {
   struct OpenLoop {
     Id index;
     const Atom* innermost = nullptr;  // Of the indices that it runs.
+    bool may_be_empty = false;
+    std::vector<const ExprNode*> lowered;  // Within it.
   };
+
+  void leave_loop();
   struct Base {
     Value tensor;
     Dim offset;

@@ -14,7 +14,6 @@ namespace {
 
 constexpr int64_t kModestNumber = int64_t{1} << 31;
 constexpr int64_t kModestWeight = 64;
-constexpr size_t kPairsOfTermsTried = 16;
 constexpr int64_t kLongestText = 1024;  // In atoms. Written out, a formula with shared parts can be of any length.
 
 Dim rebuild(const Atom& atom, const Dims& x) {
@@ -59,27 +58,6 @@ class Substitution {
   const LeafReplacement& replacement_;
   std::unordered_map<const Atom*, Dim> done_;
 };
-
-// min(a, b) + max(a + d, b + d) is a + b + d, as when a tensor is cut in two and joined again.
-std::optional<Dim> sum_of_complements(const Term& x, const Term& y) {
-  if (x.factors.size() != 1 || y.factors.size() != 1 || x.coefficient != y.coefficient) return std::nullopt;
-  const Atom &one = *x.factors[0], &other = *y.factors[0];
-  const auto is_extreme = [](const Atom& atom) { return atom.kind == AtomKind::min || atom.kind == AtomKind::max; };
-  if (!is_extreme(one) || !is_extreme(other) || one.kind == other.kind) return std::nullopt;
-  const Dims &a = one.operands, &b = other.operands;
-  for (const size_t i : {0, 1})
-    if (!is_modest(a[i]) || !is_modest(b[i]) || a[i].with_constant_term(0) != b[i].with_constant_term(0))
-      return std::nullopt;
-  if (a[0].constant_term() - b[0].constant_term() != a[1].constant_term() - b[1].constant_term()) return std::nullopt;
-  return (a[0] + b[1]) * x.coefficient;
-}
-
-// Not a subtraction, which could find complements again, and never end.
-Dim without(const Dim& dim, const Term& term) {
-  std::vector<Term> terms(dim.terms().begin(), dim.terms().end());
-  std::erase(terms, term);
-  return dim.table()->sum(std::move(terms), dim.constant_term());
-}
 
 using Namer = std::function<std::string(const Atom&)>;
 
@@ -144,10 +122,6 @@ const Atom* Dim::as_atom() const {
 Dim operator+(const Dim& a, const Dim& b) {
   const int64_t constant = saturating::add(a.constant_term(), b.constant_term());
   if (a.is_constant() || b.is_constant()) return (a.is_constant() ? b : a).with_constant_term(constant);
-  if (a.terms().size() * b.terms().size() <= kPairsOfTermsTried)
-    for (const Term& x : a.terms())
-      for (const Term& y : b.terms())
-        if (const std::optional<Dim> whole = sum_of_complements(x, y)) return without(a, x) + without(b, y) + *whole;
   std::vector<Term> terms(a.terms().begin(), a.terms().end());
   terms.insert(terms.end(), b.terms().begin(), b.terms().end());
   return a.table()->sum(std::move(terms), constant);

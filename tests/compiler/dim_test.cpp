@@ -163,14 +163,6 @@ TEST_F(Sizes, BroadcastingWithAClampedCopyChangesNothing) {
   EXPECT_NE(broadcast(n, max(n, 512)), n);
 }
 
-TEST(Dim, TheTwoPartsOfACutAddUpToTheWhole) {
-  DimTable table;
-  const Dim size = table.size_symbol();
-  EXPECT_EQ(max(size - 1, 0) + min(size, 1), size);
-  EXPECT_EQ(max(size, 1) - min(size, 1) + (min(size, 1) - max(size, 1)), 0);
-  EXPECT_NE(max(size - 1, 0) + min(size, 2), size);
-}
-
 TEST(Dim, NestingPastTheLimitIsRefused) {
   DimTable table;
   const Dim divisor = table.size_symbol();

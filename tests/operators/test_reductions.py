@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import check_cases, check_refusal, integers, ints, load, normal, parse, reference
+from harness import check, check_cases, check_node, check_refusal, integers, ints, load, normal, parse, reference
 
 KINDS = ["Sum", "Prod", "Min", "Max", "Mean", "SumSquare", "L1", "L2", "LogSum", "LogSumExp"]
 
@@ -63,3 +63,19 @@ def test_refusals():
     check_refusal("axis -3 is out of range", "ReduceSum", normal(2, 3), ints(-3))
     check_refusal("at least one element", "ArgMax", normal(0, 3))
     check_refusal("attribute axes is not supported", "ReduceSum", normal(2, 3), ints(0), axes=[1])
+
+
+def test_the_mean_of_no_elements():
+    check_node("ReduceMean", normal(0, 3), ints(0), constant=[1])
+
+
+def test_a_value_outlives_an_empty_reduction_that_uses_it():
+    model = parse("""(float[n] terms, float[k] x) => (y) {
+        least = ReduceMin<keepdims=0>(x)  shifted = Add(terms, least)  total = ReduceSum<keepdims=0>(shifted)
+        y = Add(total, least)
+    }""")
+    fixed = parse("""(float[n] terms, float x) => (y) {
+        twice = Add(x, x)  shifted = Add(terms, twice)  total = ReduceSum<keepdims=0>(shifted)  y = Add(total, x)
+    }""")
+    check(model, *({"terms": normal(n), "x": normal(3)} for n in (0, 4)))
+    check(fixed, *({"terms": normal(n), "x": np.array(3, np.float32)} for n in (0, 4)))

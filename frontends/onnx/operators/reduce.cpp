@@ -47,6 +47,14 @@ Outputs reduce_axes(OnnxNode& node) {
   return keep ? result : drop_axes(b, result, set, std::ssize(axes));
 }
 
+// The standard leaves the mean of no elements undefined, and ONNX Runtime gives 0.
+Value mean_or_zero(Builder& b, Value x, const AxisSet& axes) {
+  Dim has_elements = 1;
+  for (int64_t axis = 0; axis < x.rank(); ++axis)
+    has_elements = both(has_elements, either(negate(axes[axis]), less(0, x.dim(axis))));
+  return over_first(b, {mean(b, x, axes)}, [&](const Exprs& e) { return select(Expr(has_elements) > 0, e[0], 0); });
+}
+
 template <Operation kExtreme>
 Outputs arg(OnnxNode& node) {
   const int64_t axis = node.integer("axis", 0);
@@ -82,7 +90,7 @@ const OperatorFamily kFamily{
     {"ReduceProd", reduce_axes<by<Operation::reduce_product>>, kInFloat32},
     {"ReduceMin", reduce_axes<by<Operation::reduce_min>>, kInFloat32},
     {"ReduceMax", reduce_axes<by<Operation::reduce_max>>, kInFloat32},
-    {"ReduceMean", reduce_axes<mean>, kInFloat32},
+    {"ReduceMean", reduce_axes<mean_or_zero>, kInFloat32},
     {"ReduceSumSquare", reduce_axes<sum_of_squares>, kInFloat32},
     {"ReduceL1", reduce_axes<l1_norm>, kInFloat32},
     {"ReduceL2", reduce_axes<l2_norm>, kInFloat32},
