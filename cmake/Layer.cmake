@@ -1,9 +1,10 @@
-# pliant_layer(NAME [USES layer...] [LINKS library...] [EXCLUDE subfolder])
+# pliant_layer(NAME [USES layer...] [LINKS library...] [ROOMS subfolder...] [EXCLUDE subfolder])
 #
 # Makes the static library pliant_NAME from every .cpp file below the current folder. Its files may include only
-# their own folder and the layers that it uses, directly or not; anything else fails the build.
+# their own folder and the layers that it uses, directly or not; anything else fails the build. ROOMS lists the
+# subfolders from the bottom up: each may include only itself and those before it, and the folder's own files all.
 function(pliant_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCLUDE" "USES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCLUDE" "USES;LINKS;ROOMS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
   if(arg_EXCLUDE)
     file(GLOB_RECURSE excluded ${arg_EXCLUDE}/*)
@@ -27,9 +28,10 @@ function(pliant_layer name)
   set_target_properties(pliant_${name} PROPERTIES PLIANT_FOLDERS "${allowed}")
 
   list(JOIN allowed "|" pattern)
+  list(JOIN arg_ROOMS "," rooms)
   add_custom_command(
     OUTPUT includes.checked
-    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR} -DALLOWED=${pattern}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DFOLDER=${folder} -DALLOWED=${pattern} -DROOMS=${rooms}
             -P ${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake
     COMMAND ${CMAKE_COMMAND} -E touch includes.checked
     DEPENDS ${sources}

@@ -6,11 +6,11 @@
 
 #include "compiler/codegen/codegen.h"
 #include "compiler/emit/emit.h"
-#include "compiler/heartbeat.h"
+#include "compiler/ir/heartbeat.h"
 #include "compiler/ir/verify.h"
 #include "compiler/passes/passes.h"
 #include "compiler/progress.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "compiler/emit/placement.h"
 #include "compiler/ir/ir.h"
-#include "vm/program.h"
+#include "vm/program/program.h"
 
 namespace pliant {
 

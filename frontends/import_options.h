@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "vm/link.h"
+#include "vm/link/link.h"
 
 namespace pliant {
 

@@ -1,6 +1,6 @@
 #include "frontends/parameters.h"
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 

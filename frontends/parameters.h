@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/functions.h"
+#include "compiler/builder/functions.h"
 #include "frontends/import_options.h"
 
 namespace pliant {

@@ -7,8 +7,8 @@
 #include "ops/code_pages.h"
 #include "ops/evaluator.h"
 #include "ops/library.h"
-#include "vm/disassembler.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
+#include "vm/program/disassembler.h"
 
 namespace pliant {
 namespace {

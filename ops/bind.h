@@ -4,7 +4,7 @@
 #include <span>
 
 #include "ops/isa.h"
-#include "vm/executable.h"
+#include "vm/run/executable.h"
 
 namespace pliant {
 

@@ -11,8 +11,8 @@
 #include <system_error>
 #include <tuple>
 
-#include "vm/error.h"
-#include "vm/made_once.h"
+#include "vm/core/error.h"
+#include "vm/core/made_once.h"
 
 namespace pliant {
 namespace {

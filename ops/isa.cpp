@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "vm/error.h"
-#include "vm/made_once.h"
+#include "vm/core/error.h"
+#include "vm/core/made_once.h"
 
 namespace pliant {
 namespace {

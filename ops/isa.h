@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "vm/kernel.h"
+#include "vm/program/kernel.h"
 
 namespace pliant {
 

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <type_traits>
 
-#include "vm/element_type.h"
-#include "vm/error.h"
+#include "vm/core/element_type.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "vm/kernel_description.h"
+#include "vm/program/kernel_description.h"
 
 namespace pliant {
 

@@ -5,7 +5,7 @@
 
 #include "ops/library/families.h"
 #include "ops/matrix/families.h"
-#include "vm/made_once.h"
+#include "vm/core/made_once.h"
 
 namespace pliant {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "vm/kernel.h"
+#include "vm/program/kernel.h"
 
 namespace pliant {
 

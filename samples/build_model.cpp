@@ -7,12 +7,12 @@
 #include <array>
 #include <cstdlib>
 
+#include "compiler/builder/functions.h"
 #include "compiler/compile.h"
-#include "compiler/ir/functions.h"
 #include "compiler/ir/verify.h"
 #include "compiler/operators/matmul.h"
 #include "ops/bind.h"
-#include "vm/context.h"
+#include "vm/run/context.h"
 
 using namespace pliant;
 

@@ -9,7 +9,7 @@
 #include <system_error>
 
 #include "serialize/files.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "serialize/files.h"
-#include "vm/fork.h"
+#include "vm/platform/fork.h"
 
 namespace pliant {
 namespace {

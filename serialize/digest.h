@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "vm/tensor.h"
+#include "vm/core/tensor.h"
 
 namespace pliant {
 

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <utility>
 
-#include "vm/arithmetic.h"
-#include "vm/error.h"
+#include "vm/core/arithmetic.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

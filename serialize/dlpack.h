@@ -5,7 +5,7 @@
 #include <array>
 #include <optional>
 
-#include "vm/tensor.h"
+#include "vm/core/tensor.h"
 
 // Tensors as other libraries hold them. DLPack packs the types under 8 bits, of which a Tensor has one to a byte.
 namespace pliant {

@@ -12,7 +12,7 @@
 #include "serialize/atomic_file.h"
 #include "serialize/program_codec.h"
 #include "serialize/shared_copy.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "vm/program.h"
+#include "vm/program/program.h"
 
 // The .pliant file, which docs/file-format.md specifies.
 namespace pliant {

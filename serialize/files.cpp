@@ -9,8 +9,8 @@
 #include <cerrno>
 #include <system_error>
 
-#include "vm/error.h"
-#include "vm/tensor.h"
+#include "vm/core/error.h"
+#include "vm/core/tensor.h"
 
 namespace pliant {
 namespace {

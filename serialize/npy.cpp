@@ -8,8 +8,8 @@
 
 #include "serialize/files.h"
 #include "serialize/npy_header.h"
-#include "vm/error.h"
-#include "vm/transcode.h"
+#include "vm/core/error.h"
+#include "vm/core/transcode.h"
 
 namespace pliant {
 namespace {

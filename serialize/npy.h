@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "vm/tensor.h"
+#include "vm/core/tensor.h"
 
 // numpy's file for one array. It has no names for the narrow types but f16, and stores them as raw bytes.
 namespace pliant {

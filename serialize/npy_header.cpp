@@ -9,7 +9,7 @@
 #include <set>
 
 #include "serialize/files.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

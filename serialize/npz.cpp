@@ -8,7 +8,7 @@
 #include "serialize/files.h"
 #include "serialize/npy.h"
 #include "serialize/zip.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "vm/signature.h"
+#include "vm/program/signature.h"
 
 // numpy's zip archive of .npy files. Errors name the file.
 namespace pliant {

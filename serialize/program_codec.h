@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "serialize/files.h"
-#include "vm/program.h"
+#include "vm/program/program.h"
 
 namespace pliant {
 

@@ -10,7 +10,7 @@
 #include <set>
 
 #include "serialize/digest.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "vm/stream.h"
+#include "vm/stream/stream.h"
 
 // A stream's state as bytes, which docs/file-format.md specifies.
 namespace pliant {

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

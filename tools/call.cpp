@@ -7,9 +7,9 @@
 #include "tools/convert.h"
 #include "tools/model_file.h"
 #include "tools/random_inputs.h"
-#include "vm/cpu_count.h"
-#include "vm/error.h"
-#include "vm/thread_pool.h"
+#include "vm/core/error.h"
+#include "vm/platform/cpu_count.h"
+#include "vm/run/thread_pool.h"
 
 namespace pliant::tools {
 namespace {

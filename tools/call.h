@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tools/commands.h"
-#include "vm/context.h"
+#include "vm/run/context.h"
 
 namespace pliant::tools {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "tools/tolerance.h"
-#include "vm/tensor.h"
+#include "vm/core/tensor.h"
 
 namespace pliant::tools {
 

@@ -1,7 +1,7 @@
 #include "compiler/codegen/codegen.h"
 #include "serialize/executable_file.h"
 #include "tools/model_file.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::tools {
 

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "tools/elements.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::tools {
 namespace {

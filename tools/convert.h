@@ -1,6 +1,6 @@
 #pragma once
 
-#include "vm/signature.h"
+#include "vm/program/signature.h"
 
 namespace pliant::tools {
 

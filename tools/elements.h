@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "vm/tensor.h"
+#include "vm/core/tensor.h"
 
 // Single elements of tensors, of every type.
 namespace pliant::tools {

@@ -7,9 +7,9 @@
 #include "compiler/codegen/codegen.h"
 #include "ops/isa.h"
 #include "tools/model_file.h"
-#include "vm/arithmetic.h"
-#include "vm/disassembler.h"
-#include "vm/error.h"
+#include "vm/core/arithmetic.h"
+#include "vm/core/error.h"
+#include "vm/program/disassembler.h"
 
 namespace pliant::tools {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "tools/commands.h"
 #include "tools/server/serve.h"
-#include "vm/error.h"
-#include "vm/tensor.h"
-#include "vm/thread_pool.h"
+#include "vm/core/error.h"
+#include "vm/core/tensor.h"
+#include "vm/run/thread_pool.h"
 
 namespace pliant::tools {
 namespace {

@@ -7,8 +7,8 @@
 #include "ops/bind.h"
 #include "serialize/executable_file.h"
 #include "tools/option_syntax.h"
-#include "vm/error.h"
-#include "vm/verifier.h"
+#include "vm/core/error.h"
+#include "vm/program/verifier.h"
 
 namespace pliant::tools {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "embed/compiler/compile_model.h"
 #include "tools/commands.h"
-#include "vm/executable.h"
+#include "vm/run/executable.h"
 
 namespace pliant::tools {
 

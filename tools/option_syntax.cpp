@@ -3,7 +3,7 @@
 #include <charconv>
 #include <ranges>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::tools {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "frontends/import_options.h"
-#include "vm/state_pairs.h"
+#include "vm/program/state_pairs.h"
 
 // The values of options. Names may hold any character, so each is split at its last '='. All throw usage errors.
 namespace pliant::tools {

@@ -8,7 +8,7 @@
 #include "ops/matrix/matrix_kernels.h"
 #include "serialize/atomic_file.h"
 #include "tools/json_text.h"
-#include "vm/disassembler.h"
+#include "vm/program/disassembler.h"
 
 namespace pliant::tools {
 namespace {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <map>
 
-#include "vm/context.h"
+#include "vm/run/context.h"
 
 namespace pliant::tools {
 

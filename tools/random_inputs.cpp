@@ -9,7 +9,7 @@
 #include <set>
 
 #include "tools/elements.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::tools {
 namespace {

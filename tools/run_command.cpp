@@ -7,7 +7,7 @@
 #include "serialize/npz.h"
 #include "tools/call.h"
 #include "tools/elements.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::tools {
 namespace {

@@ -11,8 +11,8 @@
 #include "serialize/executable_file.h"
 #include "tools/compare.h"
 #include "tools/model_file.h"
-#include "vm/context.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
+#include "vm/run/context.h"
 
 namespace pliant::tools {
 namespace {

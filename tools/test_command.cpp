@@ -5,7 +5,7 @@
 
 #include "tools/commands.h"
 #include "tools/test_case.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::tools {
 namespace {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "serialize/files.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::tools {
 

@@ -1,8 +1,8 @@
 find_package(fmt 12 CONFIG REQUIRED GLOBAL)
 find_package(Threads REQUIRED GLOBAL)
 
-pliant_layer(vm LINKS Threads::Threads)
+pliant_layer(vm ROOMS core platform program link run stream LINKS Threads::Threads)
 target_link_libraries(pliant_vm PUBLIC fmt::fmt)
 
 # What is inlined into the interpreter must not depend on its neighbours, and fmt's definitions must reach no other file.
-set_source_files_properties(fmt_functions.cpp interpreter.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(core/fmt_functions.cpp run/interpreter.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

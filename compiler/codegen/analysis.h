@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "vm/kernel_description.h"
+#include "vm/program/kernel_description.h"
 
 namespace pliant::codegen {
 

@@ -6,7 +6,7 @@
 
 #include "compiler/codegen/function.h"
 #include "compiler/codegen/math/functions.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::codegen {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/codegen/value.h"
-#include "vm/kernel_description.h"
+#include "vm/program/kernel_description.h"
 
 namespace pliant::codegen {
 

@@ -7,8 +7,8 @@
 
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/compile_kernel.h"
-#include "vm/cpu_count.h"
-#include "vm/thread_pool.h"
+#include "vm/platform/cpu_count.h"
+#include "vm/run/thread_pool.h"
 
 namespace pliant {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "vm/kernel.h"
+#include "vm/program/kernel.h"
 
 namespace pliant {
 

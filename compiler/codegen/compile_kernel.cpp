@@ -16,7 +16,7 @@
 
 #include "compiler/codegen/link_object.h"
 #include "compiler/codegen/loop_nest.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::codegen {
 namespace {

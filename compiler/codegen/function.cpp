@@ -4,7 +4,7 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::codegen {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::codegen {
 namespace {

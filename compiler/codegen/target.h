@@ -1,6 +1,6 @@
 #pragma once
 
-#include "vm/kernel.h"
+#include "vm/program/kernel.h"
 
 namespace pliant::codegen {
 

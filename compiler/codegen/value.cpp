@@ -7,7 +7,7 @@
 #include <numeric>
 #include <vector>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::codegen {
 namespace {

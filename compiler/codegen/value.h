@@ -6,7 +6,7 @@
 #include <span>
 #include <variant>
 
-#include "vm/dtype.h"
+#include "vm/core/dtype.h"
 
 namespace llvm {
 class IRBuilderBase;

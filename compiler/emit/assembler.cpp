@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/shape/dim_table.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

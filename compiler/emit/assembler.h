@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "compiler/shape/dim.h"
-#include "vm/opcodes.h"
-#include "vm/program.h"
+#include "vm/program/opcodes.h"
+#include "vm/program/program.h"
 
 namespace pliant {
 

@@ -7,7 +7,7 @@
 #include "compiler/emit/kernel_variants.h"
 #include "compiler/emit/memory_formula.h"
 #include "compiler/emit/storage.h"
-#include "compiler/heartbeat.h"
+#include "compiler/ir/heartbeat.h"
 #include "compiler/lowering/group.h"
 #include "compiler/lowering/kernel_call.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/emit/placement.h"
-#include "vm/program.h"
+#include "vm/program/program.h"
 
 namespace pliant {
 

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "compiler/ir/ir.h"
-#include "vm/program.h"
+#include "vm/program/program.h"
 
 namespace pliant {
 

@@ -10,7 +10,7 @@
 #include "compiler/explain/size_chain.h"
 #include "compiler/explain/wording.h"
 #include "compiler/ir/ports.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "vm/program.h"
+#include "vm/program/program.h"
 
 // Why a model's sizes are what they are, as plain data. docs/explain.md describes each part.
 namespace pliant {

@@ -6,8 +6,8 @@
 #include "compiler/explain/explain.h"
 #include "compiler/explain/requirements.h"
 #include "compiler/explain/wording.h"
-#include "vm/message_holes.h"
-#include "vm/opcodes.h"
+#include "vm/program/message_holes.h"
+#include "vm/program/opcodes.h"
 
 namespace pliant {
 namespace {

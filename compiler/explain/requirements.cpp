@@ -8,7 +8,7 @@
 #include <unordered_set>
 
 #include "compiler/explain/wording.h"
-#include "vm/message_holes.h"
+#include "vm/program/message_holes.h"
 
 namespace pliant {
 namespace {

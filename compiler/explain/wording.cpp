@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "compiler/ir/ir.h"
 #include "compiler/ir/narrow.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

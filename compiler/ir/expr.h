@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "compiler/ir/value.h"
-#include "vm/kernel_description.h"
+#include "vm/program/kernel_description.h"
 
 namespace pliant {
 

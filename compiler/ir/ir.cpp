@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "compiler/heartbeat.h"
+#include "compiler/ir/heartbeat.h"
 
 namespace pliant {
 

@@ -10,8 +10,8 @@
 
 #include "compiler/ir/expr.h"
 #include "compiler/shape/dim_table.h"
-#include "vm/signature.h"
-#include "vm/string_table.h"
+#include "vm/program/signature.h"
+#include "vm/run/string_table.h"
 
 namespace pliant {
 

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "compiler/ir/ir.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

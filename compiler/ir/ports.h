@@ -5,7 +5,7 @@
 #include <string>
 
 #include "compiler/ir/ir.h"
-#include "vm/signature.h"
+#include "vm/program/signature.h"
 
 // Between the types of the IR and the ports of a signature.
 namespace pliant {

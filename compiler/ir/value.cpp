@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "compiler/ir/ir.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler/shape/dim.h"
-#include "vm/tensor.h"
+#include "vm/core/tensor.h"
 
 namespace pliant {
 

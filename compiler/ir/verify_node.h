@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "compiler/ir/ir.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 // The parts of `verify` that look at one node. They take for granted that its values exist and have sound types.
 namespace pliant::verification {

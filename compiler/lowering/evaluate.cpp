@@ -4,7 +4,7 @@
 
 #include "compiler/lowering/kernel_call.h"
 #include "ops/bind.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

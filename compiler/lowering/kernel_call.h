@@ -3,7 +3,7 @@
 #include <span>
 
 #include "compiler/lowering/layout.h"
-#include "vm/kernel.h"
+#include "vm/program/kernel.h"
 
 namespace pliant {
 

@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "vm/kernel_description.h"
+#include "vm/program/kernel_description.h"
 
 namespace pliant {
 

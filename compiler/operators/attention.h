@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 
 // The steps of attention. Queries, keys and values are [batch, heads, length, width], and scores are
 // [batch, heads, queries, keys]. Several neighbouring heads of the queries may share one of the keys and values.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 
 // What nearly every operator is made of. Axes may be negative, and are checked.
 namespace pliant {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 
 // Reading and writing elements at indices that are data. Indices may count from the end, and are checked.
 namespace pliant {

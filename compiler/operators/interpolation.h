@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 
 // What resizing and sampling share. Coordinates count elements: the first one is at 0.
 namespace pliant {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 
 // Checks on the axes, sizes and positions that an operator is given, which may be known only at run time.
 namespace pliant {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 
 // `before` and `after` have an amount for each axis. A negative one removes elements.
 namespace pliant {

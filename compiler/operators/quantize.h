@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 
 // Linear quantization: real = (quantized - zero_point) * scale. A zero point may be null, for 0.
 namespace pliant {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 
 // A seed fixes a sequence of draws, which starts anew with each load of the executable. Without one, every load
 // differs.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 
 // Reductions. Each leaves the axes that it runs over in place with size 1, for `drop_axes` to remove.
 namespace pliant {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/ir/nonempty.h"
+#include "compiler/builder/nonempty.h"
 #include "compiler/operators/basic.h"
 #include "compiler/operators/operands.h"
 

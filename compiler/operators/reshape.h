@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 
 // Operators that rearrange or repeat a whole tensor.
 namespace pliant {

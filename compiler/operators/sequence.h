@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 
 // Between tensors and sequences. Each takes time in proportion to the elements that it moves.
 namespace pliant {

@@ -1,6 +1,6 @@
 #include "compiler/operators/slice.h"
 
-#include "compiler/ir/nonempty.h"
+#include "compiler/builder/nonempty.h"
 #include "compiler/operators/basic.h"
 #include "compiler/operators/operands.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 
 // A last axis of size 2 holds real and imaginary parts, and one of size 1 a real number.
 namespace pliant {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "vm/arithmetic.h"
+#include "vm/core/arithmetic.h"
 
 namespace pliant {
 

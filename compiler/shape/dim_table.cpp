@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "vm/error.h"
-#include "vm/tensor.h"
+#include "vm/core/error.h"
+#include "vm/core/tensor.h"
 
 namespace pliant {
 namespace {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "compiler/stateful/timeline.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 #include "compiler/passes/passes.h"
 #include "compiler/stateful/chunk_proof.h"
 #include "compiler/stateful/model_ports.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/ir/ir.h"
-#include "vm/program.h"
+#include "vm/program/program.h"
 
 namespace pliant {
 

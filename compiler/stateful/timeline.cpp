@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "vm/tensor.h"
+#include "vm/core/tensor.h"
 
 namespace pliant {
 

@@ -4,8 +4,8 @@
 
 #include <memory>
 
-#include "vm/error.h"
-#include "vm/executable.h"
+#include "vm/core/error.h"
+#include "vm/run/executable.h"
 
 struct pliant_model {
   std::shared_ptr<const pliant::Executable> executable;

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "embed/c/boundary.h"
-#include "vm/cpu_count.h"
-#include "vm/thread_pool.h"
+#include "vm/platform/cpu_count.h"
+#include "vm/run/thread_pool.h"
 
 using namespace pliant;
 using namespace pliant::c;

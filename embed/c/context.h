@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "serialize/dlpack.h"
-#include "vm/context.h"
-#include "vm/occupancy.h"
+#include "vm/run/context.h"
+#include "vm/run/occupancy.h"
 
 namespace pliant {
 

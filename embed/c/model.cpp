@@ -2,8 +2,8 @@
 #include "ops/bind.h"
 #include "serialize/dlpack.h"
 #include "serialize/executable_file.h"
-#include "vm/find_output.h"
-#include "vm/link.h"
+#include "vm/link/link.h"
+#include "vm/program/find_output.h"
 
 using namespace pliant;
 using namespace pliant::c;

@@ -4,7 +4,7 @@
 
 #include "embed/c/boundary.h"
 #include "embed/c/context.h"
-#include "vm/stream.h"
+#include "vm/stream/stream.h"
 
 using namespace pliant;
 using namespace pliant::c;

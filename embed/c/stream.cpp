@@ -1,11 +1,11 @@
-#include "vm/stream.h"
+#include "vm/stream/stream.h"
 
 #include <algorithm>
 
 #include "embed/c/boundary.h"
 #include "embed/c/context.h"
 #include "serialize/stream_state.h"
-#include "vm/find_output.h"
+#include "vm/program/find_output.h"
 
 using namespace pliant;
 using namespace pliant::c;

@@ -12,8 +12,8 @@
 #include "frontends/torch/import.h"
 #include "serialize/digest.h"
 #include "serialize/files.h"
-#include "vm/error.h"
-#include "vm/float_mode.h"
+#include "vm/core/error.h"
+#include "vm/platform/float_mode.h"
 
 namespace pliant {
 namespace {

@@ -6,7 +6,7 @@
 #include "compiler/explain/explain.h"
 #include "frontends/import_options.h"
 #include "frontends/source_model.h"
-#include "vm/state_pairs.h"
+#include "vm/program/state_pairs.h"
 
 namespace pliant {
 

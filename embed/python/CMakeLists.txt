@@ -19,10 +19,10 @@ target_link_libraries(pliant_python_runtime PRIVATE pliant_serialize pliant_ops 
 pliant_python_module(_compiler compiler_module.cpp)
 target_link_libraries(pliant_python_compiler PRIVATE pliant_compiler)
 
-file(GLOB sources CONFIGURE_DEPENDS pliant/*.py pliant/*.pyi pliant/py.typed)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS pliant/*.py pliant/*.pyi pliant/py.typed)
 set(copies)
 foreach(source IN LISTS sources)
-  cmake_path(GET source FILENAME name)
+  file(RELATIVE_PATH name ${CMAKE_CURRENT_SOURCE_DIR}/pliant ${source})
   add_custom_command(OUTPUT ${package}/${name} COMMAND ${CMAKE_COMMAND} -E copy ${source} ${package}/${name}
                      DEPENDS ${source} VERBATIM)
   list(APPEND copies ${package}/${name})

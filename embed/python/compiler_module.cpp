@@ -2,7 +2,7 @@
 #include <nanobind/stl/filesystem.h>
 
 #include "compiler/codegen/codegen.h"
-#include "compiler/heartbeat.h"
+#include "compiler/ir/heartbeat.h"
 #include "embed/compiler/compile_model.h"
 #include "embed/python/gil.h"
 #include "embed/python/libraries.h"
@@ -11,7 +11,7 @@
 #include "embed/python/source_model.h"
 #include "frontends/onnx/declarations.h"
 #include "ops/isa.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::python {
 namespace {

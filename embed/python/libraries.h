@@ -1,7 +1,7 @@
 #pragma once
 
 #include "embed/python/text.h"
-#include "vm/link.h"
+#include "vm/link/link.h"
 
 namespace pliant::python {
 

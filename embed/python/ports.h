@@ -3,7 +3,7 @@
 #include <span>
 
 #include "embed/python/text.h"
-#include "vm/signature.h"
+#include "vm/program/signature.h"
 
 namespace pliant::python {
 

@@ -5,7 +5,7 @@
 #include "frontends/onnx/ports.h"
 #include "frontends/onnx/weights.h"
 #include "serialize/shared_copy.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

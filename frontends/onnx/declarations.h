@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "frontends/source_model.h"
-#include "vm/signature.h"
+#include "vm/program/signature.h"
 
 namespace pliant {
 

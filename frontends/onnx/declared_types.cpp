@@ -1,7 +1,7 @@
 #include "frontends/onnx/declared_types.h"
 
 #include "frontends/onnx/ports.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::onnx_import {
 

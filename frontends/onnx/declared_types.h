@@ -4,7 +4,7 @@
 #include <string>
 
 #include "frontends/onnx/scope.h"
-#include "vm/signature.h"
+#include "vm/program/signature.h"
 
 namespace pliant::onnx_import {
 

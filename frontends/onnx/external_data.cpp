@@ -1,6 +1,6 @@
 #include "frontends/onnx/external_data.h"
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::onnx_import {
 namespace {

@@ -1,7 +1,7 @@
 #include "frontends/onnx/import_calls.h"
 
-#include "compiler/ir/functions.h"
-#include "vm/link.h"
+#include "compiler/builder/functions.h"
+#include "vm/link/link.h"
 
 namespace pliant::onnx_import {
 namespace {

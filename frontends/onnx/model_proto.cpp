@@ -6,7 +6,7 @@
 
 #include "compiler/ir/ir.h"
 #include "serialize/files.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::onnx_import {
 namespace {

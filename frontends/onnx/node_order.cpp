@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::onnx_import {
 

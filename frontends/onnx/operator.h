@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/ir/builder.h"
+#include "compiler/builder/builder.h"
 
 // What the files in frontends/onnx/operators/ are written against. It keeps protobuf out of them.
 namespace pliant::onnx_import {

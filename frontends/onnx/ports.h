@@ -3,7 +3,7 @@
 #include <onnx/onnx_pb.h>
 
 #include "compiler/ir/value.h"
-#include "vm/signature.h"
+#include "vm/program/signature.h"
 
 namespace pliant::onnx_import {
 

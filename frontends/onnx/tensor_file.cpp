@@ -7,7 +7,7 @@
 // clang-format on
 
 #include "frontends/onnx/tensor_reader.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "vm/signature.h"
+#include "vm/program/signature.h"
 
 namespace pliant {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "frontends/onnx/ports.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::onnx_import {
 namespace {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "frontends/onnx/external_data.h"
-#include "vm/tensor.h"
+#include "vm/core/tensor.h"
 
 namespace pliant::onnx_import {
 

@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "serialize/digest.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::onnx_import {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "ops/library/families.h"
-#include "vm/kernel_host.h"
+#include "vm/run/kernel_host.h"
 
 namespace pliant::library {
 namespace {

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "ops/library/families.h"
-#include "vm/kernel_host.h"
+#include "vm/run/kernel_host.h"
 
 namespace pliant::library {
 namespace {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "ops/library/families.h"
-#include "vm/kernel_host.h"
+#include "vm/run/kernel_host.h"
 
 namespace pliant::library {
 namespace {

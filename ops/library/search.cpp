@@ -8,9 +8,9 @@
 #include <span>
 
 #include "ops/library/families.h"
-#include "vm/arithmetic.h"
-#include "vm/error.h"
-#include "vm/kernel_host.h"
+#include "vm/core/arithmetic.h"
+#include "vm/core/error.h"
+#include "vm/run/kernel_host.h"
 
 namespace pliant::library {
 namespace {

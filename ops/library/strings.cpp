@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "ops/library/families.h"
-#include "vm/error.h"
-#include "vm/kernel_host.h"
-#include "vm/string_table.h"
+#include "vm/core/error.h"
+#include "vm/run/kernel_host.h"
+#include "vm/run/string_table.h"
 
 namespace pliant::library {
 namespace {

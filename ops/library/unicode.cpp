@@ -6,10 +6,10 @@
 #include <regex>
 
 #include "ops/library/families.h"
-#include "vm/error.h"
-#include "vm/made_once.h"
-#include "vm/string_table.h"
-#include "vm/transcode.h"
+#include "vm/core/error.h"
+#include "vm/core/made_once.h"
+#include "vm/core/transcode.h"
+#include "vm/run/string_table.h"
 
 namespace pliant::library {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "ops/matrix/matrix_kernels.h"
-#include "vm/kernel.h"
+#include "vm/program/kernel.h"
 
 namespace pliant::matrix {
 

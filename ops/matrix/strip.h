@@ -5,7 +5,7 @@
 
 #include "ops/code_pages.h"
 #include "ops/matrix/matrix_kernels.h"
-#include "vm/kernel.h"
+#include "vm/program/kernel.h"
 
 namespace pliant::matrix {
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <iterator>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::matrix {
 

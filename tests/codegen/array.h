@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "vm/dtype.h"
+#include "vm/core/dtype.h"
 
 namespace pliant::testing {
 

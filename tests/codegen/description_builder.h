@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "vm/kernel_description.h"
+#include "vm/program/kernel_description.h"
 
 namespace pliant::testing {
 

@@ -7,7 +7,7 @@
 #include "compiler/codegen/link_object.h"
 #include "ops/bind.h"
 #include "tests/codegen/description_builder.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::testing {
 namespace {

@@ -10,7 +10,7 @@
 #include "compiler/codegen/compile_kernel.h"
 #include "ops/bind.h"
 #include "ops/evaluator.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "compiler/shape/dim_table.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/compiler/text_files.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

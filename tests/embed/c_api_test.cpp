@@ -6,7 +6,7 @@
 #include <thread>
 #include <utility>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

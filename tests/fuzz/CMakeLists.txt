@@ -25,8 +25,7 @@ pliant_fuzzer(executable USES serialize ops)
 pliant_fuzzer(npy USES serialize)
 pliant_fuzzer(pickle SOURCES frontends/torch/files/pickle.cpp)
 pliant_fuzzer(torchscript SOURCES frontends/torch/python/*.cpp)
-pliant_fuzzer(text_ir USES ops
-              SOURCES compiler/heartbeat.cpp compiler/ir/*.cpp compiler/shape/*.cpp compiler/lowering/*.cpp)
+pliant_fuzzer(text_ir USES ops SOURCES compiler/ir/*.cpp compiler/shape/*.cpp)
 pliant_fuzzer(request USES c_api serialize ops
               SOURCES tools/server/body.cpp tools/server/infer_request.cpp tools/server/*_tensors.cpp
                       tools/server/json_document.cpp tools/server/responses.cpp tools/json_text.cpp)

@@ -3,7 +3,7 @@
 #include "serialize/executable_file.h"
 #include "serialize/program_codec.h"
 #include "tests/fuzz/target.h"
-#include "vm/disassembler.h"
+#include "vm/program/disassembler.h"
 
 using namespace pliant;
 

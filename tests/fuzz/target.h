@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 // What libFuzzer calls with each input. An exception that leaves it is a finding.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);  // NOLINT(readability-identifier-naming)

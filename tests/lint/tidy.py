@@ -24,9 +24,9 @@ HEAVY_HEADERS = [
     "nanobind/nanobind.h",
     "nlohmann/json.hpp",
     "onnx/onnx_pb.h",
-    "vm/tensor.h",
+    "vm/core/tensor.h",
     "compiler/ir/ir.h",
-    "compiler/ir/builder.h",
+    "compiler/builder/builder.h",
     "frontends/torch/objects/context.h",
 ]
 FILES_WORTH_PRECOMPILING = 2

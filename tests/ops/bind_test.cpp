@@ -9,7 +9,7 @@
 #include "ops/evaluator.h"
 #include "ops/matrix/matrix_kernels.h"
 #include "tests/ops/guarded.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

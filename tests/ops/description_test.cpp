@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "tests/ops/steps.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

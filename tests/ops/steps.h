@@ -4,7 +4,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "vm/kernel_description.h"
+#include "vm/program/kernel_description.h"
 
 namespace pliant {
 

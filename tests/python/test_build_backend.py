@@ -33,7 +33,7 @@ def unpacked(tmp_path_factory):
 
 def test_the_source_archive_has_what_a_build_needs_and_no_build(unpacked):
     assert f"Version: {pliant.__version__}\n" in (unpacked / "PKG-INFO").read_text()
-    for name in ["environment.yml", "CMakeLists.txt", "pyproject.toml", "vm/opcodes.h"]:
+    for name in ["environment.yml", "CMakeLists.txt", "pyproject.toml", "vm/program/opcodes.h"]:
         assert (unpacked / name).read_bytes() == (ROOT / name).read_bytes()
     assert not (unpacked / "build").exists()
 

@@ -15,7 +15,8 @@ from example_models import COUNT, DENSE, DENSE_WEIGHTS, NEGATE, NUMPY_TYPES, PAS
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pliant
-from pliant import _compiler, _session_variants
+from pliant import _compiler
+from pliant.onnxruntime import _variants as _session_variants
 
 JOIN = """(float[n, k] a, float[n, k] b) => (float[n, k] negated, float[?] joined) <int64[1] flat = {-1}> {
     negated = Neg(a)

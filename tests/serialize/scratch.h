@@ -7,7 +7,7 @@
 #include <fstream>
 #include <iterator>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 

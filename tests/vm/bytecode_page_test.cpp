@@ -4,7 +4,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "vm/opcodes.h"
+#include "vm/program/opcodes.h"
 
 namespace pliant {
 namespace {

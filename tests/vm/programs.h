@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "vm/context.h"
-#include "vm/error.h"
-#include "vm/opcodes.h"
+#include "vm/core/error.h"
+#include "vm/program/opcodes.h"
+#include "vm/run/context.h"
 
 // Bytecode written by hand, so that these tests need no compiler.
 namespace pliant {

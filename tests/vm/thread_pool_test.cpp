@@ -1,4 +1,4 @@
-#include "vm/thread_pool.h"
+#include "vm/run/thread_pool.h"
 
 #include <gtest/gtest.h>
 #include <sched.h>
@@ -13,8 +13,8 @@
 #include <set>
 #include <thread>
 
-#include "vm/cpu_count.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
+#include "vm/platform/cpu_count.h"
 
 namespace pliant {
 namespace {

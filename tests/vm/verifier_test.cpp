@@ -1,4 +1,4 @@
-#include "vm/verifier.h"
+#include "vm/program/verifier.h"
 
 #include <gmock/gmock.h>
 

@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "tools/server/datatypes.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::tools::server {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "serialize/files.h"
-#include "vm/tensor.h"
+#include "vm/core/tensor.h"
 
 // Tensors as the binary tensor extension has them: little-endian and dense, and a string after its 4-byte length.
 namespace pliant::tools::server {

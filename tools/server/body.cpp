@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "vm/tensor.h"
+#include "vm/core/tensor.h"
 
 namespace pliant::tools::server {
 namespace {

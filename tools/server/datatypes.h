@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "vm/dtype.h"
+#include "vm/core/dtype.h"
 
 namespace pliant::tools::server {
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "tools/server/responses.h"
-#include "vm/find_output.h"
+#include "vm/program/find_output.h"
 
 namespace pliant::tools::server {
 namespace {

@@ -1,6 +1,6 @@
 #include "tools/server/json_document.h"
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::tools::server {
 namespace {

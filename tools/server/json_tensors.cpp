@@ -10,8 +10,8 @@
 #include "tools/json_text.h"
 #include "tools/server/datatypes.h"
 #include "tools/server/json_document.h"
-#include "vm/element_type.h"
-#include "vm/error.h"
+#include "vm/core/element_type.h"
+#include "vm/core/error.h"
 
 namespace pliant::tools::server {
 namespace {

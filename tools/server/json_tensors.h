@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "vm/tensor.h"
+#include "vm/core/tensor.h"
 
 // Tensors as JSON arrays. Both throw an input error for a value that the other side cannot hold.
 namespace pliant::tools::server {

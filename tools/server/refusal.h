@@ -1,6 +1,6 @@
 #pragma once
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::tools::server {
 

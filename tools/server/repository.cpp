@@ -8,7 +8,7 @@
 #include "tools/json_text.h"
 #include "tools/model_file.h"
 #include "tools/server/refusal.h"
-#include "vm/thread_pool.h"
+#include "vm/run/thread_pool.h"
 
 namespace pliant::tools::server {
 

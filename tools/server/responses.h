@@ -3,7 +3,7 @@
 #include <span>
 
 #include "tools/server/http.h"
-#include "vm/signature.h"
+#include "vm/program/signature.h"
 
 // What the protocol has the server say.
 namespace pliant::tools::server {

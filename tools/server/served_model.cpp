@@ -1,7 +1,7 @@
 #include "tools/server/served_model.h"
 
 #include "tools/server/datatypes.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::tools::server {
 namespace {

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "tools/server/clock.h"
-#include "vm/stream.h"
+#include "vm/stream/stream.h"
 
 namespace pliant::tools::server {
 

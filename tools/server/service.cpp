@@ -6,8 +6,8 @@
 #include "tools/json_text.h"
 #include "tools/server/inference.h"
 #include "tools/server/responses.h"
-#include "vm/cpu_count.h"
-#include "vm/thread_pool.h"
+#include "vm/platform/cpu_count.h"
+#include "vm/run/thread_pool.h"
 
 namespace pliant::tools::server {
 namespace {

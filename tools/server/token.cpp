@@ -7,7 +7,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::tools::server {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::text {
 

@@ -23,8 +23,8 @@ from pliant._errors import (
 from pliant._model import Model, load
 from pliant._port import Port
 from pliant._runtime import Cancellation
-from pliant._session import InferenceSession
-from pliant._session_globals import (
+from pliant._stream import Stream
+from pliant.onnxruntime._globals import (
     disable_telemetry_events,
     enable_telemetry_events,
     get_all_providers,
@@ -34,10 +34,16 @@ from pliant._session_globals import (
     set_default_logger_verbosity,
     set_seed,
 )
-from pliant._session_metadata import ModelMetadata, NodeArg
-from pliant._session_options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
-from pliant._stream import Stream
-from pliant._torch import FrozenTraceWarning, dynamic_rnn_lengths, from_torch
+from pliant.onnxruntime._metadata import ModelMetadata, NodeArg
+from pliant.onnxruntime._options import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+)
+from pliant.onnxruntime._session import InferenceSession
+from pliant.torch._from_torch import FrozenTraceWarning, dynamic_rnn_lengths, from_torch
 
 __version__: str = _runtime.version
 

@@ -1,4 +1,4 @@
-"""One exception for each ErrorCode of vm/error.h."""
+"""One exception for each ErrorCode of vm/core/error.h."""
 
 import builtins
 

@@ -8,8 +8,8 @@
 #include <array>
 
 #include "embed/python/runtime/foreign_tensor.h"
-#include "vm/boundary.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
+#include "vm/run/boundary.h"
 
 namespace pliant::python {
 namespace {

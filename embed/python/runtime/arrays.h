@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "embed/python/text.h"
-#include "vm/signature.h"
+#include "vm/program/signature.h"
 
 // Between numpy and Datum. All of it needs the GIL.
 namespace pliant::python {

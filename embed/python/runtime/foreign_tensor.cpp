@@ -1,6 +1,6 @@
 #include "embed/python/runtime/foreign_tensor.h"
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::python {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "embed/python/gil.h"
 #include "embed/python/runtime/arrays.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::python {
 namespace {

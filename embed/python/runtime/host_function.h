@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "embed/python/text.h"
-#include "vm/host_function.h"
+#include "vm/link/host_function.h"
 
 namespace pliant::python {
 

@@ -1,7 +1,7 @@
 #include "embed/python/runtime/input_reader.h"
 
 #include "embed/python/runtime/arrays.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::python {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "embed/python/text.h"
-#include "vm/signature.h"
+#include "vm/program/signature.h"
 
 namespace pliant::python {
 

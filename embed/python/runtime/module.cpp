@@ -12,7 +12,7 @@
 #include "ops/bind.h"
 #include "serialize/executable_file.h"
 #include "serialize/shared_copy.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::python {
 namespace {

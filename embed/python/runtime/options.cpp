@@ -6,9 +6,9 @@
 #include <map>
 
 #include "embed/python/signals.h"
-#include "vm/cpu_count.h"
-#include "vm/error.h"
-#include "vm/thread_pool.h"
+#include "vm/core/error.h"
+#include "vm/platform/cpu_count.h"
+#include "vm/run/thread_pool.h"
 
 namespace pliant::python {
 namespace {

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <optional>
 
-#include "vm/context.h"
+#include "vm/run/context.h"
 
 namespace pliant::python {
 

@@ -4,7 +4,7 @@
 
 #include "embed/python/runtime/input_reader.h"
 #include "embed/python/runtime/options.h"
-#include "vm/stream.h"
+#include "vm/stream/stream.h"
 
 namespace pliant::python {
 

@@ -6,7 +6,7 @@
 #include "embed/python/runtime/arrays.h"
 #include "embed/python/runtime/runner.h"
 #include "serialize/stream_state.h"
-#include "vm/occupancy.h"
+#include "vm/run/occupancy.h"
 
 namespace pliant::python {
 namespace {

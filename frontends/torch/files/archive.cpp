@@ -1,7 +1,7 @@
 #include "frontends/torch/files/archive.h"
 
-#include "vm/error.h"
-#include "vm/tensor.h"
+#include "vm/core/error.h"
+#include "vm/core/tensor.h"
 
 namespace pliant::torch_import {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::torch_import {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "vm/dtype.h"
+#include "vm/core/dtype.h"
 
 // PyTorch has three ways to name an element type. A type that Pliant lacks is an error.
 namespace pliant::torch_import {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::torch_import {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "frontends/torch/objects/form.h"
-#include "vm/message_holes.h"
+#include "vm/program/message_holes.h"
 
 namespace pliant::torch_import {
 namespace {

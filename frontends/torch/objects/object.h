@@ -7,7 +7,7 @@
 
 #include "compiler/ir/expr.h"
 #include "frontends/torch/objects/layout.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 // What a Python value is while a model is being compiled: its structure is known, and its numbers may be symbolic.
 // Objects never change. What can, such as a variable, a list or a tensor's elements, is a cell of the Heap.

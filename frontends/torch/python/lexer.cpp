@@ -4,7 +4,7 @@
 #include <cctype>
 #include <charconv>
 
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::torch_import {
 namespace {

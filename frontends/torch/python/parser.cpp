@@ -4,7 +4,7 @@
 
 #include "frontends/torch/python/lexer.h"
 #include "frontends/torch/python/syntax.h"
-#include "vm/error.h"
+#include "vm/core/error.h"
 
 namespace pliant::torch_import {
 namespace {

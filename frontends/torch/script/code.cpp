@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "frontends/torch/files/user_line.h"
-#include "vm/arithmetic.h"
-#include "vm/error.h"
+#include "vm/core/arithmetic.h"
+#include "vm/core/error.h"
 
 namespace pliant::torch_import {
 namespace {

@@ -1,0 +1,1 @@
+"""From live PyTorch modules to models. Importing this does not import PyTorch."""

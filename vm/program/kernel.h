@@ -1,0 +1,86 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "vm/program/kernel_description.h"
+
+namespace pliant {
+
+// A register, and one argument of a kernel.
+union Slot {
+  int64_t integer;
+  void* address;
+};
+
+inline constexpr uint32_t kMaxKernelArguments = 128;
+
+// Set by another thread when a call's result is no longer wanted. A kernel whose work can outgrow its operands looks
+// at it now and then. Generated code reads the one byte, and returns.
+struct Stop {
+  struct Obeyed {};
+
+  void check() const {
+    if (is_set.load(std::memory_order_relaxed)) throw Obeyed{};
+  }
+
+  std::atomic<bool> is_set = false;
+};
+inline constexpr Stop kNeverStop;
+
+// Does the part [begin, end) of a call's range, and returns 0, or 1 + the number of the check that failed.
+// `state` is BoundKernel::state, which generated code ignores. Kernels written in C++ may throw Error instead.
+using KernelFunction = int32_t (*)(const Slot* arguments, int64_t begin, int64_t end, const void* state,
+                                   const Stop& stop);
+
+// What the evaluator throws for a failed `check_index`.
+struct IndexFailure {
+  int64_t check;
+  int64_t index;
+  int64_t size;
+};
+
+// Instruction sets, each including those before it. Numbers are permanent.
+enum class Isa : uint8_t {
+  portable = 0,
+  avx2 = 1,    // x86-64-v3
+  avx512 = 2,  // x86-64-v4
+};
+
+// The version of KernelFunction and of the System V rules that machine code was generated for.
+inline constexpr uint32_t kCallingConvention = 1;
+
+// Position-independent code with its constants, entered at its first byte, to be placed on a 64-byte boundary.
+struct MachineCode {
+  Isa isa = Isa::portable;
+  uint32_t convention = kCallingConvention;
+  std::vector<uint8_t> bytes;
+};
+
+// A kernel as a program holds it: the name of one that the runtime provides, or a description with its code.
+struct Kernel {
+  std::string name;  // Empty for a described kernel.
+  uint32_t argument_count = 0;
+  KernelDescription description;
+  std::vector<MachineCode> code;  // Without code for this CPU, the description is evaluated.
+};
+
+// A kernel that is ready to call.
+struct BoundKernel {
+  KernelFunction function = nullptr;
+  const void* state = nullptr;
+  // For generated code, the evaluator (also given `state`): a failed call is repeated with it to learn the values.
+  KernelFunction reference = nullptr;
+  Isa isa = Isa::portable;
+};
+
+struct BoundKernels {
+  std::vector<BoundKernel> kernels;
+  std::shared_ptr<const void> resources;  // Code pages, and whatever `state` points to.
+};
+
+}  // namespace pliant
