@@ -68,7 +68,7 @@ Placements run_passes(Module& module, bool optimize) {
   return placements;
 }
 
-Program compile(Module& module, std::span<const Isa> targets, bool optimize) {
+Program compile(Module& module, std::span<const Target> targets, bool optimize) {
   const Placements placements = run_passes(module, optimize);
   ProgressLine::report("writing bytecode");
   Program program = emit(module, placements);

@@ -20,6 +20,6 @@ const Pass& find_pass(std::string_view name);
 Placements run_passes(Module& module, bool optimize);
 
 // The passes, then bytecode, then machine code for `targets`.
-Program compile(Module& module, std::span<const Isa> targets, bool optimize = true);
+Program compile(Module& module, std::span<const Target> targets, bool optimize = true);
 
 }  // namespace pliant

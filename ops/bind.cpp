@@ -2,24 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
-#include "ops/code_pages.h"
-#include "ops/evaluator.h"
-#include "ops/library.h"
+#include "ops/evaluator/evaluator.h"
+#include "ops/registry.h"
 #include "vm/core/error.h"
+#include "vm/platform/code_pages.h"
 #include "vm/program/disassembler.h"
 
 namespace pliant {
 namespace {
 
 constexpr size_t kCodeAlignment = 64;
-constexpr uint8_t kTrap = 0xcc;
 
-// What the `state` of a library kernel points to.
-constexpr Isa kIsas[] = {Isa::portable, Isa::avx2, Isa::avx512};
-
-BoundKernel bind_named(const Kernel& kernel, Isa isa) {
+BoundKernel bind_named(const Kernel& kernel, Target cpu) {
   const LibraryKernel* found = find_library_kernel(kernel.name);
   if (found == nullptr) {
     throw Error(ErrorCode::file, "the executable calls the kernel \"{}\", which this version of Pliant lacks",
@@ -29,33 +23,33 @@ BoundKernel bind_named(const Kernel& kernel, Isa isa) {
     throw Error(ErrorCode::file, "the kernel \"{}\" takes {} arguments, but the executable gives it {}", kernel.name,
                 found->argument_count, kernel.argument_count);
   }
-  return {.function = found->function, .state = &kIsas[static_cast<size_t>(isa)], .isa = isa};
+  return {.function = found->function, .state = found->state_for ? found->state_for(cpu) : nullptr, .target = cpu};
 }
 
-const MachineCode* best_code(const Kernel& kernel, Isa isa) {
+const MachineCode* best_code(const Kernel& kernel, Target cpu) {
   const MachineCode* best = nullptr;
   for (const MachineCode& code : kernel.code) {
-    const bool usable = code.convention == kCallingConvention && code.isa <= isa && !code.bytes.empty();
-    if (usable && (best == nullptr || code.isa > best->isa)) best = &code;
+    const bool usable = code.convention == kCallingConvention && cpu.runs(code.target) && !code.bytes.empty();
+    if (usable && (best == nullptr || code.target > best->target)) best = &code;
   }
   return best;
 }
 
 }  // namespace
 
-BoundKernels bind_kernels(std::span<const Kernel> kernels, Isa isa) {
-  isa = std::min(isa, supported_isa());
+BoundKernels bind_kernels(std::span<const Kernel> kernels, Target cpu) {
+  cpu = common_target(cpu, host_target());
   BoundKernels bound;
   std::vector<uint8_t> image;
   std::vector<std::pair<size_t, size_t>> entries;  // A kernel's number, and its offset in the image.
   for (const Kernel& kernel : kernels) {
     if (!kernel.name.empty()) {
-      bound.kernels.push_back(bind_named(kernel, isa));
-    } else if (const MachineCode* code = best_code(kernel, isa)) {
-      image.resize((image.size() + kCodeAlignment - 1) / kCodeAlignment * kCodeAlignment, kTrap);
+      bound.kernels.push_back(bind_named(kernel, cpu));
+    } else if (const MachineCode* code = best_code(kernel, cpu)) {
+      image.resize((image.size() + kCodeAlignment - 1) / kCodeAlignment * kCodeAlignment, CodePages::kPadding);
       entries.emplace_back(bound.kernels.size(), image.size());
       image.insert(image.end(), code->bytes.begin(), code->bytes.end());
-      bound.kernels.push_back({.state = &kernel.description, .reference = evaluate, .isa = code->isa});
+      bound.kernels.push_back({.state = &kernel.description, .reference = evaluate, .target = code->target});
     } else {
       bound.kernels.push_back({.function = evaluate, .state = &kernel.description});
     }
@@ -64,15 +58,15 @@ BoundKernels bind_kernels(std::span<const Kernel> kernels, Isa isa) {
   for (const auto& [number, offset] : entries) {
     bound.kernels[number].function = pages->entry<KernelFunction>(offset);
     pages->name_for_profiler(kernel_label(kernels[number], number), offset,
-                             best_code(kernels[number], isa)->bytes.size());
+                             best_code(kernels[number], cpu)->bytes.size());
   }
   bound.resources = pages;
   return bound;
 }
 
-std::shared_ptr<const Executable> make_executable(Program program, Isa isa, const HostFunctions& functions) {
+std::shared_ptr<const Executable> make_executable(Program program, Target cpu, const HostFunctions& functions) {
   return std::make_shared<const Executable>(
-      std::move(program), [isa](std::span<const Kernel> kernels) { return bind_kernels(kernels, isa); }, functions);
+      std::move(program), [cpu](std::span<const Kernel> kernels) { return bind_kernels(kernels, cpu); }, functions);
 }
 
 }  // namespace pliant

@@ -51,7 +51,7 @@ int main(int argc, char** argv) try {
   Module module;
   build(module);
   Context context(
-      make_executable(compile(module, std::array{active_isa()}), active_isa(), {{"report", print_exponent}}));
+      make_executable(compile(module, std::array{active_target()}), active_target(), {{"report", print_exponent}}));
 
   const int64_t k = argc > 1 ? std::strtoll(argv[1], nullptr, 10) : 20;
   const std::vector<Datum> inputs{Tensor::of<double>(DType::f64, {2, 2}, {1, 1, 1, 0}),

@@ -137,16 +137,19 @@ class Decoder {
   MachineCode decode(const schema::MachineCode* code) const {
     const std::string_view bytes = slice(code_, code->offset(), code->size(), "a kernel's machine code");
     if (bytes.empty()) throw Error(ErrorCode::file, "the file is damaged: a kernel's machine code is empty");
-    return {.isa = static_cast<Isa>(code->isa()), .convention = code->convention(), .bytes{bytes.begin(), bytes.end()}};
+    return {
+        .target = kTargetsByNumber[code->isa()], .convention = code->convention(), .bytes{bytes.begin(), bytes.end()}};
   }
 
   Kernel decode(const schema::Kernel* kernel) const {
     Kernel result{.name = decode(kernel->name()), .argument_count = kernel->argument_count()};
     check_alignment(kernel->steps());
     decode_all(kernel->steps(), result.description.steps);
-    decode_all(kernel->code(), result.code);
-    // Code for a later instruction set is one more way to run the description, and not the only one.
-    std::erase_if(result.code, [](const MachineCode& code) { return code.isa > Isa::avx512; });
+    if (kernel->code() == nullptr) return result;
+    for (const schema::MachineCode* code : *kernel->code()) {
+      // Code for a later target is one more way to run the description, and not the only one.
+      if (code->isa() < std::size(kTargetsByNumber)) result.code.push_back(decode(code));
+    }
     return result;
   }
 

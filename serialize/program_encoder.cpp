@@ -47,8 +47,10 @@ class Encoder {
   Offset<schema::Kernel> encode(const Kernel& kernel);
 
   Offset<schema::MachineCode> encode(const MachineCode& code) {
+    const Target* known = std::ranges::find(kTargetsByNumber, code.target);
+    ensure(known != std::end(kTargetsByNumber), "the file format has a number for each target that code is made for");
     const uint64_t offset = result_.code.append(code.bytes.data(), code.bytes.size());
-    return schema::CreateMachineCode(builder_, static_cast<uint8_t>(code.isa), code.convention, offset,
+    return schema::CreateMachineCode(builder_, static_cast<uint8_t>(known - kTargetsByNumber), code.convention, offset,
                                      code.bytes.size());
   }
 

@@ -4,9 +4,9 @@
 #include <chrono>
 #include <functional>
 
-#include "ops/isa.h"
 #include "tools/call.h"
 #include "tools/profile.h"
+#include "vm/platform/target.h"
 
 namespace pliant::tools {
 namespace {
@@ -38,7 +38,7 @@ void bench_command(const CallArguments& arguments, bool profile, const std::opti
   const std::vector<double> times = time_runs(kMeasuredSeconds, kMinRuns, run);
   const auto percentile = [&](size_t percent) { return duration(times[times.size() * percent / 100]); };
   fmt::print("median {}  (fastest {}, 10% {}, 90% {}; {} runs on {} thread{}, {})\n", percentile(50), percentile(0),
-             percentile(10), percentile(90), times.size(), call.threads, call.threads == 1 ? "" : "s", active_isa());
+             percentile(10), percentile(90), times.size(), call.threads, call.threads == 1 ? "" : "s", active_target());
   if (!profile && !trace) return;
 
   // Reading the clock around each kernel slows a run, so these runs are kept apart from those above.

@@ -5,10 +5,10 @@
 #include <map>
 
 #include "compiler/codegen/codegen.h"
-#include "ops/isa.h"
 #include "tools/model_file.h"
 #include "vm/core/arithmetic.h"
 #include "vm/core/error.h"
+#include "vm/platform/target.h"
 #include "vm/program/disassembler.h"
 
 namespace pliant::tools {
@@ -83,17 +83,17 @@ void print_summary(const Program& program) {
   print_linkage(program);
 
   size_t bytecode = 0, weights = 0, described = 0;
-  std::map<Isa, size_t> machine_code;
+  std::map<Target, size_t> machine_code;
   for (const Function& function : program.functions) bytecode += std::span(function.code).size_bytes();
   for (const Tensor& constant : program.constants) weights += constant.byte_size();
   for (const Kernel& kernel : program.kernels) {
     described += kernel.name.empty();
-    for (const MachineCode& code : kernel.code) machine_code[code.isa] += code.bytes.size();
+    for (const MachineCode& code : kernel.code) machine_code[code.target] += code.bytes.size();
   }
 
   fmt::print("sizes\n  bytecode      {}\n", amount(bytecode));
   fmt::print("  kernels       {} generated, {} from the runtime\n", described, program.kernels.size() - described);
-  for (const auto& [isa, size] : machine_code) fmt::print("  machine code  {} for {}\n", amount(size), isa);
+  for (const auto& [target, size] : machine_code) fmt::print("  machine code  {} for {}\n", amount(size), target);
   fmt::print("  weights       {}\n", amount(weights));
   print_memory(program);
 
@@ -118,7 +118,7 @@ void print_listing(const ModelFile& file, Listing listing) {
   if (listing == Listing::dot) return fmt::print("{}", file.dot());
   if (listing == Listing::ir)
     return file.is_source() ? fmt::print("{}", file.ir()) : print_kernel_descriptions(file.program({}));
-  print_summary(file.is_source() ? file.program(kAllTargets) : file.program({}));
+  print_summary(file.is_source() ? file.program(shipped_targets()) : file.program({}));
 }
 
 }  // namespace

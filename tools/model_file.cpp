@@ -50,11 +50,11 @@ ModelFile::ModelFile(const ModelArguments& arguments)
     const ModelFile library(
         {.path = path, .optimize = optimize_ || is_executable_file(path), .check_weights = check_weights_});
     import_.libraries.push_back({equals == std::string::npos ? path.stem().string() : argument.substr(0, equals),
-                                 library.unlinked(std::array{active_isa()})});
+                                 library.unlinked(std::array{active_target()})});
   }
 }
 
-CompileOptions ModelFile::compile_options(std::span<const Isa> targets) const {
+CompileOptions ModelFile::compile_options(std::span<const Target> targets) const {
   if (!optimize_) targets = {};
   return {.import = import_,
           .targets = {targets.begin(), targets.end()},
@@ -63,12 +63,12 @@ CompileOptions ModelFile::compile_options(std::span<const Isa> targets) const {
           .states = states_};
 }
 
-Program ModelFile::unlinked(std::span<const Isa> targets) const {
+Program ModelFile::unlinked(std::span<const Target> targets) const {
   return is_source_ ? compile_model(path_, compile_options(targets))
                     : load_program(path_, {.check_weights = check_weights_});
 }
 
-Program ModelFile::linked(std::span<const Isa> targets) const {
+Program ModelFile::linked(std::span<const Target> targets) const {
   Program program = unlinked(targets);
   return naming(path_, [&] {
     program = link(std::move(program), import_.libraries);
@@ -77,7 +77,7 @@ Program ModelFile::linked(std::span<const Isa> targets) const {
   });
 }
 
-Program ModelFile::program(std::span<const Isa> targets) const {
+Program ModelFile::program(std::span<const Target> targets) const {
   Program program = linked(targets);
   naming(path_, [&] { verify(program); });
   if (optimize_) generate_code(program.kernels, targets);
@@ -85,9 +85,9 @@ Program ModelFile::program(std::span<const Isa> targets) const {
 }
 
 std::shared_ptr<const Executable> ModelFile::executable() const {
-  const Isa isa = active_isa();
-  Program program = linked(std::array{isa});
-  return naming(path_, [&] { return make_executable(std::move(program), isa); });
+  const Target target = active_target();
+  Program program = linked(std::array{target});
+  return naming(path_, [&] { return make_executable(std::move(program), target); });
 }
 
 Explanation ModelFile::explanation(const std::optional<std::string>& value) const {

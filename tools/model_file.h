@@ -18,7 +18,7 @@ class ModelFile {
   bool is_source() const { return is_source_; }
 
   // Loaded or compiled, and linked, with machine code for at least `targets`; but with none under --no-optimize.
-  Program program(std::span<const Isa> targets) const;
+  Program program(std::span<const Target> targets) const;
   // Ready to run on this CPU.
   std::shared_ptr<const Executable> executable() const;
   // Only for a source model.
@@ -34,10 +34,10 @@ class ModelFile {
   ModelFile with_ranks_of(std::span<const Port> inputs, std::span<const Datum> values) const;
 
  private:
-  CompileOptions compile_options(std::span<const Isa> targets) const;
+  CompileOptions compile_options(std::span<const Target> targets) const;
   // A source model gets machine code for `targets`.
-  Program unlinked(std::span<const Isa> targets) const;
-  Program linked(std::span<const Isa> targets) const;
+  Program unlinked(std::span<const Target> targets) const;
+  Program linked(std::span<const Target> targets) const;
 
   std::filesystem::path path_;
   ImportOptions import_;

@@ -55,7 +55,8 @@ class ModelUnderTest {
   };
 
   static std::shared_ptr<Loaded> as_saved(const ModelFile& model) {
-    return std::make_shared<Loaded>(make_executable(program_from_bytes(program_to_bytes(model.program(kAllTargets)))));
+    return std::make_shared<Loaded>(
+        make_executable(program_from_bytes(program_to_bytes(model.program(shipped_targets())))));
   }
 
   ModelFile file_;

@@ -1,7 +1,8 @@
 find_package(fmt 12 CONFIG REQUIRED GLOBAL)
 find_package(Threads REQUIRED GLOBAL)
+find_package(xbyak CONFIG REQUIRED GLOBAL)
 
-pliant_layer(vm ROOMS core platform program link run stream LINKS Threads::Threads)
+pliant_layer(vm ROOMS core platform program link run stream LINKS Threads::Threads xbyak::xbyak)
 target_link_libraries(pliant_vm PUBLIC fmt::fmt)
 
 # What is inlined into the interpreter must not depend on its neighbours, and fmt's definitions must reach no other file.

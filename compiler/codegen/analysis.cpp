@@ -127,7 +127,7 @@ int cost_of(const Step& step) {
     case Operation::div:
     case Operation::floor_div:
     case Operation::rem: return kLong;
-    default: return step.operation >= Operation::sqrt ? kLong : 1;
+    default: return is_function(step.operation) ? kLong : 1;
   }
 }
 

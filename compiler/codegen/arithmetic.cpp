@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
 
 #include "compiler/codegen/function.h"
@@ -27,10 +28,13 @@ Value saturate(Value a, DType type) {
   Value high = highest(a, type);
   Value too_high = a >= convert(high, a.type());
   Value held = at_least(select(too_high | (a != a), 0, a), convert(low, a.type()));
-  // x86 converts vectors of floats only to 32 bits and more.
+  // Vector units convert floats only to 32 bits and more.
   Value whole = convert(held, size_of(type) < 4 ? DType::i32 : type);
   return select(too_high, high, convert(whole, type));
 }
+
+// Instructions differ in what they keep of a NaN's other bits.
+Value without_payload(Value a) { return select(a != a, copysign(like(a, NAN), a), a); }
 
 // With the constant first, the test for NaN folds away and one instruction remains.
 Value extreme(Operation operation, Value a, Value b) {
@@ -39,7 +43,7 @@ Value extreme(Operation operation, Value a, Value b) {
   return is_float(a.type()) ? select(a != a, a, result) : result;
 }
 
-// x86 has no vector division of integers, but a float with room for their bits gives the same quotient.
+// Vector units do not divide integers, but a float with room for their bits gives the same quotient.
 Value divide_narrow(Value a, Value b) {
   if (b.is_constant() || b.lanes() == 1) return a / b;
   DType real = size_of(a.type()) < 4 ? DType::f32 : DType::f64;
@@ -101,6 +105,8 @@ Value emit_arithmetic(Operation operation, DType type, std::span<const Value> op
   switch (operation) {
     case Operation::cast: return is_float(a.type()) && is_integer(type) ? saturate(a, type) : convert(a, type);
     case Operation::bitcast: return bitcast(a, type);
+    case Operation::from_half: return without_payload(extend_half(a));
+    case Operation::to_half: return round_to_half(without_payload(a));
     case Operation::select: return select(a, operands[1], operands[2]);
     case Operation::equal: return a == b;
     case Operation::not_equal: return a != b;

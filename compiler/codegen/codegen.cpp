@@ -15,19 +15,20 @@ namespace {
 
 struct Job {
   Kernel* kernel;
-  Isa isa;
+  Target target;
   MachineCode result;
 };
 
-std::vector<Job> missing_code(std::span<Kernel> kernels, std::span<const Isa> targets) {
+std::vector<Job> missing_code(std::span<Kernel> kernels, std::span<const Target> targets) {
   std::vector<Job> jobs;
   for (Kernel& kernel : kernels) {
     if (!kernel.name.empty()) continue;
     verify(kernel.description, kernel.argument_count);
     if (!std::ranges::all_of(kernel.description.steps, codegen::is_generated)) continue;
-    for (Isa isa : kAllTargets)
-      if (std::ranges::count(targets, isa) > 0 && std::ranges::count(kernel.code, isa, &MachineCode::isa) == 0)
-        jobs.push_back({&kernel, isa});
+    for (Target target : shipped_targets())
+      if (std::ranges::count(targets, target, code_target) > 0 &&
+          std::ranges::count(kernel.code, target, &MachineCode::target) == 0)
+        jobs.push_back({&kernel, target});
   }
   return jobs;
 }
@@ -39,7 +40,7 @@ void run(std::span<Job> jobs, void (*poll)()) {
     for (size_t i = next++; i < jobs.size(); i = next++) {
       if (between_jobs) between_jobs();
       Job& job = jobs[i];
-      job.result = codegen::compile_kernel(job.kernel->description, job.isa, codegen::style_for(job.isa));
+      job.result = codegen::compile_kernel(job.kernel->description, job.target, codegen::style_for(job.target));
     }
   };
   size_t threads = std::min<size_t>(default_thread_count(), jobs.size());
@@ -58,13 +59,13 @@ void run(std::span<Job> jobs, void (*poll)()) {
 
 }  // namespace
 
-void generate_code(std::span<Kernel> kernels, std::span<const Isa> targets, void (*poll)()) {
+void generate_code(std::span<Kernel> kernels, std::span<const Target> targets, void (*poll)()) {
   std::vector<Job> jobs = missing_code(kernels, targets);
   run(jobs, poll);
   for (Job& job : jobs) {
     std::vector<MachineCode>& code = job.kernel->code;
     code.push_back(std::move(job.result));
-    std::ranges::sort(code, {}, &MachineCode::isa);
+    std::ranges::sort(code, {}, &MachineCode::target);
   }
 }
 

@@ -5,58 +5,23 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
-#include <llvm/MC/TargetRegistry.h>
-#include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar.h>
 
-#include <map>
-#include <memory>
-#include <mutex>
-
 #include "compiler/codegen/link_object.h"
+#include "compiler/codegen/llvm_target.h"
 #include "compiler/codegen/loop_nest.h"
 #include "vm/core/error.h"
 
 namespace pliant::codegen {
 namespace {
 
-std::unique_ptr<llvm::TargetMachine> make_machine(Isa isa) {
-  static std::once_flag registered;
-  std::call_once(registered, [] {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
-  });
-  llvm::Triple triple("x86_64-unknown-linux-gnu");
-  std::string problem;
-  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);
-  ensure(target != nullptr, "LLVM has an x86-64 back end");
-  llvm::TargetOptions options;
-  // An element has the same bits wherever it falls in a loop only if LLVM fuses nothing by itself.
-  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  // Without fast-gather, a masked gather on AVX2 becomes a branch for each lane.
-  return std::unique_ptr<llvm::TargetMachine>(
-      target->createTargetMachine(triple, isa == Isa::avx512 ? "x86-64-v4" : "x86-64-v3", "+fast-gather", options,
-                                  llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
-}
-
-// A machine is slow to set up, and serves one thread at a time.
-llvm::TargetMachine& machine_for(Isa isa) {
-  thread_local std::map<Isa, std::unique_ptr<llvm::TargetMachine>> machines;
-  auto& machine = machines[isa];
-  if (!machine) machine = make_machine(isa);
-  return *machine;
-}
-
 void set_attributes(llvm::Function& function) {
   function.setDoesNotThrow();
   function.addFnAttr("no-builtins");
   function.addFnAttr("no-jump-tables", "true");
   function.addFnAttr("probe-stack", "inline-asm");  // A frame of many spills must not step over the guard page.
-  function.addFnAttr("prefer-vector-width", "512");
-  function.addFnAttr("min-legal-vector-width", "512");
+  add_target_attributes(function);
 }
 
 llvm::SmallVector<char, 0> emit_object(llvm::Module& module, llvm::TargetMachine& machine) {
@@ -75,8 +40,8 @@ llvm::SmallVector<char, 0> emit_object(llvm::Module& module, llvm::TargetMachine
 
 }  // namespace
 
-MachineCode compile_kernel(const KernelDescription& description, Isa isa, VectorStyle style) {
-  llvm::TargetMachine& machine = machine_for(isa);
+MachineCode compile_kernel(const KernelDescription& description, Target target, VectorStyle style) {
+  llvm::TargetMachine& machine = machine_for(target);
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("kernel", context);
@@ -90,7 +55,7 @@ MachineCode compile_kernel(const KernelDescription& description, Isa isa, Vector
   ensure(!llvm::verifyFunction(kernel), "a kernel's LLVM IR is valid");
 
   llvm::SmallVector<char, 0> object = emit_object(module, machine);
-  return {.isa = isa, .bytes = link_object({object.data(), object.size()})};
+  return {.target = target, .bytes = link_object({object.data(), object.size()})};
 }
 
 }  // namespace pliant::codegen

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "compiler/codegen/target.h"
+#include "compiler/codegen/vector_style.h"
+#include "vm/program/kernel.h"
 
 namespace pliant::codegen {
 
 // Machine code for a verified description whose every step is_generated. May be called from many threads at once.
-MachineCode compile_kernel(const KernelDescription& description, Isa isa, VectorStyle style);
+MachineCode compile_kernel(const KernelDescription& description, Target target, VectorStyle style);
 
 }  // namespace pliant::codegen

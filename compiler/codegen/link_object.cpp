@@ -1,10 +1,10 @@
 #include "compiler/codegen/link_object.h"
 
 #include <llvm/Object/ELF.h>
-#include <llvm/Support/Endian.h>
 
 #include <map>
 
+#include "compiler/codegen/llvm_target.h"
 #include "vm/core/error.h"
 
 namespace pliant::codegen {
@@ -64,10 +64,9 @@ class Linker {
         std::string_view name = checked(symbol->getName(checked(file_.getStringTableForSymtab(*symbols))));
         throw Error(ErrorCode::internal, "this is a bug in Pliant, please report it: generated code needs {}", name);
       }
-      ensure(relocation.getType(false) == elf::R_X86_64_PC32, "generated code has only relative addresses");
       uint64_t place = offset_of(relocations.sh_info) + relocation.r_offset;
       uint64_t target = offset_of(symbol->st_shndx) + symbol->st_value + relocation.r_addend;
-      llvm::support::endian::write32le(&bytes_.at(place), static_cast<uint32_t>(target - place));
+      apply_relocation(relocation.getType(false), &bytes_.at(place), static_cast<int64_t>(target - place));
     }
   }
 

@@ -6,7 +6,7 @@
 
 namespace pliant::codegen {
 
-// Turns an x86-64 ELF object with one function into the bytes of a MachineCode: the function, then its constants.
+// Turns a 64-bit ELF object with one function into the bytes of a MachineCode: the function, then its constants.
 // Throws an internal error if the object needs anything else, such as a library function or writable data.
 std::vector<uint8_t> link_object(std::string_view object);
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/codegen/lanes.h"
-#include "compiler/codegen/target.h"
+#include "compiler/codegen/vector_style.h"
 
 namespace pliant::codegen {
 

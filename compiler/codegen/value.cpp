@@ -151,6 +151,18 @@ Value bitcast(Value a, DType type) {
   return {a.builder(), a.builder().CreateBitCast(a.get(), llvm_type(a.builder(), type, a.lanes())), type};
 }
 
+Value extend_half(Value bits) {
+  llvm::IRBuilderBase& builder = bits.builder();
+  llvm::Value* half = builder.CreateBitCast(bits.get(), bits.get()->getType()->getWithNewType(builder.getHalfTy()));
+  return {builder, builder.CreateFPExt(half, llvm_type(builder, DType::f32, bits.lanes())), DType::f32};
+}
+
+Value round_to_half(Value a) {
+  llvm::IRBuilderBase& builder = a.builder();
+  llvm::Value* half = builder.CreateFPTrunc(a.get(), a.get()->getType()->getWithNewType(builder.getHalfTy()));
+  return {builder, builder.CreateBitCast(half, llvm_type(builder, DType::u16, a.lanes())), DType::u16};
+}
+
 Value splat(Value a, int lanes) {
   if (lanes == 1 || a.lanes() == lanes) return a;
   ensure(a.lanes() == 1, "the vectors of an instruction have one width");

@@ -92,6 +92,9 @@ inline Value clamp(Value a, Operand low, Operand high) { return at_most(at_least
 // As static_cast, so a float must fit the integer type.
 Value convert(Value a, DType type);
 Value bitcast(Value a, DType type);
+// Between an f32 and the u16 that holds an f16.
+Value extend_half(Value bits);
+Value round_to_half(Value a);
 
 Value splat(Value a, int lanes);  // A vector stays as it is.
 Value lane_of(Value vector, Operand lane);

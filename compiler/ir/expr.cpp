@@ -166,7 +166,7 @@ Expr highest(DType type) {
 }
 
 Expr apply(Operation operation, Exprs operands) {
-  ensure(operation >= Operation::select && std::ssize(operands) == info(operation).arity, "apply takes arithmetic");
+  ensure(is_arithmetic(operation) && std::ssize(operands) == info(operation).arity, "apply takes arithmetic");
   const bool is_select = operation == Operation::select;
   if (is_select && operands[0].type() != DType::boolean)
     throw Error(ErrorCode::model, "a condition must be bool, but is {}", operands[0].type());

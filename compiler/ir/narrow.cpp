@@ -1,9 +1,11 @@
 #include "compiler/ir/narrow.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "vm/core/error.h"
+#include "vm/core/half.h"
 
 namespace pliant {
 namespace {
@@ -107,6 +109,18 @@ Expr narrow_float(const Expr& x, const FloatFormat& to, bool saturate) {
 
 }  // namespace
 
+Expr from_half(const Expr& bits) {
+  if (bits->operation == Operation::constant)
+    return constant_bits(DType::f32, std::bit_cast<uint32_t>(half::to_float(static_cast<uint16_t>(bits->bits))));
+  return Expr({.operation = Operation::from_half, .type = DType::f32, .operands = {bits}});
+}
+
+Expr to_half(const Expr& x) {
+  if (x->operation == Operation::constant)
+    return constant_bits(DType::u16, half::from_float(std::bit_cast<float>(static_cast<uint32_t>(x->bits))));
+  return Expr({.operation = Operation::to_half, .type = DType::u16, .operands = {x}});
+}
+
 DType wide_type(DType narrow) {
   if (is_float(narrow)) return DType::f32;
   return is_signed(narrow) ? DType::i8 : DType::u8;
@@ -115,6 +129,7 @@ DType wide_type(DType narrow) {
 Expr widen(const Expr& narrow) {
   const DType type = narrow.type();
   if (type == DType::f8e8m0) return widen_power(code_of(narrow));
+  if (type == DType::f16) return from_half(bitcast(narrow, DType::u16));
   if (is_float(type)) return widen_float(code_of(narrow), format_of(type));
   const int unused = 8 - info(type).bits;
   return (bitcast(narrow, wide_type(type)) << unused) >> unused;
@@ -122,7 +137,11 @@ Expr widen(const Expr& narrow) {
 
 Expr narrow(const Expr& x, DType type, bool saturate) {
   if (type == DType::f8e8m0) return narrow_to_power(x, PowerRounding::up, saturate);
-  if (is_float(type)) return narrow_float(as_float(x), format_of(type), saturate);
+  if (is_float(type)) {
+    const Expr real = as_float(x);
+    if (type == DType::f16 && real.type() == DType::f32) return bitcast(to_half(real), type);
+    return narrow_float(real, format_of(type), saturate);
+  }
   const Expr whole = is_float(x.type()) ? cast(round(x), DType::i32) : x;
   return bitcast(cast(whole, DType::u8) & ((1 << info(type).bits) - 1), type);
 }

@@ -2,8 +2,13 @@
 
 #include "compiler/ir/expr.h"
 
-// Narrow types are storage only, so converting them is arithmetic on their bits, and no back end knows of them.
+// Narrow types are storage only, so converting them is arithmetic on their bits. Only between f16 and f32,
+// for which CPUs have instructions, is it an operation of its own.
 namespace pliant {
+
+// The operations of those names, between the u16 that holds an f16 and an f32.
+Expr from_half(const Expr& bits);
+Expr to_half(const Expr& x);
 
 // f32 for a narrow float; i8 or u8 for a narrow integer.
 DType wide_type(DType narrow);

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "compiler/ir/ir.h"
+#include "compiler/ir/narrow.h"
 
 namespace pliant {
 namespace {
@@ -61,6 +62,8 @@ class Rewriter {
       case Operation::argument: return dim;
       case Operation::cast: return cast(operands[0], expr.type());
       case Operation::bitcast: return bitcast(operands[0], expr.type());
+      case Operation::from_half: return from_half(operands[0]);
+      case Operation::to_half: return to_half(operands[0]);
       case Operation::check_index: return check_index(operands[0], operands[1]->dim, expr->bits);
       default: return apply(expr->operation, std::move(operands));
     }

@@ -40,7 +40,8 @@ void verify_expr(const Expr& expr) {
   const Operation operation = expr->operation;
   const Exprs& x = expr->operands;
   const DType type = expr.type();
-  require(operation <= Operation::constant || operation >= Operation::check_index, "{} is only for kernels", operation);
+  const OperationKind kind = info(operation).kind;
+  require(kind != OperationKind::loop && kind != OperationKind::memory, "{} is only for kernels", operation);
   require(std::ssize(x) == info(operation).arity, "{} takes {} operands, but has {}", operation, info(operation).arity,
           x.size());
   const auto is_computed = [](DType dtype) { return !is_narrow(dtype) && dtype != DType::string; };
@@ -55,6 +56,10 @@ void verify_expr(const Expr& expr) {
     case Operation::bitcast:
       return require(size_of(type) == size_of(x[0].type()) && type != DType::boolean && x[0].type() != DType::boolean,
                      "the bits of {} cannot be taken as {}", x[0].type(), type);
+    case Operation::from_half:
+      return require(type == DType::f32 && x[0].type() == DType::u16, "from_half takes a u16 to an f32");
+    case Operation::to_half:
+      return require(type == DType::u16 && x[0].type() == DType::f32, "to_half takes an f32 to a u16");
     default: return verify_arithmetic(expr);
   }
 }

@@ -8,7 +8,7 @@ namespace {
 Dim element_cost(const Expr& expr, std::unordered_set<const ExprNode*>& seen) {
   if (expr->operands.empty() && !is_load(expr)) return 0;
   if (!seen.insert(expr.get()).second) return 0;
-  Dim cost = is_load(expr) ? 8 : (expr->operation >= Operation::sqrt ? 32 : 2);
+  Dim cost = is_load(expr) ? 8 : (is_function(expr->operation) ? 32 : 2);
   for (const Expr& operand : expr->operands) cost = cost + element_cost(operand, seen);
   return is_reduction(expr->operation) ? cost * expr->dim.as_atom()->operands[0] : cost;
 }

@@ -27,7 +27,7 @@ Program program_in(const void* bytes, size_t size, uint32_t flags) {
 pliant_model bound(const pliant_linker& linker, Program program, const char* entry) {
   program = link(std::move(program), linker.libraries);
   if (entry) program = with_entry(std::move(program), entry);
-  return {make_executable(std::move(program), active_isa(), linker.functions)};
+  return {make_executable(std::move(program), active_target(), linker.functions)};
 }
 
 const Port& port_of(const pliant_port* handle) { return *reinterpret_cast<const Port*>(handle); }

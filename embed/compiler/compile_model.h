@@ -12,7 +12,7 @@ namespace pliant {
 
 struct CompileOptions {
   ImportOptions import;
-  std::vector<Isa> targets;        // Empty leaves every described kernel to the evaluator.
+  std::vector<Target> targets;     // Empty leaves every described kernel to the evaluator.
   bool optimize = true;            // Off, only the passes that the emitter needs are run.
   bool stateful = false;           // Makes the hidden state of recurrent layers a stream's, or refuses the model.
   std::vector<StateNames> states;  // Recorded for streams. Those that the model only appends to stay in place.

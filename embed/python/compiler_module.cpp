@@ -10,8 +10,8 @@
 #include "embed/python/signals.h"
 #include "embed/python/source_model.h"
 #include "frontends/onnx/declarations.h"
-#include "ops/isa.h"
 #include "vm/core/error.h"
+#include "vm/platform/target.h"
 
 namespace pliant::python {
 namespace {
@@ -33,7 +33,7 @@ Program compile(nb::handle file, const nb::dict& shapes, const nb::dict& dtypes,
                 bool as_onnx_runtime) {
   const SourceModel source = to_source_model(file);
   CompileOptions options{.optimize = optimize, .stateful = stateful};
-  if (optimize) options.targets = {active_isa()};
+  if (optimize) options.targets = {active_target()};
   for (const auto [name, shape] : shapes) {
     InputShape& given = options.import.shapes[from_str(name)];
     given.is_ranked = !shape.is_none();
@@ -53,7 +53,7 @@ Program compile(nb::handle file, const nb::dict& shapes, const nb::dict& dtypes,
 Program with_all_targets(const Program& program) {
   Program result = program;
   const Heartbeat heartbeat(handle_signals);
-  generate_code(result.kernels, kAllTargets, Heartbeat::poll);
+  generate_code(result.kernels, shipped_targets(), Heartbeat::poll);
   return result;
 }
 

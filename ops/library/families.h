@@ -3,7 +3,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "ops/library.h"
+#include "ops/library/library_kernel.h"
 
 namespace pliant::library {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "ops/matrix/shares.h"
-#include "ops/matrix/strip.h"
+#include "ops/matrix/tiles/backend.h"
 
 // How products are cut into blocks for the caches, and blocks into strips.
 namespace pliant::matrix {
@@ -38,9 +38,9 @@ inline int64_t even_block(int64_t size, int64_t limit, int64_t unit) {
 }
 
 // The columns in a block of panels. If there are several blocks, the cache also holds the one that is on its way.
-inline int64_t block_width(Isa isa, int64_t columns, int64_t depth) {
+inline int64_t block_width(const Backend& backend, int64_t columns, int64_t depth) {
   if (columns * depth <= block_elements()) return columns;
-  return even_block(columns, block_elements() / 2 / depth, tile_panels(isa, kMaxTileRows) * kPanelWidth);
+  return even_block(columns, block_elements() / 2 / depth, backend.tile_panels(kMaxTileRows) * kPanelWidth);
 }
 
 // Threads that take panels each keep their own weights in cache. Threads that take rows keep the results that the
@@ -68,19 +68,16 @@ inline Lookahead panels_ahead(const Strip& strip, int64_t distance, int64_t rows
           .step_bytes = std::min(kCacheLine, ceil_div(kUnroll * kPanelWidth * kFloat * kMaxTileRows, rows))};
 }
 
-void multiply_portable(const Strip& strip, int64_t rows, Span columns);
-
 // Up to kMaxTileRows rows.
-inline void multiply_strip(Isa isa, const Strip& strip, int64_t rows, Span columns,
+inline void multiply_strip(const Backend& backend, const Strip& strip, int64_t rows, Span columns,
                            int64_t max_panels = kMaxTilePanels) {
-  if (isa == Isa::portable) return multiply_portable(strip, rows, columns);
   const auto run_tiles = [&](int64_t width, int64_t end) {
     const TileKind kind{static_cast<int>(rows), static_cast<int>(width),
                         strip.lookahead ? strip.lookahead->at : Lookahead::At::nothing, strip.patches != nullptr};
-    if (columns.begin < end) StripCache::get(isa, kind)(&strip, columns.begin, end);
+    if (columns.begin < end) backend.strip(kind)(&strip, columns.begin, end);
     columns.begin = end;
   };
-  const int64_t width = std::min(max_panels, tile_panels(isa, rows)) * kPanelWidth;
+  const int64_t width = std::min(max_panels, backend.tile_panels(rows)) * kPanelWidth;
   if (columns.size() > width) {
     const int64_t rest = columns.size() % width;
     // A narrow last tile would wait on its few sums, so it and its neighbour share their columns evenly.

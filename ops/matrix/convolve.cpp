@@ -54,8 +54,8 @@ int64_t count_places(const Slot* axes, int64_t axis_count) {
 
 class Convolution {
  public:
-  Convolution(Isa isa, const Slot* arguments, const Stop& stop)
-      : isa_(isa),
+  Convolution(const Backend& backend, const Slot* arguments, const Stop& stop)
+      : backend_(backend),
         stop_(stop),
         arguments_(arguments),
         n_(arguments[4].integer),
@@ -101,7 +101,7 @@ class Convolution {
     const int64_t block_taps = piece < run_ ? 1 : even_block(taps_, std::min(kBlockDepth / piece, kMaxBlockTaps), 1);
     const int64_t depth = taps_ * run_;
     const int64_t widest = depth > kDeepestInOrder ? std::min(columns.size(), kWidestPart) : columns.size();
-    const int64_t width = block_width(isa_, widest, piece * block_taps);
+    const int64_t width = block_width(backend_, widest, piece * block_taps);
     const float* a = group_address(1, 7, group);
     std::array<int64_t, kMaxBlockTaps> offsets;
     for (int64_t column = columns.begin; column < columns.end; column += width) {
@@ -146,7 +146,7 @@ class Convolution {
       if (strip.addend == strip.c && taps_ * run_ > kDeepestInOrder) {
         add_part(strip, height, columns);
       } else {
-        multiply_strip(isa_, strip, height, columns);
+        multiply_strip(backend_, strip, height, columns);
       }
       left -= height;
       strip.c += height * strip.c_row_stride;
@@ -163,13 +163,13 @@ class Convolution {
     part.c_row_stride = kRoom;
     part.addend = nullptr;
     part.packed += columns.begin / kPanelWidth * strip.panel_stride;
-    multiply_strip(isa_, part, rows, {0, columns.size()});
+    multiply_strip(backend_, part, rows, {0, columns.size()});
     for (int64_t i = 0; i < rows; ++i)
       for (int64_t j = 0; j < columns.size(); ++j)
         strip.c[i * strip.c_row_stride + columns.begin + j] += sums[i * kRoom + j];
   }
 
-  const Isa isa_;
+  const Backend& backend_;
   const Stop& stop_;
   const Slot* arguments_;
   int64_t n_;
@@ -181,14 +181,14 @@ class Convolution {
 };
 
 int32_t convolve(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
-  Convolution(*static_cast<const Isa*>(state), arguments, stop).run(begin, end);
+  Convolution(backend_of(state), arguments, stop).run(begin, end);
   return 0;
 }
 
 }  // namespace
 
 std::vector<LibraryKernel> convolve_kernels() {
-  return {{kConvolve, kAxesArgument + 2 * (kPositionAxes + kTapAxes), convolve}};
+  return {{kConvolve, kAxesArgument + 2 * (kPositionAxes + kTapAxes), convolve, backend_for}};
 }
 
 }  // namespace pliant::matrix

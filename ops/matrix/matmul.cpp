@@ -47,32 +47,33 @@ void skip_rows(Strip& strip, int64_t rows) {
 
 // Weights that outgrow a cache miss it every time when they are always read in one direction. So when a thread meets
 // the same ones again, as in a recurrent loop, it starts at the end that it read last.
-[[gnu::noinline]] void multiply_strip_to_and_fro(Isa isa, const Strip& strip, int64_t rows, Span columns) {
+[[gnu::noinline]] void multiply_strip_to_and_fro(const Backend& backend, const Strip& strip, int64_t rows,
+                                                 Span columns) {
   // The memory sets the pace here, and its prefetchers follow a few streams better than many.
-  const int64_t panels = std::min<int64_t>(tile_panels(isa, rows), 4);
+  const int64_t panels = std::min<int64_t>(backend.tile_panels(rows), 4);
   thread_local const float* last_read_forwards = nullptr;
   const bool backwards = last_read_forwards == strip.packed;
   last_read_forwards = backwards ? nullptr : strip.packed;
-  if (!backwards) return multiply_strip(isa, strip, rows, columns, panels);
+  if (!backwards) return multiply_strip(backend, strip, rows, columns, panels);
 
   const int64_t tile = panels * kPanelWidth;
   const int64_t piece = ceil_div(kFirstLevelElements / 2, tile * strip.k) * tile;
   for (int64_t n = std::max<int64_t>(columns.size() / piece - 1, 0); n >= 0; --n) {
     const int64_t start = columns.begin + n * piece;
-    multiply_strip(isa, strip, rows, {start, columns.end}, panels);
+    multiply_strip(backend, strip, rows, {start, columns.end}, panels);
     columns.end = start;
   }
 }
 
 // Each strip prefetches for what comes next. Where a strip is few tiles, that is the rows of the next strip; otherwise
 // it is a slice of the next block's panels, which are `next_block` elements after these (0 if there is none).
-void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t next_block) {
+void multiply_block(const Backend& backend, Strip strip, int64_t rows, Span columns, int64_t next_block) {
   const int64_t width = columns.size();
   const bool fetch_rows = rows > 2 * width && strip.a_row_stride > 0 && strip.a_row_stride < 2 * strip.k;
   Lookahead ahead;
   if (fetch_rows || next_block != 0) strip.lookahead = &ahead;
   if (fetch_rows) {
-    const int64_t tiles = ceil_div(width, tile_panels(isa, kMaxTileRows) * kPanelWidth);
+    const int64_t tiles = ceil_div(width, backend.tile_panels(kMaxTileRows) * kPanelWidth);
     ahead.at = Lookahead::At::rows;
     ahead.column_bytes = kMaxTileRows * strip.a_row_stride * kFloat / width;
     ahead.step_bytes = std::min(kCacheLine, ceil_div(kMaxTileRows * kUnroll * kFloat, tiles));
@@ -82,7 +83,7 @@ void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t ne
   }
   while (rows > 0) {
     const int64_t height = strip_height(rows);
-    multiply_strip(isa, strip, height, columns);
+    multiply_strip(backend, strip, height, columns);
     skip_rows(strip, height);
     rows -= height;
     ahead.address += fetch_rows ? height * strip.a_row_stride * kFloat : strip.k / kUnroll * ahead.step_bytes;
@@ -90,10 +91,11 @@ void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t ne
 }
 
 // Each later block of k starts from the sums that the one before it stored, which keeps every output's order.
-[[gnu::noinline]] void multiply_in_blocks(Isa isa, const Strip& whole, int64_t rows, Span columns, const Stop& stop) {
+[[gnu::noinline]] void multiply_in_blocks(const Backend& backend, const Strip& whole, int64_t rows, Span columns,
+                                          const Stop& stop) {
   const int64_t depth = std::max<int64_t>(even_block(whole.k, kBlockDepth, kPanelWidth), 1);
   const int64_t height = even_block(rows, kBlockRows, kMaxTileRows);
-  const int64_t width = block_width(isa, columns.size(), depth);
+  const int64_t width = block_width(backend, columns.size(), depth);
   for (int64_t row = 0; row < rows; row += height) {
     for (int64_t column = columns.begin; column < columns.end; column += width) {
       Strip block = whole;
@@ -107,7 +109,7 @@ void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t ne
         const int64_t next_column = starts_over ? columns.begin : block_columns.end;
         const int64_t next_block =
             remaining > depth ? depth * kPanelWidth : (next_column - column) * whole.k - (block.packed - whole.packed);
-        multiply_block(isa, block, std::min(height, rows - row), block_columns, next_block);
+        multiply_block(backend, block, std::min(height, rows - row), block_columns, next_block);
         remaining -= depth;
         if (remaining <= 0) break;
         block.a += depth;
@@ -120,7 +122,8 @@ void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t ne
 }
 
 // Each part of k is summed from zero, and then added to the result.
-[[gnu::noinline]] void multiply_in_parts(Isa isa, const Strip& whole, int64_t rows, Span columns, const Stop& stop) {
+[[gnu::noinline]] void multiply_in_parts(const Backend& backend, const Strip& whole, int64_t rows, Span columns,
+                                         const Stop& stop) {
   constexpr int64_t kRows = 8 * kMaxTileRows, kColumns = 2 * kMaxTilePanels * kPanelWidth;
   alignas(kCacheLine) std::array<float, kRows * kColumns> sums;
   const int64_t height = even_block(rows, kRows, kMaxTileRows);
@@ -139,7 +142,7 @@ void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t ne
         if (done > 0) std::tie(part.c, part.c_row_stride, part.addend) = std::tuple(sums.data(), kColumns, nullptr);
         const int64_t count = std::min(height, rows - row);
         const bool looks_ahead = rows > kMaxTileRows && row + height >= rows;
-        multiply_block(isa, part, count, {0, width}, looks_ahead ? kTermsInPart * kPanelWidth : 0);
+        multiply_block(backend, part, count, {0, width}, looks_ahead ? kTermsInPart * kPanelWidth : 0);
         for (int64_t i = 0; done > 0 && i < count; ++i, totals += whole.c_row_stride) {
 #pragma omp simd
           for (int64_t j = 0; j < width; ++j) totals[j] += sums[i * kColumns + j];
@@ -149,31 +152,32 @@ void multiply_block(Isa isa, Strip strip, int64_t rows, Span columns, int64_t ne
   }
 }
 
-void multiply(Isa isa, const Strip& strip, int64_t rows, Span columns, const Stop& stop) {
-  if (strip.k > kMostTermsInOrder) return multiply_in_parts(isa, strip, rows, columns, stop);
-  if (rows > kMaxTileRows) return multiply_in_blocks(isa, strip, rows, columns, stop);
-  if (columns.size() * strip.k <= kFirstLevelElements) return multiply_strip(isa, strip, rows, columns);
-  multiply_strip_to_and_fro(isa, strip, rows, columns);
+void multiply(const Backend& backend, const Strip& strip, int64_t rows, Span columns, const Stop& stop) {
+  if (strip.k > kMostTermsInOrder) return multiply_in_parts(backend, strip, rows, columns, stop);
+  if (rows > kMaxTileRows) return multiply_in_blocks(backend, strip, rows, columns, stop);
+  if (columns.size() * strip.k <= kFirstLevelElements) return multiply_strip(backend, strip, rows, columns);
+  multiply_strip_to_and_fro(backend, strip, rows, columns);
 }
 
-[[gnu::noinline]] void multiply_units(Isa isa, Product& product, int64_t first, int64_t last, const Stop& stop) {
+[[gnu::noinline]] void multiply_units(const Backend& backend, Product& product, int64_t first, int64_t last,
+                                      const Stop& stop) {
   if (first == last) return;
   if (product.splits_by_panel()) {
-    return multiply(isa, product.operands, product.m, {first * kPanelWidth, std::min(last * kPanelWidth, product.n)},
-                    stop);
+    return multiply(backend, product.operands, product.m,
+                    {first * kPanelWidth, std::min(last * kPanelWidth, product.n)}, stop);
   }
   skip_rows(product.operands, first);
-  multiply(isa, product.operands, last - first, {0, product.n}, stop);
+  multiply(backend, product.operands, last - first, {0, product.n}, stop);
 }
 
 int32_t matmul(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
-  const Isa isa = *static_cast<const Isa*>(state);
+  const Backend& backend = backend_of(state);
   Product product(arguments);
   if (product.empty()) return 0;
   if (end - begin == kShares) {
-    multiply(isa, product.operands, product.m, {0, product.n}, stop);
+    multiply(backend, product.operands, product.m, {0, product.n}, stop);
   } else {
-    multiply_units(isa, product, first_unit(begin, product.units()), first_unit(end, product.units()), stop);
+    multiply_units(backend, product, first_unit(begin, product.units()), first_unit(end, product.units()), stop);
   }
   return 0;
 }
@@ -189,7 +193,7 @@ int32_t batched_matmul(const Slot* arguments, int64_t begin, int64_t end, const 
     product.operands.a += offsets[1];
     product.operands.packed += offsets[2];
     if (product.operands.addend != nullptr) product.operands.addend += offsets[3];
-    multiply_units(*static_cast<const Isa*>(state), product, first, last, stop);
+    multiply_units(backend_of(state), product, first, last, stop);
   });
   return 0;
 }
@@ -197,8 +201,8 @@ int32_t batched_matmul(const Slot* arguments, int64_t begin, int64_t end, const 
 }  // namespace
 
 std::vector<LibraryKernel> matmul_kernels() {
-  return {{kMatmul, kArgumentCount, matmul},
-          {kBatchedMatmul, kArgumentCount + ProductBatches::kArgumentCount, batched_matmul}};
+  return {{kMatmul, kArgumentCount, matmul, backend_for},
+          {kBatchedMatmul, kArgumentCount + ProductBatches::kArgumentCount, batched_matmul, backend_for}};
 }
 
 }  // namespace pliant::matrix

@@ -3,13 +3,11 @@
 #include <cstdint>
 #include <string_view>
 
-// The contract between the compiler and the f32 matrix kernels. Strides count elements and may be 0 or negative.
-// Any size may be 0.
-namespace pliant::matrix {
+#include "ops/matrix/tiles/panel.h"
 
-// A packed [k, n] matrix is the dense array [ceil(n / kPanelWidth), k, kPanelWidth], with zeros past column n.
-// It is the same for every CPU.
-inline constexpr int64_t kPanelWidth = 16;  // Saved executables rely on this, and on the other numbers here.
+// The contract between the compiler and the f32 matrix kernels. Strides count elements and may be 0 or negative.
+// Any size may be 0. Saved executables rely on the numbers here.
+namespace pliant::matrix {
 
 // Every call has the range [0, kShares). A kernel maps a part of it to rows, panels or batches as suits the sizes.
 inline constexpr int64_t kShares = 1024;

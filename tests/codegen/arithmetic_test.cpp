@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "compiler/codegen/arithmetic.h"
-#include "ops/isa.h"
 #include "tests/codegen/kernel_test.h"
+#include "vm/platform/target.h"
 
 namespace pliant::testing {
 namespace {
@@ -86,7 +86,8 @@ std::vector<Operation> exact_operations(DType type) {
   std::vector<Operation> operations;
   for (const OperationInfo& candidate : kOperations) {
     Operation operation = candidate.operation;
-    if (operation >= equal && operation <= sqrt && accepts(operation, type) && codegen::is_generated({operation, type}))
+    if (is_arithmetic(operation) && operation != Operation::select && (!is_function(operation) || operation == sqrt) &&
+        accepts(operation, type) && codegen::is_generated({operation, type}))
       operations.push_back(operation);
   }
   return operations;
@@ -228,7 +229,7 @@ TEST_P(Arithmetic, SelectTakesAnyNonzeroByteAsTrue) {
 }
 
 TEST_P(Arithmetic, ProductsFuseAlikeInLoopAndTail) {
-  if (GetParam().isa > supported_isa()) return;  // The evaluator rounds twice.
+  if (!host_target().runs(GetParam().code)) return;  // The evaluator rounds twice.
   DescriptionBuilder b;
   b.vector_range_loop([&](Id i) {
     Id x = b.load(DType::f32, 0, i);

@@ -5,10 +5,11 @@
 #include <algorithm>
 
 #include "compiler/codegen/codegen.h"
-#include "ops/code_pages.h"
-#include "ops/isa.h"
-#include "ops/matrix/strip.h"
+#include "ops/matrix/x64/backend.h"
 #include "tests/codegen/description_builder.h"
+#include "vm/platform/code_pages.h"
+#include "vm/platform/target.h"
+#include "vm/platform/x64_features.h"
 
 // Gives 0 if function(first, begin, end, _, stop) keeps the registers that a callee must.
 // It starts with clean vector registers.
@@ -51,10 +52,10 @@ bool upper_parts_are_in_use() {
   return (eax & 0x44U) != 0;
 }
 
-class Convention : public ::testing::TestWithParam<Isa> {
+class Convention : public ::testing::TestWithParam<Target> {
  protected:
   void SetUp() override {
-    if (GetParam() > supported_isa()) GTEST_SKIP() << "this CPU cannot run the code";
+    if (!host_target().runs(GetParam())) GTEST_SKIP() << "this CPU cannot run the code";
     asm volatile("vzeroupper");
     reports_upper_parts_ = !upper_parts_are_in_use();  // An emulator may say that they always are.
   }
@@ -74,11 +75,12 @@ TEST_P(Convention, IsKeptByEveryKindOfTile) {
   using namespace matrix;
   constexpr int64_t kDepth = kUnroll + 1, kWidth = kMaxTilePanels * kPanelWidth, kOffsets[] = {0};
   const std::vector<float> ones(kDepth * kWidth, 1);
+  const Backend& backend = *x64_backend(GetParam());
   const Lookahead lookahead{};
   Patches patches{.offsets = std::begin(kOffsets), .offsets_end = std::end(kOffsets)};
   std::ranges::fill(patches.rows, ones.data());
   for (int rows = 1; rows <= kMaxTileRows; ++rows)
-    for (int columns = kPanelWidth - 1; columns < tile_panels(GetParam(), rows) * kPanelWidth; columns += kPanelWidth)
+    for (int columns = kPanelWidth - 1; columns < backend.tile_panels(rows) * kPanelWidth; columns += kPanelWidth)
       for (const auto looks_at : {Lookahead::At::nothing, Lookahead::At::rows, Lookahead::At::panels})
         for (const bool reads_patches : {false, true}) {
           std::vector<float> c(rows * columns);
@@ -91,7 +93,7 @@ TEST_P(Convention, IsKeptByEveryKindOfTile) {
                             .k = kDepth,
                             .lookahead = &lookahead,
                             .patches = &patches};
-          const StripFunction function = StripCache::get(GetParam(), {rows, columns, looks_at, reads_patches});
+          const StripFunction function = backend.strip({rows, columns, looks_at, reads_patches});
           call(reinterpret_cast<const void*>(function), &strip, columns);
           ASSERT_EQ(c, std::vector<float>(c.size(), kDepth + 1));
         }
@@ -126,7 +128,7 @@ TEST_P(Convention, IsKeptByAKernelThatSpillsPagesOfRegisters) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Convention, ::testing::Values(Isa::avx2, Isa::avx512));
+INSTANTIATE_TEST_SUITE_P(, Convention, ::testing::Values(x64::kAvx2, x64::kAvx512));
 
 }  // namespace
 }  // namespace pliant::testing

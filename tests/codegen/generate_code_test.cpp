@@ -8,6 +8,7 @@
 #include "ops/bind.h"
 #include "tests/codegen/description_builder.h"
 #include "vm/core/error.h"
+#include "vm/platform/x64_features.h"
 
 namespace pliant::testing {
 namespace {
@@ -22,28 +23,34 @@ Kernel elementwise(Operation operation, DType type = DType::f32) {
   return {.argument_count = 1, .description = b.description()};
 }
 
-std::vector<Isa> targets_of(const Kernel& kernel) {
-  std::vector<Isa> targets(kernel.code.size());
-  std::ranges::transform(kernel.code, targets.begin(), &MachineCode::isa);
+std::vector<Target> targets_of(const Kernel& kernel) {
+  std::vector<Target> targets(kernel.code.size());
+  std::ranges::transform(kernel.code, targets.begin(), &MachineCode::target);
   return targets;
 }
 
 TEST(GenerateCode, AddsOnlyMissingTargetsAndKeepsThemInOrder) {
   Kernel kernel = elementwise(Operation::exp);
-  generate_code({&kernel, 1}, std::array{Isa::portable});
+  generate_code({&kernel, 1}, std::array{kPortable});
   EXPECT_TRUE(kernel.code.empty());
 
   const std::vector<uint8_t> present = {1, 2, 3};
-  kernel.code.push_back({.isa = Isa::avx512, .bytes = present});
-  generate_code({&kernel, 1}, std::array{Isa::avx512, Isa::avx2, Isa::avx2});
-  ASSERT_EQ(targets_of(kernel), (std::vector{Isa::avx2, Isa::avx512}));
+  kernel.code.push_back({.target = x64::kAvx512, .bytes = present});
+  generate_code({&kernel, 1}, std::array{x64::kAvx512, x64::kAvx2, x64::kAvx2});
+  ASSERT_EQ(targets_of(kernel), (std::vector{x64::kAvx2, x64::kAvx512}));
   EXPECT_EQ(kernel.code[1].bytes, present);
+}
+
+TEST(GenerateCode, GivesACpuTheBestShippedCodeThatItRuns) {
+  Kernel kernel = elementwise(Operation::add);
+  generate_code({&kernel, 1}, std::array{Target{Architecture::x86_64, x64::kAvx2.features | x64::avx_vnni}});
+  EXPECT_EQ(targets_of(kernel), std::vector{x64::kAvx2});
 }
 
 TEST(GenerateCode, LeavesNamedKernelsAndLibraryFunctionsAlone) {
   std::vector<Kernel> kernels = {
       {.name = "sort"}, elementwise(Operation::exp, DType::f64), elementwise(Operation::rem)};
-  generate_code(kernels, kAllTargets);
+  generate_code(kernels, shipped_targets());
   for (const Kernel& kernel : kernels) EXPECT_TRUE(kernel.code.empty());
 }
 
@@ -52,10 +59,10 @@ TEST(GenerateCode, BytesDependOnlyOnDescriptionAndTarget) {
   for (Operation operation : {Operation::tanh, Operation::add, Operation::sin, Operation::pow, Operation::erf})
     together.push_back(elementwise(operation));
   std::vector<Kernel> apart = together;
-  generate_code(together, kAllTargets);
+  generate_code(together, shipped_targets());
   for (size_t i = apart.size(); i-- > 0;) {
-    for (Isa isa : {Isa::avx512, Isa::avx2}) generate_code({&apart[i], 1}, {&isa, 1});
-    for (size_t target = 0; target < std::size(kAllTargets); ++target)
+    for (Target target : {x64::kAvx512, x64::kAvx2}) generate_code({&apart[i], 1}, {&target, 1});
+    for (size_t target = 0; target < shipped_targets().size(); ++target)
       EXPECT_EQ(apart[i].code.at(target).bytes, together[i].code.at(target).bytes);
   }
 }
@@ -69,16 +76,16 @@ TEST(GenerateCode, OnlyAvx512CodeHas512BitInstructions) {
     return false;
   };
   Kernel kernel = elementwise(Operation::add);
-  generate_code({&kernel, 1}, kAllTargets);
+  generate_code({&kernel, 1}, shipped_targets());
   EXPECT_FALSE(has_wide_add(kernel.code.at(0)));
   EXPECT_TRUE(has_wide_add(kernel.code.at(1)));
 }
 
 TEST(GenerateCode, TheResultBindsAndRuns) {
   Kernel kernel = elementwise(Operation::mul);
-  generate_code({&kernel, 1}, kAllTargets);
-  BoundKernels bound = bind_kernels({&kernel, 1}, supported_isa());
-  EXPECT_EQ(bound.kernels[0].isa, supported_isa());
+  generate_code({&kernel, 1}, shipped_targets());
+  BoundKernels bound = bind_kernels({&kernel, 1}, host_target());
+  EXPECT_EQ(bound.kernels[0].target, code_target(host_target()));
   std::vector<float> values = {1, 2, 3};
   Slot argument{.address = values.data()};
   EXPECT_EQ(bound.kernels[0].function(&argument, 0, 3, bound.kernels[0].state, kNeverStop), 0);
@@ -88,7 +95,7 @@ TEST(GenerateCode, TheResultBindsAndRuns) {
 TEST(GenerateCode, RefusesAMalformedDescription) {
   Kernel kernel = elementwise(Operation::add);
   kernel.description.steps.pop_back();
-  EXPECT_THROW(generate_code({&kernel, 1}, kAllTargets), Error);
+  EXPECT_THROW(generate_code({&kernel, 1}, shipped_targets()), Error);
 }
 
 TEST(LinkObject, RefusesWhatIsNoObject) { EXPECT_THROW(codegen::link_object("no object"), Error); }

@@ -9,7 +9,7 @@
 
 #include "compiler/codegen/compile_kernel.h"
 #include "ops/bind.h"
-#include "ops/evaluator.h"
+#include "ops/evaluator/evaluator.h"
 #include "vm/core/error.h"
 
 namespace pliant::testing {
@@ -66,12 +66,12 @@ Outcome run_guarded(KernelFunction function, const void* state, const Call& call
 
 }  // namespace
 
-TestKernel::TestKernel(const DescriptionBuilder& builder, const Target& target)
+TestKernel::TestKernel(const DescriptionBuilder& builder, const TestTarget& target)
     : kernel_(new Kernel{.argument_count = kMaxKernelArguments, .description = builder.description()}) {
   verify(kernel_->description, kernel_->argument_count);
-  kernel_->code.push_back(codegen::compile_kernel(kernel_->description, target.isa, target.style));
-  bound_ = bind_kernels({kernel_.get(), 1}, supported_isa());
-  EXPECT_EQ(bound_.kernels[0].isa, target.isa <= supported_isa() ? target.isa : Isa::portable);
+  kernel_->code.push_back(codegen::compile_kernel(kernel_->description, target.code, target.style));
+  bound_ = bind_kernels({kernel_.get(), 1}, host_target());
+  EXPECT_EQ(bound_.kernels[0].target, host_target().runs(target.code) ? target.code : kPortable);
 }
 
 Outcome TestKernel::run(const Call& call) const {
@@ -98,7 +98,7 @@ void TestKernel::expect(const Call& call, int slot, const Array& expected) const
 }
 
 void KernelTest::TearDown() {
-  if (GetParam().isa > supported_isa() && !HasFailure())
+  if (!host_target().runs(GetParam().code) && !HasFailure())
     GTEST_SKIP() << "the code was generated and linked, but this CPU cannot run it";
 }
 

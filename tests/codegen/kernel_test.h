@@ -6,25 +6,26 @@
 #include <optional>
 #include <variant>
 
-#include "compiler/codegen/target.h"
+#include "compiler/codegen/vector_style.h"
 #include "tests/codegen/array.h"
 #include "tests/codegen/description_builder.h"
+#include "vm/platform/x64_features.h"
 
 namespace pliant::testing {
 
-struct Target {
+struct TestTarget {
   const char* name;
-  Isa isa;
+  Target code;
   codegen::VectorStyle style;
 
-  friend void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }
+  friend void PrintTo(const TestTarget& target, std::ostream* out) { *out << target.name; }
 };
 
 // The last runs the vector code that is emitted for AVX-512 on a CPU that has only AVX2.
-inline const Target kTargets[] = {
-    {"avx2", Isa::avx2, codegen::style_for(Isa::avx2)},
-    {"avx512", Isa::avx512, codegen::style_for(Isa::avx512)},
-    {"avx2_in_avx512_style", Isa::avx2, codegen::style_for(Isa::avx512)},
+inline const TestTarget kTargets[] = {
+    {"avx2", x64::kAvx2, codegen::style_for(x64::kAvx2)},
+    {"avx512", x64::kAvx512, codegen::style_for(x64::kAvx512)},
+    {"avx2_in_avx512_style", x64::kAvx2, codegen::style_for(x64::kAvx512)},
 };
 
 struct Call {
@@ -41,7 +42,7 @@ struct Outcome {
 class TestKernel {
  public:
   // Always generates and links the code, even if this CPU cannot run it. The evaluator then stands in.
-  TestKernel(const DescriptionBuilder& builder, const Target& target);
+  TestKernel(const DescriptionBuilder& builder, const TestTarget& target);
 
   // Runs once with a forbidden page right before each array, and once with one right after.
   Outcome run(const Call& call) const;
@@ -54,7 +55,7 @@ class TestKernel {
   BoundKernels bound_;
 };
 
-class KernelTest : public ::testing::TestWithParam<Target> {
+class KernelTest : public ::testing::TestWithParam<TestTarget> {
  protected:
   void TearDown() override;
 

@@ -29,7 +29,7 @@ void append_axes(std::vector<int64_t>& arguments, const std::vector<Axis>& axes,
   for (const Axis axis : axes) arguments.insert(arguments.end(), {axis.size, axis.stride});
 }
 
-class Convolve : public testing::TestWithParam<Isa> {
+class Convolve : public testing::TestWithParam<Target> {
  protected:
   // The groups' runs lie side by side, as the channels of an image do.
   void check(const ConvolveCase& t) {
@@ -101,7 +101,7 @@ TEST_P(Convolve, EmptySizes) {
   check({.positions = {{3, 3}}, .taps = {{2, 3}}, .run = 3, .n = 0});
 }
 
-INSTANTIATE_TEST_SUITE_P(, Convolve, each_supported_isa(), isa_name);
+INSTANTIATE_TEST_SUITE_P(, Convolve, each_supported_target(), target_name);
 
 }  // namespace
 }  // namespace pliant::matrix

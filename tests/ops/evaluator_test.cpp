@@ -1,4 +1,4 @@
-#include "ops/evaluator.h"
+#include "ops/evaluator/evaluator.h"
 
 #include <gtest/gtest.h>
 

@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/isa.h"
+#include "vm/platform/target.h"
 
 namespace pliant {
 
@@ -36,15 +36,17 @@ class GuardedPages {
   char* start_;
 };
 
-// The parameters of a suite that runs once for each instruction set of this CPU, and their names.
-inline auto each_supported_isa() {
-  std::vector<Isa> isas;
-  for (const Isa isa : {Isa::portable, Isa::avx2, Isa::avx512}) {
-    if (isa <= supported_isa()) isas.push_back(isa);
+// The parameters of a suite that runs once for each named target of this CPU, and their names.
+inline auto each_supported_target() {
+  std::vector<Target> targets = {kPortable};
+  for (const Target target : shipped_targets()) {
+    if (host_target().runs(target)) targets.push_back(target);
   }
-  return testing::ValuesIn(isas);
+  return testing::ValuesIn(targets);
 }
 
-inline std::string isa_name(const testing::TestParamInfo<Isa>& test) { return std::string(format_as(test.param)); }
+inline std::string target_name(const testing::TestParamInfo<Target>& test) {
+  return std::string(format_as(test.param));
+}
 
 }  // namespace pliant

@@ -20,7 +20,7 @@ struct MatmulCase {
   int64_t outer = 1, inner = 1;
 };
 
-class Matmul : public testing::TestWithParam<Isa> {
+class Matmul : public testing::TestWithParam<Target> {
  protected:
   // Every instruction set, row count and split must give the bits of this one reference, and write nothing else.
   void check(const MatmulCase& t) {
@@ -173,7 +173,7 @@ TEST_P(Matmul, ThreadsMayAskForTheSameCodeAtOnce) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Matmul, each_supported_isa(), isa_name);
+INSTANTIATE_TEST_SUITE_P(, Matmul, each_supported_target(), target_name);
 
 }  // namespace
 }  // namespace pliant::matrix

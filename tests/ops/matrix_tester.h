@@ -6,8 +6,8 @@
 #include <cstring>
 #include <random>
 
-#include "ops/library.h"
 #include "ops/matrix/matrix_kernels.h"
+#include "ops/registry.h"
 #include "tests/ops/guarded.h"
 
 namespace pliant::matrix {
@@ -70,7 +70,7 @@ struct Strided {
 };
 
 // Calls a library kernel in `parts` parts, last part first.
-inline void call(std::string_view name, Isa isa, std::initializer_list<const float*> addresses,
+inline void call(std::string_view name, Target target, std::initializer_list<const float*> addresses,
                  const std::vector<int64_t>& integers, int64_t parts) {
   std::vector<Slot> arguments;
   for (const float* address : addresses) arguments.push_back({.address = const_cast<float*>(address)});
@@ -79,8 +79,9 @@ inline void call(std::string_view name, Isa isa, std::initializer_list<const flo
   ASSERT_NE(kernel, nullptr);
   ASSERT_EQ(kernel->argument_count, arguments.size());
   for (int64_t part = parts; part > 0; --part) {
-    ASSERT_EQ(
-        kernel->function(arguments.data(), kShares * (part - 1) / parts, kShares * part / parts, &isa, kNeverStop), 0);
+    ASSERT_EQ(kernel->function(arguments.data(), kShares * (part - 1) / parts, kShares * part / parts,
+                               kernel->state_for(target), kNeverStop),
+              0);
   }
 }
 

@@ -10,7 +10,7 @@ struct PackCase {
   int64_t outer = 1, inner = 1;
 };
 
-class Pack : public testing::TestWithParam<Isa> {
+class Pack : public testing::TestWithParam<Target> {
  protected:
   void check(const PackCase& t) {
     const int64_t to_inner = packed_size(t.k, t.n), to_outer = t.inner * to_inner + 3, b_outer = -7, b_inner = 11;
@@ -74,7 +74,7 @@ TEST_P(Pack, BatchesAndSplits) {
   check({.k = 5, .n = 40, .row_stride = 40, .column_stride = 1, .batched = true, .outer = 0});
 }
 
-INSTANTIATE_TEST_SUITE_P(, Pack, each_supported_isa(), isa_name);
+INSTANTIATE_TEST_SUITE_P(, Pack, each_supported_target(), target_name);
 
 }  // namespace
 }  // namespace pliant::matrix

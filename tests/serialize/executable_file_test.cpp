@@ -6,6 +6,7 @@
 #include "serialize/digest.h"
 #include "serialize/program_codec.h"
 #include "tests/serialize/scratch.h"
+#include "vm/platform/x64_features.h"
 
 namespace pliant {
 namespace {
@@ -33,7 +34,7 @@ Program sample_program() {
       {.name = "matmul_f32", .argument_count = 10},
       {.argument_count = 3,
        .description = {{{Operation::constant, DType::f64, {}, INT64_MIN}, {Operation::select, DType::u8, {1, 2, 3}}}},
-       .code = {{Isa::avx2, 1, {0xC3}}, {Isa::avx512, 7, {0x90, 0xC3}}}}};
+       .code = {{x64::kAvx2, 1, {0xC3}}, {x64::kAvx512, 7, {0x90, 0xC3}}}}};
   program.constants = {Tensor::of<int64_t>(DType::i64, {}, {-5}), Tensor::of<float>(DType::f32, {2, 0}, {}),
                        Tensor::of<uint8_t>(DType::i4, {3, 1}, {1, 2, 15})};
   program.strings = {"", std::string("a\0\xFF", 3)};
@@ -52,9 +53,9 @@ auto fields(const Function& f) {
                   f.code, f.weights_mark);
 }
 auto fields(const Kernel& kernel) {
-  std::vector<std::tuple<Isa, uint32_t, std::vector<uint8_t>>> code;
+  std::vector<std::tuple<Target, uint32_t, std::vector<uint8_t>>> code;
   code.reserve(kernel.code.size());
-  for (const MachineCode& entry : kernel.code) code.emplace_back(entry.isa, entry.convention, entry.bytes);
+  for (const MachineCode& entry : kernel.code) code.emplace_back(entry.target, entry.convention, entry.bytes);
   return std::tuple(kernel.name, kernel.argument_count, kernel.description, code);
 }
 auto fields(const Tensor& tensor) { return std::tuple(describe(tensor), bytes_of(tensor)); }
@@ -182,12 +183,18 @@ TEST_F(ExecutableFile, RefusesValuesThatAProgramCannotHold) {
   expect_refusal("holds strings", [](Program& p) { p.constants[0] = Tensor::of<std::string>(DType::string, {0}, {}); });
 }
 
-TEST_F(ExecutableFile, SkipsCodeForAnInstructionSetThatItDoesNotKnow) {
+TEST_F(ExecutableFile, SkipsCodeForATargetThatItDoesNotKnow) {
   Program program = sample_program();
-  program.kernels[1].code[0].isa = Isa{9};
-  const Program loaded = program_from_bytes(program_to_bytes(program));
+  EncodedProgram encoded = encode_program(program);
+  program.kernels[1].code[0].target = x64::kAvx512;
+  const std::string other = encode_program(program).flatbuffer;
+  char& number = *std::ranges::mismatch(encoded.flatbuffer, other).in1;
+  ASSERT_EQ(number, 1);
+  number = 9;
+  const std::string code(encoded.code.size, 0), weights(encoded.weights.size, 0);
+  const Program loaded = decode_program(encoded.flatbuffer, code, {weights});
   ASSERT_EQ(loaded.kernels[1].code.size(), 1);
-  EXPECT_EQ(loaded.kernels[1].code[0].isa, Isa::avx512);
+  EXPECT_EQ(loaded.kernels[1].code[0].target, x64::kAvx512);
 }
 
 // As if the checksums had been made to match.

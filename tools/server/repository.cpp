@@ -63,7 +63,7 @@ std::shared_ptr<ServedModel> Repository::find(std::string_view name) const {
 
 void Repository::reload(const std::string& name) {
   Entry& entry = entries_.at(name);
-  Program program = ModelFile(entry.arguments).program(std::array{active_isa()});
+  Program program = ModelFile(entry.arguments).program(std::array{active_target()});
   std::shared_ptr<ServedModel> model;
   try {
     model = std::make_shared<ServedModel>(make_executable(std::move(program)), context_options_);

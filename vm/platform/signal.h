@@ -1,7 +1,5 @@
 #pragma once
 
-#include <immintrin.h>
-
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -42,7 +40,7 @@ class Signal {
     for (;;) {
       for (int i = 0; i < 32; ++i) {
         if (is_ready(load())) return true;
-        _mm_pause();
+        __builtin_ia32_pause();
       }
       const auto waited = std::chrono::steady_clock::now() - start;
       if (waited > kYieldTime) return false;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "vm/platform/target.h"
 #include "vm/program/kernel_description.h"
 
 namespace pliant {
@@ -44,19 +45,12 @@ struct IndexFailure {
   int64_t size;
 };
 
-// Instruction sets, each including those before it. Numbers are permanent.
-enum class Isa : uint8_t {
-  portable = 0,
-  avx2 = 1,    // x86-64-v3
-  avx512 = 2,  // x86-64-v4
-};
-
-// The version of KernelFunction and of the System V rules that machine code was generated for.
+// The version of KernelFunction and of the architecture's calling rules that machine code was generated for.
 inline constexpr uint32_t kCallingConvention = 1;
 
 // Position-independent code with its constants, entered at its first byte, to be placed on a 64-byte boundary.
 struct MachineCode {
-  Isa isa = Isa::portable;
+  Target target;
   uint32_t convention = kCallingConvention;
   std::vector<uint8_t> bytes;
 };
@@ -75,7 +69,7 @@ struct BoundKernel {
   const void* state = nullptr;
   // For generated code, the evaluator (also given `state`): a failed call is repeated with it to learn the values.
   KernelFunction reference = nullptr;
-  Isa isa = Isa::portable;
+  Target target;
 };
 
 struct BoundKernels {

@@ -85,6 +85,8 @@ class Verifier {
       case Operation::store: return expect(own, {DType::i64, DType::i64, own});
       case Operation::select: return expect(own, {DType::boolean, own, own});
       case Operation::cast: return;
+      case Operation::from_half: return expect(DType::f32, {DType::u16});
+      case Operation::to_half: return expect(DType::u16, {DType::f32});
       case Operation::bitcast:
         return require(type_of(0) != DType::boolean && size_of(type_of(0)) == size_of(own),
                        "the bits of {} cannot be taken as {}", type_of(0), own);

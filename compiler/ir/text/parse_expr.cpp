@@ -132,10 +132,11 @@ ExprParser::Parsed ExprParser::call() {
   if (name.text == "pick") return size_function(name, operands(name, 3));
 
   const std::optional<Operation> operation = operation_named(name.text);
-  if (!operation || (*operation < Operation::check_index && *operation != Operation::load_if))
-    tokens_.fail(name, "there is no operation named {}", name.text);
-  if (is_reduction(*operation)) return reduction(*operation);
-  if (*operation < Operation::select) return special_call(name, *operation);
+  if (operation && is_reduction(*operation)) return reduction(*operation);
+  if (operation == Operation::load_if || operation == Operation::check_index ||
+      (operation && is_conversion(*operation)))
+    return special_call(name, *operation);
+  if (!operation || !is_arithmetic(*operation)) tokens_.fail(name, "there is no operation named {}", name.text);
   Operands x = operands(name, info(*operation).arity);
   const bool orders = *operation == Operation::min || *operation == Operation::max;
   return orders && x[0].expr.dim() && x[1].expr.dim() ? size_function(name, x) : arithmetic(*operation, std::move(x));

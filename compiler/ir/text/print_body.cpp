@@ -102,8 +102,7 @@ class BodyPrinter {
       const bool is_simple = atom ? atom->kind != AtomKind::floor_div : expr->dim.is_constant();
       return level == 0 || is_simple ? names_.of(expr->dim) : "(" + names_.of(expr->dim) + ")";
     }
-    if (operation == Operation::cast || operation == Operation::bitcast)
-      return fmt::format("{}<{}>({})", operation, expr.type(), list(x));
+    if (is_conversion(operation)) return fmt::format("{}<{}>({})", operation, expr.type(), list(x));
     if (operation == Operation::check_index && expr->bits != 0 && options_.sources)
       return fmt::format("{}({}, {})", operation, list(x), quote(module_.sources.at(expr->bits)));
     if (operation == Operation::neg && !x[0]->operands.empty()) return "-" + text(x[0], kPrefixLevel);

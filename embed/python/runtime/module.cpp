@@ -61,7 +61,8 @@ void construct_runner(Runner* self, const Program& program, const ModelOptions& 
   {
     const WithoutGil unlocked;
     Program whole = link(program, linked);
-    executable = make_executable(name ? with_entry(std::move(whole), *name) : std::move(whole), active_isa(), hosted);
+    executable =
+        make_executable(name ? with_entry(std::move(whole), *name) : std::move(whole), active_target(), hosted);
   }
   new (self) Runner(std::move(executable), options, functions);
 }

@@ -1,4 +1,4 @@
-#include "ops/lane_functions.h"
+#include "ops/evaluator/lane_functions.h"
 
 #include <cmath>
 #include <cstring>
@@ -6,6 +6,7 @@
 
 #include "vm/core/element_type.h"
 #include "vm/core/error.h"
+#include "vm/core/half.h"
 
 namespace pliant {
 namespace {
@@ -238,6 +239,8 @@ LaneFunction typed_function(Operation operation, DType operand_type) {
 }  // namespace
 
 LaneFunction lane_function(Operation operation, DType type, DType operand_type) {
+  if (operation == Operation::from_half) return unary<float, uint16_t>([](uint16_t a) { return half::to_float(a); });
+  if (operation == Operation::to_half) return unary<uint16_t, float>([](float a) { return half::from_float(a); });
   return with_type(is_comparison(operation) ? operand_type : type,
                    [&]<typename T>(T) { return typed_function<T>(operation, operand_type); });
 }

@@ -11,6 +11,9 @@ namespace pliant {
 // A copy of machine code in pages of its own, which are never writable and executable at once.
 class CodePages {
  public:
+  // For the gaps between functions: an instruction that traps.
+  static constexpr uint8_t kPadding = 0xcc;
+
   // Throws a limit error if the system refuses the memory, or refuses to make it executable.
   explicit CodePages(std::span<const uint8_t> code);
   CodePages(const CodePages&) = delete;

@@ -1,10 +1,10 @@
-#include "ops/evaluator.h"
+#include "ops/evaluator/evaluator.h"
 
 #include <algorithm>
 #include <cstring>
 #include <numeric>
 
-#include "ops/lane_functions.h"
+#include "ops/evaluator/lane_functions.h"
 
 namespace pliant {
 namespace {

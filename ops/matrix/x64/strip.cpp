@@ -9,9 +9,8 @@
 #include <memory>
 #include <optional>
 
-#include "ops/code_pages.h"
-#include "ops/matrix/strip.h"
-#include "ops/matrix/x64_registers.h"
+#include "ops/matrix/x64/backend.h"
+#include "ops/matrix/x64/registers.h"
 
 namespace pliant::matrix {
 namespace {
@@ -321,18 +320,20 @@ class Avx512StripGenerator : public StripGenerator {
   void store_partial(const RegExp& to, const Ymm& from, int) override { vmovups(ptr[to] | k1, from); }
 };
 
+StripCode placed(std::span<const uint8_t> code, TileKind kind) {
+  auto pages = std::make_unique<CodePages>(code);
+  pages->name_for_profiler(fmt::format("{}_f32 {}x{}", kind.reads_patches ? "convolve" : "matmul", kind.rows, kind.columns));
+  return {pages->entry<StripFunction>(), std::move(pages)};
+}
+
 }  // namespace
 
-// Takes no lock, which a fork could leave held: threads that race each generate the code, and one copy is kept.
-StripFunction StripCache::generate(Entry& entry, Isa isa, TileKind kind) {
-  auto pages = isa == Isa::avx2
-                   ? std::make_unique<CodePages>(Avx2StripGenerator(kind.rows, kind.columns).generate(kind))
-                   : std::make_unique<CodePages>(Avx512StripGenerator(kind.rows, kind.columns).generate(kind));
-  pages->name_for_profiler(fmt::format("{} {}x{}", kind.reads_patches ? kConvolve : kMatmul, kind.rows, kind.columns));
-  StripFunction earlier = nullptr;
-  if (!entry.function.compare_exchange_strong(earlier, pages->entry<StripFunction>())) return earlier;
-  entry.pages = pages.release();
-  return entry.function;
+StripCode generate_avx2_strip(TileKind kind) {
+  return placed(Avx2StripGenerator(kind.rows, kind.columns).generate(kind), kind);
+}
+
+StripCode generate_avx512_strip(TileKind kind) {
+  return placed(Avx512StripGenerator(kind.rows, kind.columns).generate(kind), kind);
 }
 
 }  // namespace pliant::matrix

@@ -1,4 +1,4 @@
-#include "ops/library.h"
+#include "ops/registry.h"
 
 #include <initializer_list>
 #include <unordered_map>

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 
-#include "ops/code_pages.h"
-#include "ops/matrix/matrix_kernels.h"
-#include "vm/program/kernel.h"
+#include "ops/matrix/tiles/panel.h"
 
 namespace pliant::matrix {
 
@@ -49,40 +46,11 @@ struct Strip {
 // Does the columns [begin, end), which start a panel and are one or more whole tiles.
 using StripFunction = void (*)(const Strip* strip, int64_t begin, int64_t end);
 
-// The widest tile that leaves registers for the operands: 12 of 16 hold sums in AVX2, and up to 24 of 32 in AVX-512.
-constexpr int64_t tile_panels(Isa isa, int64_t rows) {
-  constexpr int64_t kAvx2[kMaxTileRows] = {6, 3, 2, 1, 1, 1};
-  constexpr int64_t kAvx512[kMaxTileRows] = {8, 8, 4, 4, 4, 4};
-  return (isa == Isa::avx2 ? kAvx2 : kAvx512)[rows - 1];
-}
-
 struct TileKind {
   int rows;
-  int columns;  // No more than tile_panels allows.
+  int columns;  // No more than Backend::tile_panels allows.
   Lookahead::At looks_at;
   bool reads_patches;
-};
-
-// Machine code for each kind of tile, generated at first use and kept for the life of the process.
-class StripCache {
- public:
-  // `isa` is avx2 or avx512.
-  static StripFunction get(Isa isa, TileKind kind) {
-    Entry& entry = entries_[isa == Isa::avx512][kind.reads_patches][static_cast<int>(kind.looks_at)][kind.rows - 1]
-                           [kind.columns - 1];
-    const StripFunction function = entry.function.load(std::memory_order_acquire);
-    return function != nullptr ? function : generate(entry, isa, kind);
-  }
-
- private:
-  struct Entry {
-    std::atomic<StripFunction> function;
-    const CodePages* pages;
-  };
-
-  static StripFunction generate(Entry& entry, Isa isa, TileKind kind);
-
-  static inline Entry entries_[2][2][3][kMaxTileRows][kMaxTilePanels * kPanelWidth];
 };
 
 }  // namespace pliant::matrix

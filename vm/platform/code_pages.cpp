@@ -1,4 +1,4 @@
-#include "ops/code_pages.h"
+#include "vm/platform/code_pages.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>

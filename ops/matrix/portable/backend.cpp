@@ -1,0 +1,60 @@
+#include "ops/matrix/portable/backend.h"
+
+#include <array>
+#include <cmath>
+#include <span>
+#include <utility>
+
+namespace pliant::matrix {
+namespace {
+
+void multiply_portable(const Strip& strip, int64_t rows, int64_t begin, int64_t end) {
+  static constexpr int64_t kOnePiece[] = {0};
+  const std::span<const int64_t> pieces = strip.patches ? std::span(strip.patches->offsets, strip.patches->offsets_end)
+                                                        : std::span<const int64_t>(kOnePiece);
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* a = strip.patches ? strip.patches->rows[row] : strip.a + row * strip.a_row_stride;
+    for (int64_t column = begin; column < end; column += kPanelWidth) {
+      const int64_t width = std::min(kPanelWidth, end - column);
+      const float* b = strip.packed + column / kPanelWidth * strip.panel_stride;
+      float sums[kPanelWidth] = {};
+      if (strip.addend != nullptr) std::copy_n(strip.addend + row * strip.addend_row_stride + column, width, sums);
+      for (const int64_t offset : pieces)
+        for (int64_t k = 0; k < strip.k; ++k, b += kPanelWidth)
+          for (int64_t j = 0; j < width; ++j) sums[j] = std::fma(a[offset + k], b[j], sums[j]);
+      std::copy_n(sums, width, strip.c + row * strip.c_row_stride + column);
+    }
+  }
+}
+
+template <size_t... kRow>
+constexpr auto strips_by_rows(std::index_sequence<kRow...>) {
+  return std::array<StripFunction, sizeof...(kRow)>{
+      [](const Strip* strip, int64_t begin, int64_t end) { multiply_portable(*strip, kRow + 1, begin, end); }...};
+}
+
+StripCode portable_strip(TileKind kind) { return {strips_by_rows(std::make_index_sequence<kMaxTileRows>())[kind.rows - 1]}; }
+
+void pack_portable(const Packing& p, int64_t first, int64_t last) {
+  for (int64_t panel = first; panel < last; ++panel) pack_strided(p, panel, 0);
+}
+
+}  // namespace
+
+const Backend& portable_backend() {
+  static constinit StripCache cache{};
+  static constexpr Backend kBackend{{8, 8, 4, 4, 4, 4}, portable_strip, &cache, pack_portable};
+  return kBackend;
+}
+
+void pack_strided(const Packing& p, int64_t panel, int64_t first_row) {
+  const int64_t width = p.width(panel);
+  for (int64_t row = first_row; row < p.k; ++row) {
+    float* to = p.target(panel, row);
+    const float* from = p.source(panel, row);
+    std::fill_n(to, kPanelWidth, 0.0F);
+    for (int64_t j = 0; j < width; ++j) to[j] = from[j * p.column_stride];
+  }
+}
+
+}  // namespace pliant::matrix
