@@ -190,7 +190,8 @@ class Reader(contextlib.ExitStack):
         assert block.text.startswith("$ ")
         for exchange in re.split(r"(?m)^\$ ", block.text)[1:]:
             command, _, shown = exchange.partition("\n")
-            assert_shows(self.shell(command), shown)
+            is_shown_to_fail = re.search(r"(?m)^error: ", shown)
+            assert_shows(self.shell(command, status=1 if is_shown_to_fail else 0), shown)
 
     def read_python(self, block):
         # The blank lines make a traceback give the page's line numbers.
