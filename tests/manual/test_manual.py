@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 
+import operator_lists
 import pytest
 from long_commands import LONG_COMMANDS, check_dev_job, find_long_command
 from manual_pages import PAGES, ROOT, Block, blocks, commands, prose
@@ -89,3 +90,8 @@ def test_the_readme_lists_every_page():
 
 def test_the_text_ir_page_quotes_its_sample():
     assert (ROOT / "samples/sums.pir").read_text() in (ROOT / "docs/text-ir.md").read_text()
+
+
+def test_the_manual_lists_the_operators_that_the_code_has():
+    listed = operator_lists.GENERATED.search(operator_lists.PAGE.read_text())[0]
+    assert listed == operator_lists.operator_lists(), "run ./dev exec python tests/manual/operator_lists.py"

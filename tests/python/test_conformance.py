@@ -51,8 +51,3 @@ def test_only_the_listed_cases_do_not_pass(cli, name):
 def test_a_refusal_comes_at_load_and_names_the_operator(case):
     with pytest.raises(pliant.UnsupportedError, match=REFUSED[case]):
         pliant.load(DATA / case / "model.onnx")
-
-
-def test_the_manual_lists_the_operators_that_the_code_has(cli):
-    manual = (Path(__file__).parents[2] / "docs/operators.md").read_text()
-    assert f"\n\n{cli('operators')}\n" in manual, "replace the table in docs/operators.md with `pliant operators`"
