@@ -6,21 +6,9 @@ from page_reader import Setting, follow
 
 pytestmark = pytest.mark.unsanitized
 
-NAMES = """
-import torch, pliant
-
-class Forecaster(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.gru = torch.nn.GRU(14, 4, batch_first=True)
-
-    def forward(self, x):
-        return self.gru(x)[0][:, -1]
-
-module, x = Forecaster().eval(), torch.randn(2, 10, 14)
-"""
-
 DECODER = """
+import torch
+
 class Decoder(torch.nn.Embedding):
     def forward(self, tokens):
         return super().forward(tokens)
@@ -44,4 +32,4 @@ def examples(page):
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples(page, tmp_path):
     special = {"dynamic_rnn_lengths": exported_at_any_length} if page.name == "pytorch.md" else {}
-    follow(examples(page), Setting(python=NAMES + DECODER, special=special), tmp_path)
+    follow(examples(page), Setting(python=DECODER, special=special), tmp_path)
