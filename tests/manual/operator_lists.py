@@ -28,7 +28,8 @@ def table(title, names):
     for letter, group in itertools.groupby(sorted(names, key=str.lower), lambda name: name[0].upper()):
         quoted, label = [f"`{name}`" for name in group], f"**{letter}**" if letter.isalpha() else f"`{letter}`"
         for start in range(0, len(quoted), NAMES_IN_A_ROW):
-            lines.append(f"| {'' if start else label} | {', '.join(quoted[start : start + NAMES_IN_A_ROW])} |")
+            row = ", ".join(quoted[start : start + NAMES_IN_A_ROW])
+            lines.append(f"| {'' if start else label} | {row} |")
     return "\n".join(lines)
 
 
