@@ -38,6 +38,8 @@ pliant_status report_current_exception() noexcept {
   }
 }
 
+void refuse_null(const char* parameter) { throw Error(ErrorCode::usage, "`{}` must not be NULL", parameter); }
+
 }  // namespace pliant::c
 
 const char* pliant_last_error() { return pliant::c::last_message; }

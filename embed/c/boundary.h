@@ -25,6 +25,7 @@ inline const pliant_port* handle_of(const std::vector<Port>& ports, size_t index
 }
 
 HostFunction host_function(pliant_function function, void* user_data);
+HostFunction host_function(pliant_value_function function, void* user_data);
 
 // Records the exception being handled as this thread's last error.
 pliant_status report_current_exception() noexcept;
@@ -40,9 +41,11 @@ pliant_status guarded(const Body& body) noexcept {
   }
 }
 
+[[noreturn]] void refuse_null(const char* parameter);
+
 template <typename T>
 T* required(T* pointer, const char* parameter) {
-  if (!pointer) throw Error(ErrorCode::usage, "`{}` must not be NULL", parameter);
+  if (!pointer) refuse_null(parameter);
   return pointer;
 }
 

@@ -9,11 +9,7 @@
 #include "vm/run/context.h"
 #include "vm/run/occupancy.h"
 
-namespace pliant {
-
-class Stream;
-
-namespace c {
+namespace pliant::c {
 
 // All that a run changes.
 struct Workspace {
@@ -27,23 +23,7 @@ struct Workspace {
   Outputs next_outputs;
 };
 
-// The arguments of pliant_run_into.
-struct RunArguments {
-  const DLTensor* inputs;
-  size_t input_count;
-  const DLTensor* buffers;
-  DLTensor* outputs;
-  size_t output_count;
-};
-
-// Runs the context's model, through `stream` unless that is null.
-void run(pliant_context& context, Stream* stream, const RunArguments& arguments);
-
-// None for a tensor of all zeros. Errors name the port.
-Datum read_input(const DLTensor& tensor, std::string_view name);
-
-}  // namespace c
-}  // namespace pliant
+}  // namespace pliant::c
 
 struct pliant_context {
   // Also replaces a workspace that a fork has left in the middle of a run.

@@ -158,3 +158,12 @@ bool pliant_port_is_sequence(const pliant_port* port) { return port_of(port).is_
 bool pliant_port_is_optional(const pliant_port* port) { return port_of(port).is_optional; }
 
 bool pliant_port_has_default(const pliant_port* port) { return port_of(port).default_value.has_value(); }
+
+pliant_status pliant_linker_add_value_function(pliant_linker* linker, const char* name, pliant_value_function function,
+                                               void* user_data) {
+  return guarded([&] {
+    const HostFunction added = host_function(required(function, "function"), user_data);
+    if (!required(linker, "linker")->functions.emplace(required(name, "name"), added).second)
+      throw Error(ErrorCode::usage, "the linker has a function named {:?} already", std::string_view(name));
+  });
+}

@@ -1,130 +1,31 @@
-#include <fmt/ranges.h>
-
-#include <algorithm>
+#include "embed/c/run.h"
 
 #include "embed/c/boundary.h"
-#include "embed/c/context.h"
 #include "vm/stream/stream.h"
 
-using namespace pliant;
-using namespace pliant::c;
+namespace pliant::c {
 
-namespace {
-
-// One with elements whose type was forgotten is a mistake, and must not quietly stand for the default.
-bool is_none(const DLTensor& tensor) { return tensor.dtype.bits == 0 && !tensor.data && tensor.ndim == 0; }
-
-void check_signature(std::span<const Port> inputs, std::span<const Port> outputs, const RunArguments& given,
-                     const char* runner) {
-  if (given.input_count > 0) required(given.inputs, "inputs");
-  if (given.output_count > 0) required(given.outputs, "outputs");
-  if (given.input_count > inputs.size())
-    throw Error(ErrorCode::input, "the {} has {} inputs, but was given {}", runner, inputs.size(), given.input_count);
-  if (given.output_count != outputs.size())
-    throw Error(ErrorCode::usage, "the {} has {} outputs, but `output_count` is {}", runner, outputs.size(),
-                given.output_count);
-  for (const Port& port : outputs)
-    if (port.is_sequence || port.dtype == DType::string)
-      throw Error(ErrorCode::unsupported, "output \"{}\" is {}, but the C API gives only tensors of numbers", port.name,
-                  describe_type(port));
+Run::Run(pliant_context& context, Stream* stream, const void* inputs, size_t input_count, const void* outputs,
+         size_t output_count)
+    : context_(context),
+      stream_(stream),
+      inputs_(stream ? stream->inputs() : context.executable->inputs()),
+      outputs_(stream ? stream->outputs() : context.executable->outputs()) {
+  const char* runner = stream ? "stream" : "model";
+  if (input_count > 0) required(inputs, "inputs");
+  if (output_count > 0) required(outputs, "outputs");
+  if (input_count > inputs_.size())
+    throw Error(ErrorCode::input, "the {} has {} inputs, but was given {}", runner, inputs_.size(), input_count);
+  if (output_count != outputs_.size())
+    throw Error(ErrorCode::usage, "the {} has {} outputs, but `output_count` is {}", runner, outputs_.size(),
+                output_count);
+  turn_ = context.enter();
 }
 
-std::optional<ForeignTensor> checked_buffer(const DLTensor& given, const Port& port, const Workspace& workspace) {
-  if (is_none(given)) return std::nullopt;
-  try {
-    const ForeignTensor buffer(given);
-    if (buffer.dtype() != port.dtype)
-      throw Error(ErrorCode::usage, "it must hold {}, but holds {}", port.dtype, buffer.dtype());
-    for (const std::optional<ExportedTensor>& earlier : workspace.outputs)
-      if (earlier && earlier->owns(buffer.data()))
-        throw Error(ErrorCode::usage, "it is an output of the context's latest run, which this one would free");
-    return buffer;
-  } catch (const Error& error) {
-    throw BufferError(PLIANT_ERROR_BUFFER, fmt::format("the buffer for output {:?}: {}", port.name, error.what()));
-  }
+std::vector<Datum> Run::execute() const {
+  Workspace& used = workspace();
+  return stream_ ? stream_->run(used.context, used.inputs, context_.limits)
+                 : used.context.run(used.inputs, context_.limits);
 }
 
-// Why the first result that does not fit its buffer does not, or nothing.
-std::string find_misfit(std::span<const Port> ports, std::span<const Datum> results,
-                        std::span<const std::optional<ForeignTensor>> buffers) {
-  for (size_t i = 0; i < buffers.size(); ++i) {
-    const auto* tensor = std::get_if<Tensor>(&results[i]);
-    if (!tensor || !buffers[i]) continue;
-    if (buffers[i]->is_dense() && buffers[i]->size() < tensor->size())
-      return fmt::format("output {:?} is {}, which is {} elements, but its buffer has room for {}", ports[i].name,
-                         describe(results[i]), tensor->size(), buffers[i]->size());
-    if (!buffers[i]->is_dense() && !std::ranges::equal(buffers[i]->shape(), tensor->shape()))
-      return fmt::format("output {:?} is {}, but its buffer has strides and the shape {}", ports[i].name,
-                         describe(results[i]), buffers[i]->shape());
-  }
-  return {};
-}
-
-// The earlier outputs may have been inputs, and stay until the new ones are complete.
-void replace_outputs(Workspace& workspace, std::span<const Datum> results, DLTensor* views) {
-  workspace.next_outputs.resize(results.size());
-  const auto has_buffer = [&](size_t i) { return i < workspace.buffers.size() && workspace.buffers[i]; };
-  for (size_t i = 0; i < results.size(); ++i)
-    if (const auto* tensor = std::get_if<Tensor>(&results[i]); tensor && !has_buffer(i))
-      workspace.next_outputs[i].emplace(*tensor);
-  // Nothing can fail from here on, so only now may a buffer change.
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (const auto* tensor = std::get_if<Tensor>(&results[i]); tensor && has_buffer(i)) {
-      workspace.buffers[i]->write(*tensor);
-      workspace.next_outputs[i].emplace(*workspace.buffers[i]);
-    }
-  }
-  workspace.outputs.swap(workspace.next_outputs);
-  for (std::optional<ExportedTensor>& output : workspace.outputs) *views++ = output ? output->view() : DLTensor{};
-}
-
-}  // namespace
-
-Datum c::read_input(const DLTensor& tensor, std::string_view name) {
-  if (is_none(tensor)) return None();
-  try {
-    return ForeignTensor(tensor).read();
-  } catch (const Error& error) {
-    throw error.within(fmt::format("input {:?}", name));
-  }
-}
-
-void c::run(pliant_context& context, Stream* stream, const RunArguments& given) {
-  const std::vector<Port>& inputs = stream ? stream->inputs() : context.executable->inputs();
-  const std::vector<Port>& outputs = stream ? stream->outputs() : context.executable->outputs();
-  check_signature(inputs, outputs, given, stream ? "stream" : "model");
-
-  const auto turn = context.enter();
-  Workspace& workspace = *context.workspace;
-  const struct Tidy {
-    Workspace& workspace;
-    ~Tidy() {
-      workspace.inputs.clear();
-      workspace.buffers.clear();
-      workspace.next_outputs.clear();
-    }
-  } tidy{workspace};
-
-  for (size_t i = 0; given.buffers && i < outputs.size(); ++i)
-    workspace.buffers.push_back(checked_buffer(given.buffers[i], outputs[i], workspace));
-  for (size_t i = 0; i < given.input_count; ++i)
-    workspace.inputs.push_back(read_input(given.inputs[i], inputs[i].name));
-  const std::vector<Datum> results = stream ? stream->run(workspace.context, workspace.inputs, context.limits)
-                                            : workspace.context.run(workspace.inputs, context.limits);
-
-  const std::string misfit = find_misfit(outputs, results, workspace.buffers);
-  if (!misfit.empty()) workspace.buffers.clear();
-  replace_outputs(workspace, results, given.outputs);
-  if (!misfit.empty()) throw BufferError(PLIANT_ERROR_BUFFER_SIZE, misfit);
-}
-
-pliant_status pliant_run(pliant_context* context, const DLTensor* inputs, size_t input_count, DLTensor* outputs,
-                         size_t output_count) {
-  return pliant_run_into(context, inputs, input_count, nullptr, outputs, output_count);
-}
-
-pliant_status pliant_run_into(pliant_context* context, const DLTensor* inputs, size_t input_count,
-                              const DLTensor* buffers, DLTensor* outputs, size_t output_count) {
-  return guarded(
-      [&] { run(*required(context, "context"), nullptr, {inputs, input_count, buffers, outputs, output_count}); });
-}
+}  // namespace pliant::c

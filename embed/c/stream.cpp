@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "embed/c/boundary.h"
-#include "embed/c/context.h"
+#include "embed/c/run.h"
+#include "embed/c/value.h"
 #include "serialize/stream_state.h"
 #include "vm/program/find_output.h"
 
@@ -27,6 +28,18 @@ pliant_status change(pliant_stream* handle, const Change& apply) {
   return guarded([&] {
     const auto turn = required(handle, "stream")->occupancy.enter();
     apply(handle->stream);
+  });
+}
+
+// Calls `run` with the stream, which keeps its new state only if that returns.
+template <typename RunOnce>
+pliant_status advance_stream(pliant_stream* handle, const pliant_context* context, const RunOnce& run) {
+  return change(handle, [&](Stream& changed) {
+    if (required(context, "context")->executable != changed.executable())
+      throw Error(ErrorCode::usage, "the context and the stream were made from different models");
+    Stream next = changed.fork();  // Giving the outputs can still fail after the model has run.
+    run(next);
+    changed = std::move(next);
   });
 }
 
@@ -82,12 +95,16 @@ pliant_status pliant_stream_run(pliant_stream* stream, pliant_context* context, 
 pliant_status pliant_stream_run_into(pliant_stream* stream, pliant_context* context, const DLTensor* inputs,
                                      size_t input_count, const DLTensor* buffers, DLTensor* outputs,
                                      size_t output_count) {
-  return change(stream, [&](Stream& changed) {
-    if (required(context, "context")->executable != changed.executable())
-      throw Error(ErrorCode::usage, "the context and the stream were made from different models");
-    Stream next = changed.fork();  // Giving the outputs can still fail after the model has run.
-    run(*context, &next, {inputs, input_count, buffers, outputs, output_count});
-    changed = std::move(next);
+  return advance_stream(stream, context, [&](Stream& next) {
+    run_tensors(*context, &next, {inputs, input_count, outputs, output_count}, buffers);
+  });
+}
+
+pliant_status pliant_stream_run_values(pliant_stream* stream, pliant_context* context,
+                                       const pliant_value* const* inputs, size_t input_count, pliant_value** outputs,
+                                       size_t output_count) {
+  return advance_stream(stream, context, [&](Stream& next) {
+    run_values(*context, &next, {inputs, input_count, outputs, output_count});
   });
 }
 
@@ -95,6 +112,12 @@ pliant_status pliant_stream_start_from(pliant_stream* stream, const char* input,
   return change(stream, [&](Stream& changed) {
     const std::string_view name = required(input, "input");
     changed.start_from(name, read_input(*required(value, "value"), name));
+  });
+}
+
+pliant_status pliant_stream_start_from_value(pliant_stream* stream, const char* input, const pliant_value* value) {
+  return change(stream, [&](Stream& changed) {
+    changed.start_from(required(input, "input"), read_value(*required(value, "value")));
   });
 }
 

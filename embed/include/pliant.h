@@ -1,12 +1,14 @@
 /* Pliant's C API: loads executables (.pliant files) and runs them. pliant.hpp wraps it for C++.
  *
  * A function that can fail returns a status, and then pliant_last_error() says why. Handles may be freed in any
- * order, and freeing NULL does nothing. Threads may share a model, a pool and a cancellation; a context or a stream
- * serves one call at a time.
+ * order, and freeing NULL does nothing. Threads may share a model, a value, a pool and a cancellation; a context or a
+ * stream serves one call at a time.
  *
- * Every tensor is a DLTensor in the CPU's memory. One that Pliant is given may have any strides, or NULL for dense
- * ones. One that Pliant allocates is dense and row-major, with strides and no byte offset. Types under 8 bits are
- * packed. A DLTensor of all zeros is no tensor: an empty optional, or an input that is left to its default. */
+ * A tensor of numbers is a DLTensor in the CPU's memory. One that Pliant is given may have any strides, or NULL for
+ * dense ones. One that Pliant allocates is dense and row-major, with strides and no byte offset. Types under 8 bits are
+ * packed. A DLTensor of all zeros is no tensor: an empty optional, or an input that is left to its default.
+ *
+ * A pliant_value holds such a tensor, or what a DLTensor cannot: a tensor of strings, or a sequence. */
 #ifndef PLIANT_H_
 #define PLIANT_H_
 
@@ -51,6 +53,8 @@ typedef struct pliant_stream pliant_stream;   /* State that passes from each run
 typedef struct pliant_linker pliant_linker;   /* Libraries and host functions, to bind a model's imports to. */
 typedef struct pliant_call pliant_call;       /* One call of a host function, until that returns. */
 typedef struct pliant_cancellation pliant_cancellation; /* A flag that stops runs. */
+/* An input or output of any kind. It is const, so that C accepts an array of outputs as an array of inputs. */
+typedef const struct pliant_value_data pliant_value;
 
 /* That of the library, such as "0.1.0". */
 const char* pliant_version(void);
@@ -58,6 +62,54 @@ const char* pliant_version(void);
 const char* pliant_last_error(void);
 /* Such as "f32", or NULL for a type that Pliant lacks. Strings are 64-bit opaque handles. */
 const char* pliant_dtype_name(DLDataType dtype);
+
+typedef int32_t pliant_kind;
+enum {
+  PLIANT_KIND_INVALID = 0, /* The kind of NULL, which is not a value. */
+  PLIANT_KIND_NONE = 1,    /* An empty optional, or an input left to its default. A full optional is its content. */
+  PLIANT_KIND_TENSOR = 2,  /* A tensor of numbers or bools. */
+  PLIANT_KIND_STRINGS = 3, /* A tensor of strings. */
+  PLIANT_KIND_SEQUENCE = 4 /* A list of tensors, of numbers or of strings. */
+};
+
+/* `size` bytes, which may include zeros. Text is UTF-8. */
+typedef struct pliant_string {
+  const char* data;
+  size_t size;
+} pliant_string;
+
+/* Each value that a function stores through a `pliant_value**` is the caller's to free, on any thread, and may outlive
+ * every other handle. A function that makes one value stores NULL if it fails. */
+
+/* Copies the description but not the elements, which must stay valid while the value, or a sequence or item made from
+ * it, is in use. They may change between runs: each run reads them anew, and copies them only if pliant_run would. */
+pliant_status pliant_value_borrow_tensor(const DLTensor* tensor, pliant_value** value);
+/* Copies the elements too. */
+pliant_status pliant_value_copy_tensor(const DLTensor* tensor, pliant_value** value);
+/* Copies `count` strings, in row-major order. `count` must be the product of `shape`. */
+pliant_status pliant_value_create_strings(const pliant_string* strings, size_t count, int32_t rank,
+                                          const int64_t* shape, pliant_value** value);
+/* Shares the elements of `items`, which must be tensors. The caller still frees the items, and may do so at once. */
+pliant_status pliant_value_create_sequence(const pliant_value* const* items, size_t count, pliant_value** value);
+pliant_status pliant_value_create_none(pliant_value** value);
+/* An equal value that borrows nothing. */
+pliant_status pliant_value_copy(const pliant_value* value, pliant_value** copy);
+void pliant_value_free(pliant_value* value);
+
+pliant_kind pliant_value_kind(const pliant_value* value);
+/* These give PLIANT_ERROR_USAGE for a value of the wrong kind or an index out of range. The pointers that they give to
+ * shapes, numbers and strings are valid until `value` is freed. */
+
+/* The number of elements of a tensor, or of items of a sequence. */
+pliant_status pliant_value_count(const pliant_value* value, size_t* count);
+/* The shape of a tensor, of numbers or of strings. */
+pliant_status pliant_value_shape(const pliant_value* value, int32_t* rank, const int64_t** shape);
+/* Describes a tensor of numbers, without a copy. It is dense, unless it borrows elements that are not. */
+pliant_status pliant_value_tensor(const pliant_value* value, DLTensor* tensor);
+/* An element of a tensor of strings, counted in row-major order. A zero byte follows its `size` bytes. */
+pliant_status pliant_value_string(const pliant_value* value, size_t index, pliant_string* string);
+/* An item of a sequence, as a new value that shares its elements. */
+pliant_status pliant_value_item(const pliant_value* value, size_t index, pliant_value** item);
 
 /* Flags for loading. */
 enum { PLIANT_LOAD_UNCHECKED_WEIGHTS = 1 /* Skips their checksum, so damage to the weights goes unnoticed. */ };
@@ -71,14 +123,23 @@ void pliant_model_free(pliant_model* model);
 
 /* A host function, which serves an import. It reads `inputs`, makes each output with pliant_call_output and returns
  * PLIANT_OK; any other status fails the run. It is called on the thread that runs the model. A tensor of strings comes
- * as `const char*` elements. It can take neither sequences nor strings with a zero byte, and gives only numbers. */
+ * as `const char*` elements. A sequence or a string with a zero byte fails the run. */
 typedef pliant_status (*pliant_function)(pliant_call* call, const DLTensor* inputs, size_t input_count,
                                          void* user_data);
-/* NULL if the node has no such attribute. A number or a string has rank 0, and a list rank 1. */
+/* A host function that takes inputs of every kind. It must not free them, and they borrow from the run: whatever it
+ * keeps after it returns must come from pliant_value_copy. The pliant_call functions serve both types of function. */
+typedef pliant_status (*pliant_value_function)(pliant_call* call, const pliant_value* const* inputs, size_t input_count,
+                                               void* user_data);
+/* NULL if the node has no such attribute. A number or a string has rank 0, and a list rank 1. In a
+ * pliant_value_function, it is no tensor if it is a sequence or has a string with a zero byte. */
 const DLTensor* pliant_call_attribute(const pliant_call* call, const char* name);
+/* The same as a new value, which borrows from the run. It is none if the node has no such attribute. */
+pliant_status pliant_call_attribute_value(const pliant_call* call, const char* name, pliant_value** value);
 /* Allocates an output, whose elements the function then writes to `*data`. */
 pliant_status pliant_call_output(pliant_call* call, size_t index, DLDataType dtype, int32_t rank, const int64_t* shape,
                                  void** data);
+/* Sets an output to a copy of `value`, which stays the caller's. An output that is never made or set is none. */
+pliant_status pliant_call_set_output(pliant_call* call, size_t index, const pliant_value* value);
 /* Keeps a copy of `message` for the run's error, and gives a status to return. */
 pliant_status pliant_call_fail(pliant_call* call, const char* message);
 
@@ -92,6 +153,8 @@ pliant_status pliant_linker_add_library_bytes(pliant_linker* linker, const void*
 /* `user_data` must outlive the models that are loaded with it, and their contexts and streams. */
 pliant_status pliant_linker_add_function(pliant_linker* linker, const char* name, pliant_function function,
                                          void* user_data);
+pliant_status pliant_linker_add_value_function(pliant_linker* linker, const char* name, pliant_value_function function,
+                                               void* user_data);
 /* pliant_model_load, with imports bound. Unless `entry` is NULL, that export of the file is what runs. */
 pliant_status pliant_linker_load(const pliant_linker* linker, const char* path, const char* entry, uint32_t flags,
                                  pliant_model** model);
@@ -141,8 +204,8 @@ pliant_status pliant_context_set_cancellation(pliant_context* context, const pli
 /* Frees the context's outputs and the memory that it keeps for the next run, and returns them to the system. */
 pliant_status pliant_context_release_memory(pliant_context* context);
 
-/* Runs the model on tensors of numbers; strings and sequences are refused. A failure leaves the context usable and
- * `outputs` untouched.
+/* Runs the model on tensors of numbers; strings and sequences need pliant_run_values. A failure leaves the context
+ * usable and `outputs` untouched.
  *
  * `inputs` go by position and are only read; dense ones are not copied. Leaving off the last ones is giving no tensor
  * for them. `output_count` is the model's. The outputs belong to the context until its next run has given others, so
@@ -160,6 +223,14 @@ pliant_status pliant_run_into(pliant_context* context, const DLTensor* inputs, s
 /* Takes over an output of the latest run, without a copy; NULL if it is an empty optional. It may outlive every handle,
  * and any thread may call its deleter. */
 pliant_status pliant_context_take_output(pliant_context* context, size_t index, DLManagedTensorVersioned** tensor);
+/* Runs the model on values of any kind. A failure leaves the context usable and `outputs` untouched.
+ *
+ * `inputs` go by position, are only read and stay the caller's. None of them may be NULL, but leaving off the last
+ * ones is giving none for them. Each output is a new value that borrows nothing, and may be an input to any run, which
+ * copies no more of it than pliant_run would, besides strings. The outputs that the context holds from pliant_run stay
+ * as they are. */
+pliant_status pliant_run_values(pliant_context* context, const pliant_value* const* inputs, size_t input_count,
+                                pliant_value** outputs, size_t output_count);
 
 /* The output of this name is the input of that name in a stream's next run. */
 typedef struct pliant_state_pair {
@@ -182,15 +253,19 @@ const pliant_port* pliant_stream_output(const pliant_stream* stream, size_t inde
 pliant_status pliant_stream_find_input(const pliant_stream* stream, const char* name, size_t* index);
 pliant_status pliant_stream_find_output(const pliant_stream* stream, const char* name, size_t* index);
 
-/* pliant_run and pliant_run_into with the stream's inputs and outputs, in any context of its model. The state advances
- * only with PLIANT_OK. */
+/* pliant_run, pliant_run_into and pliant_run_values with the stream's inputs and outputs, in any context of its model.
+ * The state advances only with PLIANT_OK. */
 pliant_status pliant_stream_run(pliant_stream* stream, pliant_context* context, const DLTensor* inputs,
                                 size_t input_count, DLTensor* outputs, size_t output_count);
 pliant_status pliant_stream_run_into(pliant_stream* stream, pliant_context* context, const DLTensor* inputs,
                                      size_t input_count, const DLTensor* buffers, DLTensor* outputs,
                                      size_t output_count);
+pliant_status pliant_stream_run_values(pliant_stream* stream, pliant_context* context,
+                                       const pliant_value* const* inputs, size_t input_count, pliant_value** outputs,
+                                       size_t output_count);
 /* Sets the state of that input to a copy of `value`, now and after each reset, in place of its default or zeros. */
 pliant_status pliant_stream_start_from(pliant_stream* stream, const char* input, const DLTensor* value);
+pliant_status pliant_stream_start_from_value(pliant_stream* stream, const char* input, const pliant_value* value);
 pliant_status pliant_stream_reset(pliant_stream* stream);
 /* The state as bytes, for a stream of the same model and pairs in any process: a model with other weights refuses
  * them. pliant_bytes_free frees them. */

@@ -1,5 +1,5 @@
 // Pliant for C++17, as a header over the C API. Handles free themselves, and failures are thrown as pliant::Error.
-// pliant.h says what each call does. Copies of a Model, a Pool or a Cancellation are the same one.
+// pliant.h says what each call does. Copies of a Model, a Value, a Pool or a Cancellation are the same one.
 #ifndef PLIANT_HPP_
 #define PLIANT_HPP_
 
@@ -7,6 +7,8 @@
 
 #include <chrono>
 #include <functional>
+#include <initializer_list>
+#include <iterator>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -121,6 +123,7 @@ class Tensor {
 
  private:
   friend class Context;
+  friend class Value;
 
   // DLPack has required strides since version 1.2. Unsigned, as the sizes are checked only by a run.
   void set_dense_strides() {
@@ -135,6 +138,91 @@ class Tensor {
   DLTensor tensor_{};
   std::vector<int64_t> shape_, strides_;
   std::shared_ptr<void> owner_;
+};
+
+// An input or output of any kind: none, a tensor of numbers or of strings, or a sequence of tensors.
+class Value {
+ public:
+  // None.
+  Value() : Value(Tensor()) {}
+  // Shares the tensor's elements, and keeps alive what that does. No tensor becomes none.
+  Value(const Tensor& tensor) : kept_(tensor.owner_) {
+    const DLTensor view = tensor.dlpack();
+    const bool is_none = !tensor && !view.data && view.ndim == 0;
+    handle_ = is_none ? detail::make(pliant_value_free, pliant_value_create_none)
+                      : detail::make(pliant_value_free, pliant_value_borrow_tensor, &view);
+  }
+  // Copies a braced list or a container of anything that converts to std::string_view.
+  template <typename Texts = std::initializer_list<std::string_view>>
+  static Value from_strings(const Texts& texts, const std::vector<int64_t>& shape) {
+    std::vector<pliant_string> strings;
+    strings.reserve(std::size(texts));
+    for (const std::string_view text : texts) strings.push_back({text.data(), text.size()});
+    return {detail::make(pliant_value_free, pliant_value_create_strings, strings.data(), strings.size(),
+                         static_cast<int32_t>(shape.size()), shape.data()),
+            nullptr};
+  }
+  // With rank 1.
+  template <typename Texts = std::initializer_list<std::string_view>>
+  static Value from_strings(const Texts& texts) {
+    return from_strings(texts, {static_cast<int64_t>(std::size(texts))});
+  }
+  // A sequence that shares the elements of `items`.
+  static Value from_items(const std::vector<Value>& items) {
+    return {detail::make(pliant_value_free, pliant_value_create_sequence, handles(items).data(), items.size()),
+            std::make_shared<std::vector<Value>>(items)};
+  }
+  // An equal value that borrows nothing.
+  Value copy() const { return {detail::make(pliant_value_free, pliant_value_copy, get()), nullptr}; }
+
+  pliant_kind kind() const { return pliant_value_kind(get()); }
+  explicit operator bool() const { return kind() > PLIANT_KIND_NONE; }
+
+  // These throw for a value of the wrong kind, or an index out of range.
+  size_t count() const {
+    size_t result = 0;
+    detail::check(pliant_value_count(get(), &result));
+    return result;
+  }
+  std::vector<int64_t> shape() const {
+    int32_t rank = 0;
+    const int64_t* sizes = nullptr;
+    detail::check(pliant_value_shape(get(), &rank, &sizes));
+    return {sizes, sizes + rank};
+  }
+  // Shares the elements, and keeps alive what this does.
+  Tensor tensor() const {
+    DLTensor view{};
+    detail::check(pliant_value_tensor(get(), &view));
+    Tensor result(view);
+    result.owner_ = std::make_shared<Value>(*this);
+    return result;
+  }
+  // Points into this value.
+  std::string_view string(size_t index) const {
+    pliant_string text{};
+    detail::check(pliant_value_string(get(), index, &text));
+    return {text.data, text.size};
+  }
+  Value item(size_t index) const { return {detail::make(pliant_value_free, pliant_value_item, get(), index), kept_}; }
+
+  const pliant_value* get() const { return handle_.get(); }
+
+ private:
+  friend class Context;
+  friend class ValueCall;
+
+  Value(std::shared_ptr<pliant_value> handle, std::shared_ptr<void> kept)
+      : handle_(std::move(handle)), kept_(std::move(kept)) {}
+
+  static std::vector<const pliant_value*> handles(const std::vector<Value>& values) {
+    std::vector<const pliant_value*> result(values.size());
+    for (size_t i = 0; i < values.size(); ++i) result[i] = values[i].get();
+    return result;
+  }
+
+  std::shared_ptr<pliant_value> handle_;
+  std::shared_ptr<void> kept_;  // The owner of what the handle borrows, if that has one.
 };
 
 struct Port {
@@ -205,17 +293,11 @@ class Model {
   std::shared_ptr<pliant_model> handle_;
 };
 
-// One call of a host function.
-class Call {
+// The outputs of one call of a host function.
+class CallOutputs {
  public:
-  Call(pliant_call* call, const DLTensor* tensors, size_t count) : inputs_(tensors, tensors + count), call_(call) {}
+  explicit CallOutputs(pliant_call* call) : call_(call) {}
 
-  const std::vector<Tensor>& inputs() const { return inputs_; }
-  // No tensor if the node has no such attribute.
-  Tensor attribute(const std::string& name) const {
-    const DLTensor* found = pliant_call_attribute(call_, name.c_str());
-    return found ? Tensor(*found) : Tensor();
-  }
   // Allocates an output, for the function to fill.
   void* output(size_t index, DLDataType dtype, const std::vector<int64_t>& shape) {
     void* data = nullptr;
@@ -226,15 +308,54 @@ class Call {
   T* output(size_t index, const std::vector<int64_t>& shape) {
     return static_cast<T*>(output(index, dtype_of<T>(), shape));
   }
+  // Sets an output to a copy of `value`.
+  void set_output(size_t index, const Value& value) {
+    detail::check(pliant_call_set_output(call_, index, value.get()));
+  }
+
+ protected:
+  pliant_call* call_;
+};
+
+// One call of a host function that takes tensors.
+class Call : public CallOutputs {
+ public:
+  Call(pliant_call* call, const DLTensor* tensors, size_t count)
+      : CallOutputs(call), inputs_(tensors, tensors + count) {}
+
+  const std::vector<Tensor>& inputs() const { return inputs_; }
+  // No tensor if the node has no such attribute.
+  Tensor attribute(const std::string& name) const {
+    const DLTensor* found = pliant_call_attribute(call_, name.c_str());
+    return found ? Tensor(*found) : Tensor();
+  }
 
  private:
   std::vector<Tensor> inputs_;
-  pliant_call* call_;
+};
+
+// One call of a host function that takes values. They borrow from the run, so only their copy() may outlive the call.
+class ValueCall : public CallOutputs {
+ public:
+  ValueCall(pliant_call* call, const pliant_value* const* values, size_t count) : CallOutputs(call) {
+    const std::shared_ptr<void> no_owner;
+    for (size_t i = 0; i < count; ++i) inputs_.push_back({std::shared_ptr<pliant_value>(no_owner, values[i]), nullptr});
+  }
+
+  const std::vector<Value>& inputs() const { return inputs_; }
+  // None if the node has no such attribute.
+  Value attribute(const std::string& name) const {
+    return {detail::make(pliant_value_free, pliant_call_attribute_value, call_, name.c_str()), nullptr};
+  }
+
+ private:
+  std::vector<Value> inputs_;
 };
 
 class Linker {
  public:
   using Function = std::function<void(Call&)>;
+  using ValueFunction = std::function<void(ValueCall&)>;
 
   void add_library(const std::string& path, const char* name = nullptr, uint32_t flags = 0) {
     detail::check(pliant_linker_add_library(handle_.get(), path.c_str(), name, flags));
@@ -245,7 +366,12 @@ class Linker {
   // What the function throws fails the run. It lives as long as anything that can call it.
   void add_function(const std::string& name, Function function) {
     functions_.push_back(std::make_shared<Function>(std::move(function)));
-    detail::check(pliant_linker_add_function(handle_.get(), name.c_str(), invoke, functions_.back().get()));
+    detail::check(pliant_linker_add_function(handle_.get(), name.c_str(), invoke<Call>, functions_.back().get()));
+  }
+  void add_value_function(const std::string& name, ValueFunction function) {
+    functions_.push_back(std::make_shared<ValueFunction>(std::move(function)));
+    detail::check(
+        pliant_linker_add_value_function(handle_.get(), name.c_str(), invoke<ValueCall>, functions_.back().get()));
   }
   Model load(const std::string& path, const char* entry = nullptr, uint32_t flags = 0) const {
     return with_functions(
@@ -262,10 +388,11 @@ class Linker {
     return Model(std::shared_ptr<pliant_model>(model.release(), free));
   }
 
-  static pliant_status invoke(pliant_call* handle, const DLTensor* inputs, size_t count, void* function) {
+  template <typename OneCall, typename Input>
+  static pliant_status invoke(pliant_call* handle, const Input* inputs, size_t count, void* function) {
     try {
-      Call call(handle, inputs, count);
-      (*static_cast<Function*>(function))(call);
+      OneCall call(handle, inputs, count);
+      (*static_cast<std::function<void(OneCall&)>*>(function))(call);
       return PLIANT_OK;
     } catch (const std::exception& error) {
       return pliant_call_fail(handle, error.what());
@@ -274,7 +401,7 @@ class Linker {
     }
   }
 
-  std::vector<std::shared_ptr<Function>> functions_;
+  std::vector<std::shared_ptr<void>> functions_;
   detail::Owned<pliant_linker> handle_ = detail::make(pliant_linker_free, pliant_linker_create);
 };
 
@@ -315,6 +442,9 @@ class Stream {
     const DLTensor view = value.dlpack();
     detail::check(pliant_stream_start_from(get(), input.c_str(), &view));
   }
+  void start_from_value(const std::string& input, const Value& value) {
+    detail::check(pliant_stream_start_from_value(get(), input.c_str(), value.get()));
+  }
   void reset() { detail::check(pliant_stream_reset(get())); }
   Stream fork() const { return {model_, detail::make(pliant_stream_free, pliant_stream_fork, get())}; }
   std::string save() const {
@@ -338,6 +468,7 @@ class Stream {
 class Context {
  public:
   using Tensors = std::vector<Tensor>;
+  using Values = std::vector<Value>;
 
   explicit Context(const Model& model, const std::optional<Pool>& pool = std::nullopt, int64_t memory_limit = 0)
       : model_(model),
@@ -358,6 +489,9 @@ class Context {
   Tensors run(Stream& stream, const Tensors& inputs, const Tensors& buffers = {}) {
     return run(stream.get(), inputs, buffers);
   }
+  // For strings and sequences too. The outputs own their elements.
+  Values run_values(const Values& inputs) { return run_values(nullptr, inputs); }
+  Values run_values(Stream& stream, const Values& inputs) { return run_values(stream.get(), inputs); }
 
   pliant_context* get() const { return handle_.get(); }
 
@@ -368,8 +502,12 @@ class Context {
     return result;
   }
 
+  size_t output_count(const pliant_stream* stream) const {
+    return stream ? pliant_stream_output_count(stream) : pliant_model_output_count(model_.get());
+  }
+
   Tensors run(pliant_stream* stream, const Tensors& inputs, const Tensors& buffers) {
-    const size_t count = stream ? pliant_stream_output_count(stream) : pliant_model_output_count(model_.get());
+    const size_t count = output_count(stream);
     if (buffers.size() > count)
       throw Error(PLIANT_ERROR_USAGE,
                   "there are " + std::to_string(buffers.size()) + " buffers for " + std::to_string(count) + " outputs");
@@ -387,6 +525,27 @@ class Context {
         outputs[i].owner_ = detail::make(free_tensor, pliant_context_take_output, get(), i);
       }
     }
+    return outputs;
+  }
+
+  Values run_values(pliant_stream* stream, const Values& inputs) {
+    const size_t count = output_count(stream);
+    const std::vector<const pliant_value*> given = Value::handles(inputs);
+    // Frees the handles that have no Value yet, should making one throw.
+    struct Results {
+      ~Results() {
+        for (pliant_value* handle : handles) pliant_value_free(handle);
+      }
+      std::vector<pliant_value*> handles;
+    } results{std::vector<pliant_value*>(count)};
+    detail::check(
+        stream ? pliant_stream_run_values(stream, get(), given.data(), given.size(), results.handles.data(), count)
+               : pliant_run_values(get(), given.data(), given.size(), results.handles.data(), count));
+
+    Values outputs;
+    outputs.reserve(count);
+    for (pliant_value*& handle : results.handles)
+      outputs.push_back({std::shared_ptr<pliant_value>(std::exchange(handle, nullptr), pliant_value_free), nullptr});
     return outputs;
   }
 

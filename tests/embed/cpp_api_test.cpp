@@ -11,6 +11,8 @@ namespace {
 using pliant::Context;
 using pliant::Model;
 using pliant::Tensor;
+using pliant::Value;
+using namespace std::string_literals;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -125,6 +127,52 @@ TEST(CppApi, AHostFunctionOutlivesItsLinkerAndSeesTheCallersElements) {
   linker.reset();
   EXPECT_THAT(elements(context.run({{kValues, {3}}})[0]), ElementsAre(3, 6, 9));
   EXPECT_THAT([&] { context.run({{kValues + 1, {2}}}); }, fails(PLIANT_ERROR_RUN, "these are other elements"));
+}
+
+TEST(CppApi, ValuesKeepAliveTheOutputsThatTheyShare) {
+  Tensor item;
+  {
+    Context adder(Model::load_bytes(example::add_step()));
+    const Value list = Value::from_items({Tensor(kValues, {1}), adder.run({{kValues, {3}}})[0]});
+    EXPECT_EQ(list.count(), 2);
+    item = list.item(1).tensor();
+    EXPECT_THAT(elements(adder.run_values({list.item(0), {}})[0].tensor()), ElementsAre(11));
+    EXPECT_THAT([&] { list.shape(); }, fails(PLIANT_ERROR_USAGE, "must be a tensor, but is a sequence"));
+  }
+  EXPECT_THAT(elements(item), ElementsAre(11, 12, 13));
+  EXPECT_FALSE(Value());
+  EXPECT_EQ(Value(Tensor()).kind(), PLIANT_KIND_NONE);
+}
+
+TEST(CppApi, AStreamCarriesASequenceOfStrings) {
+  const Model model = Model::load_bytes(example::append(example::kString));
+  Context context(model);
+  pliant::Stream stream(model, {{"longer", "list"}});
+  stream.start_from_value("list", Value::from_items({Value::from_strings({"a", "b"})}));
+  context.run_values(stream, {Value::from_strings(std::vector{"c\0d"s}, {})});
+  const Value before = context.run_values(stream, {Value::from_strings({})})[0];
+  ASSERT_EQ(before.count(), 2);
+  EXPECT_THAT(before.item(0).shape(), ElementsAre(2));
+  EXPECT_EQ(before.item(0).string(1), "b");
+  EXPECT_THAT(before.item(1).shape(), ElementsAre());
+  EXPECT_EQ(before.item(1).string(0), "c\0d"s);
+}
+
+TEST(CppApi, AHostFunctionTakesAndGivesValues) {
+  Value kept;
+  pliant::Linker linker;
+  linker.add_value_function("Relay", [&](pliant::ValueCall& call) {
+    EXPECT_FALSE(call.attribute("absent"));
+    kept = call.inputs()[0].copy();
+    call.set_output(0, Value::from_items({call.attribute("label"), call.inputs()[0].item(0)}));
+  });
+  Context context(linker.load_bytes(example::relay(example::kString, true)));
+  const Value label = Value::from_strings({"label"});
+  const Value y = context.run_values({Value::from_items({Value::from_strings({"item"})}), label})[0];
+  EXPECT_EQ(y.item(0).string(0), "label");
+  EXPECT_EQ(y.item(1).string(0), "item");
+  EXPECT_EQ(kept.item(0).string(0), "item");
+  EXPECT_THAT([&] { context.run_values({Value::from_items({}), label}); }, fails(PLIANT_ERROR_RUN, "no item 0"));
 }
 
 TEST(CppApi, LinksALibraryInMemoryToAFile) {

@@ -11,6 +11,11 @@ using namespace pliant;
 
 Port vector_port(const char* name) { return {.name = name, .shape = {{{.name = "n"}}}}; }
 
+Port renamed(Port port, const char* name) {
+  port.name = name;
+  return port;
+}
+
 std::vector<Step> sum_steps() {
   using enum Operation;
   constexpr DType i64 = DType::i64, f32 = DType::f32;
@@ -50,11 +55,21 @@ std::string endless() { return with_code({{Opcode::jump, 0}}); }
 std::string unverifiable() { return with_code({{Opcode::ret, 2, 99, 0}}); }
 
 std::string identity(DLDataType dtype, bool is_optional) {
-  const Port x{.name = "x", .dtype = number_type(dtype), .is_optional = is_optional};
-  Port y = x;
-  y.name = "y";
+  const Port x{.name = "x", .dtype = *from_dlpack(dtype), .is_optional = is_optional};
+  const Port y = renamed(x, "y");
   return program_to_bytes(
       {.functions = {{.inputs = {x}, .outputs = {y}, .object_count = 1, .code = words_of({{Opcode::ret, 1, 0}})}}});
+}
+
+std::string append(DLDataType dtype) {
+  using enum Opcode;
+  const Port x{.name = "x", .dtype = *from_dlpack(dtype)}, items{.name = "list", .dtype = x.dtype, .is_sequence = true};
+  const Lines code = {{share, 2, 0}, {list_size, 0, 0}, {list_insert, 2, 0, 1}, {ret, 2, 2, 0}};
+  return program_to_bytes({.functions = {{.inputs = {items, x},
+                                          .outputs = {renamed(items, "longer"), renamed(items, "before")},
+                                          .register_count = 1,
+                                          .object_count = 3,
+                                          .code = words_of(code)}}});
 }
 
 std::string calls_host() {
@@ -63,6 +78,16 @@ std::string calls_host() {
   return program_to_bytes({.functions = {{.inputs = {x}, .outputs = {y}, .object_count = 2, .code = words_of(code)}},
                            .sites = {{}},
                            .imports = {{.name = "example.Change", .inputs = {x}, .outputs = {y}}}});
+}
+
+std::string relay(DLDataType dtype, bool is_sequence) {
+  const Port x{.name = "x", .dtype = *from_dlpack(dtype), .is_sequence = is_sequence, .is_optional = true};
+  const Port label{.name = "label", .dtype = DType::string}, y = renamed(x, "y");
+  const Lines code = {{Opcode::call_import, 0, 0, 2, 0, 1, 1, 2}, {Opcode::ret, 1, 2}};
+  return program_to_bytes(
+      {.functions = {{.inputs = {x, label}, .outputs = {y}, .object_count = 3, .code = words_of(code)}},
+       .sites = {{}},
+       .imports = {{.name = "example.Relay", .inputs = {x, label}, .outputs = {y}, .attribute_count = 1}}});
 }
 
 }  // namespace example

@@ -9,6 +9,8 @@
 // too.
 namespace example {
 
+inline constexpr DLDataType kString{kDLOpaqueHandle, 64, 1};
+
 // (x: f32[n], step: f32[1] = 10) -> (sum = x + step, before = x)
 std::string add_step();
 // With the same signature.
@@ -16,7 +18,11 @@ std::string endless();
 std::string unverifiable();
 // (x) -> (y = x), at any rank.
 std::string identity(DLDataType dtype, bool is_optional = false);
+// (list: sequence, x) -> (longer = list with x at its end, before = list)
+std::string append(DLDataType dtype);
 // (x: f32[n]) -> (y = example.Change(x))
 std::string calls_host();
+// (x: optional, label: string) -> (y: optional = example.Relay(x) with the attribute label)
+std::string relay(DLDataType dtype, bool is_sequence);
 
 }  // namespace example

@@ -53,3 +53,23 @@ def test_every_allocation_may_fail(write_model, cli, tmp_path, name):
     assert int(result.stderr) > 50
     (expected,) = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"]).run(None, {"x": x})
     assert_allclose(np.frombuffer(result.stdout, np.float32), expected.ravel(), atol=1e-5)
+
+
+def test_every_allocation_may_fail_with_strings_sequences_and_optionals(write_model, cli, tmp_path):
+    graph = """(seq(string[?]) list, string[n] words, optional(float) extra)
+            => (seq(string[?]) longer, seq(string[?]) shown) <string[n] echoed> {
+        echoed = com.example.Echo<label = "any">(words)
+        present = OptionalHasElement(extra)
+        digit = Cast<to = 7>(present)
+        suffix = Cast<to = 8>(digit)
+        marked = StringConcat(echoed, suffix)
+        longer = SequenceInsert(list, marked)
+        shown = Identity(longer)
+    }"""
+    cli("compile", write_model(graph), "-o", "model.pliant")
+    command = ["fail_allocations", "--values", tmp_path / "model.pliant"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 0, result.stderr
+    assert int(result.stderr) > 50
+    lines = [f"a\0b{suffix},too long to lie inside a std::string{suffix}," for suffix in ("", "0", "1")]
+    assert result.stdout.splitlines() == lines
