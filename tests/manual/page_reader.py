@@ -172,7 +172,7 @@ class Reader(contextlib.ExitStack):
     def compile_and_run(self, language, source):
         compiler = {"c": "cc -std=c99", "cpp": "c++ -std=c++17"}[language]
         self.write(f"example.{language}", source)
-        flags = "-Wall -Wpedantic -Werror -Iinclude -Lbuild/dev/lib -Wl,-rpath,build/dev/lib -lpliant"
+        flags = "-Wall -Wpedantic -Werror -pthread -Iinclude -Lbuild/dev/lib -Wl,-rpath,build/dev/lib -lpliant"
         return self.shell(f"{compiler} example.{language} {flags} -o example && ./example")
 
     # What each language of block means.

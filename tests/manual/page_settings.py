@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import yaml
 from manual_pages import ROOT, blocks
-from page_reader import Setting, assert_shows
+from page_reader import Setting, assert_prints_its_comments, assert_shows
 
 
 def model(graph, **initializers):
@@ -86,7 +86,8 @@ def framed(program):
 
     def check(reader, block):
         source = program.replace("PREVIOUS", reader.earlier[-1].text).replace("BLOCK", block.text)
-        reader.compile_and_run(block.language, (C_START if block.language == "c" else "") + source)
+        output = reader.compile_and_run(block.language, (C_START if block.language == "c" else "") + source)
+        assert_prints_its_comments(output, block.text)
 
     return check
 
@@ -161,6 +162,36 @@ int main() {
   return outputs[0].data<float>()[0] != 2;
 }"""
 
+
+def with_context(executable, before="", after=""):
+    """A fragment of C that has `model` and `context`."""
+    return framed(f"""#include <stdio.h>
+int main(void) {{
+  pliant_model* model;
+  pliant_context* context;
+  check(pliant_model_load("{executable}", 0, &model));
+  check(pliant_context_create(model, NULL, 0, &context));
+  {before} BLOCK {after}
+}}""")
+
+
+C_SUMS_INPUT = """float x[] = {0, 0, 1, 1};
+int64_t shape[] = {2, 2};
+DLTensor input = TENSOR(x, kDLFloat, 32, 2, shape), outputs[2];
+"""
+
+C_VALUE_FUNCTION = """BLOCK
+int main(void) {
+  pliant_context* context;
+  pliant_value *text, *bytes;
+  DLTensor result;
+  check(pliant_context_create(load_with_length(), NULL, 0, &context));
+  check(pliant_value_create_strings(&(pliant_string){"a\\0b", 3}, 1, 0, NULL, &text));
+  check(pliant_run_values(context, &text, 1, &bytes, 1));
+  check(pliant_value_tensor(bytes, &result));
+  return *(const int64_t*)result.data != 3;
+}"""
+
 C_HOST_FUNCTION = """BLOCK
 int main(void) {
   pliant_linker* linker;
@@ -194,8 +225,22 @@ SETTINGS = {
             "server.cpp": "#include <pliant.h>\nint main() { pliant_model_free(nullptr); }",
             "detector.onnx": DETECTOR,
         },
-        shell="pliant compile samples/sums.pir -o sums.pliant\npliant compile detector.onnx -o detector.pliant",
-        special={"pliant_stream_create": framed(C_STREAM), "pliant::Stream": framed(CPP_STREAM)},
+        shell="pliant compile detector.onnx -o detector.pliant",
+        special={
+            "pliant_context_take_output": with_context(
+                "sums.pliant", C_SUMS_INPUT + "check(pliant_run(context, &input, 1, outputs, 2));"
+            ),
+            "pliant_value_create_sequence": with_context("append.pliant"),
+            "pliant_value_borrow_tensor": with_context("sums.pliant"),
+            "pliant_stream_create": framed(C_STREAM),
+            "pliant::Stream": framed(CPP_STREAM),
+            "pliant_linker_add_value_function": framed(C_VALUE_FUNCTION),
+            "pliant_cancellation_set": with_context(
+                "sums.pliant",
+                C_SUMS_INPUT,
+                "return pliant_run(limited, &input, 1, outputs, 2) != PLIANT_ERROR_CANCELLED;",
+            ),
+        },
     ),
     "command-line.md": Setting(
         files={
