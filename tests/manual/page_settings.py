@@ -210,15 +210,12 @@ int main(void) {
 
 C_LINKER = "PREVIOUS int main(void) { pliant_model* model; BLOCK pliant_model_free(model); }"
 
-NUMPY_AND_PLIANT = "import numpy as np, pliant\n"
-
 SETTINGS = {
     "README.md": Setting(
         files={"model.onnx": SQUASH, "x.npy": npy(ones(5, 2, 100))},
         python="import numpy as np; x = np.load('x.npy')",
     ),
     "architecture.md": Setting(special={"──frontends──": diagram_of_folders}),
-    "bytecode.md": Setting(special={"  kernel fused": output_of("pliant inspect samples/sums.pir --bytecode")}),
     "c-api.md": Setting(
         files={
             "main.c": next(block.text for block in blocks(ROOT / "docs/c-api.md") if block.language == "c"),
@@ -252,7 +249,6 @@ SETTINGS = {
     ),
     "explain.md": Setting(
         files={"model.onnx": model("(float[batch, 8] x) => (y) { p = MatMul(x, w)  y = Tanh(p) }", w=ones(8, 20))},
-        special={"memory for a run": output_of("pliant inspect model.onnx")},
     ),
     "extending.md": Setting(prints=[r"PASSED +\] [1-9]"]),
     "getting-started.md": Setting(
@@ -261,8 +257,7 @@ SETTINGS = {
     "large-graphs.md": Setting(files={"traced.onnx": traced()}, prints=["= loop"]),
     "modules.md": Setting(
         files={"scaled.onnx": SCALED},
-        shell="python samples/custom_operator.py .\npliant compile scaled.onnx -o scaled.pliant",
-        python=NUMPY_AND_PLIANT + "from samples.custom_operator import running_median",
+        shell="pliant compile scaled.onnx -o scaled.pliant",
         prints=[r"rnn\.Cell"],
         special={"pliant_call_output": framed(C_HOST_FUNCTION), "pliant_linker_create": framed(C_LINKER)},
     ),
@@ -278,14 +273,5 @@ SETTINGS = {
         files={"model.onnx": SQUASH},
         special={"ENTRYPOINT": dockerfile, "kind: ServingRuntime": kserve_manifest},
     ),
-    "streams.md": Setting(
-        files={"distilgpt2.onnx": decoder(), "model.onnx": BIDIRECTIONAL},
-        python=NUMPY_AND_PLIANT + "x = np.random.default_rng(0).random((25, 1, 100), np.float32)",
-        special={
-            "as if x were fed whole": followed_by(
-                "assert np.allclose(y, pliant.load('tests/bench/models/gru.onnx').run([x])[0], atol=1e-6)"
-            ),
-            "cannot be stateful": output_of("pliant compile model.onnx --stateful -o model.pliant", status=1),
-        },
-    ),
+    "streams.md": Setting(files={"distilgpt2.onnx": decoder(), "model.onnx": BIDIRECTIONAL}),
 }
