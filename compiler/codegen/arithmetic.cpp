@@ -117,7 +117,7 @@ Value emit_arithmetic(Operation operation, DType type, std::span<const Value> op
     case Operation::mul: return a * b;
     case Operation::div: return is_float(type) ? a / b : divide(a, b);
     case Operation::floor_div: return floor_divide(a, b);
-    case Operation::rem: return remainder_of(a, b, divide(a, b));
+    case Operation::rem: return is_float(type) ? fmod(a, b) : remainder_of(a, b, divide(a, b));
     case Operation::min:
     case Operation::max: return extreme(operation, a, b);
     case Operation::neg: return -a;

@@ -5,12 +5,6 @@
 
 namespace pliant::codegen {
 
-// False for what would need the C library. A kernel with such a step gets no code, and is evaluated.
-inline bool is_generated(const Step& step) {
-  if (step.operation == Operation::rem) return !is_float(step.type);
-  return !is_function(step.operation) || step.operation == Operation::sqrt || step.type == DType::f32;
-}
-
 // Arithmetic or a conversion, with a result of `type`. Operands may be any mix of scalars and vectors.
 Value emit_arithmetic(Operation operation, DType type, std::span<const Value> operands);
 

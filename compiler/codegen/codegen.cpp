@@ -5,7 +5,6 @@
 #include <future>
 #include <vector>
 
-#include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "vm/platform/cpu_count.h"
 #include "vm/run/thread_pool.h"
@@ -24,7 +23,6 @@ std::vector<Job> missing_code(std::span<Kernel> kernels, std::span<const Target>
   for (Kernel& kernel : kernels) {
     if (!kernel.name.empty()) continue;
     verify(kernel.description, kernel.argument_count);
-    if (!std::ranges::all_of(kernel.description.steps, codegen::is_generated)) continue;
     for (Target target : shipped_targets())
       if (std::ranges::count(targets, target, code_target) > 0 &&
           std::ranges::count(kernel.code, target, &MachineCode::target) == 0)

@@ -5,7 +5,7 @@
 
 namespace pliant::codegen {
 
-// Machine code for a verified description whose every step is_generated. May be called from many threads at once.
+// Machine code for a verified description. May be called from many threads at once.
 MachineCode compile_kernel(const KernelDescription& description, Target target, VectorStyle style);
 
 }  // namespace pliant::codegen

@@ -175,6 +175,20 @@ void write_masked(const Place& place, Value value, Value mask) {
     mask.builder().CreateMaskedScatter(value.get(), pointer_to(place), alignment, mask.get());
 }
 
+Value look_up(std::span<const double> table, Value index) {
+  llvm::IRBuilderBase& builder = index.builder();
+  llvm::Constant* entries =
+      llvm::ConstantDataArray::get(builder.getContext(), llvm::ArrayRef(table.data(), table.size()));
+  llvm::Module& module = *builder.GetInsertBlock()->getModule();
+  llvm::GlobalVariable* stored = nullptr;
+  for (llvm::GlobalVariable& earlier : module.globals())
+    if (earlier.getInitializer() == entries) stored = &earlier;
+  if (stored == nullptr)
+    stored = new llvm::GlobalVariable(module, entries->getType(), true, llvm::GlobalValue::PrivateLinkage, entries);
+  const Place place{{builder, builder.CreatePtrToInt(stored, builder.getInt64Ty()), DType::i64}, index, DType::f64};
+  return index.lanes() == 1 ? read(place) : read_masked(place, constant(index, DType::boolean, 1, index.lanes()));
+}
+
 Value lane_numbers(Value neighbor, DType type, int lanes) {
   llvm::IRBuilderBase& builder = neighbor.builder();
   return {builder, builder.CreateStepVector(llvm_type(builder, type, lanes)), type};

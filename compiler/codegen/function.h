@@ -59,6 +59,9 @@ void write(const Place& first, Value value);
 Value read_masked(const Place& place, Value mask);
 void write_masked(const Place& place, Value value, Value mask);
 
+// Each lane's f64 from a table that is stored with the code. `index` is an i64 within it.
+Value look_up(std::span<const double> table, Value index);
+
 // The vector 0, 1, 2, ... in the function that `neighbor` belongs to.
 Value lane_numbers(Value neighbor, DType type, int lanes);
 // A constant whose bits are the low bits of `bits`, likewise.

@@ -36,6 +36,7 @@ Number float_result(Operation operation, Float a, Float b) {
     case sub: return a - b;
     case mul: return a * b;
     case div: return a / b;
+    case rem: return std::fmod(a, b);
     case neg: return -a;
     case abs: return std::fabs(a);
     case floor: return std::floor(a);
@@ -81,13 +82,13 @@ Number expected_result(Operation operation, DType type, Number a, Number b) {
   }
 }
 
-// The generated operations with exact results.
+// The operations with exact results.
 std::vector<Operation> exact_operations(DType type) {
   std::vector<Operation> operations;
   for (const OperationInfo& candidate : kOperations) {
     Operation operation = candidate.operation;
     if (is_arithmetic(operation) && operation != Operation::select && (!is_function(operation) || operation == sqrt) &&
-        accepts(operation, type) && codegen::is_generated({operation, type}))
+        accepts(operation, type))
       operations.push_back(operation);
   }
   return operations;

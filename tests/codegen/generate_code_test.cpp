@@ -47,11 +47,12 @@ TEST(GenerateCode, GivesACpuTheBestShippedCodeThatItRuns) {
   EXPECT_EQ(targets_of(kernel), std::vector{x64::kAvx2});
 }
 
-TEST(GenerateCode, LeavesNamedKernelsAndLibraryFunctionsAlone) {
+TEST(GenerateCode, LeavesOnlyNamedKernelsAlone) {
   std::vector<Kernel> kernels = {
-      {.name = "sort"}, elementwise(Operation::exp, DType::f64), elementwise(Operation::rem)};
+      {.name = "sort"}, elementwise(Operation::sin, DType::f64), elementwise(Operation::rem)};
   generate_code(kernels, shipped_targets());
-  for (const Kernel& kernel : kernels) EXPECT_TRUE(kernel.code.empty());
+  for (const Kernel& kernel : kernels)
+    EXPECT_EQ(kernel.code.size(), kernel.name.empty() ? shipped_targets().size() : 0);
 }
 
 TEST(GenerateCode, BytesDependOnlyOnDescriptionAndTarget) {

@@ -10,6 +10,7 @@
 #include "tests/codegen/array.h"
 #include "tests/codegen/description_builder.h"
 #include "vm/platform/x64_features.h"
+#include "vm/program/kernel.h"
 
 namespace pliant::testing {
 

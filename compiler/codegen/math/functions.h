@@ -2,8 +2,8 @@
 
 #include "compiler/codegen/value.h"
 
-// Inlined functions of f32 scalars and vectors: within 4 ulp everywhere, with C's results for infinities, NaN and
-// signed zeros. A lane's result depends on that lane alone, and on no instruction that differs between CPUs.
+// Inlined functions of f32 and f64 scalars and vectors: within 4 ulp everywhere, with C's results for infinities, NaN
+// and signed zeros. A lane's result depends on that lane alone, and on no instruction that differs between CPUs.
 namespace pliant::codegen {
 
 Value exp(Value x);
@@ -28,5 +28,8 @@ Value tan(Value x);
 Value asin(Value x);
 Value acos(Value x);
 Value atan(Value x);
+
+// Exact.
+Value fmod(Value x, Value y);
 
 }  // namespace pliant::codegen

@@ -1,8 +1,10 @@
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <numbers>
 
 #include "compiler/codegen/math/functions.h"
+#include "compiler/codegen/math/pair.h"
 #include "compiler/codegen/math/polynomial.h"
 
 namespace pliant::codegen {
@@ -13,9 +15,6 @@ using std::numbers::ln2;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-// Past this, a^2 + 1 and a^2 - 1 have the logarithm of a^2, which itself may overflow.
-constexpr double kSquareDominates = 0x1p13;
-
 // x = 2^exponent * fraction, with the fraction between sqrt(1/2) and sqrt(2). Where x is not positive and finite,
 // the exponent is its logarithm: an infinity or NaN.
 struct Split {
@@ -24,17 +23,41 @@ struct Split {
 };
 
 Split split(Value x) {
-  constexpr auto kLowestFraction = std::bit_cast<int32_t>(std::numbers::sqrt2_v<float> / 2);
-  Value subnormal = x < 0x1p-126;
-  Value bits = bitcast(select(subnormal, x * 0x1p23, x), DType::i32) - kLowestFraction;
-  Value exponent = convert(bits >> 23, DType::f32) - select(subnormal, like(x, 23), 0);
+  const int width = fraction_bits(x);
+  const auto lowest_fraction = by_width<int64_t>(x, std::bit_cast<int32_t>(std::numbers::sqrt2_v<float> / 2),
+                                                 std::bit_cast<int64_t>(std::numbers::sqrt2 / 2));
+  Value subnormal = x < std::ldexp(1.0, 1 - exponent_bias(x));
+  Value bits = to_bits(select(subnormal, x * std::ldexp(1.0, width), x)) - lowest_fraction;
+  Value exponent = convert(convert(bits >> width, DType::i32), x.type()) - select(subnormal, like(x, width), 0);
   exponent = select(x < kInfinity, exponent, x);
   exponent = select(x <= 0, select(x == 0, like(x, -kInfinity), kNan), exponent);
-  return {exponent, bitcast((bits & 0x7fffff) + kLowestFraction, DType::f32)};
+  return {exponent, from_bits((bits & ((int64_t{1} << width) - 1)) + lowest_fraction)};
+}
+
+// To some 64 bits, since pow multiplies the error by up to 2^10. The fraction's is 2 * atanh(s).
+Pair log_f64(Value x) {
+  constexpr double kTwoThirdsLow = 0x1.5555555555555p-55;
+  auto [exponent, fraction] = split(x);
+  Value above = fraction - 1;
+  Pair sum = ordered_sum(like(x, 1), fraction);
+  Value inverse = 1 / sum.high;
+  Value quotient = above * inverse;
+  Pair s{quotient, fma(-quotient, sum.low, fma(-quotient, sum.high, above)) * inverse};
+
+  Pair square = s * s;
+  Value fitted =
+      polynomial(square.high, {0.4, 0.2857142857142937, 0.22222222221655138, 0.18181818335562422, 0.1538459494439715,
+                               0.13334805679298412, 0.11706209953550312, 0.11723454509771844});
+  Pair series = square * ordered_sum(like(x, 2.0 / 3), square.high * fitted).plus(kTwoThirdsLow);
+  Pair of_fraction = s * ordered_sum(like(x, 2), series.high).plus(series.low);
+  Pair of_exponent = exact_product(exponent, ln2);
+  return ordered_sum(of_exponent.high, of_fraction.high)
+      .plus(fma(exponent, kLn2Low, of_exponent.low + of_fraction.low));
 }
 
 // log(x) + small, for a correction under the last bit of x.
 Value corrected_log(Value x, Value small) {
+  if (is_f64(x)) return (small ? log_f64(x).plus(small) : log_f64(x)).rounded();
   auto [exponent, fraction] = split(x);
   Value f = fraction - 1;
   Value fitted = polynomial(
@@ -42,8 +65,9 @@ Value corrected_log(Value x, Value small) {
   return fma(exponent, ln2, fma(f * f, fitted, small ? f + small : f));
 }
 
-// |x|^y. In f64, because an error in the logarithm grows by up to 2^7.
+// |x|^y. That of an f32 is computed in f64, because an error in the logarithm grows by up to 2^7.
 Value magnitude_of_power(Value x, Value y) {
+  if (is_f64(x)) return exp(log_f64(abs(x)) * y);
   auto [exponent, fraction] = split(abs(x));
   Value m = convert(fraction, DType::f64);
   Value s = (m - 1) / (m + 1);
@@ -56,12 +80,13 @@ Value magnitude_of_power(Value x, Value y) {
   Value near_one = polynomial(z - (shifted - kBiasedRounder),
                               {1, 0.6931471807045326, 0.24022651066561534, 0.05550410365990457, 0.009618038132006748,
                                0.0013333935056138984, 0.00015466756332240263, 1.5196156443778884e-05});
-  return convert(near_one * bitcast(bitcast(shifted, DType::i64) << 52, DType::f64), DType::f32);
+  return convert(near_one * power_of_two(to_bits(shifted)), DType::f32);
 }
 
 // log1p(ordinary), or log(2a) for a large a.
 Value inverse_hyperbolic(Value a, Value ordinary) {
-  Value large = a > kSquareDominates;
+  // Past this, a^2 + 1 and a^2 - 1 have the logarithm of a^2, which itself may overflow.
+  Value large = a > by_width(a, 0x1p13, 0x1p28);
   return log1p(select(large, a - 1, ordinary)) + select(large, like(a, ln2), 0);
 }
 

@@ -1,5 +1,6 @@
 #include "ops/matrix/portable/backend.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <span>
