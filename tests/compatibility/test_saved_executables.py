@@ -77,7 +77,7 @@ def test_a_lesser_cpu_gives_the_same_results(isa):
     ("sources", "definition", "use"),
     [
         ("vm/program/opcodes.h", r"^  X\(\d+, (\w+),", r"^ *\d+  (?:[rt\d, ]* = )?(\w+)"),
-        ("ops/*/*", r'(?:\bkernel<.*?>\(|string_view k\w+ = )"(\w+)"', r"^ *\d+  kernel (?!fused\d)(\w+)"),
+        ("ops/**/*.[ch]*", r'(?:\bkernel<.*?>\(|string_view k\w+ = )"(\w+)"', r"^ *\d+  kernel (?!fused\d)(\w+)"),
     ],
     ids=["opcode", "named kernel"],
 )
