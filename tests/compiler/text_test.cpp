@@ -120,6 +120,8 @@ TEST(Verify, RefusesANodeThatBreaksARule) {
       {"%y: i64[] = map exp(%k[])", "map: exp does not take i64"},
       {"%y: f32[] = map select(%x[0], 1.0, 2.0)", "map: a condition must be bool, but is f32"},
       {"%y: f64[] = map bitcast<f64>(%x[0])", "map: the bits of f32 cannot be taken as f64"},
+      {"%y: f32[] = map from_half<f32>(%x[0])", "map: from_half takes a u16 to an f32"},
+      {"%y: i16[] = map to_half<i16>(%x[0])", "map: to_half takes an f32 to a u16"},
       {"%y: f32[other] = map 0", "map: f32[other] has a size that nothing defines"},
       {"%y: f32[n] = view -%x[i0]", "view: a view must be one load at an affine index"},
       {"%y: f32[n] = fused map 0", "map: only a map that follows a map can be fused"},

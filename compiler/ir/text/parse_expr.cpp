@@ -97,7 +97,8 @@ ExprParser::Parsed ExprParser::primary() {
     return {.expr = indices_[*number]};
   }
   if (!at_symbol()) tokens_.unexpected("an expression");
-  const bool converts = (tokens_.at("cast") || tokens_.at("bitcast")) && tokens_.peek(3).text == ">";
+  const std::optional<Operation> operation = tokens_.peek(3).text == ">" ? operation_named(token.text) : std::nullopt;
+  const bool converts = operation && is_conversion(*operation);
   if (token.kind == Kind::name && (tokens_.peek(1).text == "(" || converts)) return call();
   const auto found = names_.find(key_of_symbol());
   if (found == names_.end()) tokens_.fail(token, "{} is not defined here", token.text);
