@@ -88,6 +88,10 @@ TWICE = "(%x: f32[a]) { %y: f32[2 * a] = concat %x, %x axis 0\nreturn %y }"
 TRANSPOSE = "(%x: f32[a, b]) { %y: f32[b, a] = view %x[i1, i0]\nreturn %y }"
 
 
+def first(count):
+    return f"(%x: f32[a]) {{ %y: f32[{count}] = view %x[i0]\nreturn %y }}"
+
+
 @pytest.mark.parametrize(
     ("inputs", "output", "library", "message"),
     [
@@ -102,6 +106,10 @@ TRANSPOSE = "(%x: f32[a, b]) { %y: f32[b, a] = view %x[i1, i0]\nreturn %y }"
         (["f32[n]"], "f32[n]", TWICE, "axis 0 does not have the size"),
         (["f32[n]"], "f32[n + 1]", SAME, "axis 0 does not have the size"),
         (["f32[a, b]"], "f32[a, b]", TRANSPOSE, "axis 0 does not have the size"),
+        (["f32[n]"], "f32[n // 2]", SAME, "axis 0 does not have the size"),
+        (["f32[n]"], "f32[n * n]", SAME, "axis 0 does not have the size"),
+        (["f32[n]"], "f32[n // 2 + 1]", first("a // 2"), "axis 0 does not have the size"),
+        (["f32[n]"], "f32[min(n, 8) + 1]", first("min(a, 8)"), "axis 0 does not have the size"),
     ],
 )
 def test_a_signature_that_cannot_fit_is_refused_when_binding(write, inputs, output, library, message):
@@ -116,6 +124,10 @@ def test_a_signature_that_cannot_fit_is_refused_when_binding(write, inputs, outp
         (["f32[n]"], "f32[n]", "(%x: f32[4]) { return %x }", [(4,)], (4,), [(2,)], "must have size 4, not 2"),
         (["f32[n]"], "f32[6]", TWICE, [(3,)], (6,), [(1,)], "must have size 6, not 2"),
         (["f32[n]"], "f32[n + n]", TWICE, [(3,)], (6,), None, None),
+        (["f32[n]"], "f32[n]", first("11 * (a // 11)"), [(22,)], (22,), [(23,)], "23"),
+        (["f32[n]"], "f32[n]", first("min(a, 20000)"), [(3,)], (3,), [(20001,)], "20001"),
+        (["f32[n]"], "f32[(n + 1) // 2]", first("a // 2"), [(4,)], (2,), [(5,)], "3"),
+        (["f32[n]"], "f32[n - n // 2]", first("(a + 1) // 2"), [(5,)], (3,), None, None),
         (["f32[b, a]"], "f32[a, b]", TRANSPOSE, [(2, 3)], (3, 2), None, None),
         (["f32[n]"], "f32[n]", "(%x: f32[a in [1, 4]]) { return %x }", [(4,)], (4,), [(5,)], "from 1 to 4"),
         (

@@ -6,7 +6,7 @@
 #include <array>
 #include <map>
 
-#include "vm/program/size_formula.h"
+#include "vm/link/size_comparison.h"
 
 namespace pliant {
 namespace {
@@ -27,22 +27,13 @@ class Sizes {
     return true;
   }
 
-  // The extent in two calls whose open sizes are all different, and divisible by every small number.
-  std::optional<std::array<int64_t, 2>> samples_of(Side side, const Extent& extent) const {
-    constexpr std::array<int64_t, 2> kUnits = {6720, 20160};
-    if (extent.is_fixed()) return std::array{extent.size, extent.size};
-    std::array<int64_t, 2> samples{};
-    for (size_t i = 0; i < samples.size(); ++i) {
-      NamedSizes sizes;
-      for (const auto& [name, member] : names_[side]) {
-        const size_t root = root_of(member);
-        sizes[name] = classes_[root].size >= 0 ? classes_[root].size : kUnits[i] * static_cast<int64_t>(root + 2);
-      }
-      const std::optional<int64_t> value = evaluate_size(extent.name, sizes);
-      if (!value) return std::nullopt;
-      samples[i] = *value;
-    }
-    return samples;
+  // The extent as a formula whose names are the classes.
+  std::optional<SizeFormula> formula_of(Side side, const Extent& extent) const {
+    if (extent.is_fixed()) return SizeFormula{.value = extent.size};
+    std::vector<std::string> names;
+    for (const auto& [name, member] : names_[side]) names.push_back(name);
+    std::optional<SizeFormula> formula = SizeFormula::parse(extent.name, names);
+    return formula && rename_to_classes(side, names, *formula) ? formula : std::nullopt;
   }
 
  private:
@@ -50,6 +41,21 @@ class Sizes {
     size_t parent;
     int64_t size;
   };
+
+  // False if a name might be no name: beside a size "n", the text "n + 1" can mean either.
+  bool rename_to_classes(Side side, const std::vector<std::string>& names, SizeFormula& formula) const {
+    if (formula.kind != SizeFormula::Kind::name)
+      return std::ranges::all_of(formula.operands,
+                                 [&](SizeFormula& operand) { return rename_to_classes(side, names, operand); });
+    const std::string& name = names[formula.value];
+    std::vector<std::string> others = names;
+    std::erase(others, name);
+    const size_t root = root_of(names_[side].at(name));
+    formula = classes_[root].size >= 0
+                  ? SizeFormula{.value = classes_[root].size}
+                  : SizeFormula{.kind = SizeFormula::Kind::name, .value = static_cast<int64_t>(root)};
+    return !SizeFormula::parse(name, others);
+  }
 
   size_t root_of(size_t member) const {
     while (classes_[member].parent != member) member = classes_[member].parent;
@@ -95,10 +101,9 @@ std::string input_conflict(const Port& passed, const Port& taken, Sizes& sizes) 
 std::string output_conflict(const Port& expected, const Port& given, const Sizes& sizes) {
   if (std::string problem = type_conflict(expected, given); !problem.empty()) return problem;
   for (size_t axis = 0; shares_names(expected) && shares_names(given) && axis < expected.shape->size(); ++axis) {
-    const auto a = sizes.samples_of(Sizes::caller, (*expected.shape)[axis]);
-    const auto b = sizes.samples_of(Sizes::callee, (*given.shape)[axis]);
-    // A number and a formula may well be equal in every call that is made.
-    if (a && b && ((*a)[0] == (*a)[1]) == ((*b)[0] == (*b)[1]) && *a != *b)
+    const auto a = sizes.formula_of(Sizes::caller, (*expected.shape)[axis]);
+    const auto b = sizes.formula_of(Sizes::callee, (*given.shape)[axis]);
+    if (a && b && proved_to_differ(*a, *b))
       return fmt::format("axis {} does not have the size that the import declares", axis);
   }
   return {};

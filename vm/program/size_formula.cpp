@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "vm/core/arithmetic.h"
 
@@ -10,77 +11,99 @@ namespace {
 
 constexpr size_t kLongestFormula = 512;  // Bounds the depth of the recursion.
 
-class Evaluation {
+class FormulaParser {
  public:
-  Evaluation(std::string_view formula, const NamedSizes& sizes) : rest_(formula), sizes_(sizes) {}
+  FormulaParser(std::string_view text, std::span<const std::string> names) : rest_(text), names_(names) {}
 
-  std::optional<int64_t> run() {
-    const int64_t value = sum();
-    return is_valid_ && rest_.empty() ? std::optional(value) : std::nullopt;
+  std::optional<SizeFormula> run() {
+    SizeFormula formula = sum();
+    return is_valid_ && rest_.empty() ? std::optional(std::move(formula)) : std::nullopt;
   }
 
  private:
+  using Kind = SizeFormula::Kind;
+
+  static SizeFormula combined(Kind operation, SizeFormula a, SizeFormula b) {
+    SizeFormula result{.kind = operation};
+    result.operands.push_back(std::move(a));
+    result.operands.push_back(std::move(b));
+    return result;
+  }
+
   bool accept(std::string_view text) {
     const bool found = rest_.starts_with(text);
     if (found) rest_.remove_prefix(text.size());
     return found;
   }
 
-  int64_t sum_before(std::string_view end) {
-    const int64_t value = sum();
+  SizeFormula sum_before(std::string_view end) {
+    SizeFormula formula = sum();
     is_valid_ &= accept(end);
-    return value;
+    return formula;
   }
 
-  int64_t sum() {
-    for (int64_t value = accept("-") ? saturating::sub(0, product()) : product();;) {
-      if (accept(" + ")) {
-        value = saturating::add(value, product());
-      } else if (accept(" - ")) {
-        value = saturating::sub(value, product());
-      } else {
-        return value;
-      }
+  SizeFormula sum() {
+    for (SizeFormula formula = accept("-") ? combined(Kind::sub, {}, product()) : product();;) {
+      const bool adds = accept(" + ");
+      if (!adds && !accept(" - ")) return formula;
+      formula = combined(adds ? Kind::add : Kind::sub, std::move(formula), product());
     }
   }
 
-  int64_t product() {
-    for (int64_t value = factor();;) {
-      if (accept(" * ")) {
-        value = saturating::mul(value, factor());
-      } else if (accept(" // ")) {
-        value = saturating::floor_div(value, factor());
-      } else {
-        return value;
-      }
+  SizeFormula product() {
+    for (SizeFormula formula = factor();;) {
+      const bool multiplies = accept(" * ");
+      if (!multiplies && !accept(" // ")) return formula;
+      formula = combined(multiplies ? Kind::mul : Kind::floor_div, std::move(formula), factor());
     }
   }
 
-  int64_t factor() {
-    if (accept("(")) return sum_before(")");
-    if (const bool is_min = accept("min("); is_min || accept("max(")) {
-      const int64_t a = sum_before(", "), b = sum_before(")");
-      return is_min ? std::min(a, b) : std::max(a, b);
+  SizeFormula factor() {
+    const auto length_here = [&](const std::string& name) { return rest_.starts_with(name) ? name.size() : 0; };
+    const auto longest = std::ranges::max_element(names_, {}, length_here);
+    const size_t length = longest == names_.end() ? 0 : length_here(*longest);
+    // The name "m" is not how "min(" begins.
+    const auto opens = [&](std::string_view text) { return length < text.size() && accept(text); };
+    if (opens("(")) return sum_before(")");
+    if (const bool is_min = opens("min("); is_min || opens("max(")) {
+      SizeFormula first = sum_before(", ");
+      return combined(is_min ? Kind::min : Kind::max, std::move(first), sum_before(")"));
     }
-    // A name may hold any character. Of those that start here, the longest is the last in order.
-    for (auto entry = sizes_.rbegin(); entry != sizes_.rend(); ++entry)
-      if (accept(entry->first)) return entry->second;
-    int64_t number = 0;
-    const auto [end, error] = std::from_chars(std::to_address(rest_.begin()), std::to_address(rest_.end()), number);
+    rest_.remove_prefix(length);
+    if (length > 0) return {.kind = Kind::name, .value = longest - names_.begin()};
+    SizeFormula number;
+    const auto [end, error] =
+        std::from_chars(std::to_address(rest_.begin()), std::to_address(rest_.end()), number.value);
     is_valid_ &= error == std::errc();
     rest_.remove_prefix(end - std::to_address(rest_.begin()));
     return number;
   }
 
   std::string_view rest_;
-  const NamedSizes& sizes_;
+  std::span<const std::string> names_;
   bool is_valid_ = true;
 };
 
 }  // namespace
 
-std::optional<int64_t> evaluate_size(std::string_view formula, const NamedSizes& sizes) {
-  return formula.size() > kLongestFormula ? std::nullopt : Evaluation(formula, sizes).run();
+std::optional<SizeFormula> SizeFormula::parse(std::string_view text, std::span<const std::string> names) {
+  return text.size() > kLongestFormula ? std::nullopt : FormulaParser(text, names).run();
+}
+
+int64_t SizeFormula::apply(Kind operation, int64_t a, int64_t b) {
+  switch (operation) {
+    case Kind::add: return saturating::add(a, b);
+    case Kind::sub: return saturating::sub(a, b);
+    case Kind::mul: return saturating::mul(a, b);
+    case Kind::floor_div: return saturating::floor_div(a, b);
+    case Kind::min: return std::min(a, b);
+    default: return std::max(a, b);
+  }
+}
+
+int64_t SizeFormula::evaluate(std::span<const int64_t> sizes) const {
+  if (operands.empty()) return kind == Kind::name ? sizes[value] : value;
+  return apply(kind, operands[0].evaluate(sizes), operands[1].evaluate(sizes));
 }
 
 }  // namespace pliant

@@ -33,12 +33,15 @@ int64_t leading_size(std::span<const StatePair> pairs, std::span<const Datum> ar
 bool shows_growth(const Function& model, const StatePair& pair, size_t axis) {
   const auto &before = model.inputs[pair.input].shape, &after = model.outputs[pair.output].shape;
   if (!before || !after || (*before)[axis].name.empty()) return false;
+  std::vector<std::string> names{(*before)[axis].name};
+  for (const Port& input : model.inputs)
+    for (const Extent& extent : input.shape.value_or(std::vector<Extent>())) names.push_back(extent.name);
+  const std::optional<SizeFormula> formula = SizeFormula::parse((*after)[axis].name, names);
+  if (!formula) return false;
   const auto next_size = [&](int64_t size, int64_t others) {
-    NamedSizes sizes{{(*before)[axis].name, size}};
-    for (const Port& input : model.inputs)
-      for (const Extent& extent : input.shape.value_or(std::vector<Extent>()))
-        if (!extent.name.empty()) sizes.try_emplace(extent.name, others);
-    return evaluate_size((*after)[axis].name, sizes).value_or(0);
+    std::vector<int64_t> sizes(names.size(), others);
+    sizes[0] = size;
+    return formula->evaluate(sizes);
   };
   // Small inputs may be too short to add anything, and large ones may fill a window at once.
   const auto grows = [&](int64_t others) {
