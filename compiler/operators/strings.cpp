@@ -3,7 +3,7 @@
 #include "compiler/operators/basic.h"
 #include "compiler/operators/gather.h"
 #include "compiler/operators/operands.h"
-#include "ops/library/unicode.h"
+#include "ops/library/regex.h"
 
 namespace pliant {
 namespace {
@@ -74,7 +74,7 @@ Value without_words(Builder& b, Value x, const std::vector<std::string>& words, 
 }
 
 Value match_strings(Builder& b, Value x, const std::string& pattern) {
-  library::check_pattern(pattern);
+  library::parse_regex(pattern);  // Refuses now what the kernel would.
   return b.library("match_strings", {texts(x), text_constant(b, pattern)}, {product(x.shape())},
                    {Type::tensor(DType::boolean, x.shape())})[0];
 }

@@ -10,6 +10,7 @@ namespace pliant::library {
 std::vector<LibraryKernel> detection_kernels();
 std::vector<LibraryKernel> numeric_kernels();
 std::vector<LibraryKernel> random_kernels();
+std::vector<LibraryKernel> regex_kernels();
 std::vector<LibraryKernel> search_kernels();
 std::vector<LibraryKernel> string_kernels();
 std::vector<LibraryKernel> unicode_kernels();

@@ -1,7 +1,9 @@
+import re
+
 import numpy as np
 import pytest
-from harness import assert_same, check_cases, check_refusal, floats, ints, reference, run_node, strings
-from onnx import TensorProto
+from harness import assert_same, check, check_cases, check_refusal, floats, ints, parse, reference, run_node, strings
+from onnx import TensorProto, helper
 
 WORDS = [[strings("the Cat", "", " é,b  c ", "THE")], [strings("the")]]
 
@@ -22,6 +24,68 @@ def test_text(op_type, attributes):
 @pytest.mark.parametrize("pattern", [r"\s", r"\S", r"[^\s]", r"[a\S]", r"[\s-_]", r"[\s-]"])
 def test_spaces_in_a_pattern_are_those_of_re2(pattern):
     check_cases("RegexFullMatch", [[strings(*" \t\n\v\f\r-_A")]], pattern=pattern)
+
+
+TEXTS = strings(
+    *" \t\n\0\a-_]^\\{07aAbkKsSé\u212a\u017fÉ\u03c3ςΣ\u0131İiI😀",
+    *["", "ab", "AB", "aB", "a b", "a\nb", "a\n", "aa", "aaa", "aaaa", "abab", "a{,2}", "a{01}", "a.b", "a+", "07"],
+)
+PATTERNS = {
+    "repeats": r"a* a+ a? a{2} a{2,} a{2,3} a{0} a{0,} a*?b?? (?:ab){1,2} (a*)* (|a)+ (a?){2,}b? a{,2} a{01} { ^*a",
+    "choices": r"a|b|ab |a (a|ab)(|b) (?P<first>a)(?<second>b) () (?:)",
+    "places": r"^a$ \Aab\z a$\n a\n^b (?m)a$\n^b a\b.*  a\B. \b \B",
+    "sets": r". (?s). []a] [^]a] [a-] [-a] [\]-a] [\d-a] [^\W\d] [[:alpha:][:digit:]]+ [[:^word:]] [[:punct:]] [[a] \D",
+    "escapes": r"\x61 \x{1F600} \141 \0 \a \_ \Qa.b\E \Qa+ \Qa\E+ [\x00-\x{e9}]",
+    "case": r"(?i)ab (?i:a)b a(?i)b (?i)a(?-i)B (?i)k (?i)[^k] (?i)[r-t] (?i)\W",
+    "case beyond ASCII": r"(?i)é (?i)\x{3c3} (?i)i (?i)\x{131} (?iU)[[:upper:]]+",
+}
+
+
+@pytest.mark.parametrize("kind", PATTERNS)
+def test_patterns_have_the_meaning_of_re2(kind):
+    nodes = [
+        helper.make_node("RegexFullMatch", ["x"], [f"y{i}"], pattern=pattern)
+        for i, pattern in enumerate(PATTERNS[kind].split())
+    ]
+    model = parse(f"(string[n] x) => ({', '.join(node.output[0] for node in nodes)}) {{}}")
+    model.graph.node.extend(nodes)
+    check(model, {"x": TEXTS})
+
+
+@pytest.mark.parametrize("pattern", [r"(?=a).*", r"(?!ab$).+", r"(?:(?=.(?!b)).)*", r"a(?=b)"])
+def test_a_pattern_may_look_ahead_as_in_python(pattern):
+    expected = np.array([re.fullmatch(pattern, text) is not None for text in TEXTS])
+    assert_same(run_node("RegexFullMatch", TEXTS, pattern=pattern), [expected])
+
+
+@pytest.mark.parametrize("pattern", ["(a|a)*b", "(a*)*b", "((?=a*b).)*", "((a?){200}){200}b"])
+def test_matching_neither_backtracks_nor_recurses(pattern):
+    text = "a" * (20 if "{" in pattern else 200_000)
+    assert_same(run_node("RegexFullMatch", strings(text, text + "b"), pattern=pattern), [np.array([False, True])])
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "(",
+        ")",
+        "[a",
+        "[b-a]",
+        "[[:none:]]",
+        "*",
+        "a{2,1}",
+        "(a)\\1",
+        "\\pL",
+        "\\x6",
+        "\\x{110000}",
+        "(?x)a",
+        "(?<=a)b",
+        "(?P<a",
+        "a\\",
+    ],
+)
+def test_a_pattern_that_is_not_valid_or_not_supported_is_refused(pattern):
+    check_refusal("pattern.*not supported", "RegexFullMatch", strings("x"), pattern=pattern)
 
 
 def test_normalizer_leaves_at_least_one_string():
@@ -71,4 +135,3 @@ def test_text_saturates_only_if_asked_to():
 
 def test_refusals():
     check_refusal('a number, found "x"', "Cast", strings("x"), to=TensorProto.FLOAT)
-    check_refusal("pattern.*not supported", "RegexFullMatch", strings("x"), pattern="(")

@@ -137,7 +137,7 @@ ONNX = {
     ),
     "states of a pattern": (
         lambda: onnx_model('y = RegexFullMatch<pattern = "((a{999}){999}){999}">(x)', inputs="string[n] x"),
-        "states exceeds limit",
+        "more than 200000 states",
     ),
 }
 
