@@ -110,14 +110,19 @@ Value Builder::scalars(DType dtype, const Dims& shape, Dims elements) {
   return constant(tensor);
 }
 
+const Dims* Builder::known_elements(Value value) const {
+  for (const Scope* scope = scope_; scope; scope = scope->parent)
+    if (const auto found = scope->read_elements.find(value); found != scope->read_elements.end()) return &found->second;
+  return nullptr;
+}
+
 Dims Builder::elements(Value value) {
   if (!is_trackable(value.dtype())) throw Error(ErrorCode::model, "expected integers, found {}", value.type());
   if (!has_at_most(value.shape(), is_op(value, Op::constant) ? kMaxElements : kMaxRead))
     throw Error(ErrorCode::unsupported, "expected a fixed number of integers, at most {}, found {}", kMaxRead,
                 value.type());
   if (is_op(value, Op::scalars)) return value.node()->dims;
-  for (const Scope* scope = scope_; scope; scope = scope->parent)
-    if (const auto found = scope->read_elements.find(value); found != scope->read_elements.end()) return found->second;
+  if (const Dims* known = known_elements(value)) return *known;
 
   Dims result;
   for (int64_t position = 0; position < product(value.shape()).constant_term(); ++position) {

@@ -49,6 +49,11 @@ class Builder {
   // A constant, if the branches and checks on the way here decide `condition`; otherwise `condition`.
   Dim decide(const Dim& condition) const;
 
+  // What becomes of a sum, or of a multiple by a constant, that may not fit an int64.
+  enum class LinearOverflow : uint8_t { wraps, fails };
+  // An integer or bool expression as a formula, unless it might wrap around. A product of sizes does not, if a tensor
+  // that is built already has about that many elements; a check then fails the run where that tensor is too large.
+  std::optional<Dim> checked_dim(const Expr& expr, LinearOverflow overflow = LinearOverflow::wraps);
   // A new symbol for a formula that has grown long, so that what is built on it costs no more than on an input's size.
   Dim shortened(const Dim& formula);
   // `x` with the same elements, and with such symbols in its shape. Front ends pass each result through this.
@@ -176,7 +181,8 @@ class Builder {
   void set_unrounded(Value half, Value wide);
   void set_unrounded_like(Value half, Value wide);
   void join_unrounded(Value joined, const Values& parts, int64_t axis);
-  std::optional<Dim> checked_dim(const Expr& expr);
+  const Dims* known_elements(Value value) const;
+  bool is_bounded_by_tensors(const Dim& formula) const;
   std::optional<Values> short_groups(const Values& parts, int64_t axis);
   Dim list_position(Value list, const Dim& position, int64_t extra);
 

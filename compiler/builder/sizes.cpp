@@ -1,7 +1,9 @@
 // Keeps the formulas of sizes short, and their values within an int64.
 #include <algorithm>
+#include <ranges>
 
 #include "compiler/builder/builder.h"
+#include "compiler/builder/size_bound.h"
 
 namespace pliant {
 namespace {
@@ -9,6 +11,8 @@ namespace {
 // Every use of a formula costs about its length, so formulas that grew with the graph would make compiling quadratic.
 constexpr size_t kMostSymbols = 16;
 constexpr int64_t kMostAtoms = 256;
+// The search for a tensor that bounds a formula is cut short for the same reason.
+constexpr size_t kNodesSearched = 1024, kShapesSearched = 128;
 
 bool is_long(const Dim& formula) { return formula.leaves().size() > kMostSymbols || formula.weight() > kMostAtoms; }
 
@@ -28,6 +32,17 @@ Dim stays_in_range(const Dim& formula) {
     const int64_t added = formula.constant_term();
     return added < 0 ? less_equal(saturating::kMin - added, atom) : less_equal(atom, kMax - added);
   }
+  if (formula.terms().size() == 1 && first.factors.size() == 1 && is_modest(formula)) {
+    const int64_t most = (kMax - 1 - std::abs(formula.constant_term())) / std::abs(first.coefficient);
+    return both(less_equal(-most, first.factors[0]->self), less_equal(first.factors[0]->self, most));
+  }
+  // Terms of opposite signs cannot overflow together, as those of the remainder a - 10 * (a // 10) do not.
+  if (first.factors.size() == 1) {
+    Dim gains = max(Dim(formula.constant_term()), 0), losses = min(Dim(formula.constant_term()), 0);
+    for (const Term& term : formula.terms())
+      gains = gains + max(to_dim(term), 0), losses = losses + min(to_dim(term), 0);
+    return both(less_equal(gains, kMax - 1), less_equal(saturating::kMin + 1, losses));
+  }
   Dim magnitude = std::abs(formula.constant_term());
   for (const Term& term : formula.terms()) {
     Dim part = std::abs(term.coefficient);
@@ -37,21 +52,62 @@ Dim stays_in_range(const Dim& formula) {
   return less_equal(magnitude, kMax - 1);
 }
 
+// If so, `part` stays in range where `formula` does.
+bool is_term_of(const Dim& part, const Dim& formula) {
+  const auto is_part = [&](const Term& term) { return to_dim(term) == part || -to_dim(term) == part; };
+  return std::ranges::any_of(formula.terms(), is_part);
+}
+
+bool multiplies_unknowns(const Expr& expr) {
+  const auto is_unknown = [](const Expr& x) { return !x.dim() || !x->dim.is_constant(); };
+  bool found = false;
+  for_each_node(expr, [&](const Expr& part) {
+    found |= part->operation == Operation::mul && std::ranges::all_of(part->operands, is_unknown);
+  });
+  return found;
+}
+
 }  // namespace
 
-std::optional<Dim> Builder::checked_dim(const Expr& expr) {
-  Dims unproved;
-  const std::optional<Dim> formula = as_dim(expr, &unproved);
-  for (const Dim& part : formula ? unproved : Dims()) require(stays_in_range(part), std::string(kOverflowMessage));
+bool Builder::is_bounded_by_tensors(const Dim& formula) const {
+  std::vector<Dims> shapes;
+  const auto collect = [&](const Values& values) {
+    for (const Value x : values)
+      if (x.type().is_ranked_tensor() && !std::ranges::all_of(x.shape(), &Dim::is_constant) &&
+          std::ranges::find(shapes, x.shape()) == shapes.end())
+        shapes.push_back(x.shape());
+  };
+  const auto fits = [&] { return bound_by_shapes(formula, shapes) < 0x1p62; };
+  for (const Scope* scope = scope_; scope; scope = scope->parent) collect(scope->region->parameters);
+  if (fits()) return true;
+  for (const Scope* scope = scope_; scope; scope = scope->parent)
+    for (const Node* node : scope->region->nodes | std::views::reverse | std::views::take(kNodesSearched))
+      if (shapes.size() < kShapesSearched) collect(node->results);
+  return fits();
+}
+
+std::optional<Dim> Builder::checked_dim(const Expr& expr, LinearOverflow overflow) {
+  const bool may_fail = overflow == LinearOverflow::fails && !multiplies_unknowns(expr);
+  Dims parts;
+  const std::optional<Dim> formula = as_dim(expr, [&](const Dim& part) {
+    if (!(may_fail && is_modest(part)) && !is_bounded_by_tensors(part)) return false;
+    parts.push_back(part);
+    return true;
+  });
+  for (const Dim& part : formula ? parts : Dims()) {
+    if (part != parts.back() && parts.back().terms().size() > 1 && is_term_of(part, parts.back())) continue;
+    const Dim condition = stays_in_range(part);
+    if (decide(condition) == 1) continue;
+    require(condition, "expected a result that fits an int64, found one that overflows");
+    scope_->region->nodes.back()->guards_overflow = true;
+  }
   return formula;
 }
 
 Dim Builder::shortened(const Dim& formula) {
   if (!is_long(formula)) return formula;
   const Value holder = scalars(DType::i64, {}, {formula});
-  for (const Scope* scope = scope_; scope; scope = scope->parent)
-    if (const auto found = scope->read_elements.find(holder); found != scope->read_elements.end())
-      return found->second[0];
+  if (const Dims* known = known_elements(holder)) return known->front();
   const Dim symbol = add_scalar({.op = Op::read, .operands = {holder}}, formula.range());
   scope_->read_elements[holder] = {symbol};
   return symbol;

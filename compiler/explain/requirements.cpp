@@ -37,7 +37,7 @@ Requirements::Requirements(const Module& module, Symbols& symbols) : module_(mod
   for (const IrFunction& function : module.functions) {
     for_each_node(*function.body, [&](const Node& node) {
       const Check check{node.op == Op::check ? node.dims[0] : 1, &node, node.source, node.parent != body};
-      if (node.op == Op::check && node.text != kOverflowMessage) {
+      if (node.op == Op::check && !node.guards_overflow) {
         const auto [entry, is_new] = seen.try_emplace(check.condition, checks_.size());
         if (is_new) checks_.push_back(check);
         if (checks_[entry->second].is_conditional && !check.is_conditional) checks_[entry->second] = check;

@@ -9,11 +9,10 @@ namespace {
 
 constexpr int64_t kLargestExpression = 256;
 constexpr int64_t kLongestReduction = 64;
-constexpr double kLargeSize = 1 << 28, kUsualSize = 1 << 6;
 constexpr double kMostTrips = 0x1p56;  // Years, at a trip a nanosecond.
 
-// A bound on the magnitude of `dim`, given one for each of its symbols.
-double magnitude(const Dim& dim, const std::function<double(const Atom& symbol)>& of_symbol) {
+// A bound on the magnitude of `dim`, given that no loop goes on for ever.
+double magnitude(const Dim& dim) {
   const auto of_number = [](int64_t number) { return std::abs(static_cast<double>(number)); };
   double total = of_number(dim.constant_term());
   for (const Term& term : dim.terms()) {
@@ -21,9 +20,9 @@ double magnitude(const Dim& dim, const std::function<double(const Atom& symbol)>
     for (const Atom* factor : term.factors) {
       double bound = 1;
       if (factor->kind == AtomKind::symbol) {
-        bound = of_symbol(*factor);
+        bound = factor->operands.empty() ? HUGE_VAL : kMostTrips;
       } else {
-        for (const Dim& operand : factor->operands) bound = std::max(bound, magnitude(operand, of_symbol));
+        for (const Dim& operand : factor->operands) bound = std::max(bound, magnitude(operand));
       }
       const double proved = std::max(of_number(factor->range.low), of_number(factor->range.high));
       value *= std::min(bound, proved);
@@ -36,16 +35,7 @@ double magnitude(const Dim& dim, const std::function<double(const Atom& symbol)>
 bool cannot_overflow(const Dim& dim) {
   if (dim.range().low > saturating::kMin && dim.range().high < saturating::kMax) return true;
   if (dim.is_constant()) return true;
-  const auto of_symbol = [](const Atom& symbol) { return symbol.operands.empty() ? HUGE_VAL : kMostTrips; };
-  return dim.as_atom() || (!dim.has_index() && magnitude(dim, of_symbol) < 0x1p62);
-}
-
-// No range proves that batch * length fits an i64, yet shapes need it as a formula. So a product of sizes is one, with
-// a check, unless one large size would overflow it, as it would a hash. Inside a kernel nothing needs a formula.
-bool looks_like_a_size(const Dim& dim) {
-  return !dim.has_index() && std::ranges::all_of(dim.leaves(), [&](const Atom* large) {
-    return magnitude(dim, [&](const Atom& symbol) { return &symbol == large ? kLargeSize : kUsualSize; }) < 0x1p63;
-  });
+  return dim.as_atom() || (!dim.has_index() && magnitude(dim) < 0x1p62);
 }
 
 // Kernels wrap around where Dims do not, so a result has to be known to fit its type.
@@ -59,7 +49,7 @@ Dim truncating_div(const Dim& a, const Dim& b) {
   return select(equal(less(a, 0), less(b, 0)), floor_div(a, b), -floor_div(-a, b));
 }
 
-std::optional<Dim> combine(Operation operation, DType type, const Dims& x, Dims* unproved) {
+std::optional<Dim> combine(Operation operation, DType type, const Dims& x, const Vouch& vouches) {
   switch (operation) {
     case Operation::cast: return type == DType::boolean ? not_equal(x[0], 0) : x[0];
     case Operation::select: return select(x[0], x[1], x[2]);
@@ -76,10 +66,8 @@ std::optional<Dim> combine(Operation operation, DType type, const Dims& x, Dims*
   if (!std::ranges::all_of(x, is_modest)) return std::nullopt;
   // Gives `result` if `largest`, the largest value on the way to it, stays within an i64.
   const auto within = [&](const Dim& largest, const Dim& result) -> std::optional<Dim> {
-    if (cannot_overflow(largest)) return result;
-    if (!unproved || !looks_like_a_size(largest)) return std::nullopt;
-    unproved->push_back(largest);
-    return result;
+    const bool is_safe = cannot_overflow(largest) || (vouches && !largest.has_index() && vouches(largest));
+    return is_safe ? std::optional(result) : std::nullopt;
   };
   const auto exact = [&](const Dim& result) { return within(result, result); };
   switch (operation) {
@@ -105,16 +93,16 @@ std::optional<Dim> combine(Operation operation, DType type, const Dims& x, Dims*
   }
 }
 
-std::optional<Dim> unrolled(const Expr& expr, Dims* unproved) {
+std::optional<Dim> unrolled(const Expr& expr, const Vouch& vouches) {
   const Atom* index = expr->dim.as_atom();
   const int64_t extent = index->operands[0].constant().value_or(0);
   if (extent <= 0 || extent > kLongestReduction) return std::nullopt;
   std::optional<Dim> total;
   for (int64_t i = 0; i < extent; ++i) {
     const auto at_i = [&](const Atom& leaf) { return &leaf == index ? std::optional<Dim>(i) : std::nullopt; };
-    const std::optional<Dim> item = as_dim(rewrite(expr->operands[0], {.leaf = at_i}), unproved);
+    const std::optional<Dim> item = as_dim(rewrite(expr->operands[0], {.leaf = at_i}), vouches);
     if (!item) return std::nullopt;
-    total = total ? combine(expr->operation, expr.type(), {*total, *item}, unproved) : item;
+    total = total ? combine(expr->operation, expr.type(), {*total, *item}, vouches) : item;
     if (!total) return std::nullopt;
   }
   return total;
@@ -122,7 +110,7 @@ std::optional<Dim> unrolled(const Expr& expr, Dims* unproved) {
 
 }  // namespace
 
-std::optional<Dim> as_dim(const Expr& expr, Dims* unproved) {
+std::optional<Dim> as_dim(const Expr& expr, const Vouch& vouches) {
   const DType type = expr.type();
   if (is_float(type) || is_narrow(type) || type == DType::string || is_load(expr) || expr->weight > kLargestExpression)
     return std::nullopt;
@@ -131,15 +119,15 @@ std::optional<Dim> as_dim(const Expr& expr, Dims* unproved) {
   if (expr->operands.empty()) {
     result = expr.dim().value_or(expr->bits);
   } else if (is_reduction(expr->operation)) {
-    result = unrolled(expr, unproved);
+    result = unrolled(expr, vouches);
   } else {
     Dims operands;
     for (const Expr& operand : expr->operands) {
-      const std::optional<Dim> dim = as_dim(operand, unproved);
+      const std::optional<Dim> dim = as_dim(operand, vouches);
       if (!dim) return std::nullopt;
       operands.push_back(*dim);
     }
-    result = combine(expr->operation, type, operands, unproved);
+    result = combine(expr->operation, type, operands, vouches);
   }
   return result && fits(*result, type) ? result : std::nullopt;
 }

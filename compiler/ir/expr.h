@@ -122,10 +122,10 @@ std::span<const Expr> index_of(const Expr& load);  // Its operands without the g
 // The index of an unguarded load, if no part of it comes from data.
 std::optional<Dims> plain_index_of(const Expr& load);
 
-// An integer or bool expression as register arithmetic, if that gives the same value. With `unproved`, arithmetic that
-// looks like a shape's counts too, and the caller must check that the formulas added there do not overflow.
-std::optional<Dim> as_dim(const Expr& expr, Dims* unproved = nullptr);
-inline constexpr std::string_view kOverflowMessage = "expected a result that fits an int64, found one that overflows";
+// An integer or bool expression as register arithmetic, if that gives the same value. Expressions wrap around and
+// registers do not, so each step must be proved not to overflow, or be vouched for by the caller.
+using Vouch = std::function<bool(const Dim& unproved)>;
+std::optional<Dim> as_dim(const Expr& expr, const Vouch& vouches = nullptr);
 
 // Calls `visit` once for each distinct node, operands first.
 void for_each_node(const Expr& expr, const std::function<void(const Expr&)>& visit);

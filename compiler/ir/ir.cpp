@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "compiler/ir/heartbeat.h"
+#include "ops/registry.h"
 
 namespace pliant {
 
@@ -98,6 +99,11 @@ bool is_view_body(const Expr& body) {
              return step && !step->has_index();
            });
          });
+}
+
+bool draws_random_numbers(const Node& node) {
+  const LibraryKernel* kernel = node.op == Op::library ? find_library_kernel(node.text) : nullptr;
+  return kernel && kernel->is_random;
 }
 
 bool can_fail(const Node& node) {

@@ -94,6 +94,7 @@ struct Node {
   SourceId source = 0;
   std::vector<SourceId> absorbed;  // The sources of nodes that were merged into this one.
   bool fused = false;              // For a map: it shares a kernel with the map before it.
+  bool guards_overflow = false;    // For a check: it keeps registers exact, and is no requirement of the model.
 
   Value result() const { return results[0]; }
 };
@@ -173,6 +174,8 @@ void refresh_operands(Node& node);
 bool is_view_body(const Expr& body);
 // Whether running the node can fail, memory aside. It does not look into regions.
 bool can_fail(const Node& node);
+// Whether the node calls a kernel that gives other numbers each time. Its dims[0] is then 0 unless it has a seed.
+bool draws_random_numbers(const Node& node);
 
 // Visits nodes in order, each before those in its regions.
 void for_each_node(const Region& region, const std::function<void(Node&)>& visit);

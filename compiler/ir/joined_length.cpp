@@ -19,7 +19,10 @@ std::optional<Dim> sum_of_complements(const Dim& x, const Dim& y) {
 
 Dim joined_length(const Values& parts, int64_t axis) {
   Dim length = 0;
-  for (const Value part : parts) length = sum_of_complements(length, part.dim(axis)).value_or(length + part.dim(axis));
+  for (const Value part : parts) {
+    const std::optional<Dim> rejoined = sum_of_complements(length, part.dim(axis));
+    length = rejoined ? *rejoined : length + part.dim(axis);
+  }
   return length;
 }
 

@@ -147,7 +147,7 @@ class ChunkProof {
   void expect_one_step(const Node& node, const Dim& step, Reads& reads) {
     const auto varies = [&](const Dim& dim) { return time_.varies(dim); };
     if (node.op == Op::check) {
-      if (varies(node.dims[0]) && node.text != kOverflowMessage)
+      if (varies(node.dims[0]) && !node.guards_overflow)
         refuse("makes a check that depends on the step's number or the length");
       return;
     }
@@ -156,7 +156,7 @@ class ChunkProof {
       refuse("takes all the steps at once");
     if (std::ranges::any_of(node.dims, varies))
       refuse(node.op == Op::loop ? "loops over time inside a branch or another loop" : kUsesPosition);
-    if (node.op == Op::library && node.text.starts_with("random")) refuse("draws other numbers for each chunk");
+    if (draws_random_numbers(node)) refuse("draws other numbers for each chunk");
     for (const Value result : node.results)
       if (time_axis(result)) refuse("works on all the steps inside a branch, a loop or a call");
     reads.finals |= uses_final(node);

@@ -44,7 +44,9 @@ void normal(double* numbers, const int64_t* key, int64_t key_length, int64_t cou
 }  // namespace
 
 std::vector<LibraryKernel> random_kernels() {
-  return {kernel<uniform>("random_uniform"), kernel<normal>("random_normal")};
+  std::vector kernels{kernel<uniform>("random_uniform"), kernel<normal>("random_normal")};
+  for (LibraryKernel& each : kernels) each.is_random = true;
+  return kernels;
 }
 
 }  // namespace pliant::library

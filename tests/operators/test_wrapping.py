@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import assert_same, load, normal, parse
+from harness import assert_same, ints, load, normal, parse
 
 import pliant
 
@@ -64,14 +64,53 @@ def test_an_index_that_wraps_below_zero_is_refused():
 @pytest.mark.parametrize(
     ("nodes", "formula"),
     [
-        ("y = Mul(n, n)", lambda n: n * n),
-        ("a = Mul(n, k)  y = Mod(a, count)", lambda n: n * int(K) % 1000),
-        ("a = Mul(n, n)  b = Sub(a, one)  y = Div(b, count)", lambda n: (n * n - 1) // 1000),
-        ("a = Mul(n, n)  y = Cast<to=11>(a)", lambda n: float(n * n)),
+        ("y = Mul(n, n)", lambda n, m: n * n),
+        ("y = Mul(n, m)", lambda n, m: n * m),
+        ("a = Mul(n, k)  y = Mod(a, count)", lambda n, m: n * K % 1000),
+        ("a = Mul(n, k)  b = Mod(a, count)  y = Gather(table, b)", lambda n, m: TABLE[n * K % 1000]),
+        ("a = Mul(n, k)  b = Mod(a, count)  y = ConstantOfShape(b)", lambda n, m: np.zeros(n * K % 1000, np.float32)),
+        ("a = Mul(n, m)  y = Less(a, zero)", lambda n, m: n * m < 0),
+        ("a = Mul(n, n)  y = Cast<to=11>(a)", lambda n, m: (n * n).astype(np.float64)),
     ],
 )
-def test_a_formula_of_sizes_is_exact_or_refused(nodes, formula):
-    compiled = load(parse(f"(float[N, 0] x) => (y) {{ n = Shape<end=1>(x)  {nodes} }}", **CONSTANTS))
+def test_arithmetic_on_sizes_wraps_however_it_is_used(nodes, formula):
+    graph = f"(float[N, 0] x, float[M, 0] z) => (y) {{ n = Shape<end=1>(x)  m = Shape<end=1>(z)  {nodes} }}"
+    compiled = load(parse(graph, **CONSTANTS))
+    for n, m in [(5, 7), (2**31, 2**32), (2**40 + 3, 2**47 + 1)]:
+        found = compiled.run([np.zeros((n, 0), np.float32), np.zeros((m, 0), np.float32)])
+        assert_same(found, [formula(np.array([n]), np.array([m]))])
+
+
+@pytest.mark.parametrize(
+    ("nodes", "size"),
+    [
+        ("a = Mul(n, m)", "N * M"),
+        ("h = Div(n, count)  a = Mul(h, m)", "M * (N // 1000)"),
+        (
+            "c = Unsqueeze(x, axis)  d = Unsqueeze(x, next)  square = Add(c, d)  s = Mul(n, m)  a = Mul(s, m)",
+            "N * M * M",
+        ),
+    ],
+)
+def test_a_product_that_the_size_of_a_tensor_bounds_stays_a_formula(nodes, size):
+    graph = f"(float[N, M] x) => (y) {{ n = Shape<end=1>(x)  m = Shape<start=1>(x)  {nodes}  y = ConstantOfShape(a) }}"
+    assert load(parse(graph, axis=ints(1), next=ints(2), **CONSTANTS)).outputs[0].shape == (size,)
+
+
+def test_a_remainder_of_sizes_stays_a_formula():
+    graph = """(float[N] x, float[M] z) => (y) {
+        n = Shape(x)  m = Shape(z)  r = Mod(n, m)  a = Sub(n, r)  y = ConstantOfShape(a)
+    }"""
+    compiled = load(parse(graph))
+    assert "N" in compiled.outputs[0].shape[0]
+    assert compiled.run([normal(11), normal(4)])[0].shape == (8,)
+
+
+def test_a_product_overflows_with_an_error_only_if_a_tensor_is_too_large():
+    graph = """(float[N, 0] x) => (y) {
+        n = Shape<end=1>(x)  both = Concat<axis=0>(n, n)  square = ConstantOfShape(both)  y = Mul(n, n)
+    }"""
+    compiled = load(parse(graph))
     with pytest.raises(pliant.RunError, match=r"Mul.*fits an int64"):
         compiled.run([np.zeros((2**40, 0), np.float32)])
-    assert compiled.run([np.zeros((2**31, 0), np.float32)])[0].item() == formula(2**31)
+    assert_same(compiled.run([np.zeros((5, 0), np.float32)]), [ints(25)])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from models import Masked
-from routes import assert_same, check, compiled, randn
+from routes import assert_same, check, compiled, feed, randn
 from torch import Tensor, nn
 
 import pliant
@@ -202,6 +202,28 @@ class Stacked(nn.Module):
         for name, head in self.heads.items():
             x = head(x) + (1.0 if name == self.label else 2.0)
         return (x * self.scale if self.mode == Mode.MULTIPLY else x).split(self.sizes, -1)
+
+
+def hashes(x, seed: int):
+    return torch.tensor([x.size(0) * 1103515245 * 1103515245 % 1000, seed * x.size(1), seed * seed % x.size(0)])
+
+
+def test_products_of_ints_wrap_as_in_torchscript():
+    cases = [(torch.ones(2, 3), 5), (torch.ones(70, 9), 2**62 + 12345), (torch.ones(9, 7), -(2**62) - 3)]
+    model = compiled(hashes, "script", cases)
+    for case in cases:
+        assert_same(model.run(feed(case)), torch.jit.script(hashes)(*case))
+
+
+def shifts(x, start: int):
+    return torch.arange(start, start + x.size(0))
+
+
+def test_a_sum_of_ints_is_exact_or_refused():
+    model = compiled(shifts, "script", [(torch.ones(2), 5)])
+    assert_same(model.run(feed((torch.ones(3), 2**62))), shifts(torch.ones(3), 2**62))
+    with pytest.raises(pliant.RunError, match=r"add.*fits an int64"):
+        model.run(feed((torch.ones(3), 2**63 - 2)))
 
 
 def test_module_state():

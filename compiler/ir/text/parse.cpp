@@ -310,6 +310,7 @@ class Parser {
         tokens_.expect(",");
         node.text = tokens_.string();
         while (tokens_.accept(",")) node.dims.push_back(exprs_.dim());
+        node.guards_overflow = tokens_.accept("overflow");
         return;
       case Op::map:
       case Op::view:

@@ -25,8 +25,8 @@ Dim ExprParser::dim() {
 
 Dim ExprParser::to_size(const Token& start, const Expr& expr) {
   if (expr.dim()) return expr->dim;
-  Dims unproved;  // The text IR states its own checks.
-  const std::optional<Dim> size = has_reduction(expr) ? std::nullopt : as_dim(expr, &unproved);
+  const auto trusted = [](const Dim&) { return true; };  // The text IR states its own checks.
+  const std::optional<Dim> size = has_reduction(expr) ? std::nullopt : as_dim(expr, trusted);
   if (!size) tokens_.fail(start, "expected a size or a condition on sizes, found an expression of {}", expr.type());
   return *size;
 }

@@ -132,7 +132,8 @@ class FunctionPrinter {
       case Op::constant: return elements(node.result().dtype(), node.tensor);
       case Op::check: {
         const std::string condition = names_.of(node.dims.at(0)), values = list(std::span(node.dims).subspan(1));
-        return fmt::format("{}, {}{}", condition, quote(node.text), values.empty() ? "" : ", " + values);
+        return fmt::format("{}, {}{}{}", condition, quote(node.text), values.empty() ? "" : ", " + values,
+                           node.guards_overflow ? " overflow" : "");
       }
       case Op::map:
       case Op::view: return print_body(module_, node, names_, options_);

@@ -26,7 +26,7 @@ struct FormHash {
 bool can_be_in_loop(const Node& node) {
   if (node.op == Op::constant) return node.tensor.size() <= kMaxStepConstant;
   // Each seeded node has a sequence of its own, and the trips of a loop would share one.
-  if (node.op == Op::library) return !node.text.starts_with("random_") || node.dims[0] == 0;
+  if (node.op == Op::library) return !draws_random_numbers(node) || node.dims[0] == 0;
   return is_pure(node.op) || node.op == Op::update;
 }
 

@@ -70,7 +70,13 @@ Value converted(Builder& b, Value x, DType dtype) {
   return b.map(x.shape(), [&](const Dims& i) { return converted(x[i], dtype); });
 }
 
-Object python_number(Context& context, const Expr& value) { return context.item(context.b.scalar(value)); }
+Object python_number(Context& context, const Expr& value) {
+  // Python's ints do not wrap around, and `arange(start, start + n)` needs the sum as a formula.
+  if (value.type() == DType::i64)
+    if (const std::optional<Dim> formula = context.b.checked_dim(value, Builder::LinearOverflow::fails))
+      return Integer{*formula};
+  return context.item(context.b.scalar(value));
+}
 
 Object pointwise(Call& call, const Objects& operands, Domain domain, const Compute& compute) {
   const bool is_python = std::ranges::all_of(operands, counts_as_number);

@@ -2,6 +2,7 @@ metadata "note" = "a \"quote\", a \\, a\nbreak, a \x09 and é"
 
 func @main(%x: f32[m, n], %w: f32[n, 20], %at: i64[k in [1, 8]], %scale: f32[] = f32[] [0.5]) -> ("y", "z") {
   check le(1, n), "x has {} columns", n  from "guard"
+  check le(n * n, 9223372036854775806), "n * n overflows" overflow  from "guard"
   %0: f32[2, n, 16] = pack %w
   %1: f32[m, 20] = matmul %x, %0  from "dense", "bias"
   %2: f32[20, m] = view %1[i1, i0]
