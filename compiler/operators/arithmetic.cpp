@@ -1,5 +1,7 @@
 #include "compiler/operators/arithmetic.h"
 
+#include <limits>
+
 #include "compiler/ir/narrow.h"
 
 namespace pliant {
@@ -36,6 +38,15 @@ Expr power(const Expr& base, const Expr& exponent) {
   const int64_t exact = int64_t{1} << (type == DType::f64 ? 53 : 24);
   const Expr was_odd = not_equal(rem(count, 2), 0) & ((count > exact) | (count < -exact));
   return cast(select(was_odd, select(x < 0, -result, result), result), base.type());
+}
+
+double largest_finite(DType dtype) {
+  switch (dtype) {
+    case DType::f16: return 0x1.FFCp15;
+    case DType::bf16: return 0x1.FEp127;
+    case DType::f32: return std::numeric_limits<float>::max();
+    default: return std::numeric_limits<double>::max();
+  }
 }
 
 Expr through_float(const Expr& x, const std::function<Expr(const Expr&)>& function) {

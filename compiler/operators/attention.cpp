@@ -40,10 +40,10 @@ Value attention_scores(Builder& b, Value queries, Value keys, std::optional<doub
   expect_rank(queries, 4, "the queries");
   expect_rank(keys, 4, "the keys");
   keys = with_shape(b, keys, {queries.dim(0), keys.dim(1), keys.dim(2), queries.dim(3)}, "the keys");
-  const Value products = grouped_matmul(b, in_working_type(b, queries), transpose(b, keys, {0, 1, 3, 2}));
+  const Value scores = grouped_matmul(b, in_working_type(b, queries), transpose(b, keys, {0, 1, 3, 2}));
   const Value factor =
-      b.scalar(scale ? constant(products.dtype(), *scale) : 1 / sqrt(cast(queries.dim(3), products.dtype())));
-  return scale_and_shift(b, products, factor, {});
+      b.scalar(scale ? constant(scores.dtype(), *scale) : 1 / sqrt(cast(queries.dim(3), scores.dtype())));
+  return scale_and_shift(b, scores, factor, {});
 }
 
 Value add_attention_bias(Builder& b, Value scores, Value bias) {
@@ -59,15 +59,6 @@ Value penalize_scores(Builder& b, Value scores, double penalty, const Builder::B
 
 Value mask_future(Builder& b, Value scores, const Dim& past) {
   return penalize_scores(b, scores, -HUGE_VAL, [&](const Dims& index) { return Expr(index[3]) <= past + index[2]; });
-}
-
-Value safe_softmax(Builder& b, Value scores, int64_t axis) {
-  const AxisSet axes = one_axis(scores.rank(), axis);
-  // Both selects are the same along a row, so they cost nothing for each element.
-  const Value powers = over_first(b, {scores, reduce(b, Operation::reduce_max, scores, axes)},
-                                  [](const Exprs& e) { return exp(e[0] - select(equal(e[1], -HUGE_VAL), 0, e[1])); });
-  return over_first(b, {powers, sum(b, powers, axes)},
-                    [](const Exprs& e) { return e[0] * select(equal(e[1], 0), 0, 1 / e[1]); });
 }
 
 Value weigh_values(Builder& b, Value weights, Value values) {

@@ -18,8 +18,6 @@ Value add_attention_bias(Builder& b, Value scores, Value bias);
 Value penalize_scores(Builder& b, Value scores, double penalty, const Builder::Body& is_visible);
 // Query i sees the keys up to `past` + i.
 Value mask_future(Builder& b, Value scores, const Dim& past);
-// Softmax, but a row that is -infinity throughout, and so may attend to nothing, gives zeros and not NaN.
-Value safe_softmax(Builder& b, Value scores, int64_t axis);
 // The sums of `values` under `weights`, in the type of the weights.
 Value weigh_values(Builder& b, Value weights, Value values);
 

@@ -117,8 +117,8 @@ Value convolve(Builder& b, Value x, const Filters& filters, const Window& window
   const Value padded = pad_for(b, channels_last(b, x), window, 0);
   if (filters.groups() != 1 && filters.inputs() == 1) return convolve_depthwise(b, padded, filters, window);
   const auto is_point = [](const WindowAxis& axis) { return axis.kernel == 1 && axis.stride == 1; };
-  const bool is_plain_product = filters.groups() == 1 && std::ranges::all_of(window.axes, is_point);
-  if (x.dtype() == DType::f32 && window.rank() <= matrix::kTapAxes && !is_plain_product)
+  const bool is_plain_matmul = filters.groups() == 1 && std::ranges::all_of(window.axes, is_point);
+  if (x.dtype() == DType::f32 && window.rank() <= matrix::kTapAxes && !is_plain_matmul)
     return convolve_in_place(b, padded, filters, window);
   return convolve_patches(b, padded, filters, window);
 }

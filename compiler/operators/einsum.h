@@ -4,7 +4,7 @@
 
 namespace pliant {
 
-// As numpy's. Operands are multiplied from left to right, each step as a matrix product.
+// As numpy's. Operands are multiplied from left to right, each step as a matmul.
 Value einsum(Builder& b, std::string_view equation, const Values& operands);
 
 }  // namespace pliant

@@ -58,6 +58,8 @@ Expr combined(const Expr& old, const Expr& update, Combine combine) {
   return update;
 }
 
+}  // namespace
+
 Value scatter(Builder& b, Value x, Value updates, Combine combine, const std::function<Exprs(const Dims&)>& address) {
   if (updates.dtype() != x.dtype())
     throw Error(ErrorCode::model, "expected {} updates, found {}", x.dtype(), updates.type());
@@ -68,8 +70,6 @@ Value scatter(Builder& b, Value x, Value updates, Combine combine, const std::fu
     return Builder::Assignment{target, cast(combined(current.at(target), updates[index], combine), x.dtype())};
   });
 }
-
-}  // namespace
 
 Value gather(Builder& b, Value x, Value indices, int64_t axis) {
   axis = normalize_axis(axis, x.rank());

@@ -19,7 +19,9 @@ Value compress(Builder& b, Value x, Value condition, int64_t axis);
 // How an update meets the element that is there.
 enum class Combine : uint8_t { replace, add, multiply, min, max };
 
-// These write where the gathers of the same names read. Updates are applied in order.
+// Writes each element of `updates`, in order, to the place in `x` that `address` gives for its index.
+Value scatter(Builder& b, Value x, Value updates, Combine combine, const std::function<Exprs(const Dims&)>& address);
+// These write where the gathers of the same names read.
 Value scatter_elements(Builder& b, Value x, Value indices, Value updates, int64_t axis, Combine combine);
 Value scatter_nd(Builder& b, Value x, Value indices, Value updates, Combine combine);
 // Writes each updates[n] into cache[n] from starts[n] on along `axis`, or from 0 if `starts` is null.

@@ -5,7 +5,7 @@
 namespace pliant {
 namespace {
 
-// Packing costs about as much as a product with a few rows, so it only pays with more rows or for a constant.
+// Packing costs about as much as a matmul with a few rows, so it only pays with more rows or for a constant.
 constexpr int64_t kRowsWorthPacking = 2;
 
 Value add(Builder& b, Value x, Value addend) {
@@ -29,7 +29,7 @@ Value with_two_batch_axes(Builder& b, Value x) {
       x, inserted(part_of(x.shape(), x.rank() - 3, x.rank()), 0, product(part_of(x.shape(), 0, x.rank() - 3))));
 }
 
-Value matrix_product(Builder& b, Value left, Value right, Value addend) {
+Value matmul_of_matrices(Builder& b, Value left, Value right, Value addend) {
   const Dim depth = b.require_equal(
       left.dim(-1), right.dim(-2),
       fmt::format("cannot multiply {} by {}: the inner sizes are {{}} and {{}}", left.type(), right.type()));
@@ -47,10 +47,11 @@ Value matrix_product(Builder& b, Value left, Value right, Value addend) {
     return add(b, sum_of_products(b, repeated(left), repeated(right), shape, depth), addend);
 
   if (is_shared && !batch.empty()) {
-    // One tall product. A row to add is the same for that; any other addend would need copying.
+    // One tall matmul. A row to add is the same for that; any other addend would need copying.
     const bool is_row = addend && addend.rank() == 1;
     const Value tall = b.reshape(left, {product(part_of(left.shape(), 0, left.rank() - 1)), left.dim(-1)});
-    const Value result = matrix_product(b, tall, b.reshape(right, {right.dim(-2), columns}), is_row ? addend : Value());
+    const Value result =
+        matmul_of_matrices(b, tall, b.reshape(right, {right.dim(-2), columns}), is_row ? addend : Value());
     return add(b, b.reshape(result, shape), is_row ? Value() : addend);
   }
   const Value start = addend ? broadcast_to(b, addend, shape) : Value();
@@ -72,7 +73,7 @@ Value matmul(Builder& b, Value left, Value right, Value addend) {
   }
   if (right.rank() == 1) return add(b, pick(b, matmul(b, left, unsqueeze(b, right, 1)), -1, 0), addend);
   if (left.rank() == 1) return add(b, pick(b, matmul(b, unsqueeze(b, left, 0), right), -2, 0), addend);
-  return matrix_product(b, left, right, addend);
+  return matmul_of_matrices(b, left, right, addend);
 }
 
 }  // namespace pliant

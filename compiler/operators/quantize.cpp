@@ -10,7 +10,7 @@ namespace {
 
 // An f32 holds every integer up to 2^24, and so any sum of this many products of numbers within 255 of zero.
 constexpr int64_t kExactDepth = 256;
-// A longer product is a loop, which packs its weights on each run.
+// A longer matmul is a loop, which packs its weights on each run.
 constexpr int64_t kMaxUnrolledChunks = 64;
 
 Value less_zero_point(Builder& b, Value x, Value zero_point) {
@@ -93,7 +93,7 @@ Value integer_matmul(Builder& b, Value left, Value left_zero, Value right, Value
       left.dim(-1), right.dim(right_axis),
       fmt::format("cannot multiply {} by {}: the inner sizes are {{}} and {{}}", left.type(), right.type()));
 
-  const auto product_of_chunk = [&](const Dim& number) {
+  const auto matmul_of_chunk = [&](const Dim& number) {
     const Dim start = number * kExactDepth, size = clamp(depth - start, 0, kExactDepth);
     const auto operand = [&](Value x, Value zero_point, int64_t axis) {
       return less_zero_point(b, narrow_axis(b, x, axis, start, size), narrow_axis(b, zero_point, axis, start, size));
@@ -102,10 +102,10 @@ Value integer_matmul(Builder& b, Value left, Value left_zero, Value right, Value
     return cast(b, matmul(b, first, second), DType::i32);
   };
   const auto plus_chunk = [&](Value total, const Dim& number) {
-    return over_first(b, {total, product_of_chunk(number)}, [](const Exprs& e) { return e[0] + e[1]; });
+    return over_first(b, {total, matmul_of_chunk(number)}, [](const Exprs& e) { return e[0] + e[1]; });
   };
 
-  Value total = product_of_chunk(0);
+  Value total = matmul_of_chunk(0);
   const Dim chunks = ceil_div(depth, kExactDepth);
   if (!chunks.is_constant() || chunks.constant_term() > kMaxUnrolledChunks)
     return b.loop(chunks - 1, {total}, [&](const Dim& counter, const Values& carried) {

@@ -26,9 +26,9 @@ Value dequantize(Builder& b, Value x, const Quantization& how, DType type);
 // The u8 quantization that just covers `x` and 0.
 Quantization covering_quantization(Builder& b, Value x);
 
-// The scale or the zero point of a product's left operand, shaped to broadcast: a vector has a value for each row.
+// The scale or the zero point of a matmul's left operand, shaped to broadcast: a vector has a value for each row.
 Value per_row(Builder& b, Value parameter);
-// The exact i32 product of two 8-bit operands less their zero points, which broadcast to them.
+// The exact i32 matmul of two 8-bit operands less their zero points, which broadcast to them.
 Value integer_matmul(Builder& b, Value left, Value left_zero, Value right, Value right_zero);
 
 }  // namespace pliant

@@ -15,13 +15,13 @@ class CellStep {
   Values run(Value from_input, const Values& state) {
     if (cell_.kind == CellKind::lstm) return lstm(from_input, state[0], state[1]);
     if (cell_.kind == CellKind::gru) return {gru(from_input, state[0])};
-    const Value sums = product(state[0], 0, 1, from_input);
+    const Value sums = times_weights(state[0], 0, 1, from_input);
     return {b_.map(state[0].shape(), [&](const Dims& i) { return activate(0, sums[i]); })};
   }
 
  private:
   // `x` times the state weights of `count` gates from `first` on, plus those gates of `addend`.
-  Value product(Value x, int64_t first, int64_t count, Value addend) {
+  Value times_weights(Value x, int64_t first, int64_t count, Value addend) {
     const auto gates = [&](Value all, int64_t axis) {
       return all ? narrow_axis(b_, all, axis, hidden_ * first, hidden_ * count) : all;
     };
@@ -41,22 +41,22 @@ class CellStep {
       const Expr z = activate(0, update);
       return (1 - z) * activate(1, content) + z * h[i];
     };
-    if (cell_.resets_after_product) {
-      const Value from_state = product(h, 0, 3, cell_.state_bias);
+    if (cell_.resets_after_matmul) {
+      const Value from_state = times_weights(h, 0, 3, cell_.state_bias);
       return b_.map(h.shape(), [&](const Dims& i) {
         const Expr reset = activate(0, gate(from_input, 1, i) + gate(from_state, 1, i));
         return blend(gate(from_input, 0, i) + gate(from_state, 0, i),
                      gate(from_input, 2, i) + reset * gate(from_state, 2, i), i);
       });
     }
-    const Value gates = product(h, 0, 2, from_input);
+    const Value gates = times_weights(h, 0, 2, from_input);
     const Value kept = b_.map(h.shape(), [&](const Dims& i) { return activate(0, gate(gates, 1, i)) * h[i]; });
-    const Value content = product(kept, 2, 1, from_input);
+    const Value content = times_weights(kept, 2, 1, from_input);
     return b_.map(h.shape(), [&](const Dims& i) { return blend(gate(gates, 0, i), content[i], i); });
   }
 
   Values lstm(Value from_input, Value h, Value c) {
-    const Value gates = product(h, 0, 4, from_input);
+    const Value gates = times_weights(h, 0, 4, from_input);
     const auto opened = [&](int64_t number, Value seen, const Dims& i) {
       const Expr sum = gate(gates, number, i);
       return activate(0, cell_.peepholes ? sum + cell_.peepholes[{hidden_ * number + i[1]}] * seen[i] : sum);
@@ -77,7 +77,7 @@ class CellStep {
 
 Value project_inputs(Builder& b, const Cell& cell, Value x) {
   Value bias = cell.input_bias;
-  if (bias && !cell.resets_after_product)
+  if (bias && !cell.resets_after_matmul)
     bias = elementwise(b, {bias, cell.state_bias}, [](const Exprs& e) { return e[0] + e[1]; });
   return matmul(b, x, transpose(b, cell.input_weights, {1, 0}), bias);
 }

@@ -25,14 +25,14 @@ struct Cell {
   Value peepholes;  // [3 * hidden], for an LSTM's input, output and forget gates. May be null.
 
   Value projection;  // [outputs, hidden]: makes an LSTM's hidden state narrower than its cell state. May be null.
-  // Where each gate is in the stack, if not in the order above. A GRU that resets before the product keeps `hidden`
+  // Where each gate is in the stack, if not in the order above. A GRU that resets before the matmul keeps `hidden`
   // last.
   std::array<int64_t, 4> gate_places{0, 1, 2, 3};
   // For the gates; then, for a GRU or an LSTM, for the new content; then, for an LSTM, for its output.
   std::vector<Activation> activations;
-  std::optional<double> clip;         // A bound on each gate before its activation.
-  bool resets_after_product = false;  // For a GRU.
-  bool couples_forget_gate = false;   // For an LSTM: it forgets as much as it takes in.
+  std::optional<double> clip;        // A bound on each gate before its activation.
+  bool resets_after_matmul = false;  // For a GRU.
+  bool couples_forget_gate = false;  // For an LSTM: it forgets as much as it takes in.
 };
 
 struct Recurrence {

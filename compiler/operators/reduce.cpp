@@ -41,8 +41,19 @@ Value position_or_size(Builder& b, Operation extreme, Value x, int64_t axis, Tie
   });
 }
 
-Value below_maximum(Builder& b, Value x, const AxisSet& axes) {
-  return over_first(b, {x, reduce(b, Operation::reduce_max, x, axes)}, [](const Exprs& e) { return e[0] - e[1]; });
+// What softmax gives for a row that is -infinity throughout.
+enum class EmptyRow : uint8_t { nan, zeros };
+
+Value normalized_powers(Builder& b, Value x, const AxisSet& axes, EmptyRow empty_row) {
+  // The selects are the same along a row, so they cost nothing for each element.
+  const auto unless = [&](const Expr& is_empty, const Expr& value) {
+    return empty_row == EmptyRow::zeros ? select(is_empty, 0, value) : value;
+  };
+  const Value powers = over_first(b, {x, reduce(b, Operation::reduce_max, x, axes)}, [&](const Exprs& e) {
+    return through_float(e[0] - unless(equal(e[1], -HUGE_VAL), e[1]), [](const Expr& shifted) { return exp(shifted); });
+  });
+  return over_first(b, {powers, sum(b, powers, axes)},
+                    [&](const Exprs& e) { return e[0] * unless(equal(e[1], 0), 1 / e[1]); });
 }
 
 }  // namespace
@@ -143,13 +154,15 @@ Value position_of(Builder& b, Operation extreme, Value x, int64_t axis, Tie tie)
   return position_or_size(b, extreme, x, axis, tie);
 }
 
-Value softmax(Builder& b, Value x, const AxisSet& axes) {
-  const Value powers = each(b, below_maximum(b, x, axes), [](const Expr& e) { return exp(e); });
-  return over_first(b, {powers, sum(b, powers, axes)}, [](const Exprs& e) { return e[0] * (1 / e[1]); });
+Value softmax(Builder& b, Value x, const AxisSet& axes) { return normalized_powers(b, x, axes, EmptyRow::nan); }
+
+Value safe_softmax(Builder& b, Value x, int64_t axis) {
+  return normalized_powers(b, x, one_axis(x.rank(), axis), EmptyRow::zeros);
 }
 
 Value log_softmax(Builder& b, Value x, const AxisSet& axes) {
-  const Value shifted = below_maximum(b, x, axes);
+  const Value shifted =
+      over_first(b, {x, reduce(b, Operation::reduce_max, x, axes)}, [](const Exprs& e) { return e[0] - e[1]; });
   const Value total = reduce(b, Operation::reduce_sum, shifted, axes, [](const Expr& e) { return exp(e); });
   return over_first(b, {shifted, total}, [](const Exprs& e) { return e[0] - log(e[1]); });
 }

@@ -39,5 +39,7 @@ Value position_of(Builder& b, Operation extreme, Value x, int64_t axis, Tie tie)
 Value softmax(Builder& b, Value x, const AxisSet& axes);
 Value log_softmax(Builder& b, Value x, const AxisSet& axes);
 Value hardmax(Builder& b, Value x, int64_t axis);
+// Softmax, but a row that is -infinity throughout, as attention's masks can make it, gives zeros and not NaN.
+Value safe_softmax(Builder& b, Value x, int64_t axis);
 
 }  // namespace pliant

@@ -24,6 +24,20 @@ def scattered(x, how, include_self):
     return x[:3].scatter_reduce(0, whole(x).abs() % 2, x, how, include_self=include_self)
 
 
+def pooled(x, rank):
+    x = {1: x[None], 2: images(x), 3: torch.stack([x, -x])[None]}[rank]
+    largest, indices = getattr(F, f"max_pool{rank}d")(x, 2, return_indices=True)
+    return (
+        largest,
+        indices,
+        *(
+            getattr(F, f"{name}{rank}d")(x, 2)
+            for name in ("max_pool", "avg_pool", "adaptive_avg_pool", "adaptive_max_pool")
+        ),
+        *(getattr(torch.ops.aten, f"{name}_pad{rank}d")(x, [1, 0] * rank) for name in ("reflection", "replication")),
+    )
+
+
 OPERATORS = {
     "promotion": lambda x: (
         whole(x) + 1.5,
@@ -233,7 +247,7 @@ OPERATORS = {
         torch.bucketize(x, x[0].sort()[0], right=True),
         torch.isin(whole(x), whole(x[0])),
     ),
-    "products": lambda x: (
+    "matmuls": lambda x: (
         x @ x.T,
         x @ x[0],
         x[0].outer(x[1]),
@@ -276,6 +290,44 @@ OPERATORS = {
         F.binary_cross_entropy_with_logits(x, x.sigmoid(), pos_weight=x[0].abs()),
         F.smooth_l1_loss(x, x * 2, reduction="none"),
         F.huber_loss(x, -x, "sum", 0.5),
+        F.l1_loss(x, -x),
+        F.nll_loss(x, x.argmin(1)),
+        F.binary_cross_entropy(x.sigmoid(), (x * 2).sigmoid()),
+    ),
+    "windows of each rank": lambda x: tuple(pooled(x, rank) for rank in (1, 2, 3)),
+    "siblings in arithmetic": lambda x: (
+        *(getattr(x.sigmoid(), name)() for name in ("arcsin", "arccos", "arctan", "arcsinh", "arctanh")),
+        *(getattr(torch.special, name)(x) for name in ("erf", "erfc", "expit", "expm1")),
+        *(getattr(x, name)(x.round()) for name in ("subtract", "fmin", "greater", "greater_equal")),
+        (x * 3).fix(),
+        x.addcdiv(x, x.exp()),
+        F.hardshrink(x),
+        torch.special.softmax(x, 1),
+        torch.special.log_softmax(x, 1),
+    ),
+    "siblings among reductions": lambda x: (
+        x.amax(1),
+        x.cummin(1),
+        x.log().nanmean(),
+        x.dist(-x),
+        torch.linalg.norm(x),
+        torch.var_mean(x, 1),
+        torch.std_mean(x, 1),
+        torch.native_layer_norm(x[:, :4], [4], None, None, 1e-5),
+    ),
+    "siblings among copies": lambda x: (
+        *(stack([x[0], -x[0]]) for stack in (torch.column_stack, torch.dstack, torch.row_stack)),
+        *(split(torch.stack([x, -x], 2), [1]) for split in (torch.hsplit, torch.vsplit, torch.dsplit)),
+        *(at_least(x[0, 0]) for at_least in (torch.atleast_1d, torch.atleast_2d, torch.atleast_3d)),
+        *(copy(x) for copy in (torch.fliplr, torch.flipud, torch.triu, torch.t_copy, torch.diagonal_copy)),
+        torch.tril_indices(3, 4),
+        torch.triu_indices(3, 4),
+        torch.full_like(x, 3),
+        F.pixel_unshuffle(images(x[:4, :4]), 2),
+        x.select_scatter(x[1], 0, 0),
+        x.diagonal_scatter(-x.diagonal()),
+        x.scatter_add(0, whole(x).abs() % 2, x),
+        x.index_copy(0, torch.tensor([2, 0]), x[:2]),
     ),
 }
 

@@ -2,8 +2,8 @@
 #include "compiler/operators/attention.h"
 
 #include <cmath>
-#include <limits>
 
+#include "compiler/operators/arithmetic.h"
 #include "compiler/operators/basic.h"
 #include "compiler/operators/gather.h"
 #include "compiler/operators/normalization.h"
@@ -30,15 +30,6 @@ Value extended_mask(Builder& b, Value mask, const Dim& keys) {
   if (is_integer(mask.dtype())) mask = cast(b, mask, DType::f32);
   const Dims none(mask.rank(), 0);
   return pad_with_value(b, mask, none, replaced(none, mask.rank() - 1, keys - mask.dim(-1)), lowest(mask.dtype()));
-}
-
-double largest_finite(DType dtype) {
-  switch (dtype) {
-    case DType::f16: return 0x1.FFCp15;
-    case DType::bf16: return 0x1.FEp127;
-    case DType::f32: return std::numeric_limits<float>::max();
-    default: return std::numeric_limits<double>::max();
-  }
 }
 
 // Exporters hide a key with the lowest finite number too, and ONNX Runtime takes that for -infinity.

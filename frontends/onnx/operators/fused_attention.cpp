@@ -1,10 +1,11 @@
-// The attention and the matrix product that ONNX Runtime's optimizer writes into transformer models.
+// The attention and the matmul that ONNX Runtime's optimizer writes into transformer models.
 #include <limits>
 
 #include "compiler/operators/attention.h"
 #include "compiler/operators/basic.h"
 #include "compiler/operators/matmul.h"
 #include "compiler/operators/normalization.h"
+#include "compiler/operators/reduce.h"
 #include "compiler/operators/slice.h"
 #include "frontends/onnx/operator.h"
 

@@ -45,8 +45,8 @@ Outputs matmul_integer(OnnxNode& node) {
                         node.optional_input(3));
 }
 
-// The f32 product of two quantized operands less their zero points, before any scale.
-Value unscaled_product(Builder& b, Value left, Value left_zero, Value right, Value right_zero) {
+// The f32 matmul of two quantized operands less their zero points, before any scale.
+Value unscaled_matmul(Builder& b, Value left, Value left_zero, Value right, Value right_zero) {
   left_zero = per_row(b, left_zero);
   if (is_integer(left.dtype()) && is_integer(right.dtype()))
     return cast(b, integer_matmul(b, left, left_zero, right, right_zero), DType::f32);
@@ -57,21 +57,21 @@ Value unscaled_product(Builder& b, Value left, Value left_zero, Value right, Val
   return matmul(b, centred(left, left_zero), centred(right, right_zero));
 }
 
-// A single scale may come as a vector, also for a product that has no axis.
+// A single scale may come as a vector, also for a matmul that has no axis.
 Value single_or_many(Builder& b, Value scale) { return product(scale.shape()) == 1 ? b.reshape(scale, {}) : scale; }
 
-Value product_scale(Builder& b, Value left_scale, Value right_scale) {
+Value matmul_scale(Builder& b, Value left_scale, Value right_scale) {
   return elementwise(b, {per_row(b, left_scale), single_or_many(b, right_scale)},
                      [](const Exprs& e) { return e[0] * e[1]; });
 }
 
 Outputs quantized_matmul(OnnxNode& node) {
   Builder& b = node.b;
-  const Value products = unscaled_product(b, node.input(0), node.input(2), node.input(3), node.input(5));
-  const Value factor = elementwise(b, {product_scale(b, node.input(1), node.input(4)), per_row(b, node.input(6))},
+  const Value unscaled = unscaled_matmul(b, node.input(0), node.input(2), node.input(3), node.input(5));
+  const Value factor = elementwise(b, {matmul_scale(b, node.input(1), node.input(4)), per_row(b, node.input(6))},
                                    [](const Exprs& e) { return e[0] / e[1]; });
-  const Value zero_point = broadcast_to(b, per_row(b, node.input(7)), products.shape());
-  return over_first(b, {scale_and_shift(b, products, factor, {}), zero_point},
+  const Value zero_point = broadcast_to(b, per_row(b, node.input(7)), unscaled.shape());
+  return over_first(b, {scale_and_shift(b, unscaled, factor, {}), zero_point},
                     [&](const Exprs& e) { return quantized(e[0], e[1], zero_point.dtype()); });
 }
 
@@ -79,8 +79,8 @@ Outputs dynamic_quantize_matmul(OnnxNode& node) {
   Builder& b = node.b;
   const Quantization how = covering_quantization(b, node.input(0));
   const Value left = quantize(b, node.input(0), how, DType::u8, DType::f32, true);
-  return scale_and_shift(b, unscaled_product(b, left, how.zero_point, node.input(1), node.optional_input(3)),
-                         product_scale(b, how.scale, node.input(2)), node.optional_input(4));
+  return scale_and_shift(b, unscaled_matmul(b, left, how.zero_point, node.input(1), node.optional_input(3)),
+                         matmul_scale(b, how.scale, node.input(2)), node.optional_input(4));
 }
 
 const OperatorFamily kFamily{

@@ -83,7 +83,7 @@ std::vector<Cell> read_cells(OnnxNode& node, CellKind kind, int64_t directions,
         .state_bias = own(bias, {width}, width),
         .peepholes = own(peepholes, {hidden * 3}),
         .clip = node.find<float>("clip"),
-        .resets_after_product = kind == CellKind::gru && node.flag("linear_before_reset"),
+        .resets_after_matmul = kind == CellKind::gru && node.flag("linear_before_reset"),
         .couples_forget_gate = kind == CellKind::lstm && node.flag("input_forget"),
     });
     if (cell.clip && !(*cell.clip > 0)) throw Error(ErrorCode::model, "expected a positive clip, found {}", *cell.clip);

@@ -30,8 +30,6 @@ const Object& Call::operator[](std::string_view parameter) const {
   return position ? values_[*position] : kNone;
 }
 
-int64_t Call::spatial_rank() const { return name[name.find_first_of("123")] - '0'; }
-
 Value Call::read(const Object& tensor) {
   if (context.resolved(tensor).is<None>()) return {};
   const Value elements = context.read(context.resolved(tensor).as<TensorRef>("a tensor"));

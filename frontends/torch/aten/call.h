@@ -21,13 +21,11 @@ class Call {
 
   Context& context;
   Builder& b;
-  std::string_view name;
+  std::string_view name;  // For result_layouts.cpp. What else varies with the name is in the operator's row.
 
   const Object& operator[](std::string_view parameter) const;
   const Objects& values() const { return values_; }
   bool has(std::string_view parameter) const { return !(*this)[parameter].is<None>(); }
-  bool name_has(std::string_view part) const { return name.find(part) != name.npos; }
-  int64_t spatial_rank() const;  // 2 for "conv2d".
 
   const TensorRef& ref(std::string_view parameter = "self") const {
     return (*this)[parameter].as<TensorRef>("a tensor");
@@ -81,10 +79,30 @@ struct Result {
   Values tensors;
 };
 
+using Translation = Result (*)(Call& call);
+
+// The translation that calls kFunction(call, kArguments...), as in `with<pad, Border::edge>`.
+template <auto kFunction, auto... kArguments>
+Result with(Call& call) {
+  return kFunction(call, kArguments...);
+}
+
+// A row of the table.
 struct Operator {
-  std::string_view schema;
-  Result (*translate)(Call& call);
-  Precision precision = Precision::as_given;
+  struct Variant {
+    std::string_view names;  // "abs|absolute"
+    Translation translate;
+  };
+
+  // {"abs|absolute(Tensor self)", translation}
+  Operator(std::string_view schema, Translation translate, Precision working = Precision::as_given);
+  // {"(Tensor self)", {{"floor", one}, {"trunc|fix", another}}}
+  Operator(std::string_view shared_parameters, std::initializer_list<Variant> all,
+           Precision working = Precision::as_given);
+
+  std::string_view parameters;
+  std::vector<Variant> variants;
+  Precision precision;
 };
 inline constexpr Precision kInFloat32 = Precision::at_least_f32;
 

@@ -44,12 +44,10 @@ bool accepts(std::string_view type, const Object& object) {
 
 }  // namespace
 
-std::vector<std::string_view> Schema::names_in(std::string_view text) {
-  return split(text.substr(0, text.find('(')), "|");
-}
+std::vector<std::string_view> Schema::names_in(std::string_view text) { return split(text, "|"); }
 
 Schema::Schema(std::string_view text) {
-  text.remove_prefix(text.find('(') + 1);
+  text.remove_prefix(1);
   text.remove_suffix(1);
   std::optional<size_t> star;
   for (const std::string_view declaration : split(text, ", ")) {

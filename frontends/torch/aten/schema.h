@@ -9,13 +9,13 @@ struct Arguments {
   std::vector<std::pair<std::string, Object>> keywords;
 };
 
-// One overload, written much as PyTorch does: "abs|absolute(Tensor self, int[]? dim=None, *, bool keepdim=False)".
+// The parameters of an overload, written much as PyTorch does: "(Tensor self, int[]? dim=None, *, bool keepdim=False)".
 // Beside Tensor, Scalar, int, float, bool, str, list, dict and Any, a type may be Operand: a tensor or a number. An
 // int[] may be one int. A last parameter "..." gathers the other arguments in a tuple of that name.
 class Schema {
  public:
   explicit Schema(std::string_view text);
-  static std::vector<std::string_view> names_in(std::string_view text);
+  static std::vector<std::string_view> names_in(std::string_view text);  // Of "abs|absolute".
 
   // A value for each parameter, if the arguments fit. Only an Any is left a Maybe.
   std::optional<Objects> bind(Context& context, const Arguments& arguments) const;

@@ -19,7 +19,8 @@ std::vector<Operator>& listed() {
 
 struct Overload {
   Schema schema;
-  const Operator* entry;
+  Translation translate;
+  Precision precision;
 };
 using Table = std::map<std::string_view, std::vector<Overload>, std::less<>>;
 
@@ -27,8 +28,9 @@ const Table& table() {
   static const Table kTable = [] {
     Table built;
     for (const Operator& entry : listed())
-      for (const std::string_view name : Schema::names_in(entry.schema))
-        built[name].push_back({Schema(entry.schema), &entry});
+      for (const auto& [names, translate] : entry.variants)
+        for (const std::string_view name : Schema::names_in(names))
+          built[name].push_back({Schema(entry.parameters), translate, entry.precision});
     return built;
   }();
   return kTable;
@@ -43,11 +45,11 @@ std::string out_of_place(std::string_view name) {
 std::optional<Object> try_overloads(Context& context, std::string_view name, const Arguments& arguments) {
   const auto found = table().find(name);
   if (found == table().end()) return std::nullopt;
-  for (const auto& [schema, entry] : found->second) {
+  for (const auto& [schema, translate, precision] : found->second) {
     std::optional<Objects> values = schema.bind(context, arguments);
     if (!values) continue;
-    Call call(context, found->first, schema, *std::move(values), entry->precision);
-    const Result result = entry->translate(call);
+    Call call(context, found->first, schema, *std::move(values), precision);
+    const Result result = translate(call);
     Objects tensors;
     for (const Value tensor : result.tensors) tensors.push_back(tensor ? call.result(tensor) : Object());
     if (tensors.empty()) return result.object;
@@ -85,6 +87,12 @@ Object store(Context& context, const TensorRef& target, const TensorRef& result)
 }
 
 }  // namespace
+
+Operator::Operator(std::string_view schema, Translation translate, Precision working)
+    : Operator(schema.substr(schema.find('(')), {{schema.substr(0, schema.find('(')), translate}}, working) {}
+
+Operator::Operator(std::string_view shared_parameters, std::initializer_list<Variant> all, Precision working)
+    : parameters(shared_parameters), variants(all), precision(working) {}
 
 OperatorFamily::OperatorFamily(std::initializer_list<Operator> operators) {
   listed().insert(listed().end(), operators);

@@ -42,9 +42,11 @@ Expr threshold(Call& c, const Expr& x) {
   return select(x <= c.scalar("threshold", x.type()), c.scalar("value", x.type()), x);
 }
 
-Expr shrink_to_zero(Call& c, const Expr& x) {
+Expr hard_shrink(Call& c, const Expr& x) { return select(abs(x) <= c.number("lambd"), 0, x); }
+
+Expr soft_shrink(Call& c, const Expr& x) {
   const double edge = c.number("lambd");
-  return select(abs(x) <= edge, 0, c.name == "hardshrink" ? x : select(x > 0, x - edge, x + edge));
+  return select(abs(x) <= edge, 0, select(x > 0, x - edge, x + edge));
 }
 
 Expr randomized_leak(Call& c, const Expr& x) {
@@ -68,10 +70,10 @@ Result gated_linear(Call& c) {
                     [](const Exprs& e) { return e[0] * sigmoid(e[1]); });
 }
 
-Result normalize_exponentials(Call& c) {
+Result normalize_exponentials(Call& c, Value (*normalize)(Builder&, Value, const AxisSet&)) {
   const Value given = c.tensor(), x = in_working_type(c.b, cast(c.b, given, c.dtype(given.dtype())));
   const AxisSet axes = x.rank() == 0 ? AxisSet() : one_axis(x.rank(), c.axis(x.rank()));
-  return cast(c.b, c.name_has("log") ? log_softmax(c.b, x, axes) : softmax(c.b, x, axes), c.dtype(x.dtype()));
+  return cast(c.b, normalize(c.b, x, axes), c.dtype(x.dtype()));
 }
 
 const OperatorFamily kFamily{
@@ -93,11 +95,15 @@ const OperatorFamily kFamily{
     {"softplus(Tensor self, Scalar beta=1, Scalar threshold=20)", each<soft_plus>},
     {"log_sigmoid(Tensor self)", each<log_sigmoid>},
     {"threshold(Tensor self, Scalar threshold, Scalar value)", each<threshold>},
-    {"hardshrink|softshrink(Tensor self, Scalar lambd=0.5)", each<shrink_to_zero>},
+    {"(Tensor self, Scalar lambd=0.5)", {{"hardshrink", each<hard_shrink>}, {"softshrink", each<soft_shrink>}}},
     {"glu(Tensor self, int dim=-1)", gated_linear, kInFloat32},
-    {"softmax|log_softmax|special_softmax|special_log_softmax(Tensor self, int dim, int? dtype=None)",
-     normalize_exponentials, kInFloat32},
-    {"_softmax|_log_softmax(Tensor self, int dim, bool half_to_float)", normalize_exponentials, kInFloat32},
+    {"(Tensor self, int dim, int? dtype=None)",
+     {{"softmax|special_softmax", with<normalize_exponentials, softmax>},
+      {"log_softmax|special_log_softmax", with<normalize_exponentials, log_softmax>}},
+     kInFloat32},
+    {"(Tensor self, int dim, bool half_to_float)",
+     {{"_softmax", with<normalize_exponentials, softmax>}, {"_log_softmax", with<normalize_exponentials, log_softmax>}},
+     kInFloat32},
 };
 
 }  // namespace

@@ -15,19 +15,19 @@ Result plain(Call& c) {
   return pointwise(c, c.values(), kDomain, [](const Exprs& e) { return apply(kOperation, e); });
 }
 
-Result swapped_comparison(Call& c) {
-  return pointwise(c, c.values(), Domain::any,
-                   [&](const Exprs& e) { return c.name == "ge" || c.name_has("equal") ? e[0] >= e[1] : e[0] > e[1]; });
+template <Operation kOperation>
+Result swapped(Call& c) {
+  return pointwise(c, c.values(), Domain::any, [](const Exprs& e) { return apply(kOperation, {e[1], e[0]}); });
 }
 
-Result add_or_subtract(Call& c) {
-  Objects operands{c["self"], c["other"]};
-  if (c.name == "rsub") std::swap(operands[0], operands[1]);
+Result with_scaled(Call& c, Operation operation, const Objects& operands) {
   return pointwise(c, operands, Domain::numbers, [&](const Exprs& e) {
-    const Expr term = identical(c["alpha"], Integer{1}) ? e[1] : e[1] * c.scalar("alpha", e[1].type());
-    return c.name == "add" ? e[0] + term : e[0] - term;
+    return apply(operation, {e[0], identical(c["alpha"], Integer{1}) ? e[1] : e[1] * c.scalar("alpha", e[1].type())});
   });
 }
+
+Result add_or_subtract(Call& c, Operation operation) { return with_scaled(c, operation, {c["self"], c["other"]}); }
+Result subtract_from_other(Call& c) { return with_scaled(c, Operation::sub, {c["other"], c["self"]}); }
 
 // Kernels give 0 where PyTorch raises an error.
 void require_divisor(Call& c) {
@@ -50,21 +50,17 @@ Expr floor_quotient(const Expr& a, const Expr& b) {
                 round((a - rem(a, b)) / b) - select(equal(floor_mod(a, b), rem(a, b)), constant(a.type(), 0), 1));
 }
 
-Result divide(Call& c) {
-  const Objects operands{c["self"], c["other"]};
-  const bool rounds_down =
-      c.name.starts_with("floor") || (c.has("rounding_mode") && c.choice("rounding_mode", {"trunc", "floor"}) == 1);
-  if (!rounds_down && !c.has("rounding_mode"))
-    return pointwise(c, operands, Domain::floats, [](const Exprs& e) { return e[0] / e[1]; });
+Expr truncated_quotient(const Expr& a, const Expr& b) { return truncated(a / b); }
+
+Result divide_wholly(Call& c, Expr (*result_of)(const Expr&, const Expr&)) {
   require_divisor(c);
-  return pointwise(c, operands, Domain::numbers,
-                   [&](const Exprs& e) { return rounds_down ? floor_quotient(e[0], e[1]) : truncated(e[0] / e[1]); });
+  return pointwise(c, {c["self"], c["other"]}, Domain::numbers, [&](const Exprs& e) { return result_of(e[0], e[1]); });
 }
 
-Result remainder(Call& c) {
-  require_divisor(c);
-  return pointwise(c, c.values(), Domain::numbers,
-                   [&](const Exprs& e) { return c.name == "fmod" ? rem(e[0], e[1]) : floor_mod(e[0], e[1]); });
+Result divide(Call& c) {
+  if (c.has("rounding_mode"))
+    return divide_wholly(c, c.choice("rounding_mode", {"trunc", "floor"}) == 0 ? truncated_quotient : floor_quotient);
+  return pointwise(c, {c["self"], c["other"]}, Domain::floats, [](const Exprs& e) { return e[0] / e[1]; });
 }
 
 Result raise_to_power(Call& c) {
@@ -90,12 +86,9 @@ Result bound(Call& c) {
   });
 }
 
-Result round_whole(Call& c) {
-  const Object result = pointwise(c, {c["self"]}, Domain::any, [&](const Exprs& e) {
-    if (!is_float(e[0].type())) return e[0];
-    if (c.name == "floor") return floor(e[0]);
-    return c.name == "ceil" ? ceil(e[0]) : truncated(e[0]);
-  });
+Result round_whole(Call& c, Expr (*rounded)(const Expr&)) {
+  const Object result = pointwise(c, {c["self"]}, Domain::any,
+                                  [&](const Exprs& e) { return is_float(e[0].type()) ? rounded(e[0]) : e[0]; });
   return result.is<Real>() ? python_number(c.context, cast(result.number(), DType::i64)) : result;
 }
 
@@ -139,10 +132,10 @@ Result masked_fill(Call& c) {
                      [&](const Exprs& e) { return select(cast(e[1], DType::boolean), value, e[0]); });
 }
 
-Result add_product(Call& c) {
+Result add_combined(Call& c, Operation operation) {
   return pointwise(c, {c["self"], c["tensor1"], c["tensor2"]}, Domain::numbers, [&](const Exprs& e) {
     const Expr scaled = c.scalar("value", e[0].type()) * e[1];
-    return e[0] + (c.name == "addcmul" ? scaled * e[2] : scaled / e[2]);
+    return e[0] + apply(operation, {scaled, e[2]});
   });
 }
 
@@ -152,33 +145,43 @@ Result interpolate(Call& c) {
   });
 }
 
-Result extreme_number(Call& c) {
+Result extreme_number(Call& c, Operation operation) {
   return pointwise(c, c.values(), Domain::any, [&](const Exprs& e) {
-    return select(is_nan(e[0]), e[1], select(is_nan(e[1]), e[0], c.name == "fmin" ? min(e[0], e[1]) : max(e[0], e[1])));
+    return select(is_nan(e[0]), e[1], select(is_nan(e[1]), e[0], apply(operation, e)));
   });
 }
 
 using enum Operation;
 
 const OperatorFamily kFamily{
-    {"add|sub|subtract|rsub(Operand self, Operand other, Scalar alpha=1)", add_or_subtract},
+    {"(Operand self, Operand other, Scalar alpha=1)",
+     {{"add", with<add_or_subtract, add>},
+      {"sub|subtract", with<add_or_subtract, sub>},
+      {"rsub", subtract_from_other}}},
     {"mul|multiply(Operand self, Operand other)", plain<mul, Domain::numbers>},
-    {"div|divide|true_divide|floor_divide|floordiv(Operand self, Operand other, *, str? rounding_mode=None)", divide},
-    {"remainder|fmod(Operand self, Operand other)", remainder},
+    {"(Operand self, Operand other, *, str? rounding_mode=None)",
+     {{"div|divide|true_divide", divide}, {"floor_divide|floordiv", with<divide_wholly, floor_quotient>}}},
+    {"(Operand self, Operand other)",
+     {{"remainder", with<divide_wholly, floor_mod>}, {"fmod", with<divide_wholly, pliant::rem>}}},
     {"pow(Operand self, Operand exponent)", raise_to_power},
     {"square(Tensor self, *, int exponent=2)", raise_to_power},
     {"neg|negative(Operand self)", plain<neg, Domain::numbers>},
     {"abs|absolute|fabs(Operand self)", plain<Operation::abs, Domain::numbers>},
-    {"floor|ceil|trunc|fix(Operand self)", round_whole},
+    {"(Operand self)",
+     {{"floor", with<round_whole, pliant::floor>},
+      {"ceil", with<round_whole, pliant::ceil>},
+      {"trunc|fix", with<round_whole, truncated>}}},
     {"round(Operand self, int decimals=0)", round_to_decimals},
-    {"addcmul|addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1)", add_product},
+    {"(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1)",
+     {{"addcmul", with<add_combined, mul>}, {"addcdiv", with<add_combined, Operation::div>}}},
     {"lerp(Tensor self, Tensor end, Operand weight)", interpolate},
 
     {"min|minimum(Tensor self, Tensor other)", plain<Operation::min>},
     {"max|maximum(Tensor self, Tensor other)", plain<Operation::max>},
     {"min|sym_min(Scalar a, Scalar b)", plain<Operation::min>},
     {"max|sym_max(Scalar a, Scalar b)", plain<Operation::max>},
-    {"fmin|fmax(Tensor self, Tensor other)", extreme_number},
+    {"(Tensor self, Tensor other)",
+     {{"fmin", with<extreme_number, Operation::min>}, {"fmax", with<extreme_number, Operation::max>}}},
     {"clamp|clip(Tensor self, Operand? min=None, Operand? max=None)", bound},
     {"clamp_min(Tensor self, Operand min)", bound},
     {"clamp_max(Tensor self, Operand max)", bound},
@@ -189,7 +192,8 @@ const OperatorFamily kFamily{
     {"ne|not_equal(Operand self, Operand other)", plain<Operation::not_equal>},
     {"lt|less(Operand self, Operand other)", plain<Operation::less>},
     {"le|less_equal(Operand self, Operand other)", plain<Operation::less_equal>},
-    {"gt|greater|ge|greater_equal(Operand self, Operand other)", swapped_comparison},
+    {"gt|greater(Operand self, Operand other)", swapped<Operation::less>},
+    {"ge|greater_equal(Operand self, Operand other)", swapped<Operation::less_equal>},
 
     {"bitwise_and|__and__(Operand self, Operand other)", plain<bit_and>},
     {"bitwise_or|__or__(Operand self, Operand other)", plain<bit_or>},

@@ -21,7 +21,12 @@ Result assert_in_range(Call& c) {
     c.b.require(less_equal(c.integer("min"), size), "expected at least {}, found {}", {c.integer("min"), size});
   if (c.has("max"))
     c.b.require(less_equal(size, c.integer("max")), "expected at most {}, found {}", {c.integer("max"), size});
-  if (c.name_has("for_size")) c.b.require(less_equal(0, size), "expected a size, found {}", {size});
+  return None{};
+}
+
+Result assert_size_in_range(Call& c) {
+  assert_in_range(c);
+  c.b.require(less_equal(0, c.integer("size")), "expected a size, found {}", {c.integer("size")});
   return None{};
 }
 
@@ -36,7 +41,8 @@ Result assert_metadata(Call& c) {
 const OperatorFamily kFamily{
     {"RaiseException(Any msg, Any cls=None)", raise},
     {"_assert_scalar|_assert_async(Operand self, str assert_msg='an assertion of the model failed')", assert_true},
-    {"sym_constrain_range|sym_constrain_range_for_size(int size, *, int? min=None, int? max=None)", assert_in_range},
+    {"(int size, *, int? min=None, int? max=None)",
+     {{"sym_constrain_range", assert_in_range}, {"sym_constrain_range_for_size", assert_size_in_range}}},
     {"_assert_tensor_metadata(Tensor a, int[]? size=None, Any stride=None, int? dtype=None)", assert_metadata},
     {"warn(Any message, Any stacklevel=None)", [](Call&) -> Result { return None{}; }},
     {"Print|set_grad_enabled(...)", [](Call&) -> Result { return None{}; }},

@@ -5,6 +5,7 @@
 #include "compiler/operators/activations.h"
 #include "compiler/operators/matmul.h"
 #include "compiler/operators/normalization.h"
+#include "compiler/operators/reduce.h"
 #include "frontends/torch/aten/call.h"
 
 namespace pliant::torch_import::attention_family {

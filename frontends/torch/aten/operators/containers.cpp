@@ -31,26 +31,21 @@ Dim are_equal(Context& context, const Object& a, const Object& b) {
   return all;
 }
 
-Result compare(Call& c) {
-  const Dim same = are_equal(c.context, c.values()[0], c.values()[1]);
-  return Boolean{c.name == "eq" ? same : negate(same)};
-}
+Dim compare(Call& c) { return are_equal(c.context, c.values()[0], c.values()[1]); }
+
+Result holds(Call& c, Dim (*test)(Call&)) { return Boolean{test(c)}; }
+Result fails(Call& c, Dim (*test)(Call&)) { return Boolean{negate(test(c))}; }
 
 Dim is_none(const Object& object) {
   if (object.is<Unusable>()) object.refuse("a value");
   return object.is<Maybe>() ? negate(object.get_if<Maybe>()->present) : Dim(object.is<None>());
 }
 
-Result identity_test(Call& c) {
+Dim identity_test(Call& c) {
   const Object &a = c["self"], &b = c["obj"];
-  Dim same;
-  if (a.is<None>() || b.is<None>())
-    same = both(is_none(a), is_none(b));
-  else if (c.context.resolved(a).is<Boolean>())
-    same = are_equal(c.context, c.context.resolved(a), c.context.resolved(b));
-  else
-    same = identical(c.context.resolved(a), c.context.resolved(b));
-  return Boolean{c.name == "__is__" ? same : negate(same)};
+  if (a.is<None>() || b.is<None>()) return both(is_none(a), is_none(b));
+  if (c.context.resolved(a).is<Boolean>()) return are_equal(c.context, c.context.resolved(a), c.context.resolved(b));
+  return identical(c.context.resolved(a), c.context.resolved(b));
 }
 
 // Appends the `count` items that `item` gives.
@@ -69,8 +64,8 @@ ListRef copy_of(Call& c, const Object& list) {
   return copy;
 }
 
-Result extend(Call& c) {
-  const ListRef target = c.name == "add" ? copy_of(c, c["self"]) : list_in(c), extra = copy_of(c, c["other"]);
+Result extend(Call& c, const ListRef& target) {
+  const ListRef extra = copy_of(c, c["other"]);
   append_each(c, target, length_of(c.context, extra), [&](const Dim& i) { return item_at(c.context, extra, i); });
   return target;
 }
@@ -100,8 +95,7 @@ Result slice_list(Call& c) {
   return part_of_list(c, bound("start", true), bound("end", false), step);
 }
 
-Result replace_contents(Call& c) {
-  const ListRef fresh = c.name == "clear" ? make_list(c.context, Objects()) : part_of_list(c, -1, saturating::kMin, -1);
+Result replace_contents(Call& c, const ListRef& fresh) {
   c.context.heap.mutate(list_in(c).contents, c.context.heap[fresh.contents]);
   hold_items(c.context, list_in(c).contents, describe(c.context, c.context.heap[fresh.contents]));
   return None{};
@@ -135,17 +129,24 @@ Object fold(Call& c, Object first, const std::function<Object(const Object& so_f
   return c.context.heap[total];
 }
 
-Result combine_items(Call& c) {
-  const bool is_sum = c.name == "sum";
-  return fold(c, is_sum ? Integer{0} : item_at(c.context, c["self"], 0), [&](const Object& so_far, const Object& item) {
-    return call_operator(c.context, is_sum ? "add" : c.name, {{so_far, item}});
+Result combine_items(Call& c, std::string_view operation, Object first) {
+  return fold(c, std::move(first), [&](const Object& so_far, const Object& item) {
+    return call_operator(c.context, operation, {{so_far, item}});
   });
 }
 
-Result test_items(Call& c) {
-  return fold(c, Boolean{c.name == "all"}, [&](const Object& so_far, const Object& item) {
-    const Dim holds = c.name == "__contains__" ? are_equal(c.context, item, c["item"]) : c.context.truth(item);
-    return Boolean{c.name == "all" ? both(so_far.integer(), holds) : either(so_far.integer(), holds)};
+Result all_items(Call& c) {
+  return fold(c, Boolean{1}, [&](const Object& so_far, const Object& item) {
+    return Boolean{both(so_far.integer(), c.context.truth(item))};
+  });
+}
+
+Dim is_true(Call& c, const Object& item) { return c.context.truth(item); }
+Dim is_wanted(Call& c, const Object& item) { return are_equal(c.context, item, c["item"]); }
+
+Result any_item(Call& c, Dim (*test)(Call&, const Object& item)) {
+  return fold(c, Boolean{0}, [&](const Object& so_far, const Object& item) {
+    return Boolean{either(so_far.integer(), test(c, item))};
   });
 }
 
@@ -160,12 +161,14 @@ size_t find_key(Call& c, const Objects& entries) {
   return at;
 }
 
-Result look_up(Call& c) {
+std::optional<Object> find_value(Call& c) {
   const Objects entries = entries_of(c);
   const size_t at = find_key(c, entries);
-  if (c.name == "__contains__") return Boolean{at < entries.size()};
-  if (at < entries.size()) return entries[at + 1];
-  if (c.name == "get") return c["default_value"];
+  return at < entries.size() ? std::optional(entries[at + 1]) : std::nullopt;
+}
+
+Result look_up(Call& c) {
+  if (const std::optional<Object> value = find_value(c)) return *value;
   throw Raised(
       {c["key"].is<Text>() ? fmt::format("the dict has no key {:?}", c.text("key")) : "the dict lacks the key"});
 }
@@ -188,12 +191,14 @@ Result dict_of_pairs(Call& c) {
   return dict;
 }
 
-Result list_entries(Call& c) {
+enum class Listed : uint8_t { keys, values, pairs };
+
+Result list_entries(Call& c, Listed listed) {
   const Objects entries = entries_of(c);
   Objects items;
   for (size_t at = 0; at < entries.size(); at += 2)
-    items.push_back(c.name == "items" ? Tuple({entries[at], entries[at + 1]})
-                                      : entries[at + (c.name == "values" ? 1 : 0)]);
+    items.push_back(listed == Listed::pairs ? Tuple({entries[at], entries[at + 1]})
+                                            : entries[at + (listed == Listed::values ? 1 : 0)]);
   return make_list(c.context, std::move(items));
 }
 
@@ -238,10 +243,10 @@ Result range_length(Call& c) {
 }
 
 const OperatorFamily kFamily{
-    {"__is__|__isnot__(Any self, Any obj)", identity_test},
+    {"(Any self, Any obj)", {{"__is__", with<holds, identity_test>}, {"__isnot__", with<fails, identity_test>}}},
     {"_unwrap_optional|unchecked_unwrap_optional(Any x)", [](Call& c) -> Result { return c.context.resolved(c["x"]); }},
-    {"eq|ne(list? a, list? b)", compare},
-    {"eq|ne(str? a, str? b)", compare},
+    {"(list? a, list? b)", {{"eq", with<holds, compare>}, {"ne", with<fails, compare>}}},
+    {"(str? a, str? b)", {{"eq", with<holds, compare>}, {"ne", with<fails, compare>}}},
     {"__range_length(int lo, int hi, int step)", range_length},
     {"__derive_index(int index, int start, int step)",
      [](Call& c) -> Result { return Integer{c.integer("start") + c.integer("index") * c.integer("step")}; }},
@@ -254,20 +259,31 @@ const OperatorFamily kFamily{
     {"append(list self, Any el)", insert},
     {"insert(list self, int idx, Any el)", insert},
     {"pop|Delete(list self, int idx=-1)", pop},
-    {"add|add_|extend(list self, list other)", extend},
+    {"add(list self, list other)", [](Call& c) { return extend(c, copy_of(c, c["self"])); }},
+    {"add_|extend(list self, list other)", [](Call& c) { return extend(c, list_in(c)); }},
     {"mul(list self, int n)", repeat},
     {"mul(int n, list self)", repeat},
     {"slice(list self, int? start=None, int? end=None, int step=1)", slice_list},
-    {"clear|reverse(list self)", replace_contents},
-    {"sum|min|max(list self)", combine_items},
-    {"any|all(list self)", test_items},
-    {"__contains__(list self, Any item)", test_items},
+    {"clear(list self)", [](Call& c) { return replace_contents(c, make_list(c.context, Objects())); }},
+    {"reverse(list self)", [](Call& c) { return replace_contents(c, part_of_list(c, -1, saturating::kMin, -1)); }},
+    {"sum(list self)", [](Call& c) { return combine_items(c, "add", Integer{0}); }},
+    {"min(list self)", [](Call& c) { return combine_items(c, "min", item_at(c.context, c["self"], 0)); }},
+    {"max(list self)", [](Call& c) { return combine_items(c, "max", item_at(c.context, c["self"], 0)); }},
+    {"all(list self)", all_items},
+    {"any(list self)", with<any_item, is_true>},
+    {"__contains__(list self, Any item)", with<any_item, is_wanted>},
 
     {"dict(list? pairs=None)", dict_of_pairs},
     {"len(dict self)", [](Call& c) -> Result { return Integer{std::ssize(entries_of(c)) / 2}; }},
-    {"__getitem__|__contains__|get(dict self, Any key, Any default_value=None)", look_up},
+    {"__getitem__(dict self, Any key)", look_up},
+    {"__contains__(dict self, Any key)", [](Call& c) -> Result { return Boolean{find_value(c).has_value()}; }},
+    {"get(dict self, Any key, Any default_value=None)",
+     [](Call& c) -> Result { return find_value(c).value_or(c["default_value"]); }},
     {"_set_item(dict self, Any key, Any value)", set_entry},
-    {"keys|values|items(dict self)", list_entries},
+    {"(dict self)",
+     {{"keys", with<list_entries, Listed::keys>},
+      {"values", with<list_entries, Listed::values>},
+      {"items", with<list_entries, Listed::pairs>}}},
 
     {"str(Any elem)", [](Call& c) -> Result { return as_text(c.context, c["elem"]); }},
     {"add(str a, str b)",

@@ -12,16 +12,21 @@ namespace {
 // What a Python number becomes.
 DType default_type(DType dtype) { return is_float(dtype) ? DType::f32 : dtype; }
 
-// `empty` gives zeros, so that results can be repeated.
-Result filled(Call& c) {
-  const Dims shape = c.has("size") ? c.integers("size") : (c.has("self") ? c.shape() : Dims());
+Result new_filled(Call& c, DType otherwise, const std::function<Expr(DType)>& element) {
+  const Dims shape = c.has("size") ? c.integers("size") : c.shape();
   if (c.has("size")) require_sizes(c.b, shape, "the shape");
-  const bool has_value = c.has("fill_value");
-  DType dtype = has_value && c.name == "full" ? default_type(result_type(c.context, {c["fill_value"]})) : DType::f32;
-  dtype = c.dtype(c.has("self") ? c.ref().dtype : dtype);
-  const Value elements =
-      fill(c.b, shape, has_value ? c.scalar("fill_value", dtype) : constant(dtype, c.name_has("ones") ? 1 : 0));
+  const Value elements = fill(c.b, shape, element(c.dtype(c.has("self") ? c.ref().dtype : otherwise)));
   return c.has("size") ? c.context.tensor(elements) : c.result(elements);
+}
+
+// `empty` gives zeros, so that results can be repeated.
+Result filled(Call& c, int number) {
+  return new_filled(c, DType::f32, [&](DType dtype) { return constant(dtype, number); });
+}
+
+Result full(Call& c) {
+  return new_filled(c, default_type(result_type(c.context, {c["fill_value"]})),
+                    [&](DType dtype) { return c.scalar("fill_value", dtype); });
 }
 
 Result fill_with(Call& c) {
@@ -79,8 +84,11 @@ Value from_data(Call& c, const Object& data, size_t depth) {
 
 Result tensor_of(Call& c) {
   const Value elements = from_data(c, c["data"], 0);
-  return c.context.tensor(
-      converted(c.b, elements, c.dtype(c.name == "scalar_tensor" ? DType::f32 : default_type(elements.dtype()))));
+  return c.context.tensor(converted(c.b, elements, c.dtype(default_type(elements.dtype()))));
+}
+
+Result scalar_tensor(Call& c) {
+  return c.context.tensor(converted(c.b, c.b.scalar(c["data"].number()), c.dtype(DType::f32)));
 }
 
 Result convert(Call& c) {
@@ -88,13 +96,18 @@ Result convert(Call& c) {
   const DType dtype = c.has("other") ? c.ref("other").dtype : c.dtype(x.dtype);
   if (dtype != x.dtype) return converted(c.b, c.tensor(), dtype);
   const Value elements = c.context.read_any_rank(x);
-  if (c.flag("copy") || c.name_has("copy") || c.name == "clone") return elements;
+  if (c.flag("copy")) return elements;
   const int64_t format = c.has("memory_format") ? c.known("memory_format") : kPreserveFormat;
   if (format == kPreserveFormat) return x;
   // Unlike `contiguous`, this leaves alone a tensor that only resembles the format.
   const std::optional<bool> is_last = seems_channels_last(c.context, x);
   if (!is_last) return c.context.perhaps_copy(x, elements);
   return *is_last == (format != kContiguousFormat) ? x : c.result(elements);
+}
+
+Result clone(Call& c) {
+  const TensorRef& x = c.ref();
+  return c.dtype(x.dtype) == x.dtype ? c.context.read_any_rank(x) : converted(c.b, c.tensor(), c.dtype(x.dtype));
 }
 
 Result contiguous(Call& c) {
@@ -125,12 +138,15 @@ Result copy_into(Call& c) {
 Result alias(Call& c) { return viewed_as(c.context, c.ref(), c.shape()); }
 
 const OperatorFamily kFamily{
-    {"zeros|ones|empty(int[] size, *, int? dtype=None, int? memory_format=None)", filled},
-    {"full(int[] size, Operand fill_value, *, int? dtype=None)", filled},
-    {"new_zeros|new_ones|new_empty(Tensor self, int[] size, *, int? dtype=None)", filled},
-    {"new_full(Tensor self, int[] size, Operand fill_value, *, int? dtype=None)", filled},
-    {"zeros_like|ones_like|empty_like(Tensor self, *, int? dtype=None, int? memory_format=None)", filled},
-    {"full_like(Tensor self, Operand fill_value, *, int? dtype=None, int? memory_format=None)", filled},
+    {"(int[] size, *, int? dtype=None, int? memory_format=None)",
+     {{"zeros|empty", with<filled, 0>}, {"ones", with<filled, 1>}}},
+    {"full(int[] size, Operand fill_value, *, int? dtype=None)", full},
+    {"(Tensor self, int[] size, *, int? dtype=None)",
+     {{"new_zeros|new_empty", with<filled, 0>}, {"new_ones", with<filled, 1>}}},
+    {"new_full(Tensor self, int[] size, Operand fill_value, *, int? dtype=None)", full},
+    {"(Tensor self, *, int? dtype=None, int? memory_format=None)",
+     {{"zeros_like|empty_like", with<filled, 0>}, {"ones_like", with<filled, 1>}}},
+    {"full_like(Tensor self, Operand fill_value, *, int? dtype=None, int? memory_format=None)", full},
     {"fill(Tensor self, Operand value)", fill_with},
     {"zero(Tensor self)", fill_with},
     {"arange(Operand end, *, int? dtype=None)", arange},
@@ -138,14 +154,15 @@ const OperatorFamily kFamily{
     {"linspace(Operand start, Operand end, int steps, *, int? dtype=None)", linspace},
     {"eye(int n, int? m=None, *, int? dtype=None)", identity_matrix},
     {"tensor|as_tensor(list data, *, int? dtype=None)", tensor_of},
-    {"tensor|as_tensor|scalar_tensor(Scalar data, *, int? dtype=None)", tensor_of},
+    {"(Scalar data, *, int? dtype=None)", {{"tensor|as_tensor", tensor_of}, {"scalar_tensor", scalar_tensor}}},
 
     {"to(Tensor self, int? dtype=None, bool non_blocking=False, bool copy=False, int? memory_format=None)", convert},
     {"to(Tensor self, str? device, int? dtype=None, bool non_blocking=False, bool copy=False, int? memory_format=None)",
      convert},
     {"to|type_as(Tensor self, Tensor other, bool non_blocking=False, bool copy=False, int? memory_format=None)",
      convert},
-    {"_to_copy|clone|lift_fresh_copy|as_tensor(Tensor self, *, int? dtype=None, int? memory_format=None)", convert},
+    {"(Tensor self, *, int? dtype=None, int? memory_format=None)",
+     {{"_to_copy|clone|lift_fresh_copy", clone}, {"as_tensor", convert}}},
     {"cpu|conj|real|detach_|lift_fresh|resolve_conj|resolve_neg|requires_grad_(Tensor self, bool requires_grad=True)",
      convert},
     {"detach|alias|data|positive(Tensor self)", alias},

@@ -1,5 +1,4 @@
 // Mathematical functions, and tests for special values.
-#include <cfloat>
 #include <cmath>
 #include <numbers>
 
@@ -9,13 +8,8 @@
 namespace pliant::torch_import::functions_family {
 namespace {
 
-// Those that a kernel has under PyTorch's name.
-Result built_in(Call& c) {
-  std::string name(c.name.starts_with("special_") ? c.name.substr(c.name.find('_') + 1) : c.name);
-  if (name.starts_with("arc")) name.erase(1, 2);
-  const std::optional<Operation> operation = operation_named(name == "expit" ? "sigmoid" : name);
-  if (!operation) throw Error(ErrorCode::internal, "no kernel operation is named {}", name);
-  return pointwise(c, c.values(), Domain::floats, [&](const Exprs& e) { return apply(*operation, e); });
+Result built_in(Call& c, Operation operation) {
+  return pointwise(c, c.values(), Domain::floats, [&](const Exprs& e) { return apply(operation, e); });
 }
 
 template <auto kFunction, Domain kDomain = Domain::floats>
@@ -83,12 +77,6 @@ Result logit(Call& c) {
   });
 }
 
-double largest_finite(DType dtype) {
-  constexpr double kHalf = 65504, kBrain = 0x1.fep127;
-  if (dtype == DType::f16 || dtype == DType::bf16) return dtype == DType::f16 ? kHalf : kBrain;
-  return dtype == DType::f64 ? DBL_MAX : FLT_MAX;
-}
-
 Result nan_to_num(Call& c) {
   const double largest = largest_finite(c.ref().dtype);
   return pointwise(c, {c["self"]}, Domain::any, [&](const Exprs& e) {
@@ -113,15 +101,30 @@ Result is_close(Call& c) {
 }
 
 const OperatorFamily kFamily{
-    {"sqrt|exp|expm1|log|log1p|erf|sigmoid|special_expit|special_erf|special_expm1|special_log1p(Operand self)",
-     built_in},
-    {"sin|cos|tan|asin|acos|atan|arcsin|arccos|arctan(Operand self)", built_in},
-    {"sinh|cosh|tanh|asinh|acosh|atanh|arcsinh|arccosh|arctanh(Operand self)", built_in},
+    {"sqrt(Operand self)", with<built_in, Operation::sqrt>},
+    {"exp(Operand self)", with<built_in, Operation::exp>},
+    {"expm1|special_expm1(Operand self)", with<built_in, Operation::expm1>},
+    {"log(Operand self)", with<built_in, Operation::log>},
+    {"log1p|special_log1p(Operand self)", with<built_in, Operation::log1p>},
+    {"erf|special_erf(Operand self)", with<built_in, Operation::erf>},
+    {"erfc|special_erfc(Operand self)", with<built_in, Operation::erfc>},
+    {"sigmoid|special_expit(Operand self)", with<built_in, Operation::sigmoid>},
+    {"sin(Operand self)", with<built_in, Operation::sin>},
+    {"cos(Operand self)", with<built_in, Operation::cos>},
+    {"tan(Operand self)", with<built_in, Operation::tan>},
+    {"asin|arcsin(Operand self)", with<built_in, Operation::asin>},
+    {"acos|arccos(Operand self)", with<built_in, Operation::acos>},
+    {"atan|arctan(Operand self)", with<built_in, Operation::atan>},
+    {"sinh(Operand self)", with<built_in, Operation::sinh>},
+    {"cosh(Operand self)", with<built_in, Operation::cosh>},
+    {"tanh(Operand self)", with<built_in, Operation::tanh>},
+    {"asinh|arcsinh(Operand self)", with<built_in, Operation::asinh>},
+    {"acosh|arccosh(Operand self)", with<built_in, Operation::acosh>},
+    {"atanh|arctanh(Operand self)", with<built_in, Operation::atanh>},
     {"log(Scalar a, Scalar b)", binary<log_in_base>},
     {"log2(Operand self)", unary<log2>},
     {"log10(Operand self)", unary<log10>},
     {"exp2(Operand self)", unary<exp2>},
-    {"erfc|special_erfc(Operand self)", built_in},
     {"rsqrt(Tensor self)", unary<rsqrt>},
     {"reciprocal(Tensor self)", unary<reciprocal>},
     {"sign|sgn(Tensor self)", unary<signum, Domain::numbers>},

@@ -43,9 +43,11 @@ Result gather_along(Call& c) {
   return c.b.reshape(gather_elements(c.b, x, indices, axis), c.shape("index"));
 }
 
-Result take(Call& c) {
+Result take(Call& c) { return gather(c.b, flat(c.b, c.tensor()), c.tensor("indices"), 0); }
+
+Result take_along(Call& c) {
   const Value x = c.tensor(), indices = c.tensor("indices");
-  if (!c.has("dim")) return gather(c.b, flat(c.b, x), c.name == "take" ? indices : flat(c.b, indices), 0);
+  if (!c.has("dim")) return gather(c.b, flat(c.b, x), flat(c.b, indices), 0);
   const int64_t axis = normalize_axis(c.known("dim"), x.rank());
   expect_rank(indices, x.rank(), "the indices");
   const Dims shape = broadcast_shapes(c.b, replaced(x.shape(), axis, 1), indices.shape());
@@ -65,8 +67,8 @@ struct Reduction {
   bool averages = false;
 };
 
-Reduction reduction_in(Call& c) {
-  if (!c.has("reduce")) return {c.name_has("add") ? Combine::add : Combine::replace};
+Reduction reduction_in(Call& c, Combine otherwise) {
+  if (!c.has("reduce")) return {otherwise};
   using enum Combine;
   constexpr Reduction kReductions[] = {{add}, {add}, {multiply}, {multiply}, {min}, {max}, {add, true}};
   return kReductions[c.choice("reduce", {"add", "sum", "multiply", "prod", "amin", "amax", "mean"})];
@@ -93,37 +95,41 @@ Value scatter_reducing(Builder& b, Value x, Value indices, Value updates, int64_
   });
 }
 
-Value scatter_as_asked(Call& c, Value x, Value indices, Value updates, int64_t axis) {
+Value scatter_as_asked(Call& c, Combine otherwise, Value x, Value indices, Value updates, int64_t axis) {
   const bool includes_self = !c.has("include_self") || c.flag("include_self");
-  return c.b.reshape(scatter_reducing(c.b, x, indices, updates, axis, reduction_in(c), includes_self), c.shape());
+  return c.b.reshape(scatter_reducing(c.b, x, indices, updates, axis, reduction_in(c, otherwise), includes_self),
+                     c.shape());
 }
 
-Result scatter(Call& c) {
+// `combine` holds unless the call names a reduction.
+Result scatter(Call& c, Combine combine) {
   const Value x = with_an_axis(c.b, c.tensor());
   const int64_t axis = c.axis(x.rank());
   const Value indices = positions_below(c.b, with_an_axis(c.b, c.tensor("index")), x.dim(axis));
   if (c["src"].is_number())
-    return scatter_as_asked(c, x, indices, fill(c.b, indices.shape(), c.scalar("src", x.dtype())), axis);
+    return scatter_as_asked(c, combine, x, indices, fill(c.b, indices.shape(), c.scalar("src", x.dtype())), axis);
   const Value source = with_an_axis(c.b, c.tensor("src"));
   expect_rank(source, indices.rank(), "the source");
   for (int64_t i = 0; i < source.rank(); ++i)
     c.b.require(less_equal(indices.dim(i), source.dim(i)),
                 "expected axis {} of the source to have at least size {}, found {}",
                 {i, indices.dim(i), source.dim(i)});
-  return scatter_as_asked(c, x, indices, c.b.map(indices.shape(), [&](const Dims& i) { return source[i]; }), axis);
+  return scatter_as_asked(c, combine, x, indices, c.b.map(indices.shape(), [&](const Dims& i) { return source[i]; }),
+                          axis);
 }
 
-Result scatter_slices(Call& c) {
+Result scatter_slices(Call& c, Combine combine) {
   const Value x = with_an_axis(c.b, c.tensor()), positions = flat(c.b, c.tensor("index"));
   const int64_t axis = c.axis(x.rank());
   const Dims shape = replaced(x.shape(), axis, positions.dim(0));
   const Value indices = c.b.map(shape, [&](const Dims& i) { return positions[{i[axis]}]; });
-  if (c.has("value")) return scatter_as_asked(c, x, indices, fill(c.b, shape, c.scalar("value", x.dtype())), axis);
+  if (c.has("value"))
+    return scatter_as_asked(c, combine, x, indices, fill(c.b, shape, c.scalar("value", x.dtype())), axis);
   positions_below(c.b, positions, x.dim(axis));
   Value source = with_an_axis(c.b, c.tensor("source"));
   if (c.has("alpha") && !identical(c["alpha"], Integer{1}))
     source = over_first(c.b, {source}, [&](const Exprs& e) { return e[0] * c.scalar("alpha", e[0].type()); });
-  return scatter_as_asked(c, x, indices, source, axis);
+  return scatter_as_asked(c, combine, x, indices, source, axis);
 }
 
 Dim count_classes(Builder& b, Value labels) {
@@ -178,16 +184,19 @@ const OperatorFamily kFamily{
      embedding_bag, kInFloat32},
     {"index_select(Tensor self, int dim, Tensor index)", index_select},
     {"gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False)", gather_along},
-    {"take|take_along_dim(Tensor self, Tensor indices, int? dim=None)", take},
+    {"take(Tensor self, Tensor indices)", take},
+    {"take_along_dim(Tensor self, Tensor indices, int? dim=None)", take_along},
     {"put(Tensor self, Tensor index, Tensor source, bool accumulate=False)", put},
-    {"scatter|scatter_add(Tensor self, int dim, Tensor index, Operand src, *, str? reduce=None)", scatter},
-    {"scatter_reduce(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True)", scatter,
-     kInFloat32},
-    {"index_add|index_copy(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1)", scatter_slices,
+    {"(Tensor self, int dim, Tensor index, Operand src, *, str? reduce=None)",
+     {{"scatter", with<scatter, Combine::replace>}, {"scatter_add", with<scatter, Combine::add>}}},
+    {"scatter_reduce(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True)",
+     with<scatter, Combine::replace>, kInFloat32},
+    {"(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1)",
+     {{"index_add", with<scatter_slices, Combine::add>}, {"index_copy", with<scatter_slices, Combine::replace>}},
      kInFloat32},
     {"index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True)",
-     scatter_slices, kInFloat32},
-    {"index_fill(Tensor self, int dim, Tensor index, Operand value)", scatter_slices},
+     with<scatter_slices, Combine::replace>, kInFloat32},
+    {"index_fill(Tensor self, int dim, Tensor index, Operand value)", with<scatter_slices, Combine::replace>},
     {"one_hot(Tensor self, int num_classes=-1)", one_hot_classes},
     {"bincount(Tensor self, Tensor? weights=None, int minlength=0)", bincount},
 };

@@ -100,15 +100,8 @@ Result index_put(Call& c) {
   const Selection selection(c.b, x, indices);
   while (values.rank() > std::ssize(selection.shape())) values = c.b.reshape(values, removed(values.shape(), 0));
   values = broadcast_to(c.b, values, selection.shape());
-  const Value base = adds && is_half(x.dtype()) ? cast(c.b, x, DType::f32) : x;
-  const auto assign = [&](const Dims& i, Value current) {
-    const Exprs target = selection.address(i);
-    if (!adds) return Builder::Assignment{target, values[i]};
-    const Expr old = current.at(target);
-    return Builder::Assignment{target,
-                               x.dtype() == DType::boolean ? old | values[i] : cast(old + values[i], base.dtype())};
-  };
-  return c.b.stored_as(c.b.update(base, selection.shape(), assign), x.dtype());
+  return scatter(c.b, x, values, adds ? Combine::add : Combine::replace,
+                 [&](const Dims& i) { return selection.address(i); });
 }
 
 // The input and its mask, broadcast together and flattened.

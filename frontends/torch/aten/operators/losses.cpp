@@ -18,52 +18,65 @@ Value reduced(Call& c, Value losses) {
   return c.b.reshape(reduction_in(c) == LossReduction::mean ? mean(c.b, losses, all) : sum(c.b, losses, all), {});
 }
 
-Result regression(Call& c) {
-  const Value x = c.tensor();
-  const auto loss = [&](const Exprs& e) {
-    const Expr error = abs(e[0] - e[1]);
-    if (!c.has("beta")) return c.name == "mse_loss" ? error * error : error;
-    const double knee = c.number("beta");
-    return select(error < knee, 0.5 * error * error / knee, error - 0.5 * knee) * (c.name == "huber_loss" ? knee : 1);
-  };
-  return reduced(c, elementwise(c.b, {x, c.operand("target", x.dtype())}, loss));
+Expr absolute_loss(Call&, const Expr& error) { return error; }
+Expr squared_loss(Call&, const Expr& error) { return error * error; }
+
+Expr smooth_loss(Call& c, const Expr& error) {
+  const double knee = c.number("beta");
+  return select(error < knee, 0.5 * error * error / knee, error - 0.5 * knee);
 }
 
-Result binary_entropy(Call& c) {
+Expr huber_loss(Call& c, const Expr& error) { return smooth_loss(c, error) * c.number("beta"); }
+
+Result regression(Call& c, Expr (*loss)(Call&, const Expr& error)) {
+  const Value x = c.tensor();
+  return reduced(c, elementwise(c.b, {x, c.operand("target", x.dtype())},
+                                [&](const Exprs& e) { return loss(c, abs(e[0] - e[1])); }));
+}
+
+enum class Scores : uint8_t { as_given, logits };
+
+Result binary_entropy(Call& c, Scores scores) {
   constexpr double kLargestSurprise = 100;
   const Value x = c.tensor(), one = c.b.scalar(constant(x.dtype(), 1));
   const auto factor = [&](std::string_view name) { return c.has(name) ? c.operand(name, x.dtype()) : one; };
   const auto loss = [&](const Exprs& e) {
-    const Expr if_true = c.name_has("logits") ? softplus(-e[0]) : min(-log(e[0]), kLargestSurprise);
-    const Expr if_false = c.name_has("logits") ? softplus(e[0]) : min(-log1p(-e[0]), kLargestSurprise);
+    const Expr if_true = scores == Scores::logits ? softplus(-e[0]) : min(-log(e[0]), kLargestSurprise);
+    const Expr if_false = scores == Scores::logits ? softplus(e[0]) : min(-log1p(-e[0]), kLargestSurprise);
     return e[2] * (e[3] * e[1] * if_true + (1 - e[1]) * if_false);
   };
   return reduced(c,
                  elementwise(c.b, {x, c.operand("target", x.dtype()), factor("weight"), factor("pos_weight")}, loss));
 }
 
-Result classification(Call& c) {
+Result classification(Call& c, Scores scores) {
   Value x = c.tensor(), labels = c.tensor("target");
   if (is_float(labels.dtype()) || c.number("label_smoothing") != 0)
     throw Error(ErrorCode::unsupported, "probabilities as targets and label smoothing are not supported");
   if (x.rank() == 1) x = unsqueeze(c.b, x, 0), labels = c.b.reshape(labels, {1});
-  if (c.name == "cross_entropy_loss") x = log_softmax(c.b, x, one_axis(x.rank(), 1));
+  if (scores == Scores::logits) x = log_softmax(c.b, x, one_axis(x.rank(), 1));
   const Value loss =
       negative_log_likelihood(c.b, x, labels, c.tensor("weight"), c.known("ignore_index"), reduction_in(c));
   return reduction_in(c) == LossReduction::none ? c.b.reshape(loss, c.shape("target")) : loss;
 }
 
 const OperatorFamily kFamily{
-    {"mse_loss|l1_loss(Tensor self, Tensor target, int reduction=1)", regression, kInFloat32},
-    {"smooth_l1_loss|huber_loss(Tensor self, Tensor target, int reduction=1, float beta=1)", regression, kInFloat32},
-    {"binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, int reduction=1)", binary_entropy,
+    {"(Tensor self, Tensor target, int reduction=1)",
+     {{"mse_loss", with<regression, squared_loss>}, {"l1_loss", with<regression, absolute_loss>}},
      kInFloat32},
+    {"(Tensor self, Tensor target, int reduction=1, float beta=1)",
+     {{"smooth_l1_loss", with<regression, smooth_loss>}, {"huber_loss", with<regression, huber_loss>}},
+     kInFloat32},
+    {"binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, int reduction=1)",
+     with<binary_entropy, Scores::as_given>, kInFloat32},
     {"binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, Tensor? pos_weight=None, int "
      "reduction=1)",
-     binary_entropy, kInFloat32},
-    {"nll_loss|nll_loss_nd|cross_entropy_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, int "
-     "ignore_index=-100, float label_smoothing=0)",
-     classification, kInFloat32},
+     with<binary_entropy, Scores::logits>, kInFloat32},
+    {"(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, int ignore_index=-100, float "
+     "label_smoothing=0)",
+     {{"nll_loss|nll_loss_nd", with<classification, Scores::as_given>},
+      {"cross_entropy_loss", with<classification, Scores::logits>}},
+     kInFloat32},
 };
 
 }  // namespace

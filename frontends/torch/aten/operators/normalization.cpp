@@ -7,7 +7,9 @@
 namespace pliant::torch_import::normalization_family {
 namespace {
 
-Result batch_or_instance_norm(Call& c) {
+enum class Statistics : uint8_t { of_batch, of_instance };
+
+Result batch_or_instance_norm(Call& c, Statistics statistics) {
   const Value x = c.tensor("input");
   const auto parameter = [&](std::string_view name) { return per_channel(c.b, c.tensor(name), x, name); };
   if (!c.flag("training"))
@@ -16,28 +18,30 @@ Result batch_or_instance_norm(Call& c) {
                       per_channel(c.b, c.context.read(c.ref("running_var")), x, "the variance"), c.number("eps"));
   if (c.has("running_mean")) refuse_training();
   AxisSet axes = axes_from(x.rank(), 2);
-  axes[normalize_axis(0, x.rank())] = c.name == "batch_norm" ? 1 : 0;
+  axes[normalize_axis(0, x.rank())] = statistics == Statistics::of_batch ? 1 : 0;
   return scale_and_shift(c.b, standardize(c.b, x, axes, c.number("eps")).y, parameter("weight"), parameter("bias"));
 }
 
 // What `run_decompositions` leaves has two more results, which are empty outside training.
 Result decomposed_batch_norm(Call& c) {
   const Value nothing = fill(c.b, {0}, constant(DType::f32, 0));
-  return Values{batch_or_instance_norm(c).tensors[0], nothing, nothing};
+  return Values{batch_or_instance_norm(c, Statistics::of_batch).tensors[0], nothing, nothing};
 }
 
-Result layer_norm(Call& c) {
+// The result, the mean and the inverse deviation.
+Values normalize_last_axes(Call& c, decltype(standardize)* normalize) {
   const Value x = c.tensor("input");
   const Dims sizes = c.integers("normalized_shape");
   const int64_t first = x.rank() - std::ssize(sizes);
   require_shape(c.b, x, joined(part_of(x.shape(), 0, first), sizes), "the input");
   const double smallest = x.dtype() == DType::f64 ? DBL_EPSILON : FLT_EPSILON,
                epsilon = c.has("eps") ? c.number("eps") : smallest;
-  const Normalized normalized =
-      (c.name == "rms_norm" ? divide_by_rms : standardize)(c.b, x, axes_from(x.rank(), first), epsilon);
+  const Normalized normalized = normalize(c.b, x, axes_from(x.rank(), first), epsilon);
   const Value y = scale_and_shift(c.b, normalized.y, c.tensor("weight"), c.tensor("bias"));
-  return c.name.starts_with("native") ? Values{y, normalized.mean, normalized.inverse_deviation} : Values{y};
+  return {y, normalized.mean, normalized.inverse_deviation};
 }
+
+Result layer_norm(Call& c, decltype(standardize)* normalize) { return normalize_last_axes(c, normalize)[0]; }
 
 Result normalize_groups(Call& c) {
   return group_norm(c.b, c.tensor("input"), c.known("num_groups"), c.tensor("weight"), c.tensor("bias"),
@@ -54,16 +58,20 @@ Result weight_norm(Call& c) {
 }
 
 const OperatorFamily kFamily{
-    {"batch_norm|instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, "
-     "bool training, float momentum, float eps, bool cudnn_enabled)",
-     batch_or_instance_norm, kInFloat32},
+    {"(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, bool training, float "
+     "momentum, float eps, bool cudnn_enabled)",
+     {{"batch_norm", with<batch_or_instance_norm, Statistics::of_batch>},
+      {"instance_norm", with<batch_or_instance_norm, Statistics::of_instance>}},
+     kInFloat32},
     {"_native_batch_norm_legit_no_training(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, Tensor "
      "running_var, float momentum, float eps)",
      decomposed_batch_norm, kInFloat32},
-    {"layer_norm|native_layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float "
-     "eps=1e-05, bool cudnn_enable=True)",
-     layer_norm, kInFloat32},
-    {"rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None)", layer_norm, kInFloat32},
+    {"(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05, bool "
+     "cudnn_enable=True)",
+     {{"layer_norm", with<layer_norm, standardize>}, {"native_layer_norm", with<normalize_last_axes, standardize>}},
+     kInFloat32},
+    {"rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None)",
+     with<layer_norm, divide_by_rms>, kInFloat32},
     {"group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05, bool "
      "cudnn_enabled=True)",
      normalize_groups, kInFloat32},

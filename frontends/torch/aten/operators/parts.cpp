@@ -60,11 +60,11 @@ Result split_at_tensor(Call& c) {
                        {{c["self"], list_of_elements(c.context, c.tensor("where")), c["dim"]}});
 }
 
-Result split_as_numpy(Call& c) {
-  const int64_t axis =
-      c.name == "hsplit" ? std::min<int64_t>(std::ssize(c.shape()) - 1, 1) : (c.name == "vsplit" ? 0 : 2);
+Result split_as_numpy(Call& c, int64_t axis) {
   return call_operator(c.context, "tensor_split", {{c["self"], c["where"], Integer{axis}}});
 }
+
+Result split_columns(Call& c) { return split_as_numpy(c, std::min<int64_t>(std::ssize(c.shape()) - 1, 1)); }
 
 Result split_by_sizes(Call& c) {
   const int64_t axis = cut_axis(c);
@@ -129,12 +129,14 @@ Result stack(Call& c) {
   return c.b.concat(parts, c.known("dim"));
 }
 
-Result stack_as_numpy(Call& c) {
-  const bool is_vertical = c.name == "vstack" || c.name == "row_stack";
+enum class Stacking : uint8_t { horizontal, vertical, deep, columns };
+
+Result stack_as_numpy(Call& c, Stacking how) {
+  const bool is_vertical = how == Stacking::vertical, is_deep = how == Stacking::deep;
   Values parts = in_common_type(c);
-  const bool is_deep = c.name == "dstack";
   for (Value& part : parts) {
-    while (part.rank() < (c.name == "hstack" ? 1 : 2)) part = unsqueeze(c.b, part, is_vertical || is_deep ? 0 : -1);
+    while (part.rank() < (how == Stacking::horizontal ? 1 : 2))
+      part = unsqueeze(c.b, part, is_vertical || is_deep ? 0 : -1);
     if (is_deep && part.rank() == 2) part = unsqueeze(c.b, part, 2);
   }
   if (is_deep) return c.b.concat(parts, 2);
@@ -191,11 +193,16 @@ const OperatorFamily kFamily{
     {"tensor_split(Tensor self, int sections, int dim=0)", split_into_sections},
     {"tensor_split(Tensor self, list indices, int dim=0)", split_at},
     {"tensor_split(Tensor self, Tensor where, int dim=0)", split_at_tensor},
-    {"hsplit|vsplit|dsplit(Tensor self, int[] where)", split_as_numpy},
+    {"(Tensor self, int[] where)",
+     {{"vsplit", with<split_as_numpy, 0>}, {"hsplit", split_columns}, {"dsplit", with<split_as_numpy, 2>}}},
     {"unbind(Tensor self, int dim=0)", unbind},
     {"cat|concat|concatenate(Tensor[] tensors, int dim=0)", concatenate},
     {"stack(Tensor[] tensors, int dim=0)", stack},
-    {"hstack|vstack|dstack|row_stack|column_stack(Tensor[] tensors)", stack_as_numpy},
+    {"(Tensor[] tensors)",
+     {{"hstack", with<stack_as_numpy, Stacking::horizontal>},
+      {"vstack|row_stack", with<stack_as_numpy, Stacking::vertical>},
+      {"dstack", with<stack_as_numpy, Stacking::deep>},
+      {"column_stack", with<stack_as_numpy, Stacking::columns>}}},
     {"broadcast_tensors(Tensor[] tensors)", broadcast_together},
     {"meshgrid(Tensor[] tensors, *, str indexing='ij')", meshgrid},
     {"pad_sequence(Tensor[] tensors, bool batch_first=False, float padding_value=0, str padding_side='right')",

@@ -14,10 +14,12 @@ Result dropout(Call& c) {
   return c["input"];
 }
 
-Result draw(Call& c) {
+enum class Distribution : uint8_t { uniform, whole, normal };
+
+Result draw(Call& c, Distribution distribution) {
   const Dims shape = c.has("self") ? c.shape() : c.integers("size");
   require_sizes(c.b, shape, "the shape");
-  const bool is_whole = c.name == "randint", is_normal = c.name_has("randn");
+  const bool is_whole = distribution == Distribution::whole, is_normal = distribution == Distribution::normal;
   const DType dtype = c.dtype(c.has("self") ? c.ref().dtype : (is_whole ? DType::i64 : DType::f32));
   const Expr first = c.scalar("first", DType::f64), second = c.scalar("second", DType::f64);
   if (is_whole) c.b.require(computed(c.b, first < second), "expected a range of at least one number");
@@ -76,11 +78,13 @@ Result multinomial(Call& c) {
 
 const OperatorFamily kFamily{
     {"dropout|feature_dropout|alpha_dropout|feature_alpha_dropout(Tensor input, float p, bool train)", dropout},
-    {"rand|randn(int[] size, *, int? dtype=None, int first=0, int second=1)", draw},
-    {"rand_like|randn_like(Tensor self, *, int? dtype=None, int? memory_format=None, int first=0, int second=1)", draw},
-    {"uniform(Tensor self, float first=0, float second=1)", draw},
-    {"randint(int second, list size, *, int? dtype=None, int first=0)", draw},
-    {"randint(int first, int second, list size, *, int? dtype=None)", draw},
+    {"(int[] size, *, int? dtype=None, int first=0, int second=1)",
+     {{"rand", with<draw, Distribution::uniform>}, {"randn", with<draw, Distribution::normal>}}},
+    {"(Tensor self, *, int? dtype=None, int? memory_format=None, int first=0, int second=1)",
+     {{"rand_like", with<draw, Distribution::uniform>}, {"randn_like", with<draw, Distribution::normal>}}},
+    {"uniform(Tensor self, float first=0, float second=1)", with<draw, Distribution::uniform>},
+    {"randint(int second, list size, *, int? dtype=None, int first=0)", with<draw, Distribution::whole>},
+    {"randint(int first, int second, list size, *, int? dtype=None)", with<draw, Distribution::whole>},
     {"exponential(Tensor self, float lambd=1)", exponential},
     {"normal(Operand mean, Operand std=1)", normal},
     {"normal_(Tensor self, float mean=0, float std=1)", normal},

@@ -17,10 +17,12 @@ namespace {
 
 Result flip(Call& c) {
   Value x = c.tensor();
-  for (const int64_t axis : c.has("dims") ? c.axes(x.rank(), "dims") : std::vector<int64_t>{c.name == "fliplr" ? 1 : 0})
+  for (const int64_t axis : c.axes(x.rank(), "dims"))
     if (x.rank() > 0) x = reverse(c.b, x, axis);
   return x;
 }
+
+Value flip_axis(Call& c, int64_t axis) { return c.shape().empty() ? c.tensor() : reverse(c.b, c.tensor(), axis); }
 
 Result rotate(Call& c) {
   Value x = c.tensor();
@@ -32,10 +34,9 @@ Result rotate(Call& c) {
   return x;
 }
 
-Result triangle_positions(Call& c) {
+Result triangle_positions(Call& c, Triangle kept) {
   const Dims shape{c.integer("row"), c.integer("col")};
   require_sizes(c.b, shape, "the shape");
-  const Triangle kept = c.name.starts_with("tril") ? Triangle::lower : Triangle::upper;
   return cast(c.b,
               nonzero(c.b, triangle(c.b, fill(c.b, shape, constant(DType::boolean, 1)), kept, c.integer("offset"))),
               c.dtype(DType::i64));
@@ -53,12 +54,17 @@ Result roll(Call& c) {
   return c.b.reshape(x, c.shape());
 }
 
-Result repeat(Call& c) {
-  Value x = c.tensor();
+Value repeated(Builder& b, Value x, const Dims& repeats) {
+  while (x.rank() < std::ssize(repeats)) x = unsqueeze(b, x, 0);
+  return tile(b, x, repeats);
+}
+
+Result repeat(Call& c) { return repeated(c.b, c.tensor(), c.integers("repeats")); }
+
+Result repeat_last_axes(Call& c) {
   Dims repeats = c.integers("repeats");
-  while (x.rank() < std::ssize(repeats)) x = unsqueeze(c.b, x, 0);
-  while (c.name == "tile" && std::ssize(repeats) < x.rank()) repeats = inserted(repeats, 0, 1);
-  return tile(c.b, x, repeats);
+  while (repeats.size() < c.shape().size()) repeats = inserted(repeats, 0, 1);
+  return repeated(c.b, c.tensor(), repeats);
 }
 
 // Each position of `counts`, that many times.
@@ -86,37 +92,38 @@ Result repeat_each(Call& c) {
   return c.b.reshape(apart, replaced(x.shape(), axis, x.dim(axis) * count));
 }
 
-Result pad(Call& c) {
+// Without a border, it pads with a value.
+Result pad(Call& c, std::optional<Border> border) {
   const Value x = c.tensor();
   const Dims amounts = c.integers("pad");
   if (amounts.size() % 2 != 0 || std::ssize(amounts) > 2 * x.rank())
     throw Error(ErrorCode::model, "expected two amounts for each of up to {} axes, found {}", x.rank(), amounts.size());
   Dims before(x.rank(), 0), after = before;
   for (size_t i = 0; i < amounts.size(); ++i) (i % 2 == 0 ? before : after)[x.rank() - 1 - i / 2] = amounts[i];
-  size_t mode = c.name.starts_with("reflection") ? 1 : 0;
-  if (c.name.starts_with("replication")) mode = 2;
-  if (c.has("mode")) mode = c.choice("mode", {"constant", "reflect", "replicate", "circular"});
-  if (mode == 0)
+  if (!border)
     return pad_with_value(c.b, x, before, after,
                           c.has("value") ? c.scalar("value", x.dtype()) : constant(x.dtype(), 0));
-  constexpr Border kBorders[] = {Border::reflect, Border::edge, Border::wrap};
-  if (mode == 3) return pad_with_border(c.b, x, before, after, Border::wrap);
+  if (border == Border::wrap) return pad_with_border(c.b, x, before, after, Border::wrap);
   // Here a negative amount crops only after the other side has been padded.
   Dims extra_before = before, extra_after = after;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     extra_before[axis] = max(before[axis], 0), extra_after[axis] = max(after[axis], 0);
     before[axis] = min(before[axis], 0), after[axis] = min(after[axis], 0);
   }
-  const Value padded = pad_with_border(c.b, x, extra_before, extra_after, kBorders[mode - 1]);
+  const Value padded = pad_with_border(c.b, x, extra_before, extra_after, *border);
   return pad_with_value(c.b, padded, before, after, constant(x.dtype(), 0));
 }
 
-Result shuffle_pixels(Call& c) {
+Result pad_by_mode(Call& c) {
+  constexpr std::optional<Border> kBorders[] = {std::nullopt, Border::reflect, Border::edge, Border::wrap};
+  return pad(c, kBorders[c.choice("mode", {"constant", "reflect", "replicate", "circular"})]);
+}
+
+Result shuffle_pixels(Call& c, decltype(depth_to_space)* shuffle) {
   const Value x = c.tensor();
   const Dims batch = part_of(x.shape(), 0, x.rank() - 3);
   const Value images = c.b.reshape(x, {product(batch), x.dim(-3), x.dim(-2), x.dim(-1)});
-  const Value y = (c.name == "pixel_shuffle" ? depth_to_space : space_to_depth)(c.b, images, c.known("factor"),
-                                                                                BlockOrder::channel_first);
+  const Value y = shuffle(c.b, images, c.known("factor"), BlockOrder::channel_first);
   return c.b.reshape(y, joined(batch, part_of(y.shape(), 1, 4)));
 }
 
@@ -127,9 +134,7 @@ Result shuffle_channels(Call& c) {
   return c.b.reshape(move_axis(c.b, grouped, 1, 2), x.shape());
 }
 
-Result keep_triangle(Call& c) {
-  return triangle(c.b, c.tensor(), c.name == "tril" ? Triangle::lower : Triangle::upper, c.integer("diagonal"));
-}
+Result keep_triangle(Call& c, Triangle kept) { return triangle(c.b, c.tensor(), kept, c.integer("diagonal")); }
 
 // A copy of `base` with `source` in the view that the operator `view` takes of it.
 Object with_part_replaced(Call& c, Value base, std::string_view view, Objects arguments, const Object& source) {
@@ -139,21 +144,23 @@ Object with_part_replaced(Call& c, Value base, std::string_view view, Objects ar
   return result;
 }
 
-Result scatter_into_view(Call& c) {
-  return with_part_replaced(c, c.tensor(), c.name.substr(0, c.name.find('_')),
-                            {c.values().begin() + 2, c.values().end()}, c["src"]);
+Result scatter_into_view(Call& c, std::string_view view) {
+  return with_part_replaced(c, c.tensor(), view, {c.values().begin() + 2, c.values().end()}, c["src"]);
 }
 
 Result embed_diagonal(Call& c) {
   const Value x = c.tensor();
-  if (c.name == "diag" && x.rank() != 1)
-    return c.context.read(call_operator(c.context, "diagonal", {c.values()}).as<TensorRef>("a tensor"));
   const int64_t first = c.axis(x.rank() + 1, "dim1"), second = c.axis(x.rank() + 1, "dim2");
   const Dim side = x.dim(-1) + max(c.integer("offset"), -c.integer("offset"));
   const Dims shape = inserted(inserted(removed(x.shape(), x.rank() - 1), std::min({first, second, x.rank() - 1}), side),
                               std::max(first, second), side);
   return with_part_replaced(c, fill(c.b, shape, constant(x.dtype(), 0)), "diagonal",
                             {c["offset"], c["dim1"], c["dim2"]}, c["self"]);
+}
+
+Result embed_or_take_diagonal(Call& c) {
+  if (c.shape().size() == 1) return embed_diagonal(c);
+  return c.context.read(call_operator(c.context, "diagonal", {c.values()}).as<TensorRef>("a tensor"));
 }
 
 Result fill_diagonal(Call& c) {
@@ -164,26 +171,34 @@ Result fill_diagonal(Call& c) {
 
 const OperatorFamily kFamily{
     {"flip(Tensor self, int[] dims)", flip},
-    {"fliplr|flipud(Tensor self)", flip},
+    {"(Tensor self)", {{"fliplr", with<flip_axis, 1>}, {"flipud", with<flip_axis, 0>}}},
     {"rot90(Tensor self, int k=1, int[] dims=[])", rotate},
-    {"tril_indices|triu_indices(int row, int col, int offset=0, *, int? dtype=None)", triangle_positions},
+    {"(int row, int col, int offset=0, *, int? dtype=None)",
+     {{"tril_indices", with<triangle_positions, Triangle::lower>},
+      {"triu_indices", with<triangle_positions, Triangle::upper>}}},
     {"roll(Tensor self, int[] shifts, int[] dims=[])", roll},
-    {"repeat|tile(Tensor self, int[] repeats)", repeat},
+    {"(Tensor self, int[] repeats)", {{"repeat", repeat}, {"tile", repeat_last_axes}}},
     {"repeat_interleave(Tensor repeats, *, int? output_size=None)", repeat_each},
     {"repeat_interleave(Tensor self, Operand repeats, int? dim=None, *, int? output_size=None)", repeat_each},
-    {"pad(Tensor self, int[] pad, str mode='constant', float? value=None)", pad},
-    {"constant_pad_nd(Tensor self, int[] pad, Scalar value=0)", pad},
-    {"reflection_pad1d|reflection_pad2d|reflection_pad3d(Tensor self, int[] pad)", pad},
-    {"replication_pad1d|replication_pad2d|replication_pad3d(Tensor self, int[] pad)", pad},
-    {"pixel_shuffle|pixel_unshuffle(Tensor self, int factor)", shuffle_pixels},
+    {"pad(Tensor self, int[] pad, str mode='constant', float? value=None)", pad_by_mode},
+    {"constant_pad_nd(Tensor self, int[] pad, Scalar value=0)", [](Call& c) { return pad(c, std::nullopt); }},
+    {"reflection_pad1d|reflection_pad2d|reflection_pad3d(Tensor self, int[] pad)", with<pad, Border::reflect>},
+    {"replication_pad1d|replication_pad2d|replication_pad3d(Tensor self, int[] pad)", with<pad, Border::edge>},
+    {"(Tensor self, int factor)",
+     {{"pixel_shuffle", with<shuffle_pixels, depth_to_space>},
+      {"pixel_unshuffle", with<shuffle_pixels, space_to_depth>}}},
     {"channel_shuffle(Tensor self, int groups)", shuffle_channels},
-    {"tril|triu(Tensor self, int diagonal=0)", keep_triangle},
-    {"diag|diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1)", embed_diagonal},
+    {"(Tensor self, int diagonal=0)",
+     {{"tril", with<keep_triangle, Triangle::lower>}, {"triu", with<keep_triangle, Triangle::upper>}}},
+    {"(Tensor self, int offset=0, int dim1=-2, int dim2=-1)",
+     {{"diag", embed_or_take_diagonal}, {"diag_embed", embed_diagonal}}},
     {"fill_diagonal(Tensor self, Scalar fill_value, bool wrap=False)", fill_diagonal},
-    {"select_scatter(Tensor self, Tensor src, int dim, int index)", scatter_into_view},
+    {"select_scatter(Tensor self, Tensor src, int dim, int index)",
+     [](Call& c) { return scatter_into_view(c, "select"); }},
     {"slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, int step=1)",
-     scatter_into_view},
-    {"diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1)", scatter_into_view},
+     [](Call& c) { return scatter_into_view(c, "slice"); }},
+    {"diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1)",
+     [](Call& c) { return scatter_into_view(c, "diagonal"); }},
 };
 
 }  // namespace

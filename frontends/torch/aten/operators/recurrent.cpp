@@ -71,18 +71,19 @@ Result pad_packed(Call& c) {
   return Values{move_axis(c.b, padded, 0, c.flag("batch_first") ? 1 : 0), counts_above(c.b, batch_sizes, x.dim(1))};
 }
 
-// Its weights are left to be set.
-Cell cell_for(Call& c) {
-  const Activation gate = [](const Expr& x) { return sigmoid(x); }, squash = [](const Expr& x) { return tanh(x); };
-  if (c.name.starts_with("lstm"))
-    return {.kind = CellKind::lstm, .gate_places = {0, 3, 1, 2}, .activations = {gate, squash, squash}};
-  if (c.name.starts_with("gru"))
-    return {.kind = CellKind::gru,
-            .gate_places = {1, 0, 2, 3},
-            .activations = {gate, squash},
-            .resets_after_product = true};
-  return {.activations = {c.name_has("relu") ? relu : squash}};
+Expr gate(const Expr& x) { return sigmoid(x); }
+Expr squash(const Expr& x) { return tanh(x); }
+
+// These make cells whose weights are left to be set.
+using MakeCell = Cell (*)();
+
+Cell lstm() { return {.kind = CellKind::lstm, .gate_places = {0, 3, 1, 2}, .activations = {gate, squash, squash}}; }
+Cell gru() {
+  return {
+      .kind = CellKind::gru, .gate_places = {1, 0, 2, 3}, .activations = {gate, squash}, .resets_after_matmul = true};
 }
+Cell tanh_rnn() { return {.activations = {squash}}; }
+Cell relu_rnn() { return {.activations = {relu}}; }
 
 // `x` ends in [batch, features].
 void check_sizes(Builder& b, const Cell& cell, Value x, const Values& state) {
@@ -100,8 +101,8 @@ void check_sizes(Builder& b, const Cell& cell, Value x, const Values& state) {
   if (state.size() > 1) require_shape(b, state[1], {x.dim(-2), hidden}, "the cell state");
 }
 
-Result one_step(Call& c) {
-  Cell cell = cell_for(c);
+Result one_step(Call& c, MakeCell make_cell) {
+  Cell cell = make_cell();
   cell.input_weights = c.tensor("w_ih"), cell.state_weights = c.tensor("w_hh");
   cell.input_bias = c.tensor("b_ih"), cell.state_bias = c.tensor("b_hh");
   const Value x = c.tensor("input");
@@ -111,15 +112,16 @@ Result one_step(Call& c) {
 }
 
 // One for each direction of each layer.
-std::vector<Cell> cells_in(Call& c, int64_t directions) {
+std::vector<Cell> cells_in(Call& c, MakeCell make_cell, int64_t directions) {
   const Values weights = c.tensors("params");
   const int64_t layers = c.known("num_layers"), given = std::ssize(weights), plain = c.flag("has_biases") ? 4 : 2;
   const int64_t each = layers > 0 && layers <= given ? given / (layers * directions) : 0;
-  if (each < plain || each > plain + (c.name == "lstm" ? 1 : 0) || each * layers * directions != given)
+  if (each < plain || each > plain + (make_cell().kind == CellKind::lstm ? 1 : 0) ||
+      each * layers * directions != given)
     throw Error(ErrorCode::model, "{} weights do not make {} layers", given, layers);
   std::vector<Cell> cells;
   for (int64_t at = 0; at < given; at += each) {
-    Cell& cell = cells.emplace_back(cell_for(c));
+    Cell& cell = cells.emplace_back(make_cell());
     cell.input_weights = weights[at], cell.state_weights = weights[at + 1];
     if (plain == 4) cell.input_bias = weights[at + 2], cell.state_bias = weights[at + 3];
     if (each > plain) cell.projection = weights[at + plain];
@@ -127,10 +129,10 @@ std::vector<Cell> cells_in(Call& c, int64_t directions) {
   return cells;
 }
 
-Result layers(Call& c) {
+Result layers(Call& c, MakeCell make_cell) {
   const int64_t directions = c.flag("bidirectional") ? 2 : 1, time_axis = c.flag("batch_first") ? 1 : 0;
   if (c.flag("train") && c.number("dropout") > 0 && c.known("num_layers") > 1) refuse_training();
-  const std::vector<Cell> cells = cells_in(c, directions);
+  const std::vector<Cell> cells = cells_in(c, make_cell, directions);
   const Values initial = c.tensors("hx");
   const Value batch_sizes = c.tensor("batch_sizes");
   Value x = c.tensor("input");
@@ -158,15 +160,26 @@ Result layers(Call& c) {
 }
 
 const OperatorFamily kFamily{
-    {"lstm|gru|rnn_tanh|rnn_relu(Tensor input, Any hx, Tensor[] params, bool has_biases, int num_layers, float "
-     "dropout, bool train, bool bidirectional, bool batch_first)",
-     layers, kInFloat32},
-    {"lstm|gru|rnn_tanh|rnn_relu(Tensor input, Tensor batch_sizes, Any hx, Tensor[] params, bool has_biases, int "
-     "num_layers, float dropout, bool train, bool bidirectional)",
-     layers, kInFloat32},
-    {"lstm_cell|gru_cell|rnn_tanh_cell|rnn_relu_cell(Tensor input, Any hx, Tensor w_ih, Tensor w_hh, Tensor? "
-     "b_ih=None, Tensor? b_hh=None)",
-     one_step, kInFloat32},
+    {"(Tensor input, Any hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool "
+     "bidirectional, bool batch_first)",
+     {{"lstm", with<layers, lstm>},
+      {"gru", with<layers, gru>},
+      {"rnn_tanh", with<layers, tanh_rnn>},
+      {"rnn_relu", with<layers, relu_rnn>}},
+     kInFloat32},
+    {"(Tensor input, Tensor batch_sizes, Any hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool "
+     "train, bool bidirectional)",
+     {{"lstm", with<layers, lstm>},
+      {"gru", with<layers, gru>},
+      {"rnn_tanh", with<layers, tanh_rnn>},
+      {"rnn_relu", with<layers, relu_rnn>}},
+     kInFloat32},
+    {"(Tensor input, Any hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None)",
+     {{"lstm_cell", with<one_step, lstm>},
+      {"gru_cell", with<one_step, gru>},
+      {"rnn_tanh_cell", with<one_step, tanh_rnn>},
+      {"rnn_relu_cell", with<one_step, relu_rnn>}},
+     kInFloat32},
     {"_pack_padded_sequence(Tensor input, Tensor lengths, bool batch_first)", pack_padded},
     {"_pad_packed_sequence(Tensor data, Tensor batch_sizes, bool batch_first, Scalar padding_value, int total_length)",
      pad_packed},

@@ -34,22 +34,24 @@ Value summands(Call& c) {
   return cast(c.b, converted(c.b, x, dtype), is_narrow(dtype) ? DType::f32 : working);
 }
 
-Result total(Call& c) {
+Value reduce_summands(Call& c, Value (*reduced)(Builder&, Value, const AxisSet&)) {
   const Value x = summands(c);
   const AxisSet axes = axes_in(c, x);
-  Value result = c.name == "mean"
-                     ? mean(c.b, x, axes)
-                     : reduce(c.b, c.name == "prod" ? Operation::reduce_product : Operation::reduce_sum, x, axes,
-                              [&](const Expr& e) { return c.name_has("nan") ? select(is_nan(e), 0, e) : e; });
-  if (c.name == "nanmean") {
-    const Value count =
-        reduce(c.b, Operation::reduce_sum, x, axes, [](const Expr& e) { return cast(equal(e, e), e.type()); });
-    result = over_first(c.b, {result, count}, [](const Exprs& e) { return e[0] / e[1]; });
-  }
-  return cast(c.b, finished(c, result, axes), c.dtype(x.dtype()));
+  return cast(c.b, finished(c, reduced(c.b, x, axes), axes), c.dtype(x.dtype()));
 }
 
-Operation extreme_in(Call& c) { return c.name_has("min") ? Operation::reduce_min : Operation::reduce_max; }
+Value multiply_all(Builder& b, Value x, const AxisSet& axes) { return reduce(b, Operation::reduce_product, x, axes); }
+
+Value sum_without_nans(Builder& b, Value x, const AxisSet& axes) {
+  return reduce(b, Operation::reduce_sum, x, axes, [](const Expr& e) { return select(is_nan(e), 0, e); });
+}
+
+Value mean_without_nans(Builder& b, Value x, const AxisSet& axes) {
+  const Value total = sum_without_nans(b, x, axes);
+  const Value count =
+      reduce(b, Operation::reduce_sum, x, axes, [](const Expr& e) { return cast(equal(e, e), e.type()); });
+  return over_first(b, {total, count}, [](const Exprs& e) { return e[0] / e[1]; });
+}
 
 Value extreme(Call& c, Operation operation) {
   const Value x = c.tensor();
@@ -58,21 +60,28 @@ Value extreme(Call& c, Operation operation) {
   return finished(c, reduce(c.b, operation, x, axes), axes);
 }
 
-Value position_of_extreme(Call& c) {
+Value position_of_extreme(Call& c, Operation operation) {
   const Value x = c.tensor();
   if (c.has("dim") && x.rank() > 0)
-    return finished(c, position_of(c.b, extreme_in(c), x, c.axis(x.rank()), Tie::first), axes_in(c, x));
-  const Value position = position_of(c.b, extreme_in(c), c.b.reshape(x, {product(x.shape())}), 0, Tie::first);
+    return finished(c, position_of(c.b, operation, x, c.axis(x.rank()), Tie::first), axes_in(c, x));
+  const Value position = position_of(c.b, operation, c.b.reshape(x, {product(x.shape())}), 0, Tie::first);
   return c.b.reshape(position, Dims(c.flag("keepdim") ? x.rank() : 0, 1));
 }
 
-Result test_elements(Call& c) {
+Values extreme_and_position(Call& c, Operation operation) {
+  return {extreme(c, operation), position_of_extreme(c, operation)};
+}
+
+Result count_nonzero(Call& c) {
   const Value x = cast(c.b, c.tensor(), DType::boolean);
-  const bool is_counting = c.name == "count_nonzero";
-  const AxisSet axes = c.has("dim") && c.items("dim").empty() && !is_counting ? AxisSet(x.rank(), 0) : axes_in(c, x);
-  if (is_counting) return finished(c, sum(c.b, cast(c.b, x, DType::i64), axes), axes);
-  const Value result =
-      finished(c, reduce(c.b, c.name == "all" ? Operation::reduce_min : Operation::reduce_max, x, axes), axes);
+  const AxisSet axes = axes_in(c, x);
+  return finished(c, sum(c.b, cast(c.b, x, DType::i64), axes), axes);
+}
+
+Result test_elements(Call& c, Operation operation) {
+  const Value x = cast(c.b, c.tensor(), DType::boolean);
+  const AxisSet axes = c.has("dim") && c.items("dim").empty() ? AxisSet(x.rank(), 0) : axes_in(c, x);
+  const Value result = finished(c, reduce(c.b, operation, x, axes), axes);
   return c.ref().dtype == DType::u8 ? cast(c.b, result, DType::u8) : result;
 }
 
@@ -81,7 +90,12 @@ Result log_sum_of_powers(Call& c) {
   return finished(c, log_sum_exp(c.b, x, axes_in(c, x)), axes_in(c, x));
 }
 
-Result spread(Call& c) {
+struct Spread {
+  bool takes_root = false;
+  bool gives_mean = false;
+};
+
+Result spread(Call& c, Spread how) {
   const Value x = c.tensor();
   const AxisSet axes = axes_in(c, x);
   const Expr correction =
@@ -91,9 +105,9 @@ Result spread(Call& c) {
       sum_of_squares(c.b, over_first(c.b, {x, centre}, [](const Exprs& e) { return e[0] - e[1]; }), axes);
   Values results{over_first(c.b, {squares}, [&](const Exprs& e) {
     const Expr variance = e[0] / max(cast(count_within(x, axes), x.dtype()) - correction, 0);
-    return c.name.starts_with("std") ? sqrt(variance) : variance;
+    return how.takes_root ? sqrt(variance) : variance;
   })};
-  if (c.name_has("mean")) results.push_back(centre);
+  if (how.gives_mean) results.push_back(centre);
   for (Value& result : results) result = finished(c, result, axes);
   return results;
 }
@@ -109,23 +123,27 @@ Value vector_norm(Builder& b, Value x, const AxisSet& axes, double p) {
   return over_first(b, {powers}, [&](const Exprs& e) { return pow(e[0], 1 / p); });
 }
 
-Result norm(Call& c) {
+enum class TwoAxes : uint8_t { as_vector, as_matrix };
+
+Result norm(Call& c, TwoAxes reading) {
   const Value x = summands(c);
   const AxisSet axes = axes_in(c, x);
   const bool is_frobenius = !c.has("ord") || identical(c["ord"], Text{"fro"});
-  if (!is_frobenius && (c["ord"].is<Text>() || (c.name == "linalg_norm" && std::ranges::count(axes, Dim(1)) > 1)))
+  if (!is_frobenius && (c["ord"].is<Text>() || (reading == TwoAxes::as_matrix && std::ranges::count(axes, Dim(1)) > 1)))
     throw Error(ErrorCode::unsupported, "of the norms of a matrix, only Frobenius' is supported");
   return cast(c.b, finished(c, vector_norm(c.b, x, axes, is_frobenius ? 2 : c.number("ord")), axes),
               c.dtype(x.dtype()));
 }
 
-Result distance(Call& c) {
+enum class Between : uint8_t { tensors, matching_rows, all_rows };
+
+Result distance(Call& c, Between between) {
   Value first = c.tensor("x1"), second = c.tensor("x2");
-  if (c.name == "cdist") first = unsqueeze(c.b, first, -2), second = unsqueeze(c.b, second, -3);
+  if (between == Between::all_rows) first = unsqueeze(c.b, first, -2), second = unsqueeze(c.b, second, -3);
   const double shift = c.has("eps") ? c.number("eps") : 0;
   const Value apart = elementwise(c.b, {first, second},
                                   [&](const Exprs& e) { return cast(e[0] - e[1], float_type(e[0].type())) + shift; });
-  const AxisSet axes = c.name == "dist" ? axes_from(apart.rank(), 0) : one_axis(apart.rank(), -1);
+  const AxisSet axes = between == Between::tensors ? axes_from(apart.rank(), 0) : one_axis(apart.rank(), -1);
   return finished(c, vector_norm(c.b, apart, axes, c.number("p")), axes);
 }
 
@@ -138,19 +156,19 @@ Result cosine_similarity(Call& c) {
   return finished(c, sum(c.b, over_first(c.b, units, [](const Exprs& e) { return e[0] * e[1]; }), axes), axes);
 }
 
-Result running_total(Call& c) {
+Result running_total(Call& c, Operation operation) {
   const Value x = summands(c);
-  const Accumulation how{c.name == "cumsum" ? Operation::add : Operation::mul};
+  const Accumulation how{operation};
   return cast(c.b, x.rank() == 0 ? x : cumulative(c.b, x, c.axis(x.rank()), how), c.dtype(x.dtype()));
 }
 
 // Of equal elements, the later counts.
-Result running_extreme(Call& c) {
+Result running_extreme(Call& c, Operation operation) {
   const Value x = c.tensor();
   if (x.rank() == 0) return Values{x, c.b.scalar(Dim(0))};
   const Value steps = move_axis(c.b, x, c.axis(x.rank()), 0);
   const Dims shape = removed(steps.shape(), 0);
-  const bool is_max = c.name == "cummax";
+  const bool is_max = operation == Operation::reduce_max;
   const Values initial{fill(c.b, shape, is_max ? lowest(x.dtype()) : highest(x.dtype())), fill(c.b, shape, Dim(0))};
   const Values all = c.b.loop(steps.dim(0), initial, [&](const Dim& step, const Values& best) {
     const Value next = pick(c.b, steps, 0, step);
@@ -183,34 +201,63 @@ Result differences(Call& c) {
   return x;
 }
 
+const std::initializer_list<Operator::Variant> kSpreads{
+    {"var", with<spread, Spread{}>},
+    {"std", with<spread, Spread{.takes_root = true}>},
+    {"var_mean", with<spread, Spread{.gives_mean = true}>},
+    {"std_mean", with<spread, Spread{.takes_root = true, .gives_mean = true}>},
+};
+
 const OperatorFamily kFamily{
-    {"sum|nansum|mean|nanmean|prod(Tensor self, int[]? dim=None, bool keepdim=False, *, int? dtype=None)", total,
+    {"(Tensor self, int[]? dim=None, bool keepdim=False, *, int? dtype=None)",
+     {{"sum", with<reduce_summands, sum>},
+      {"nansum", with<reduce_summands, sum_without_nans>},
+      {"mean", with<reduce_summands, mean>},
+      {"nanmean", with<reduce_summands, mean_without_nans>},
+      {"prod", with<reduce_summands, multiply_all>}},
      kInFloat32},
-    {"min|max(Tensor self)", [](Call& c) -> Result { return extreme(c, extreme_in(c)); }, kInFloat32},
-    {"amin|amax(Tensor self, int[] dim=[], bool keepdim=False)",
-     [](Call& c) -> Result { return extreme(c, extreme_in(c)); }, kInFloat32},
-    {"min|max(Tensor self, int dim, bool keepdim=False)",
-     [](Call& c) -> Result { return Values{extreme(c, extreme_in(c)), position_of_extreme(c)}; }, kInFloat32},
+    {"(Tensor self)",
+     {{"min", with<extreme, Operation::reduce_min>}, {"max", with<extreme, Operation::reduce_max>}},
+     kInFloat32},
+    {"(Tensor self, int[] dim=[], bool keepdim=False)",
+     {{"amin", with<extreme, Operation::reduce_min>}, {"amax", with<extreme, Operation::reduce_max>}},
+     kInFloat32},
+    {"(Tensor self, int dim, bool keepdim=False)",
+     {{"min", with<extreme_and_position, Operation::reduce_min>},
+      {"max", with<extreme_and_position, Operation::reduce_max>}},
+     kInFloat32},
     {"aminmax(Tensor self, *, int? dim=None, bool keepdim=False)",
      [](Call& c) -> Result { return Values{extreme(c, Operation::reduce_min), extreme(c, Operation::reduce_max)}; },
      kInFloat32},
-    {"argmin|argmax(Tensor self, int? dim=None, bool keepdim=False)",
-     [](Call& c) -> Result { return position_of_extreme(c); }, kInFloat32},
-    {"any|all|count_nonzero(Tensor self, int[]? dim=None, bool keepdim=False)", test_elements},
+    {"(Tensor self, int? dim=None, bool keepdim=False)",
+     {{"argmin", with<position_of_extreme, Operation::reduce_min>},
+      {"argmax", with<position_of_extreme, Operation::reduce_max>}},
+     kInFloat32},
+    {"(Tensor self, int[]? dim=None, bool keepdim=False)",
+     {{"any", with<test_elements, Operation::reduce_max>},
+      {"all", with<test_elements, Operation::reduce_min>},
+      {"count_nonzero", count_nonzero}}},
     {"logsumexp|special_logsumexp(Tensor self, int[] dim, bool keepdim=False)", log_sum_of_powers, kInFloat32},
-    {"var|std|var_mean|std_mean(Tensor self, bool unbiased)", spread, kInFloat32},
-    {"var|std|var_mean|std_mean(Tensor self, int[]? dim=None, bool unbiased=True, bool keepdim=False, *, Scalar? "
-     "correction=None)",
-     spread, kInFloat32},
-    {"norm|linalg_norm|linalg_vector_norm(Tensor self, Any ord=None, int[]? dim=None, bool keepdim=False, *, int? "
-     "dtype=None)",
-     norm, kInFloat32},
-    {"frobenius_norm(Tensor self, int[] dim, bool keepdim=False)", norm, kInFloat32},
-    {"cdist|dist(Tensor x1, Tensor x2, float p=2, int? compute_mode=None)", distance, kInFloat32},
-    {"pairwise_distance(Tensor x1, Tensor x2, float p=2, float eps=1e-06, bool keepdim=False)", distance, kInFloat32},
+    {"(Tensor self, bool unbiased)", kSpreads, kInFloat32},
+    {"(Tensor self, int[]? dim=None, bool unbiased=True, bool keepdim=False, *, Scalar? correction=None)", kSpreads,
+     kInFloat32},
+    {"(Tensor self, Any ord=None, int[]? dim=None, bool keepdim=False, *, int? dtype=None)",
+     {{"norm|linalg_vector_norm", with<norm, TwoAxes::as_vector>}, {"linalg_norm", with<norm, TwoAxes::as_matrix>}},
+     kInFloat32},
+    {"frobenius_norm(Tensor self, int[] dim, bool keepdim=False)", with<norm, TwoAxes::as_matrix>, kInFloat32},
+    {"(Tensor x1, Tensor x2, float p=2, int? compute_mode=None)",
+     {{"cdist", with<distance, Between::all_rows>}, {"dist", with<distance, Between::tensors>}},
+     kInFloat32},
+    {"pairwise_distance(Tensor x1, Tensor x2, float p=2, float eps=1e-06, bool keepdim=False)",
+     with<distance, Between::matching_rows>, kInFloat32},
     {"cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08)", cosine_similarity, kInFloat32},
-    {"cumsum|cumprod(Tensor self, int dim, *, int? dtype=None)", running_total, kInFloat32},
-    {"cummax|cummin(Tensor self, int dim)", running_extreme, kInFloat32},
+    {"(Tensor self, int dim, *, int? dtype=None)",
+     {{"cumsum", with<running_total, Operation::add>}, {"cumprod", with<running_total, Operation::mul>}},
+     kInFloat32},
+    {"(Tensor self, int dim)",
+     {{"cummin", with<running_extreme, Operation::reduce_min>},
+      {"cummax", with<running_extreme, Operation::reduce_max>}},
+     kInFloat32},
     {"diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None)", differences},
 };
 

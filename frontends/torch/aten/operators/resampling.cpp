@@ -67,8 +67,13 @@ Dim takes_vector_kernel(Value x, const std::vector<Target>& targets, const Dim& 
   return either(is_small, both(is_channels_last, less_equal(kFewestChannels, x.dim(1))));
 }
 
-Value nearest(Call& c, Value x, const std::vector<Target>& targets, bool is_exact) {
+enum class Nearest : uint8_t { legacy, exact };
+
+Value nearest(Call& c, Nearest rule) {
   Builder& b = c.b;
+  const Value x = c.tensor();
+  const std::vector<Target> targets = targets_in(c, x);
+  const bool is_exact = rule == Nearest::exact;
   const Layout layout = c.context.layout(c.ref());
   const auto sources_for = [&](size_t n, const Dim& is_channels_last) {
     const Expr is_vector = not_equal(Expr(takes_vector_kernel(x, targets, is_channels_last)), 0);
@@ -99,26 +104,25 @@ Value nearest(Call& c, Value x, const std::vector<Target>& targets, bool is_exac
   });
 }
 
-Result upsample(Call& c) {
+Result average_areas(Call& c) {
+  Dims sizes;
+  for (const Target& target : targets_in(c, c.tensor())) sizes.push_back(target.size);
+  return call_operator(c.context, fmt::format("adaptive_avg_pool{}d", sizes.size()),
+                       {{c["self"], make_list(c.context, sizes)}});
+}
+
+enum class Antialias : uint8_t { off, on };
+
+Result upsample(Call& c, Interpolation kind, Antialias smoothing) {
   const Value x = c.tensor();
-  const std::string_view mode = c.has("mode") ? c.text("mode") : c.name;
-  const auto mentions = [&](std::string_view part) { return mode.find(part) != mode.npos; };
   const std::vector<Target> targets = targets_in(c, x);
-  if (mentions("nearest")) return nearest(c, x, targets, mentions("exact"));
-  if (mode == "area") {
-    Dims sizes;
-    for (const Target& target : targets) sizes.push_back(target.size);
-    return call_operator(c.context, fmt::format("adaptive_avg_pool{}d", sizes.size()),
-                         {{c["self"], make_list(c.context, sizes)}});
-  }
-  if (!mentions("linear") && !mentions("cubic"))
-    throw Error(ErrorCode::unsupported, "the mode {:?} is not supported", mode);
-  const bool aligns = c.flag("align_corners"), antialias = c.name.ends_with("_aa") || c.flag("antialias");
+  const bool is_cubic = kind == Interpolation::cubic, aligns = c.flag("align_corners"),
+             antialias = smoothing == Antialias::on;
   if (aligns && antialias) throw Error(ErrorCode::unsupported, "`antialias` is not supported with `align_corners`");
   if (x.dtype() == DType::u8) {
     Value y = x;
     for (int64_t n = std::ssize(targets) - 1; n >= 0; --n)
-      y = resize_bytes(c.b, y, n + 2, targets[n].size, targets[n].factor, {mentions("cubic"), aligns, antialias});
+      y = resize_bytes(c.b, y, n + 2, targets[n].size, targets[n].factor, {is_cubic, aligns, antialias});
     return y;
   }
   std::vector<ResizedAxis> axes;
@@ -126,14 +130,26 @@ Result upsample(Call& c) {
     ResizedAxis& axis = axes.emplace_back(std::ssize(axes) + 2, size);
     if (!factor || aligns) continue;
     // PyTorch skips an axis whose size stays, but not for plain cubic interpolation.
-    const Dim is_skipped = mentions("cubic") && !antialias ? 0 : equal(size, x.dim(axis.axis));
+    const Dim is_skipped = is_cubic && !antialias ? 0 : equal(size, x.dim(axis.axis));
     axis.scale = select(not_equal(Expr(is_skipped), 0), 1, cast(*factor, DType::f32));
   }
   return resize(c.b, x, axes,
-                {.filter = {mentions("cubic") ? Interpolation::cubic : Interpolation::linear, antialias ? -0.5 : -0.75},
+                {.filter = {kind, antialias ? -0.5 : -0.75},
                  .alignment = aligns ? Alignment::corners : Alignment::centres,
                  .antialias = antialias,
                  .exclude_outside = antialias});
+}
+
+Result upsample_by_mode(Call& c) {
+  const std::string& mode = c.text("mode");
+  const Antialias smoothing = c.flag("antialias") ? Antialias::on : Antialias::off;
+  if (mode == "nearest") return nearest(c, Nearest::legacy);
+  if (mode == "nearest-exact") return nearest(c, Nearest::exact);
+  if (mode == "area") return average_areas(c);
+  if (mode == "linear" || mode == "bilinear" || mode == "trilinear")
+    return upsample(c, Interpolation::linear, smoothing);
+  if (mode == "bicubic") return upsample(c, Interpolation::cubic, smoothing);
+  throw Error(ErrorCode::unsupported, "the mode {:?} is not supported", mode);
 }
 
 template <typename T>
@@ -162,22 +178,26 @@ Result align_regions(Call& c) {
       {.samples = std::max<int64_t>(c.known("sampling_ratio"), 0), .shifts_half_pixel = c.flag("aligned")});
 }
 
+const std::initializer_list<Operator::Variant> kNearest{
+    {"upsample_nearest1d|upsample_nearest2d|upsample_nearest3d", with<nearest, Nearest::legacy>},
+    {"_upsample_nearest_exact1d|_upsample_nearest_exact2d|_upsample_nearest_exact3d", with<nearest, Nearest::exact>},
+};
+const std::initializer_list<Operator::Variant> kFiltered{
+    {"upsample_linear1d|upsample_bilinear2d|upsample_trilinear3d",
+     with<upsample, Interpolation::linear, Antialias::off>},
+    {"upsample_bicubic2d", with<upsample, Interpolation::cubic, Antialias::off>},
+    {"_upsample_bilinear2d_aa", with<upsample, Interpolation::linear, Antialias::on>},
+    {"_upsample_bicubic2d_aa", with<upsample, Interpolation::cubic, Antialias::on>},
+};
+
 const OperatorFamily kFamily{
-    {"upsample_nearest1d|upsample_nearest2d|upsample_nearest3d|_upsample_nearest_exact1d|_upsample_nearest_exact2d|_"
-     "upsample_nearest_exact3d(Tensor self, int[]? output_size, list? scale_factors)",
-     upsample},
-    {"upsample_nearest1d|upsample_nearest2d|upsample_nearest3d|_upsample_nearest_exact1d|_upsample_nearest_exact2d|_"
-     "upsample_nearest_exact3d(Tensor self, int[] output_size, ...)",
-     upsample},
-    {"upsample_linear1d|upsample_bilinear2d|upsample_trilinear3d|upsample_bicubic2d|_upsample_bilinear2d_aa|_upsample_"
-     "bicubic2d_aa(Tensor self, int[]? output_size, bool align_corners, list? scale_factors)",
-     upsample, kInFloat32},
-    {"upsample_linear1d|upsample_bilinear2d|upsample_trilinear3d|upsample_bicubic2d|_upsample_bilinear2d_aa|_upsample_"
-     "bicubic2d_aa(Tensor self, int[] output_size, bool align_corners, ...)",
-     upsample, kInFloat32},
+    {"(Tensor self, int[]? output_size, list? scale_factors)", kNearest},
+    {"(Tensor self, int[] output_size, ...)", kNearest},
+    {"(Tensor self, int[]? output_size, bool align_corners, list? scale_factors)", kFiltered, kInFloat32},
+    {"(Tensor self, int[] output_size, bool align_corners, ...)", kFiltered, kInFloat32},
     {"__interpolate(Tensor self, int[]? output_size=None, Any scale_factors=None, str mode='nearest', bool? "
      "align_corners=None, bool? recompute_scale_factor=None, bool antialias=False)",
-     upsample, kInFloat32},
+     upsample_by_mode, kInFloat32},
     {"grid_sampler|grid_sampler_2d|grid_sampler_3d(Tensor input, Tensor grid, int interpolation_mode, int "
      "padding_mode, bool align_corners)",
      sample_grid, kInFloat32},

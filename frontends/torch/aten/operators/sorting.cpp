@@ -15,7 +15,6 @@ Result sort(Call& c) {
     const int64_t axis = c.axis(x.rank());
     sorted = top_k(c.b, x, c.has("k") ? c.integer("k") : x.dim(axis), axis, c.flag("descending") || c.flag("largest"));
   }
-  if (c.name == "argsort") return sorted.indices;
   return Values{sorted.values, sorted.indices};
 }
 
@@ -43,16 +42,19 @@ Result order_statistic(Call& c) {
 Values distinct_results(Call& c, Value values, Value group_of, Value sizes) {
   const Value nothing = fill(c.b, {0}, Dim(0));
   if (!c.has("dim")) group_of = c.b.reshape(group_of, c.shape());
-  Values results{values, c.flag("return_inverse") || c.has("dim") ? group_of : nothing,
-                 c.flag("return_counts") || c.has("dim") ? sizes : nothing};
-  if (c.name == "_unique") results.pop_back();
-  return results;
+  return {values, c.flag("return_inverse") || c.has("dim") ? group_of : nothing,
+          c.flag("return_counts") || c.has("dim") ? sizes : nothing};
 }
 
 Result unique(Call& c) {
   const Value x = c.has("dim") ? c.tensor() : flat(c.b, c.tensor());
   const Distinct found = distinct(c.b, x, c.has("dim") ? c.axis(x.rank()) : 0, true);
   return distinct_results(c, found.values, found.group_of, found.sizes);
+}
+
+Result unique_without_counts(Call& c) {
+  const Values results = unique(c).tensors;
+  return Values{results[0], results[1]};
 }
 
 Result unique_consecutive(Call& c) {
@@ -120,11 +122,14 @@ Result suppress_overlaps(Call& c) {
 }
 
 const OperatorFamily kFamily{
-    {"sort|argsort(Tensor self, int dim=-1, bool descending=False, *, bool? stable=None)", sort, kInFloat32},
+    {"(Tensor self, int dim=-1, bool descending=False, *, bool? stable=None)",
+     {{"sort", sort}, {"argsort", [](Call& c) -> Result { return sort(c).tensors[1]; }}},
+     kInFloat32},
     {"topk(Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True)", sort, kInFloat32},
     {"kthvalue(Tensor self, int k, int dim=-1, bool keepdim=False)", order_statistic, kInFloat32},
     {"median(Tensor self, int? dim=None, bool keepdim=False)", order_statistic, kInFloat32},
-    {"_unique|_unique2(Tensor self, bool sorted=True, bool return_inverse=False, bool return_counts=False)", unique,
+    {"(Tensor self, bool sorted=True, bool return_inverse=False, bool return_counts=False)",
+     {{"_unique", unique_without_counts}, {"_unique2", unique}},
      kInFloat32},
     {"unique_dim(Tensor self, int dim, bool sorted=True, bool return_inverse=False, bool return_counts=False)", unique,
      kInFloat32},

@@ -20,15 +20,11 @@ std::vector<int64_t> all_axes(int64_t rank) {
   return axes;
 }
 
-TensorRef with_shape(Call& c, const Dims& shape) {
-  return (c.name_has("view") ? viewed_as : reshaped)(c.context, c.ref(), shape);
-}
-
 Result ravel(Call& c) { return viewed_as(c.context, packed_as(c.context, c.ref(), {}), {product(c.shape())}); }
 
-Result reshape_to(Call& c) {
+Result reshape_to(Call& c, decltype(reshaped)* in_shape) {
   const Dims wanted = c.has("other") ? c.shape("other") : c.integers("size");
-  return with_shape(c, reshape(c.b, c.tensor(), wanted).shape());
+  return in_shape(c.context, c.ref(), reshape(c.b, c.tensor(), wanted).shape());
 }
 
 Result reinterpret(Call& c) {
@@ -43,10 +39,11 @@ Result reinterpret(Call& c) {
 Result flatten(Call& c) {
   const Dims shape = c.shape();
   const int64_t rank = rank_of(c);
-  if (rank == 0) return with_shape(c, {1});
+  if (rank == 0) return reshaped(c.context, c.ref(), {1});
   const int64_t first = c.axis(rank, "start_dim"), end = c.axis(rank, "end_dim") + 1;
-  return with_shape(c, joined(inserted(part_of(shape, 0, first), first, product(part_of(shape, first, end))),
-                              part_of(shape, end, rank)));
+  return reshaped(c.context, c.ref(),
+                  joined(inserted(part_of(shape, 0, first), first, product(part_of(shape, first, end))),
+                         part_of(shape, end, rank)));
 }
 
 Result unflatten(Call& c) {
@@ -198,28 +195,30 @@ Result with_strides(Call& c) {
   return c.context.view(viewed_as(c.context, c.ref(), {count}), {shape, source});
 }
 
-// "permute_copy" is "permute", and then a copy.
-Result copy_of_view(Call& c) {
-  const Object view = call_operator(c.context, c.name.substr(0, c.name.rfind('_')), {c.items("...")});
+Result copy_of_view(Call& c, std::string_view viewing_operator) {
+  const Object view = call_operator(c.context, viewing_operator, {c.items("...")});
   return c.context.tensor(c.context.read(view.as<TensorRef>("a tensor")));
 }
 
-Result at_least(Call& c) {
+Result at_least(Call& c, int64_t rank) {
   Dims shape = c.shape();
-  while (std::ssize(shape) < c.spatial_rank()) shape = inserted(shape, shape.size() == 2 ? 2 : 0, 1);
+  while (std::ssize(shape) < rank) shape = inserted(shape, shape.size() == 2 ? 2 : 0, 1);
   return viewed_as(c.context, c.ref(), shape);
 }
 
 const OperatorFamily kFamily{
     {"view(Tensor self, int dtype)", reinterpret},
-    {"view|_unsafe_view|reshape(Tensor self, list size)", reshape_to},
-    {"view_as|reshape_as(Tensor self, Tensor other)", reshape_to},
+    {"(Tensor self, list size)",
+     {{"view|_unsafe_view", with<reshape_to, viewed_as>}, {"reshape", with<reshape_to, reshaped>}}},
+    {"(Tensor self, Tensor other)",
+     {{"view_as", with<reshape_to, viewed_as>}, {"reshape_as", with<reshape_to, reshaped>}}},
     {"flatten(Tensor self, int start_dim=0, int end_dim=-1)", flatten},
     {"ravel(Tensor self)", ravel},
     {"unflatten(Tensor self, int dim, int[] sizes)", unflatten},
     {"squeeze(Tensor self, int[]? dim=None)", squeeze_axes},
     {"unsqueeze(Tensor self, int dim)", unsqueeze_axis},
-    {"atleast_1d|atleast_2d|atleast_3d(Tensor self)", at_least},
+    {"(Tensor self)",
+     {{"atleast_1d", with<at_least, 1>}, {"atleast_2d", with<at_least, 2>}, {"atleast_3d", with<at_least, 3>}}},
     {"permute(Tensor self, int[] dims)", permute},
     {"transpose|swapaxes|swapdims|mT|mH|adjoint(Tensor self, int dim0=-2, int dim1=-1)", swap_axes},
     {"t|numpy_T|matrix_H(Tensor self)", reverse_axes},
@@ -231,9 +230,19 @@ const OperatorFamily kFamily{
     {"slice(Tensor self, int dim=0, int? start=None, int? end=None, int step=1)", slice_axis},
     {"narrow(Tensor self, int dim, Operand start, int length)", narrow},
     {"as_strided(Tensor self, int[] size, int[] stride, int? storage_offset=None)", with_strides},
-    {"alias_copy|diagonal_copy|expand_copy|narrow_copy|permute_copy|select_copy|slice_copy|squeeze_copy|t_copy|"
-     "transpose_copy|unfold_copy|unsqueeze_copy|view_copy(...)",
-     copy_of_view},
+    {"alias_copy(...)", [](Call& c) { return copy_of_view(c, "alias"); }},
+    {"diagonal_copy(...)", [](Call& c) { return copy_of_view(c, "diagonal"); }},
+    {"expand_copy(...)", [](Call& c) { return copy_of_view(c, "expand"); }},
+    {"narrow_copy(...)", [](Call& c) { return copy_of_view(c, "narrow"); }},
+    {"permute_copy(...)", [](Call& c) { return copy_of_view(c, "permute"); }},
+    {"select_copy(...)", [](Call& c) { return copy_of_view(c, "select"); }},
+    {"slice_copy(...)", [](Call& c) { return copy_of_view(c, "slice"); }},
+    {"squeeze_copy(...)", [](Call& c) { return copy_of_view(c, "squeeze"); }},
+    {"t_copy(...)", [](Call& c) { return copy_of_view(c, "t"); }},
+    {"transpose_copy(...)", [](Call& c) { return copy_of_view(c, "transpose"); }},
+    {"unfold_copy(...)", [](Call& c) { return copy_of_view(c, "unfold"); }},
+    {"unsqueeze_copy(...)", [](Call& c) { return copy_of_view(c, "unsqueeze"); }},
+    {"view_copy(...)", [](Call& c) { return copy_of_view(c, "view"); }},
     {"unfold(Tensor self, int dimension, int size, int step)", windows},
     {"diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1)", diagonal},
 };

@@ -46,12 +46,14 @@ Window checked(Builder& b, const Window& window, Value x) {
   return window;
 }
 
-Result convolve(Call& c) {
+enum class Direction : uint8_t { forward, transposed };
+
+Result convolve(Call& c, Direction direction) {
   const Value weight = c.tensor("weight"), bias = c.tensor("bias");
   Window window = window_in(c, spatial_shape(weight));
-  const bool is_transposed = c.name_has("transpose") || c.flag("transposed");
   return with_batch_axis(c.b, c.tensor("input"), weight.rank(), [&](Value x) {
-    if (!is_transposed) return Values{convolution(c.b, x, weight, bias, checked(c.b, window, x), c.known("groups"))};
+    if (direction == Direction::forward)
+      return Values{convolution(c.b, x, weight, bias, checked(c.b, window, x), c.known("groups"))};
     const Dims extra = c.integers("output_padding", window.rank());
     for (int64_t i = 0; i < window.rank(); ++i) {
       WindowAxis& axis = window.axes[i];
@@ -62,24 +64,27 @@ Result convolve(Call& c) {
   });
 }
 
-Result pool(Call& c) {
-  const Window window = window_in(c, c.integers("kernel_size", c.spatial_rank()));
-  return with_batch_axis(c.b, c.tensor(), window.rank() + 2, [&](Value x) {
-    checked(c.b, window, x);
-    if (c.name_has("avg")) x = in_working_type(c.b, x);
-    if (c.has("divisor_override")) {
-      if (window.ceil_mode) throw Error(ErrorCode::unsupported, "`divisor_override` is not supported with `ceil_mode`");
-      const Expr factor =
-          cast(product(window.each(&WindowAxis::kernel)), x.dtype()) / c.scalar("divisor_override", x.dtype());
-      return Values{
-          over_first(c.b, {average_pool(c.b, x, window, true)}, [&](const Exprs& e) { return e[0] * factor; })};
-    }
-    if (c.name_has("avg")) return Values{average_pool(c.b, x, window, c.flag("count_include_pad"))};
-    const Value maxima = max_pool(c.b, x, window);
-    if (!c.name_has("indices")) return Values{maxima};
-    const auto within_image = [&](const Exprs& e) { return rem(e[0], product(spatial_shape(x))); };
-    return Values{maxima, over_first(c.b, {max_pool_indices(c.b, x, maxima, window, false)}, within_image)};
-  });
+Values averages(Call& c, Value x, const Window& window) {
+  x = in_working_type(c.b, x);
+  if (!c.has("divisor_override")) return {average_pool(c.b, x, window, c.flag("count_include_pad"))};
+  if (window.ceil_mode) throw Error(ErrorCode::unsupported, "`divisor_override` is not supported with `ceil_mode`");
+  const Expr factor =
+      cast(product(window.each(&WindowAxis::kernel)), x.dtype()) / c.scalar("divisor_override", x.dtype());
+  return {over_first(c.b, {average_pool(c.b, x, window, true)}, [&](const Exprs& e) { return e[0] * factor; })};
+}
+
+Values maxima(Call& c, Value x, const Window& window) { return {max_pool(c.b, x, window)}; }
+
+Values maxima_and_indices(Call& c, Value x, const Window& window) {
+  const Value largest = max_pool(c.b, x, window);
+  const auto within_image = [&](const Exprs& e) { return rem(e[0], product(spatial_shape(x))); };
+  return {largest, over_first(c.b, {max_pool_indices(c.b, x, largest, window, false)}, within_image)};
+}
+
+Result pool(Call& c, int64_t spatial_rank, Values (*pooled)(Call&, Value, const Window&)) {
+  const Window window = window_in(c, c.integers("kernel_size", spatial_rank));
+  return with_batch_axis(c.b, c.tensor(), spatial_rank + 2,
+                         [&](Value x) { return pooled(c, x, checked(c.b, window, x)); });
 }
 
 // Bins that cover each axis evenly, and so may overlap and differ in length.
@@ -137,19 +142,21 @@ class Bins {
   Dims counts_;
 };
 
-Result adaptive_pool(Call& c) {
-  const Dims counts = c.integers("output_size", c.spatial_rank());
-  for (const Dim& count : counts) c.b.require(less(0, count), "expected an output size above 0, found {}", {count});
-  return with_batch_axis(c.b, c.tensor(), c.spatial_rank() + 2, [&](Value x) {
-    if (c.name_has("max")) return Bins(c.b, x, counts).maxima();
-    return Values{product(counts) == 1 ? mean(c.b, x, axes_from(x.rank(), 2)) : Bins(c.b, x, counts).means()};
-  });
+Values bin_maxima(Builder& b, Value x, const Dims& counts) { return Bins(b, x, counts).maxima(); }
+
+Values bin_means(Builder& b, Value x, const Dims& counts) {
+  return {product(counts) == 1 ? mean(b, x, axes_from(x.rank(), 2)) : Bins(b, x, counts).means()};
 }
 
-Result unpool(Call& c) {
+Result adaptive_pool(Call& c, int64_t spatial_rank, Values (*pooled)(Builder&, Value, const Dims& counts)) {
+  const Dims counts = c.integers("output_size", spatial_rank);
+  for (const Dim& count : counts) c.b.require(less(0, count), "expected an output size above 0, found {}", {count});
+  return with_batch_axis(c.b, c.tensor(), spatial_rank + 2, [&](Value x) { return pooled(c.b, x, counts); });
+}
+
+Result unpool(Call& c, int64_t spatial_rank) {
   const Value x = c.tensor(), indices = c.tensor("indices");
-  const Dims sizes = c.integers("output_size", c.spatial_rank()),
-             planes = part_of(x.shape(), 0, x.rank() - c.spatial_rank());
+  const Dims sizes = c.integers("output_size", spatial_rank), planes = part_of(x.shape(), 0, x.rank() - spatial_rank);
   require_sizes(c.b, sizes, "the output size");
   require_between(c.b, indices, 0, product(sizes) - 1, "the indices");
   require_shape(c.b, indices, x.shape(), "the indices");
@@ -181,24 +188,40 @@ Result from_patches(Call& c) {
 const OperatorFamily kFamily{
     {"conv1d|conv2d|conv3d|_convolution_mode(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, Any "
      "padding=0, int[] dilation=1, int groups=1)",
-     convolve, kInFloat32},
+     with<convolve, Direction::forward>, kInFloat32},
     {"conv_transpose1d|conv_transpose2d|conv_transpose3d(Tensor input, Tensor weight, Tensor? bias=None, int[] "
      "stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1)",
-     convolve, kInFloat32},
+     with<convolve, Direction::transposed>, kInFloat32},
     {"convolution|_convolution(Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] dilation, "
      "bool transposed, int[] output_padding, int groups, ...)",
-     convolve, kInFloat32},
-    {"max_pool1d|max_pool2d|max_pool3d|max_pool1d_with_indices|max_pool2d_with_indices|max_pool3d_with_indices(Tensor "
-     "self, int[] kernel_size, int[] stride=[], int[] padding=0, int[] dilation=1, bool ceil_mode=False)",
-     pool, kInFloat32},
-    {"avg_pool1d|avg_pool2d|avg_pool3d(Tensor self, int[] kernel_size, int[] stride=[], int[] padding=0, bool "
-     "ceil_mode=False, bool count_include_pad=True, int? divisor_override=None)",
-     pool, kInFloat32},
-    {"adaptive_avg_pool1d|adaptive_avg_pool2d|adaptive_avg_pool3d|_adaptive_avg_pool2d(Tensor self, int[] output_size)",
-     adaptive_pool, kInFloat32},
-    {"adaptive_max_pool1d|adaptive_max_pool2d|adaptive_max_pool3d(Tensor self, int[] output_size)", adaptive_pool,
+     [](Call& c) { return convolve(c, c.flag("transposed") ? Direction::transposed : Direction::forward); },
      kInFloat32},
-    {"max_unpool2d|max_unpool3d(Tensor self, Tensor indices, int[] output_size, ...)", unpool},
+    {"(Tensor self, int[] kernel_size, int[] stride=[], int[] padding=0, int[] dilation=1, bool ceil_mode=False)",
+     {{"max_pool1d", with<pool, 1, maxima>},
+      {"max_pool2d", with<pool, 2, maxima>},
+      {"max_pool3d", with<pool, 3, maxima>},
+      {"max_pool1d_with_indices", with<pool, 1, maxima_and_indices>},
+      {"max_pool2d_with_indices", with<pool, 2, maxima_and_indices>},
+      {"max_pool3d_with_indices", with<pool, 3, maxima_and_indices>}},
+     kInFloat32},
+    {"(Tensor self, int[] kernel_size, int[] stride=[], int[] padding=0, bool ceil_mode=False, bool "
+     "count_include_pad=True, int? divisor_override=None)",
+     {{"avg_pool1d", with<pool, 1, averages>},
+      {"avg_pool2d", with<pool, 2, averages>},
+      {"avg_pool3d", with<pool, 3, averages>}},
+     kInFloat32},
+    {"(Tensor self, int[] output_size)",
+     {{"adaptive_avg_pool1d", with<adaptive_pool, 1, bin_means>},
+      {"adaptive_avg_pool2d|_adaptive_avg_pool2d", with<adaptive_pool, 2, bin_means>},
+      {"adaptive_avg_pool3d", with<adaptive_pool, 3, bin_means>}},
+     kInFloat32},
+    {"(Tensor self, int[] output_size)",
+     {{"adaptive_max_pool1d", with<adaptive_pool, 1, bin_maxima>},
+      {"adaptive_max_pool2d", with<adaptive_pool, 2, bin_maxima>},
+      {"adaptive_max_pool3d", with<adaptive_pool, 3, bin_maxima>}},
+     kInFloat32},
+    {"(Tensor self, Tensor indices, int[] output_size, ...)",
+     {{"max_unpool2d", with<unpool, 2>}, {"max_unpool3d", with<unpool, 3>}}},
     {"im2col(Tensor self, int[] kernel_size, int[] dilation, int[] padding, int[] stride)", to_patches, kInFloat32},
     {"col2im(Tensor self, int[] output_size, int[] kernel_size, int[] dilation, int[] padding, int[] stride)",
      from_patches, kInFloat32},

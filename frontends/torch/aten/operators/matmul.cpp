@@ -7,7 +7,7 @@
 #include "frontends/torch/aten/promotion.h"
 #include "frontends/torch/aten/table.h"
 
-namespace pliant::torch_import::products_family {
+namespace pliant::torch_import::matmul_family {
 namespace {
 
 Result linear(Call& c) {
@@ -21,15 +21,15 @@ Result bilinear(Call& c) {
 }
 
 // With a beta of 0, `self` is not read, even if it is NaN.
-Result add_product(Call& c) {
+Result add_matmul(Call& c) {
   const Value left = c.tensor("left"), right = c.tensor("right");
   const auto is = [&](std::string_view name, double value) {
     return identical(c[name], Integer{static_cast<int64_t>(value)}) || identical(c[name], Real::of(value));
   };
   if (is("alpha", 1) && is("beta", 1)) return matmul(c.b, left, right, c.tensor());
-  const Value product = matmul(c.b, left, right);
-  const Expr alpha = c.scalar("alpha", product.dtype()), beta = c.scalar("beta", product.dtype());
-  return over_first(c.b, {product, broadcast_to(c.b, c.tensor(), product.shape())},
+  const Value result = matmul(c.b, left, right);
+  const Expr alpha = c.scalar("alpha", result.dtype()), beta = c.scalar("beta", result.dtype());
+  return over_first(c.b, {result, broadcast_to(c.b, c.tensor(), result.shape())},
                     [&](const Exprs& e) { return alpha * e[0] + select(equal(beta, 0), 0, beta * e[1]); });
 }
 
@@ -95,7 +95,7 @@ const OperatorFamily kFamily{
      [](Call& c) -> Result { return matmul(c.b, c.tensor(), c.tensor("other")); }},
     {"linear(Tensor input, Tensor weight, Tensor? bias=None)", linear},
     {"bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None)", bilinear, kInFloat32},
-    {"addmm|addmv|baddbmm(Tensor self, Tensor left, Tensor right, *, Scalar beta=1, Scalar alpha=1)", add_product,
+    {"addmm|addmv|baddbmm(Tensor self, Tensor left, Tensor right, *, Scalar beta=1, Scalar alpha=1)", add_matmul,
      kInFloat32},
     {"inner(Tensor self, Tensor other)", inner},
     {"outer|ger(Tensor self, Tensor vec2)", outer},
@@ -110,4 +110,4 @@ const OperatorFamily kFamily{
 };
 
 }  // namespace
-}  // namespace pliant::torch_import::products_family
+}  // namespace pliant::torch_import::matmul_family
