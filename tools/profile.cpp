@@ -28,7 +28,7 @@ std::string kernel_name(const Program& program, uint32_t kernel) {
   return kernel_label(program.kernels[kernel], kernel);
 }
 
-bool is_product(std::string_view name) {
+bool is_matmul(std::string_view name) {
   return name == matrix::kMatmul || name == matrix::kBatchedMatmul || name == matrix::kConvolve;
 }
 
@@ -72,7 +72,7 @@ void KernelTimes::print(const Program& program) const {
     const Place& place = by_kernel_and_site_.at(key);
     const std::string name = kernel_name(program, key.first);
     fmt::print(kRow, fmt::format("{:.1f}%", 100 * seconds / total), duration(seconds), place.calls,
-               is_product(name) ? fmt::format("{:.1f}", place.cost / seconds / 1e9) : "", name,
+               is_matmul(name) ? fmt::format("{:.1f}", place.cost / seconds / 1e9) : "", name,
                source_nodes(program, program.sites[key.second]));
   }
   note_left_out(left_out_);

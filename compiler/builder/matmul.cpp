@@ -1,4 +1,4 @@
-// The builder's matrix products.
+// The builder's matmuls.
 #include <algorithm>
 
 #include "compiler/builder/builder.h"

@@ -133,11 +133,11 @@ class Drawing {
       if (is_op(operand, Op::constant) && operand.node()->tensor.size() > 1)
         lines.push_back(fmt::format("constant {}", operand.type()));
 
-    const bool is_product = node.op == Op::matmul || node.op == Op::convolve;
+    const bool is_matmul = node.op == Op::matmul || node.op == Op::convolve;
     const bool is_free = node.op == Op::view || node.op == Op::reshape || node.op == Op::concat;
-    const size_t id = add_node(std::move(lines), is_product ? ", fillcolor=\"#d3ecd3\""
-                                                 : is_free  ? ", style=\"rounded,dashed\""
-                                                            : "");
+    const size_t id = add_node(std::move(lines), is_matmul ? ", fillcolor=\"#d3ecd3\""
+                                                 : is_free ? ", style=\"rounded,dashed\""
+                                                           : "");
     std::unordered_set<Value> connected;
     for (const Value operand : node.operands)
       if (connected.insert(operand).second) connect(operand, id);

@@ -12,7 +12,7 @@ struct KernelCall {
   Kernel kernel;
   Dims arguments;
   Dim range = 1;
-  Dim cost = 0;                   // In FLOPs of a matrix product that would take as long.
+  Dim cost = 0;                   // In FLOPs of a matmul that would take as long.
   std::vector<SourceId> sources;  // Those of its checks come first, in order.
 };
 

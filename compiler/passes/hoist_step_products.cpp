@@ -7,7 +7,7 @@
 namespace pliant {
 namespace {
 
-// With more rows than this a step's product runs at full speed anyway.
+// With more rows than this a step's matmul runs at full speed anyway.
 constexpr int64_t kFewRows = 16;
 // A chunk has rows enough to be worth a pass over the weights, or more if they are short. Its results stay in cache.
 constexpr int64_t kChunkRows = 128, kChunkElements = 1 << 16;
@@ -22,22 +22,22 @@ bool is_step_slice(const Module& module, const Region& body, Value x) {
          needs_nothing_from(module, body, *x.node(), [&](Value used) { return used == body.parameters[0]; });
 }
 
-bool is_worth_hoisting(const Module& module, const Node& product) {
-  const Value x = product.operands[0];
-  return x.rank() == 2 && std::ranges::count(product.operands, x) == 1 && x.dim(0).range().low <= kFewRows &&
-         is_step_slice(module, *product.parent, x) &&
-         needs_nothing_from(module, *product.parent, product, [&](Value used) { return used == x; });
+bool is_worth_hoisting(const Module& module, const Node& matmul) {
+  const Value x = matmul.operands[0];
+  return x.rank() == 2 && std::ranges::count(matmul.operands, x) == 1 && x.dim(0).range().low <= kFewRows &&
+         is_step_slice(module, *matmul.parent, x) &&
+         needs_nothing_from(module, *matmul.parent, matmul, [&](Value used) { return used == x; });
 }
 
-// A product for several steps at once. The first chunk is made before the loop, which carries it and makes the others.
-class ChunkedProduct {
+// A matmul for several steps at once. The first chunk is made before the loop, which carries it and makes the others.
+class ChunkedMatmul {
  public:
-  explicit ChunkedProduct(const Node& product)
-      : product_(product),
-        loop_(*product.parent->owner),
+  explicit ChunkedMatmul(const Node& matmul)
+      : matmul_(matmul),
+        loop_(*matmul.parent->owner),
         trips_(max(loop_.dims[0], 0)),
-        rows_(product.result().dim(0)),
-        columns_(product.result().dim(1)) {
+        rows_(matmul.result().dim(0)),
+        columns_(matmul.result().dim(1)) {
     const int64_t chunk_rows = std::max(kChunkRows, kChunkElements / std::max<int64_t>(columns_.range().high, 1));
     const Dim most = max(floor_div(chunk_rows, max(rows_, 1)), 1);
     is_one_chunk_ = proves_less_equal(trips_, most);
@@ -57,36 +57,36 @@ class ChunkedProduct {
   }
 
   Value for_this_step(Builder& inside) const {
-    const Dim counter = counter_of(*product_.parent);
+    const Dim counter = counter_of(*matmul_.parent);
     if (is_one_chunk_) return narrow_axis(inside, chunk_, 0, counter * rows_, rows_);
     // Chunks have one size, so the last may begin a few steps early.
     const Dim due = floor_div(counter, steps_) * steps_, first = min(due, trips_ - steps_);
     const Value chunk = inside.branch(
         equal(due, max(counter, 1)), [&] { return Values{multiply(inside, first)}; },
         [&] { return Values{chunk_}; })[0];
-    product_.parent->yields[place_] = chunk;
+    matmul_.parent->yields[place_] = chunk;
     return narrow_axis(inside, chunk, 0, (counter - first) * rows_, rows_);
   }
 
  private:
   Value multiply(Builder& b, const Dim& first) const {
-    b.set_source(product_.source);
-    const Value x = product_.operands[0];
-    const Atom* counter = counter_of(*product_.parent).as_atom();
+    b.set_source(matmul_.source);
+    const Value x = matmul_.operands[0];
+    const Atom* counter = counter_of(*matmul_.parent).as_atom();
     const Value slices = b.map({steps_, rows_, x.dim(1)}, [&](const Dims& i) {
       return rewrite(x[{i[1], i[2]}], {.leaf = [&](const Atom& leaf) {
                        return &leaf == counter ? std::optional(first + i[0]) : std::nullopt;
                      }});
     });
-    const auto repeated = [&](const Dims& i) { return product_.operands[2][{mod(i[0], rows_), i[1]}]; };
-    const Value addend = product_.operands.size() > 2 ? b.map({steps_ * rows_, columns_}, repeated) : Value();
+    const auto repeated = [&](const Dims& i) { return matmul_.operands[2][{mod(i[0], rows_), i[1]}]; };
+    const Value addend = matmul_.operands.size() > 2 ? b.map({steps_ * rows_, columns_}, repeated) : Value();
     const Value all =
-        b.packed_matmul(b.reshape(slices, {steps_ * rows_, x.dim(1)}), product_.operands[1], columns_, addend);
-    all.node()->absorbed = product_.absorbed;
+        b.packed_matmul(b.reshape(slices, {steps_ * rows_, x.dim(1)}), matmul_.operands[1], columns_, addend);
+    all.node()->absorbed = matmul_.absorbed;
     return all;
   }
 
-  const Node& product_;
+  const Node& matmul_;
   Node& loop_;
   Dim trips_, rows_, columns_;
   Dim steps_;  // In a chunk.
@@ -98,7 +98,7 @@ class ChunkedProduct {
 }  // namespace
 
 void hoist_step_products(Module& module) {
-  std::unordered_map<const Node*, ChunkedProduct> hoisted;
+  std::unordered_map<const Node*, ChunkedMatmul> hoisted;
   edit_nodes(module, [&](const Node& loop, Builder& b, Replacements&) {
     if (loop.op != Op::loop || has_early_exit(loop)) return;
     for (const Node* node : loop.regions[0]->nodes) {

@@ -35,7 +35,7 @@ class SiblingSearch {
   }
 
  private:
-  static std::span<const Value> weights_of(const Node& product) { return std::span(product.operands).subspan(1); }
+  static std::span<const Value> weights_of(const Node& matmul) { return std::span(matmul.operands).subspan(1); }
   bool is_early(Value value) const { return !value.node() || value.region() != &region_ || early_.contains(value); }
 
   // A view moves only if its place is fixed: no check stands behind that.

@@ -23,7 +23,7 @@ void merge_bounds(Module& module);
 // Turns chained copies of a subgraph, as tracing leaves of a loop, back into a loop.
 void recover_loops(Module& module);
 
-// Makes products of one matrix by several others a single product.
+// Makes matmuls of one matrix by several others a single matmul.
 void merge_products(Module& module);
 
 // Multiplies the slices that a loop's steps take from a tensor many at a time, if a step has few rows.

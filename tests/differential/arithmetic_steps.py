@@ -119,7 +119,7 @@ def weights_for(g, shape, terms):
 
 
 def epilogue(g, y, bias_shape):
-    """What follows a product in real models: any of a bias, an activation and a residual."""
+    """What follows a matmul in real models: any of a bias, an activation and a residual."""
     if g.chance(0.5):
         y = g.apply("Add", *g.random.sample([y, g.fresh(bias_shape)], 2), shape=y.shape)
     if g.chance(0.5):

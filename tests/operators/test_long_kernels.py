@@ -34,7 +34,7 @@ CASES = {
         "(float[1, 1, H, W] x, float[2, 1, 1000, 1000] w) => (y) { y = Conv(x, w) }",
         lambda long: [filled(1, 1, *[3000 if long else 1000] * 2), filled(2, 1, 1000, 1000)],
     ),
-    "product": (
+    "matmul": (
         "(float[M, K] a, float[K, N] b) => (y) { y = MatMul(a, b) }",
         lambda long: [filled(*[6000 if long else 3] * 2)] * 2,
     ),

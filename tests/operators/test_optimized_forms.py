@@ -50,7 +50,7 @@ def test_a_diagonal_is_read_from_the_pass_that_it_belongs_to():
     check(parse(graph, axes=ints(1)), {"x": normal(5, 5)})
 
 
-def test_step_products_are_made_in_chunks_of_bounded_size():
+def test_step_matmuls_are_made_in_chunks_of_bounded_size():
     graph = """(float[steps, rows, 8] x) => (y) {
         y = Scan(x) <num_scan_inputs = 1, body = g (float[rows, 8] row) => (best) {
             scores = MatMul(row, w)  best = ReduceMax(scores, axes)

@@ -19,13 +19,13 @@ def test_dynamic_quantization():
     check_cases("DynamicQuantizeLinear", [[normal(37)], [abs(normal(5))], [normal(3) * 0]], outputs=3)
 
 
-def test_integer_products_stay_exact_when_deep():
+def test_integer_matmuls_stay_exact_when_deep():
     zeros = [np.uint8(3), integers(0, 9, 5, **BYTE)]
     cases = [[integers(200, 256, 3, k, **BYTE), integers(200, 256, k, 5, **BYTE), *zeros] for k in (1001, 1)]
     check_cases("MatMulInteger", cases)
 
 
-def test_quantized_products():
+def test_quantized_matmuls():
     x, weights = integers(0, 256, 2, 2, 5, 3, **BYTE), integers(0, 256, 4, 2, 3, 3, **BYTE)
     scale, zero = np.float32(0.013), np.uint8(121)
     check_cases("ConvInteger", [[x, weights, zero, zero]], pads=[1, 1, 0, 1])

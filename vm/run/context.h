@@ -23,7 +23,7 @@ struct Profile {
   struct Call {
     uint32_t kernel;
     uint32_t site;
-    int64_t cost;  // The compiler's estimate of the arithmetic; for a matrix product, its FLOPs.
+    int64_t cost;  // The compiler's estimate of the arithmetic; for a matmul, its FLOPs.
     std::chrono::steady_clock::time_point start;
     std::chrono::duration<double> time;
   };

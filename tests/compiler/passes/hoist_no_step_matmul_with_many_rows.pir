@@ -2,8 +2,8 @@
 func @f(%x: f32[n, 64, 4], %w: f32[1, 4, 16]) {
   %y: f32[n, 64, 5] = loop n do(t) {
     %rows: f32[64, 4] = view %x[t, i0, i1]
-    %product: f32[64, 5] = matmul %rows, %w
-    yield %product
+    %result: f32[64, 5] = matmul %rows, %w
+    yield %result
   }
   return %y
 }

@@ -2,8 +2,8 @@
 func @f(%x: f32[9, 2, 4], %w: f32[1, 4, 16], %zero: f32[2, 5]) {
   %y: f32[2, 5] = loop 9, %zero do(t, %sum: f32[2, 5]) {
     %rows: f32[2, 4] = view %x[t, i0, i1]
-    %product: f32[2, 5] = matmul %rows, %w
-    %next: f32[2, 5] = map %sum[i0, i1] + %product[i0, i1]
+    %result: f32[2, 5] = matmul %rows, %w
+    %next: f32[2, 5] = map %sum[i0, i1] + %result[i0, i1]
     yield %next
   }
   return %y
