@@ -17,14 +17,14 @@ block()
   add_custom_target(pliant_architecture_check DEPENDS architecture.checked)
 endblock()
 
-# pliant_layer(NAME [USES layer...] [LINKS library...] [ROOMS subfolder...] [EXCLUDE subfolder])
+# pliant_layer(NAME [USES layer...] [SEES folder...] [LINKS library...] [ROOMS subfolder...] [EXCLUDE subfolder])
 #
-# Makes the static library pliant_NAME from every .cpp file below the current folder. Its files may include only
-# their own folder and the layers that it uses, directly or not; anything else fails the build. ROOMS lists the
-# subfolders from the bottom up: each may include only itself and those before it, and the folder's own files all.
-# A room may have rooms of its own, such as matrix/x64, which come before it.
+# Makes the static library pliant_NAME from every .cpp file below the current folder. Its files may include only their
+# own folder, the layers that it uses, directly or not, and the folders of headers that it sees; anything else fails the
+# build. ROOMS lists the subfolders from the bottom up. Each may include only itself and those before it, and the files
+# beside them may include all. A room may have rooms of its own, such as matrix/x64, which come before it.
 function(pliant_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCLUDE" "USES;LINKS;ROOMS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCLUDE" "USES;SEES;LINKS;ROOMS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
   if(arg_EXCLUDE)
     file(GLOB_RECURSE excluded ${arg_EXCLUDE}/*)
@@ -48,6 +48,7 @@ function(pliant_layer name)
   list(REMOVE_DUPLICATES allowed)
   set_target_properties(pliant_${name} PROPERTIES PLIANT_FOLDERS "${allowed}")
 
+  list(APPEND allowed ${arg_SEES})
   list(JOIN allowed "|" pattern)
   list(JOIN arg_ROOMS "," rooms)
   add_custom_command(

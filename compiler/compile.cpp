@@ -1,21 +1,16 @@
 #include "compiler/compile.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <ranges>
 
 #include "compiler/codegen/codegen.h"
 #include "compiler/emit/emit.h"
-#include "compiler/ir/heartbeat.h"
+#include "compiler/ir/progress.h"
 #include "compiler/ir/verify.h"
 #include "compiler/passes/passes.h"
-#include "compiler/progress.h"
 #include "vm/core/error.h"
 
 namespace pliant {
 namespace {
-
-constexpr size_t kKernelsBetweenReports = 64;
 
 // Dead views would count as users, so they go before each pass that counts users.
 // clang-format off
@@ -32,19 +27,10 @@ constexpr Pass kFusion = PASS(fuse_maps), kCleanUp = PASS(remove_dead_code);
 #undef PASS
 
 void run(const Pass& pass, Module& module) {
-  ProgressLine::report(pass.name);
-  Heartbeat::poll();
   pass.run(module);
 #ifndef NDEBUG
   verify(module);
 #endif
-}
-
-void run_unless_skipped(const Pass& pass, Module& module) {
-  const char* names = std::getenv("PLIANT_SKIP_PASSES");
-  for (const auto name : std::views::split(std::string_view(names ? names : ""), ','))
-    if (find_pass({name.begin(), name.end()}).run == pass.run) return;
-  run(pass, module);
 }
 
 }  // namespace
@@ -53,32 +39,39 @@ const Pass& find_pass(std::string_view name) {
   const Pass* found = std::ranges::find(kOptimizations, name, &Pass::name);
   if (found != std::end(kOptimizations)) return *found;
   if (name == kFusion.name) return kFusion;
-  throw Error(ErrorCode::usage, "PLIANT_SKIP_PASSES: no pass is named {:?}; docs/architecture.md lists them", name);
+  throw Error(ErrorCode::usage, "there is no pass named {:?} to skip; docs/architecture.md lists them", name);
 }
 
-Placements run_passes(Module& module, bool optimize) {
+Placements run_passes(Module& module, const PassOptions& options) {
+  std::vector<void (*)(Module&)> skipped;
+  for (const std::string& name : options.skipped) skipped.push_back(find_pass(name).run);
+  size_t done = 0;
+  const auto run_if_wanted = [&](const Pass& pass) {
+    ProgressScope::report(pass.name, done++, std::size(kOptimizations) + 1);
+    if (options.optimize && std::ranges::count(skipped, pass.run) == 0) run(pass, module);
+  };
+
   // Text may come with fusion already marked, but passes move nodes one at a time.
   for (const IrFunction& function : module.functions)
     for_each_node(*function.body, [](Node& node) { node.fused = false; });
-  if (optimize)
-    for (const Pass& pass : kOptimizations) run_unless_skipped(pass, module);
+  for (const Pass& pass : kOptimizations) run_if_wanted(pass);
   run(kCleanUp, module);
   Placements placements = place_tensors(module);
-  if (optimize) run_unless_skipped(kFusion, module);
+  run_if_wanted(kFusion);
   return placements;
 }
 
-Program compile(Module& module, std::span<const Target> targets, bool optimize) {
-  const Placements placements = run_passes(module, optimize);
-  ProgressLine::report("writing bytecode");
+Program compile(Module& module, std::span<const Target> targets, const PassOptions& options) {
+  const Placements placements = run_passes(module, options);
+  ProgressScope::report("writing bytecode");
   Program program = emit(module, placements);
-  const std::span kernels(program.kernels);
-  for (size_t done = 0; done < kernels.size(); done += kKernelsBetweenReports) {
-    ProgressLine::report("generating kernels", done, kernels.size());
-    generate_code(kernels.subspan(done, std::min(kKernelsBetweenReports, kernels.size() - done)), targets,
-                  Heartbeat::poll);
-  }
+  add_machine_code(program, targets);
   return program;
+}
+
+void add_machine_code(Program& program, std::span<const Target> targets) {
+  generate_code(program.kernels, targets,
+                [](size_t done, size_t total) { ProgressScope::report("generating kernels", done, total); });
 }
 
 }  // namespace pliant

@@ -16,10 +16,17 @@ struct Pass {
 // Throws a usage error if there is none of that name.
 const Pass& find_pass(std::string_view name);
 
-// Runs the passes in order. Without `optimize`, only those that the emitter needs.
-Placements run_passes(Module& module, bool optimize);
+struct PassOptions {
+  bool optimize = true;  // Off, only the passes that the emitter needs are run.
+  std::span<const std::string> skipped;
+};
+
+Placements run_passes(Module& module, const PassOptions& options);
 
 // The passes, then bytecode, then machine code for `targets`.
-Program compile(Module& module, std::span<const Target> targets, bool optimize = true);
+Program compile(Module& module, std::span<const Target> targets, const PassOptions& options = {});
+
+// Gives the kernels machine code for those of `targets` that they have none for.
+void add_machine_code(Program& program, std::span<const Target> targets);
 
 }  // namespace pliant

@@ -1,23 +1,21 @@
-function(pliant_shared_library name exports)
-  add_library(${name} SHARED $<TARGET_OBJECTS:pliant_c_api> ${ARGN})
+# pliant_shared_library(NAME FOLDER SOURCE...) makes a library of the files in FOLDER, which exports what the folder's
+# exports.map lists.
+function(pliant_shared_library name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${name} SHARED ${sources} ${ARGN})
   target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   target_link_libraries(${name} PUBLIC $<BUILD_INTERFACE:dlpack::dlpack>)
-  set(script ${CMAKE_CURRENT_SOURCE_DIR}/${exports})
+  set(script ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map)
   # --as-needed leaves out libraries that only unused parts of a layer call, such as libzip from the runtime.
   target_link_options(${name} PRIVATE LINKER:--version-script=${script},--as-needed,--no-undefined)
   set_target_properties(${name} PROPERTIES LINK_DEPENDS ${script})
 endfunction()
 
-file(GLOB c_api_sources CONFIGURE_DEPENDS c/*.cpp)
-add_library(pliant_c_api OBJECT ${c_api_sources})
-pliant_unite(pliant_c_api)
-target_include_directories(pliant_c_api PRIVATE include)
-target_compile_definitions(pliant_c_api PRIVATE PLIANT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(pliant_c_api PRIVATE pliant_vm dlpack::dlpack)
-
 # libpliant loads and runs executables.
-pliant_shared_library(pliant c/exports.map)
-target_link_libraries(pliant PRIVATE pliant_serialize pliant_ops pliant_vm)
+pliant_shared_library(pliant c)
+pliant_unite(pliant)
+target_compile_definitions(pliant PRIVATE PLIANT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(pliant PRIVATE pliant_session)
 # A system's libstdc++ may be older than this compiler's, and no C++ crosses the API. But a sanitizer cannot intercept
 # the calls into a private copy.
 if(NOT PLIANT_SANITIZE)
@@ -25,15 +23,15 @@ if(NOT PLIANT_SANITIZE)
 endif()
 set_target_properties(pliant PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 add_library(pliant::pliant ALIAS pliant)
-include(package/Install.cmake)
 
-# libpliant_compiler is everything, and the one place where LLVM is linked.
-file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)
-pliant_shared_library(pliant_compiler compiler/exports.map ${compiler_sources})
-set(layers pliant_frontends pliant_compiler_core pliant_codegen pliant_serialize pliant_ops pliant_vm)
-target_link_libraries(pliant_compiler PRIVATE ${layers} PUBLIC fmt::fmt)
+# libpliant_compiler has every layer below the server, and is the one place where LLVM is linked.
+pliant_shared_library(pliant_compiler compiler c/errors.cpp)
+set(layers pliant_session pliant_frontends pliant_compiler_core pliant_codegen pliant_serialize pliant_ops pliant_vm)
+target_link_libraries(pliant_compiler PRIVATE ${layers} pliant PUBLIC fmt::fmt)
 target_include_directories(pliant_compiler PUBLIC ${PROJECT_SOURCE_DIR})
 list(JOIN layers "," layers)
-set_target_properties(pliant_compiler PROPERTIES LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,${layers}")
+set_target_properties(pliant_compiler PROPERTIES SOVERSION 0 LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,${layers}")
 
+include(package/Install.cmake)
+include(package/InstallCompiler.cmake)
 add_subdirectory(python)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/builder/functions.h"
-#include "frontends/import_options.h"
+#include "session/interface/compile_options.h"
 
 namespace pliant {
 

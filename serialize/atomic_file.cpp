@@ -37,7 +37,8 @@ bool claim_hidden_file(const Descriptor& file) {
 
 }  // namespace
 
-AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {
+AtomicFile::AtomicFile(const std::filesystem::path& path, const WriteOptions& options)
+    : path_(path), is_durable_(options.is_durable) {
   std::error_code unresolved;
   target_ = std::filesystem::weakly_canonical(path, unresolved);
   if (unresolved) target_ = path;
@@ -48,13 +49,14 @@ AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {
   if (replaces && !S_ISREG(earlier.st_mode))
     throw Error(ErrorCode::file, "cannot write {}: it is not a regular file", path.string());
 
-  const mode_t mode = replaces ? earlier.st_mode & 0777 : 0666;
+  const mode_t mode = options.is_private ? 0600 : replaces ? earlier.st_mode & 0777 : 0666;
   file_ = Descriptor(open(folder_.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode));
   if (file_ && access(descriptor_path().c_str(), F_OK) == 0)
     flock(file_.number(), LOCK_EX | LOCK_NB);
   else
     open_hidden(mode);
-  if (replaces) fchmod(file_.number(), mode);  // The umask is for new files. Some file systems have no modes.
+  // The umask is for ordinary new files. Some file systems have no modes.
+  if (replaces || options.is_private) fchmod(file_.number(), mode);
 }
 
 AtomicFile::~AtomicFile() {
@@ -80,7 +82,7 @@ void AtomicFile::write(std::string_view bytes) {
 }
 
 void AtomicFile::commit() {
-  if (fsync(file_.number()) != 0) fail();
+  if (is_durable_ && fsync(file_.number()) != 0) fail();
   // Linux cannot link over a name that exists.
   if (hidden_.empty() && !link_as(target_)) {
     remove_abandoned_files(folder_);
@@ -91,6 +93,7 @@ void AtomicFile::commit() {
   }
   if (!hidden_.empty() && rename(hidden_.c_str(), target_.c_str()) != 0) fail();
   hidden_.clear();
+  if (!is_durable_) return;
   // The file is whole either way, so a folder that cannot be synchronized is no failure.
   const Descriptor entries(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (entries) fsync(entries.number());

@@ -7,6 +7,11 @@
 
 namespace pliant {
 
+struct WriteOptions {
+  bool is_private = false;  // Only its owner may read it, whatever the umask and the file that it replaces allow.
+  bool is_durable = true;   // Off, nothing waits for the disk, so a crash of the system may leave it damaged.
+};
+
 // A file that takes the place of `path` in one step, when it is committed. Until then, and after any failure, what
 // was at `path` stays whole. Errors name the file.
 //
@@ -15,7 +20,7 @@ namespace pliant {
 // that folder removes it.
 class AtomicFile {
  public:
-  explicit AtomicFile(const std::filesystem::path& path);
+  explicit AtomicFile(const std::filesystem::path& path, const WriteOptions& options = {});
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -30,6 +35,7 @@ class AtomicFile {
   [[noreturn]] void fail() const;
 
   std::filesystem::path path_;
+  bool is_durable_;
   std::filesystem::path target_;  // path_, with links followed.
   std::filesystem::path folder_;
   std::filesystem::path hidden_;  // Empty while it has no such name.

@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "serialize/blob.h"
 #include "vm/core/tensor.h"
 
 namespace pliant {
@@ -25,5 +26,10 @@ class Digest {
  private:
   uint64_t value_ = 0;
 };
+
+inline constexpr size_t kHashSecretBytes = 192;
+
+// The 128-bit XXH3 of `bytes`, in hexadecimal. With a random `secret`, those who lack it cannot aim at a collision.
+std::string secret_hash(const Blob& bytes, std::span<const char, kHashSecretBytes> secret);
 
 }  // namespace pliant

@@ -9,9 +9,7 @@
 #include <cstring>
 #include <functional>
 
-#include "serialize/atomic_file.h"
 #include "serialize/program_codec.h"
-#include "serialize/shared_copy.h"
 #include "vm/core/error.h"
 
 namespace pliant {
@@ -37,17 +35,20 @@ struct Header {
 };
 static_assert(sizeof(Header) == 64 && std::endian::native == std::endian::little);
 
+Header sized_header(const EncodedProgram& encoded) {
+  return {.version = kFormatVersion,
+          .flatbuffer_size = encoded.flatbuffer.size(),
+          .code_size = encoded.code.size,
+          .weights_size = encoded.weights.size};
+}
+
 using Sink = std::function<void(std::string_view)>;
 
 // Lays out a file, and gives its bytes piece by piece without ever joining them.
 class Writer {
  public:
-  explicit Writer(const Program& program) : encoded_(encode_program(program)) {
+  explicit Writer(const Program& program) : encoded_(encode_program(program)), header_(sized_header(encoded_)) {
     std::ranges::copy(kMagic, header_.magic.begin());
-    header_.version = kFormatVersion;
-    header_.flatbuffer_size = encoded_.flatbuffer.size();
-    header_.code_size = encoded_.code.size;
-    header_.weights_size = encoded_.weights.size;
     header_.program_checksum = checksum_of(&Writer::write_program);
     header_.weights_checksum = checksum_of(&Writer::write_weights);
     header_.header_checksum = header_.own_checksum();
@@ -93,7 +94,7 @@ class Writer {
   }
 
   EncodedProgram encoded_;
-  Header header_{};
+  Header header_;
 };
 
 // Also for a file that is cut short inside the magic number.
@@ -143,27 +144,12 @@ Program read_program(const SharedBytes& file, const LoadOptions& options) {
   return program;
 }
 
-template <typename Work>
-auto naming_executable(const std::filesystem::path& path, const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    throw error.within(path.string());
-  }
-}
-
 }  // namespace
 
 bool is_executable(std::string_view start) { return !start.empty() && has_magic(start); }
 
-bool is_executable_file(const std::filesystem::path& path) {
-  const std::string start = InputFile(path).start();
-  naming_executable(path, [&] { refuse_placeholder(start); });
-  return is_executable(start) || has_extension(path, ".pliant");
-}
-
-void save_program(const Program& program, const std::filesystem::path& path) {
-  AtomicFile file(path);
+void save_program(const Program& program, const std::filesystem::path& path, const WriteOptions& options) {
+  AtomicFile file(path, options);
   Writer(program).write([&](std::string_view bytes) { file.write(bytes); });
   file.commit();
 }
@@ -176,12 +162,11 @@ std::string program_to_bytes(const Program& program) {
   return result;
 }
 
-Program load_program(const std::filesystem::path& path, const LoadOptions& options) {
-  const InputFile file(path);
-  const std::string start = file.start();
-  naming_executable(path, [&] { read_header(start, file.size()); });  // The wrong file is not worth copying.
-  const SharedBytes content = shared_copy(file);
-  return naming_executable(path, [&] { return read_program(content, options); });
+uint64_t saved_size(const Program& program) { return sized_header(encode_program(program)).file_size(); }
+
+Program load_program(const Blob& file, const LoadOptions& options) {
+  read_header(file.start(), file.size());  // The wrong file is not worth copying.
+  return read_program(file.keep(), options);
 }
 
 Program program_from_bytes(std::string_view bytes, const LoadOptions& options) {

@@ -39,7 +39,9 @@ SharedBytes copy_bytes(std::string_view bytes) {
 
 // Without O_NONBLOCK, opening a named pipe would wait for a writer.
 InputFile::InputFile(const std::filesystem::path& path)
-    : path_(path), file_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    : InputFile(path, Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))) {}
+
+InputFile::InputFile(std::filesystem::path path, Descriptor opened) : path_(std::move(path)), file_(std::move(opened)) {
   struct stat status{};
   if (!file_ || fstat(file_.number(), &status) != 0) fail(std::generic_category().message(errno));
   if (!S_ISREG(status.st_mode)) fail(S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file");
@@ -67,6 +69,16 @@ SharedBytes InputFile::read(size_t offset, size_t count) const {
   char* bytes = static_cast<char*>(memory.get());
   read_into({bytes, count}, offset);
   return {{bytes, count}, memory};
+}
+
+void InputFile::scan(const std::function<void(std::string_view)>& look) const {
+  constexpr size_t kPartBytes = size_t{1} << 17;  // A part stays in the CPU's cache.
+  std::string part;
+  for (size_t offset = 0; offset < size_; offset += part.size()) {
+    part.resize(std::min(kPartBytes, size_ - offset));
+    read_into(part, offset);
+    look(part);
+  }
 }
 
 std::string InputFile::start() const {

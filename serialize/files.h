@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -29,6 +30,7 @@ class InputFile {
   static constexpr size_t kStartBytes = 4096;
 
   explicit InputFile(const std::filesystem::path& path);
+  InputFile(std::filesystem::path path, Descriptor opened);
 
   size_t size() const { return size_; }
   int descriptor() const { return file_.number(); }
@@ -36,8 +38,9 @@ class InputFile {
 
   // These throw if the file was written to since it was opened, so all that they give is of one version of it.
   void read_into(std::span<char> buffer, size_t offset) const;
-  SharedBytes read(size_t offset, size_t count) const;  // Aligned to kAlignment.
-  std::string start() const;                            // Enough to tell what kind of file it is.
+  SharedBytes read(size_t offset, size_t count) const;                 // Aligned to kAlignment.
+  void scan(const std::function<void(std::string_view)>& look) const;  // All of it, part by part.
+  std::string start() const;                                           // Enough to tell what kind of file it is.
   void expect_version(const Version& expected) const;
 
  private:

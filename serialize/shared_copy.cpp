@@ -7,10 +7,7 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <cstring>
-#include <vector>
 
 #include "serialize/copy_registry.h"
 #include "serialize/digest.h"
@@ -19,7 +16,6 @@ namespace pliant {
 namespace {
 
 constexpr size_t kLeastSharedBytes = size_t{1} << 20;
-constexpr size_t kComparedBytes = size_t{1} << 17;  // At a time, so that they stay in the cache.
 constexpr int kSeals = F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW;
 
 rlim_t limit_on(int resource) {
@@ -44,13 +40,12 @@ struct SealedCopy {
 };
 
 bool has_content(const InputFile& file, const char* bytes) {
-  std::vector<char> part(kComparedBytes);
-  for (size_t offset = 0; offset < file.size(); offset += part.size()) {
-    part.resize(std::min(kComparedBytes, file.size() - offset));
-    file.read_into(part, offset);
-    if (std::memcmp(part.data(), bytes + offset, part.size()) != 0) return false;
-  }
-  return true;
+  bool is_same = true;
+  file.scan([&](std::string_view part) {
+    is_same = is_same && part == std::string_view(bytes, part.size());
+    bytes += part.size();
+  });
+  return is_same;
 }
 
 // Nothing about an offer is trusted: neither that it is sealed, nor what it holds.

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 
 import onnx
 import pytest
@@ -9,6 +10,9 @@ import pytest
 # Read by ONNX Runtime when it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["CI"] = "true"
+# The tests start with an empty compile cache, and leave the user's alone.
+CACHE = tempfile.TemporaryDirectory(prefix="pliant-cache-")
+os.environ["PLIANT_CACHE_DIR"] = CACHE.name
 
 
 def pytest_addoption(parser):
@@ -62,3 +66,24 @@ def cli(tmp_path):
         return result.stderr or result.stdout
 
     return run
+
+
+@pytest.fixture
+def long_model(tmp_path):
+    """Takes long to compile, since nested calls make a million nodes of a small file. Its last node is invalid."""
+    functions = [f"f{i} (x) => (y) {{ t = own.f{i + 1}(x)  y = own.f{i + 1}(t) }}" for i in range(19)]
+    opsets = 'opset_import: ["" : 21, "own" : 1]'
+    text = f"<ir_version: 10, {opsets}> graph (float[n] x) => (y) {{ t = own.f0(x)  y = Not(t) }}"
+    text += "".join(f'<domain: "own", {opsets}> {body}' for body in [*functions, "f19 (x) => (y) { y = Sin(x) }"])
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "long.onnx")
+    return tmp_path / "long.onnx"
+
+
+@pytest.fixture
+def compiler_calls(monkeypatch):
+    """A list that grows each time that Python asks the compiler for anything."""
+    from pliant import _compiling
+
+    calls, compiler = [], _compiling.compiler
+    monkeypatch.setattr(_compiling, "compiler", lambda: calls.append(None) or compiler())
+    return calls

@@ -31,8 +31,7 @@ std::vector<double> time_runs(double seconds, size_t min_runs, const std::functi
 
 void bench_command(const CallArguments& arguments, bool profile, const std::optional<std::string>& trace) {
   const Call call = prepare_call(arguments);
-  Context context(call.executable, call.options);
-  const auto run = [&] { context.run(call.inputs, call.limits); };
+  const auto run = [&] { call.runner->run(call.inputs, call.limits); };
   time_runs(kWarmUpSeconds, 1, run);
 
   const std::vector<double> times = time_runs(kMeasuredSeconds, kMinRuns, run);
@@ -47,11 +46,11 @@ void bench_command(const CallArguments& arguments, bool profile, const std::opti
   time_runs(kMeasuredSeconds / 2, kMinRuns, [&] {
     latest.calls.clear();
     latest.left_out = 0;
-    context.run(call.inputs, {.timeout = call.limits.timeout, .profile = &latest});
+    call.runner->run(call.inputs, {.timeout = call.limits.timeout, .profile = &latest});
     kernels.add_run(latest);
   });
-  if (profile) kernels.print(call.executable->program());
-  if (trace) write_trace(call.executable->program(), latest, *trace);
+  if (profile) kernels.print(call.runner->executable()->program());
+  if (trace) write_trace(call.runner->executable()->program(), latest, *trace);
 }
 
 }  // namespace pliant::tools

@@ -1,15 +1,16 @@
 #include "tools/call.h"
 
+#include "embed/compiler/driver.h"
 #include "frontends/onnx/tensor_file.h"
 #include "serialize/files.h"
 #include "serialize/npy.h"
 #include "serialize/npz.h"
+#include "session/session.h"
 #include "tools/convert.h"
-#include "tools/model_file.h"
+#include "tools/model_arguments.h"
 #include "tools/random_inputs.h"
 #include "vm/core/error.h"
 #include "vm/platform/cpu_count.h"
-#include "vm/run/thread_pool.h"
 
 namespace pliant::tools {
 namespace {
@@ -68,23 +69,15 @@ std::vector<Datum> read_inputs(std::span<const std::string> arguments, std::span
 Call prepare_call(const CallArguments& arguments) {
   const Sizes dims = parse_dims(arguments.dims);
   Call call{.threads = arguments.threads.value_or(default_thread_count())};
-  call.options.memory_limit = arguments.memory_limit;
   if (arguments.timeout) call.limits.timeout.emplace(*arguments.timeout);
-  if (call.threads != 1) call.options.pool = std::make_shared<ThreadPool>(call.threads);
+  SessionOptions options = session_options(arguments.model);
+  options.context = context_options(call.threads, arguments.memory_limit);
 
-  const ModelFile model(arguments.model);
-  std::vector<Port> ports;
-  try {
-    call.executable = model.executable();
-    ports = call.executable->inputs();
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::unknown_rank) throw;
-    ports = model.declared_inputs();
-  }
-  call.inputs = read_inputs(arguments.inputs, ports);
-  add_random_inputs(ports, dims, call.inputs);
-  if (!call.executable) call.executable = model.with_ranks_of(ports, call.inputs).executable();
-  for (size_t i = 0; i < call.inputs.size(); ++i) convert_for(call.executable->inputs()[i], call.inputs[i]);
+  Session session(ModelSource(arguments.model.path), std::move(options), linked_compiler());
+  call.inputs = read_inputs(arguments.inputs, session.inputs());
+  add_random_inputs(session.inputs(), dims, call.inputs);
+  call.runner = session.select(call.inputs);
+  for (size_t i = 0; i < call.inputs.size(); ++i) convert_for(call.runner->executable()->inputs()[i], call.inputs[i]);
   return call;
 }
 

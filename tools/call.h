@@ -1,15 +1,14 @@
 #pragma once
 
+#include "session/runner.h"
 #include "tools/commands.h"
-#include "vm/run/context.h"
 
 namespace pliant::tools {
 
 // A model with all that it needs to run.
 struct Call {
-  std::shared_ptr<const Executable> executable;
+  std::shared_ptr<Runner> runner;
   std::vector<Datum> inputs;
-  ContextOptions options;
   RunOptions limits;
   int threads = 1;
 };

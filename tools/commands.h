@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "server/core/options.h"
+
 // What the command line asks for, as it was typed. Each command throws Error to fail.
 namespace pliant::tools {
 
@@ -17,6 +19,7 @@ struct ModelArguments {
   bool stateful = false;
   std::vector<std::string> states;  // OUTPUT=INPUT
   bool check_weights = true;
+  bool use_cache = true;
 };
 
 // What `run` and `bench` share.
@@ -38,6 +41,9 @@ void explain_command(const ModelArguments& model, const std::optional<std::strin
 void bench_command(const CallArguments& arguments, bool profile, const std::optional<std::string>& trace);
 // Whether every test passed.
 bool test_command(const std::vector<std::string>& folders, bool optimize);
+// The values of --shape and --state in `shared` may start with the name of their model.
+void serve_command(const std::vector<std::string>& paths, const ModelArguments& shared, const server::Options& options);
+void cache_command(bool clear);
 void operators_command();
 
 }  // namespace pliant::tools

@@ -3,8 +3,9 @@
 
 #include <algorithm>
 
+#include "embed/compiler/driver.h"
 #include "tools/explanation_json.h"
-#include "tools/model_file.h"
+#include "tools/model_arguments.h"
 
 namespace pliant::tools {
 namespace {
@@ -56,11 +57,21 @@ void print_advice(const Explanation::Advice& advice) {
   }
 }
 
+Explanation explanation_of(Loader& loader, const std::optional<std::string>& value) {
+  const ModelSource& source = loader.source();
+  if (!source.is_executable())
+    return source.naming(
+        [&] { return explain_model(source.model(), loader.compile_options({}).import, value, show_progress); });
+  const Program program = program_to_show(loader);
+  return source.naming([&] { return explain(program, value); });
+}
+
 }  // namespace
 
 void explain_command(const ModelArguments& model, const std::optional<std::string>& value, bool as_json) {
-  const ModelFile file(model);
-  const Explanation explanation = file.explanation(value);
+  Loader loader = uncached_loader(model);
+  const bool is_source = !loader.source().is_executable();
+  const Explanation explanation = explanation_of(loader, value);
   if (as_json) return fmt::print("{}\n", to_json(explanation));
 
   print_values("inputs", explanation.inputs, 0);
@@ -68,11 +79,11 @@ void explain_command(const ModelArguments& model, const std::optional<std::strin
   if (!explanation.unknowns.empty()) fmt::print("sizes that only a run can tell\n");
   for (const auto& [name, source, cause, bound] : explanation.unknowns)
     fmt::print("  {}  from {}: {}; {}\n", name, source, cause, bound.empty() ? "no known bound" : "at most " + bound);
-  if (file.is_source() || !value) print_requirements(explanation.requirements);
+  if (is_source || !value) print_requirements(explanation.requirements);
   if (!explanation.contradictions.empty()) fmt::print("declared types that are wrong\n");
   for (const auto& [name, source, declared, inferred, reason] : explanation.contradictions)
     fmt::print("  {}  is declared {}, but {} gives {}: {}\n", name, declared, source, inferred, reason);
-  if (file.is_source()) return print_advice(explanation.advice);
+  if (is_source) return print_advice(explanation.advice);
   fmt::print("An executable keeps no graph. Its source model also tells where each size comes from.\n");
 }
 

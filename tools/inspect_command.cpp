@@ -5,7 +5,8 @@
 #include <map>
 
 #include "compiler/codegen/codegen.h"
-#include "tools/model_file.h"
+#include "embed/compiler/driver.h"
+#include "tools/model_arguments.h"
 #include "vm/core/arithmetic.h"
 #include "vm/core/error.h"
 #include "vm/platform/target.h"
@@ -113,23 +114,30 @@ void print_kernel_descriptions(const Program& program) {
   }
 }
 
-void print_listing(const ModelFile& file, Listing listing) {
-  if (listing == Listing::bytecode) return fmt::print("{}", disassemble(file.program({})));
-  if (listing == Listing::dot) return fmt::print("{}", file.dot());
-  if (listing == Listing::ir)
-    return file.is_source() ? fmt::print("{}", file.ir()) : print_kernel_descriptions(file.program({}));
-  print_summary(file.is_source() ? file.program(shipped_targets()) : file.program({}));
+void print_listing(Loader& loader, Listing listing) {
+  const ModelSource& source = loader.source();
+  if (listing == Listing::bytecode) return fmt::print("{}", disassemble(program_to_show(loader)));
+  if (listing == Listing::summary)
+    return print_summary(source.is_executable() ? program_to_show(loader) : loader.program_to_save());
+  if (!source.is_executable()) {
+    const auto list = listing == Listing::ir ? model_ir : model_dot;
+    return fmt::print("{}",
+                      source.naming([&] { return list(source.model(), loader.compile_options({}), show_progress); }));
+  }
+  if (listing == Listing::dot)
+    throw Error(ErrorCode::usage, "{} keeps no graph to draw; its source model does", source.name().string());
+  print_kernel_descriptions(program_to_show(loader));
 }
 
 }  // namespace
 
 void inspect_command(const ModelArguments& model, Listing listing) {
-  const ModelFile file(model);
+  Loader loader = uncached_loader(model);
   try {
-    print_listing(file, listing);
+    print_listing(loader, listing);
   } catch (const Error& error) {
     // The inputs are what someone needs to see, to write the --shape that the error asks for.
-    if (error.code() == ErrorCode::unknown_rank) print_ports("inputs", file.declared_inputs());
+    if (error.code() == ErrorCode::unknown_rank) print_ports("inputs", loader.declared_inputs());
     throw;
   }
 }

@@ -1,12 +1,9 @@
-#include <pliant.h>
-
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
 #include "tools/commands.h"
-#include "tools/server/serve.h"
 #include "vm/core/error.h"
 #include "vm/core/tensor.h"
 #include "vm/run/thread_pool.h"
@@ -50,6 +47,11 @@ void add_unchecked_weights(CLI::App* command, bool& check_weights) {
       "Start sooner, without the checksum of an executable's weights");
 }
 
+void add_no_cache(CLI::App* command, bool& use_cache) {
+  command->add_flag_callback(
+      "--no-cache", [&use_cache] { use_cache = false; }, "Compile a source model anew, and do not keep the result");
+}
+
 void add_no_optimize(CLI::App* command, bool& optimize) {
   command->add_flag_callback(
       "--no-optimize", [&optimize] { optimize = false; },
@@ -76,6 +78,7 @@ void add_model(CLI::App* command, ModelArguments& model) {
 void add_call(CLI::App* command, CallArguments& call) {
   add_model(command, call.model);
   add_unchecked_weights(command, call.model.check_weights);
+  add_no_cache(command, call.model.use_cache);
   add_list(command, "-i,--input", call.inputs, "NAME=FILE",
            "An input, from .npy, .npz or ONNX .pb; or FILE.npz for several. Others are seeded random");
   add_list(command, "--dim", call.dims, "NAME=SIZE", "A size for random inputs: seq=500, or x:0=4 for axis 0 of x");
@@ -85,20 +88,20 @@ void add_call(CLI::App* command, CallArguments& call) {
   as_size(command->add_option("--memory-limit", call.memory_limit, "Stop a run that needs more, such as 512MiB"));
 }
 
-void add_serve(CLI::App* command, server::Options& options) {
-  command->add_option("MODEL", options.models, "Each is served under its file's name, without the extension")
-      ->required();
+void add_serve(CLI::App* command, std::vector<std::string>& paths, ModelArguments& model, server::Options& options) {
+  command->add_option("MODEL", paths, "Each is served under its file's name, without the extension")->required();
   command->add_option("--host", options.host, "The address to listen on")->capture_default_str();
   command->add_option("--port", options.port, "0 takes a free one")->check(CLI::Range(0, 65535))->capture_default_str();
   command->add_option("--token-file", options.token_file, "Require this bearer token. PLIANT_TOKEN may hold it instead")
       ->type_name("FILE");
   command->add_flag("--auth-by-proxy", options.is_behind_proxy,
                     "Something in front authenticates, so an address other than loopback needs no token");
-  add_state(command, options.stateful, options.states, "[MODEL:]OUTPUT=INPUT");
-  add_list(command, "--shape", options.shapes, "[MODEL:]NAME=SIZES", "An input's shape, in place of the declared one");
-  add_list(command, "--link", options.links, "[NAME=]MODEL", "Bind the imports of all models to this one");
-  add_no_optimize(command, options.optimize);
-  add_unchecked_weights(command, options.check_weights);
+  add_state(command, model.stateful, model.states, "[MODEL:]OUTPUT=INPUT");
+  add_list(command, "--shape", model.shapes, "[MODEL:]NAME=SIZES", "An input's shape, in place of the declared one");
+  add_list(command, "--link", model.links, "[NAME=]MODEL", "Bind the imports of all models to this one");
+  add_no_optimize(command, model.optimize);
+  add_unchecked_weights(command, model.check_weights);
+  add_no_cache(command, model.use_cache);
   command->add_flag("--share-weights", "No effect: processes always share the weights of executables");
   const CLI::Range threads(1, kMaxThreads);
   command->add_option("--workers", options.workers, "Requests that run at once; by default, one for each CPU")
@@ -132,12 +135,12 @@ void add_serve(CLI::App* command, server::Options& options) {
 
 int dispatch(int argc, char** argv) {
   CLI::App app("Compiles a model once, for every input shape, and runs it.", "pliant");
-  app.set_version_flag("--version", std::string("pliant ") + pliant_version());
+  app.set_version_flag("--version", "pliant " PLIANT_VERSION);
   app.require_subcommand(0, 1);
 
   CallArguments call;
   std::optional<std::string> output;
-  std::vector<std::string> folders;
+  std::vector<std::string> paths;
   bool ir = false, bytecode = false, dot = false, json = false, profile = false;
 
   CLI::App* compile = app.add_subcommand("compile", "Compile a model to an executable file");
@@ -150,7 +153,7 @@ int dispatch(int argc, char** argv) {
   run->add_option("-o,--output", output, "Also write the outputs")->type_name("FILE.npz");
 
   CLI::App* test = app.add_subcommand("test", "Check models against their ONNX backend-test data");
-  test->add_option("DIR", folders, "Searched recursively")->required();
+  test->add_option("DIR", paths, "Searched recursively")->required();
   add_no_optimize(test, call.model.optimize);
 
   CLI::App* inspect = app.add_subcommand("inspect", "Show a model's signature and sizes");
@@ -175,7 +178,10 @@ int dispatch(int argc, char** argv) {
 
   CLI::App* serve = app.add_subcommand("serve", "Serve models over HTTP, with the Open Inference Protocol");
   server::Options serving;
-  add_serve(serve, serving);
+  add_serve(serve, paths, call.model, serving);
+
+  CLI::App* cache = app.add_subcommand("cache", "Show where compiled models are kept, and how much they take");
+  CLI::App* clear = cache->add_subcommand("clear", "Remove them all");
 
   CLI::App* operators = app.add_subcommand("operators", "List the ONNX operators, and which of them Pliant runs");
 
@@ -190,7 +196,7 @@ int dispatch(int argc, char** argv) {
   } else if (run->parsed()) {
     run_command(call, output);
   } else if (test->parsed()) {
-    return test_command(folders, call.model.optimize) ? kDone : kFailed;
+    return test_command(paths, call.model.optimize) ? kDone : kFailed;
   } else if (inspect->parsed()) {
     inspect_command(call.model, ir         ? Listing::ir
                                 : bytecode ? Listing::bytecode
@@ -201,7 +207,9 @@ int dispatch(int argc, char** argv) {
   } else if (bench->parsed()) {
     bench_command(call, profile, trace);
   } else if (serve->parsed()) {
-    server::serve(serving);
+    serve_command(paths, call.model, serving);
+  } else if (cache->parsed()) {
+    cache_command(clear->parsed());
   } else if (operators->parsed()) {
     operators_command();
   } else {

@@ -62,9 +62,8 @@ Map parse_assignments(std::span<const std::string> arguments, const std::string&
 
 }  // namespace
 
-ImportOptions parse_shapes(std::span<const std::string> arguments) {
-  return {.shapes =
-              parse_assignments<decltype(ImportOptions::shapes)>(arguments, "--shape", "x=batch,?,14", parse_shape)};
+InputShapes parse_shapes(std::span<const std::string> arguments) {
+  return parse_assignments<InputShapes>(arguments, "--shape", "x=batch,?,14", parse_shape);
 }
 
 std::vector<StateNames> parse_states(std::span<const std::string> arguments) {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "frontends/import_options.h"
+#include "session/interface/compile_options.h"
 #include "vm/program/state_pairs.h"
 
 // The values of options. Names may hold any character, so each is split at its last '='. All throw usage errors.
@@ -13,7 +13,7 @@ namespace pliant::tools {
 using Sizes = std::map<std::string, int64_t>;
 
 // --shape x=batch,?,14 or --shape tokens=i64:batch,seq
-ImportOptions parse_shapes(std::span<const std::string> arguments);
+InputShapes parse_shapes(std::span<const std::string> arguments);
 
 // --state present=past
 std::vector<StateNames> parse_states(std::span<const std::string> arguments);

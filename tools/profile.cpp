@@ -7,7 +7,7 @@
 
 #include "ops/matrix/matrix_kernels.h"
 #include "serialize/atomic_file.h"
-#include "tools/json_text.h"
+#include "server/core/json_text.h"
 #include "vm/program/disassembler.h"
 
 namespace pliant::tools {
@@ -85,9 +85,9 @@ void write_trace(const Program& program, const Profile& profile, const std::file
     fmt::format_to(
         std::back_inserter(text),
         R"({}{{"name": {}, "ph": "X", "pid": 1, "tid": 1, "ts": {:.3f}, "dur": {:.3f}, "args": {{"source": {}}}}})",
-        &call == profile.calls.data() ? "\n" : ",\n", json_string(kernel_name(program, call.kernel)),
+        &call == profile.calls.data() ? "\n" : ",\n", server::json_string(kernel_name(program, call.kernel)),
         Microseconds(call.start - profile.calls[0].start).count(), Microseconds(call.time).count(),
-        json_string(source_nodes(program, program.sites[call.site])));
+        server::json_string(source_nodes(program, program.sites[call.site])));
   AtomicFile file(path);
   file.write(text + "\n]}\n");
   file.commit();

@@ -5,65 +5,35 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/codegen/codegen.h"
+#include "embed/compiler/driver.h"
 #include "frontends/onnx/tensor_file.h"
-#include "ops/bind.h"
 #include "serialize/executable_file.h"
+#include "session/session.h"
 #include "tools/compare.h"
-#include "tools/model_file.h"
+#include "tools/model_arguments.h"
 #include "vm/core/error.h"
-#include "vm/run/context.h"
 
 namespace pliant::tools {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A model that is compiled once; or, if it declares no rank for some inputs, once for each set of ranks that it gets.
-class ModelUnderTest {
+// Compiles for every CPU and passes the result through the file format, so that a test covers what users ship.
+class SavingCompiler final : public Compiler {
  public:
-  explicit ModelUnderTest(const ModelArguments& model) : file_(model) {
-    try {
-      current_ = as_saved(file_);
-      inputs_ = current_->executable->inputs();
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::unknown_rank) throw;
-      inputs_ = file_.declared_inputs();
-      takes_ranks_from_data_ = true;
-    }
+  Declarations declarations(const SourceModel& model) const override { return linked_compiler().declarations(model); }
+
+  Program compile(const SourceModel& model, const CompileOptions& options,
+                  const ProgressCallback& progress) const override {
+    Program program = linked_compiler().compile(model, options, progress);
+    if (options.optimize) program = with_machine_code(std::move(program), shipped_targets(), progress);
+    return program_from_bytes(program_to_bytes(program));
   }
 
-  std::span<const Port> inputs() const { return inputs_; }
-  // Those of the latest run.
-  std::span<const Port> outputs() const { return current_->executable->outputs(); }
-
-  std::vector<Datum> run(std::span<const Datum> values) {
-    if (takes_ranks_from_data_) {
-      std::vector<std::optional<size_t>> ranks(values.size());
-      std::ranges::transform(values, ranks.begin(), rank_of);
-      std::shared_ptr<Loaded>& loaded = by_ranks_[ranks];
-      if (!loaded) loaded = as_saved(file_.with_ranks_of(inputs_, values));
-      current_ = loaded;
-    }
-    return current_->context.run(values);
+  Program with_machine_code(Program program, std::span<const Target> targets,
+                            const ProgressCallback& progress) const override {
+    return linked_compiler().with_machine_code(std::move(program), targets, progress);
   }
-
- private:
-  struct Loaded {
-    std::shared_ptr<const Executable> executable;
-    Context context{executable};
-  };
-
-  static std::shared_ptr<Loaded> as_saved(const ModelFile& model) {
-    return std::make_shared<Loaded>(
-        make_executable(program_from_bytes(program_to_bytes(model.program(shipped_targets())))));
-  }
-
-  ModelFile file_;
-  std::vector<Port> inputs_;
-  bool takes_ranks_from_data_ = false;
-  std::map<std::vector<std::optional<size_t>>, std::shared_ptr<Loaded>> by_ranks_;
-  std::shared_ptr<Loaded> current_;
 };
 
 std::vector<fs::path> entries_starting_with(const fs::path& folder, std::string_view prefix) {
@@ -119,13 +89,15 @@ std::vector<Datum> read_inputs(const fs::path& data_set, std::span<const Port> p
   return values;
 }
 
-void check_data_set(ModelUnderTest& model, const fs::path& data_set, const Tolerance& tolerance) {
-  const std::vector<Datum> results = model.run(read_inputs(data_set, model.inputs()));
+void check_data_set(Session& model, const fs::path& data_set, const Tolerance& tolerance) {
+  const std::vector<Datum> inputs = read_inputs(data_set, model.inputs());
+  const std::shared_ptr<Runner> runner = model.select(inputs);
+  const std::vector<Datum> results = runner->run(inputs);
   const std::vector<fs::path> expected = numbered_files(data_set, "output_");
   if (expected.size() != results.size())
     throw Error(ErrorCode::run, "expected {} outputs, found {}", expected.size(), results.size());
   for (size_t i = 0; i < results.size(); ++i) {
-    const Port& port = model.outputs()[i];
+    const Port& port = runner->executable()->outputs()[i];
     if (const auto cause = difference(results[i], read_onnx_datum(expected[i], port).datum, tolerance))
       throw Error(ErrorCode::run, "output {:?}: {}", port.name, *cause);
   }
@@ -145,7 +117,8 @@ void run_test_case(const fs::path& folder, bool optimize) {
   const std::optional<fs::path> path = model_in(folder);
   if (!path) throw Error(ErrorCode::file, "it has no model.onnx");
   const Tolerance tolerance = tolerance_for(folder);
-  ModelUnderTest model({.path = *path, .optimize = optimize});
+  const SavingCompiler compiler;
+  Session model(ModelSource(*path), session_options({.optimize = optimize, .use_cache = false}), compiler);
   for (const fs::path& data_set : data_sets) {
     try {
       check_data_set(model, data_set, tolerance);

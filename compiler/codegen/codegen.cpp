@@ -32,11 +32,11 @@ std::vector<Job> missing_code(std::span<Kernel> kernels, std::span<const Target>
 }
 
 // Kernels differ much in size, so each thread takes the next job when it is free.
-void run(std::span<Job> jobs, void (*poll)()) {
+void run(std::span<Job> jobs, KernelProgress report) {
   std::atomic<size_t> next = 0;
-  auto work = [&](void (*between_jobs)()) {
+  auto work = [&](KernelProgress between_jobs) {
     for (size_t i = next++; i < jobs.size(); i = next++) {
-      if (between_jobs) between_jobs();
+      if (between_jobs) between_jobs(i, jobs.size());
       Job& job = jobs[i];
       job.result = codegen::compile_kernel(job.kernel->description, job.target, codegen::style_for(job.target));
     }
@@ -47,7 +47,7 @@ void run(std::span<Job> jobs, void (*poll)()) {
   for (size_t i = 1; i < threads; ++i)
     others.push_back(std::async(std::launch::async | std::launch::deferred, work, nullptr));
   try {
-    work(poll);
+    work(report);
   } catch (...) {
     next = jobs.size();
     throw;
@@ -57,9 +57,9 @@ void run(std::span<Job> jobs, void (*poll)()) {
 
 }  // namespace
 
-void generate_code(std::span<Kernel> kernels, std::span<const Target> targets, void (*poll)()) {
+void generate_code(std::span<Kernel> kernels, std::span<const Target> targets, KernelProgress report) {
   std::vector<Job> jobs = missing_code(kernels, targets);
-  run(jobs, poll);
+  run(jobs, report);
   for (Job& job : jobs) {
     std::vector<MachineCode>& code = job.kernel->code;
     code.push_back(std::move(job.result));

@@ -7,7 +7,7 @@
 #include "compiler/emit/kernel_variants.h"
 #include "compiler/emit/memory_formula.h"
 #include "compiler/emit/storage.h"
-#include "compiler/ir/heartbeat.h"
+#include "compiler/ir/progress.h"
 #include "compiler/lowering/group.h"
 #include "compiler/lowering/kernel_call.h"
 
@@ -47,7 +47,7 @@ class FunctionEmitter {
     for (size_t first = 0; first < region.nodes.size();) {
       const std::span<Node* const> nodes = kernel_at(region.nodes, first);
       first += nodes.size();
-      Heartbeat::poll();
+      ProgressScope::poll();
       emit_node(nodes);
       storage_.release_until(plan_.schedule().of(*nodes[0]).end);
     }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "compiler/ir/heartbeat.h"
+#include "compiler/ir/progress.h"
 #include "ops/registry.h"
 
 namespace pliant {
@@ -18,7 +18,7 @@ SourceId Module::add_source(std::string description) {
 Region* Module::new_region() { return &regions_.emplace_back(); }
 
 Node* Module::new_node(Node node) {
-  Heartbeat::poll();
+  ProgressScope::poll();
   Node& stored = nodes_.emplace_back(std::move(node));
   for (Region* region : stored.regions) region->owner = &stored;
   return &stored;
@@ -115,7 +115,7 @@ bool can_fail(const Node& node) {
 
 void for_each_node(const Region& region, const std::function<void(Node&)>& visit) {
   for (Node* node : region.nodes) {
-    Heartbeat::poll();
+    ProgressScope::poll();
     visit(*node);
     for (const Region* inner : node->regions) for_each_node(*inner, visit);
   }

@@ -49,7 +49,7 @@ void run(KernelCall call) {
   arguments.reserve(call.arguments.size());
   for (const Dim& argument : call.arguments) arguments.push_back({.integer = *argument.constant()});
   call.kernel.argument_count = arguments.size();
-  const BoundKernels bound = bind_kernels({&call.kernel, 1}, active_target());
+  const BoundKernels bound = bind_kernels({&call.kernel, 1}, host_target());
   bound.kernels[0].function(arguments.data(), 0, *call.range.constant(), bound.kernels[0].state, kNeverStop);
 }
 

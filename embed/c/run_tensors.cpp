@@ -33,7 +33,7 @@ std::optional<ForeignTensor> checked_buffer(const DLTensor& given, const Port& p
         throw Error(ErrorCode::usage, "it is an output of the context's latest run, which this one would free");
     return buffer;
   } catch (const Error& error) {
-    throw BufferError(PLIANT_ERROR_BUFFER, fmt::format("the buffer for output {:?}: {}", port.name, error.what()));
+    throw StatusError(PLIANT_ERROR_BUFFER, fmt::format("the buffer for output {:?}: {}", port.name, error.what()));
   }
 }
 
@@ -96,7 +96,7 @@ void c::run_tensors(pliant_context& context, Stream* stream, const RunArguments<
   const std::string misfit = find_misfit(run.outputs(), results, workspace.buffers);
   if (!misfit.empty()) workspace.buffers.clear();
   replace_outputs(workspace, results, given.outputs);
-  if (!misfit.empty()) throw BufferError(PLIANT_ERROR_BUFFER_SIZE, misfit);
+  if (!misfit.empty()) throw StatusError(PLIANT_ERROR_BUFFER_SIZE, misfit);
 }
 
 pliant_status pliant_run(pliant_context* context, const DLTensor* inputs, size_t input_count, DLTensor* outputs,

@@ -60,6 +60,8 @@ typedef const struct pliant_value_data pliant_value;
 const char* pliant_version(void);
 /* The message of this thread's latest failure, valid until its next one. Never NULL. */
 const char* pliant_last_error(void);
+/* For libraries that build on this one: makes a copy of `message` this thread's last error, and gives `status`. */
+pliant_status pliant_fail(pliant_status status, const char* message);
 /* Such as "f32", or NULL for a type that Pliant lacks. Strings are 64-bit opaque handles. */
 const char* pliant_dtype_name(DLDataType dtype);
 

@@ -383,6 +383,8 @@ class Linker {
   }
 
  private:
+  friend class Compiler;
+
   Model with_functions(detail::Owned<pliant_model> model) const {
     const auto free = [kept = functions_](pliant_model* handle) { pliant_model_free(handle); };
     return Model(std::shared_ptr<pliant_model>(model.release(), free));

@@ -30,7 +30,8 @@ install(DIRECTORY ${licenses} TYPE DOC)
 get_target_property(dlpack_include dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
 install(FILES ${dlpack_include}/dlpack/dlpack.h DESTINATION ${include_dir}/dlpack)
 
-install(EXPORT pliant NAMESPACE pliant:: FILE pliantConfig.cmake DESTINATION ${cmake_dir})
+install(EXPORT pliant NAMESPACE pliant:: FILE pliantTargets.cmake DESTINATION ${cmake_dir})
+install(FILES package/pliantConfig.cmake DESTINATION ${cmake_dir})
 write_basic_package_version_file(pliantConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pliantConfigVersion.cmake DESTINATION ${cmake_dir})
 

@@ -14,7 +14,7 @@ file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
 pliant_python_module(_runtime ${runtime_sources})
 pliant_unite(pliant_python_runtime)
 target_compile_definitions(pliant_python_runtime PRIVATE PLIANT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(pliant_python_runtime PRIVATE pliant_serialize pliant_ops pliant_vm Python::NumPy)
+target_link_libraries(pliant_python_runtime PRIVATE pliant_session Python::NumPy)
 
 pliant_python_module(_compiler compiler_module.cpp)
 target_link_libraries(pliant_python_compiler PRIVATE pliant_compiler)

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "compiler/ir/notes.h"
-#include "compiler/progress.h"
+#include "compiler/ir/progress.h"
 #include "frontends/onnx/ports.h"
 #include "frontends/onnx/proto_node.h"
 #include "frontends/onnx/translate.h"
@@ -191,7 +191,7 @@ Values GraphBuilder::build_rest(Rest rest, Scope& scope) {
     rest.nodes = rest.nodes.subspan(1);
     limit_nodes(++nodes_built_);
     if (!scope.parent && scope.frame->depth == 0)
-      ProgressLine::report("reading nodes", total - rest.nodes.size(), total);
+      ProgressScope::report("reading nodes", total - rest.nodes.size(), total);
     const auto [source, is_new] = sources_.try_emplace(scope.frame->caller + describe_node(node));
     if (is_new) source->second = builder_->module().add_source(source->first);
     builder_->set_source(source->second);

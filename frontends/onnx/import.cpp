@@ -24,7 +24,7 @@ Tensor read_default(const onnx::GraphProto& graph, int position, TensorReader& t
 
 uint64_t import_onnx(const SourceModel& source, const ImportOptions& options, Module& module) {
   onnx::ModelProto model = load_model_proto(source);
-  TensorReader tensors(source);
+  TensorReader tensors(source.external_data);
   GraphBuilder graphs(model, options, tensors);
   tensors.take_initializers(*model.mutable_graph());
   copy_metadata(model, module);
@@ -48,7 +48,5 @@ uint64_t import_onnx(const SourceModel& source, const ImportOptions& options, Mo
   for (const std::string& name : options.exports) graphs.export_function(module, name);
   return weights_digest(model, tensors);
 }
-
-std::vector<Port> onnx_inputs(const SourceModel& source) { return input_ports(load_model_proto(source)); }
 
 }  // namespace pliant

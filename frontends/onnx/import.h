@@ -1,8 +1,9 @@
 #pragma once
 
 #include "compiler/ir/ir.h"
-#include "frontends/import_options.h"
-#include "frontends/source_model.h"
+#include "session/interface/compile_options.h"
+#include "session/interface/declarations.h"
+#include "session/interface/source_model.h"
 
 namespace pliant {
 
@@ -10,7 +11,6 @@ namespace pliant {
 // Gives the digest of its weights.
 uint64_t import_onnx(const SourceModel& source, const ImportOptions& options, Module& module);
 
-// The inputs as the model declares them. Those with a default have some default_value.
-std::vector<Port> onnx_inputs(const SourceModel& source);
+Declarations onnx_declarations(const SourceModel& source);
 
 }  // namespace pliant

@@ -4,9 +4,9 @@
 #include <span>
 #include <string>
 
-#include "frontends/import_options.h"
 #include "frontends/onnx/scope.h"
 #include "frontends/onnx/tensor_reader.h"
+#include "session/interface/compile_options.h"
 
 namespace pliant::onnx_import {
 

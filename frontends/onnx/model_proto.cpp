@@ -14,10 +14,10 @@ namespace {
 constexpr int kMessagesPerSubgraph = 3;  // A node, its attribute and the graph.
 
 SharedBytes read_within_limit(const SourceModel& source) {
-  if (const size_t size = source.size(); size > INT_MAX)
+  if (const size_t size = source.content.size(); size > INT_MAX)
     throw Error(ErrorCode::file, "an ONNX file holds at most 2 GiB, and this has {} bytes; save it with external data",
                 size);
-  return source.read();
+  return source.content.read();
 }
 
 onnx::ModelProto parse(std::string_view bytes) {

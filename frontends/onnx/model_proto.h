@@ -2,7 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
-#include "frontends/source_model.h"
+#include "session/interface/source_model.h"
 
 namespace pliant::onnx_import {
 

@@ -7,6 +7,7 @@
 // clang-format on
 
 #include "frontends/onnx/tensor_reader.h"
+#include "serialize/external_files.h"
 #include "vm/core/error.h"
 
 namespace pliant {
@@ -49,7 +50,7 @@ NamedDatum read_datum(std::string_view bytes, const Port& port, onnx_import::Ten
 NamedDatum read_onnx_datum(const std::filesystem::path& path, const Port& port) {
   const SharedBytes file = read_file(path);
   try {
-    return read_datum(file.view, port, onnx_import::TensorReader(path));
+    return read_datum(file.view, port, onnx_import::TensorReader(ExternalFiles(path)));
   } catch (const Error& error) {
     throw error.within(path.string());
   }

@@ -77,6 +77,19 @@ size_t parse_count(const onnx::StringStringEntryProto& entry) {
   return count;
 }
 
+SharedBytes read_range(const Blob& file, const std::string& location, size_t offset, size_t length) {
+  const bool is_within = offset <= file.size() && length <= file.size() - offset;
+  try {
+    if (!is_within || length > 0) refuse_placeholder(file.start());
+    if (!is_within)
+      throw Error(ErrorCode::file, "it is cut short: expected {} bytes at offset {}, but it has {} in all", length,
+                  offset, file.size());
+  } catch (const Error& error) {
+    throw error.within(fmt::format("external data {:?}", location));
+  }
+  return file.read(offset, length);
+}
+
 }  // namespace
 
 SharedBytes TensorReader::external_bytes(const onnx::TensorProto& proto, int64_t expected) {
@@ -88,7 +101,7 @@ SharedBytes TensorReader::external_bytes(const onnx::TensorProto& proto, int64_t
     if (entry.key() == "length") length = parse_count(entry);
   }
   // A length of 0 is no length, in onnx's own loader and in ONNX Runtime.
-  return external_data_.read(location, offset, length == 0 ? expected : length);
+  return read_range(external_data_(location), location, offset, length == 0 ? expected : length);
 }
 
 Tensor TensorReader::decode(const onnx::TensorProto& proto) {

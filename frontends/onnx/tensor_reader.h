@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "frontends/onnx/external_data.h"
+#include "session/interface/source_model.h"
 #include "vm/core/tensor.h"
 
 namespace pliant::onnx_import {
@@ -12,7 +12,7 @@ namespace pliant::onnx_import {
 // Turns ONNX's tensors into Pliant's, once each, so the protos must outlive it.
 class TensorReader {
  public:
-  explicit TensorReader(const SourceModel& source) : external_data_(source) {}
+  explicit TensorReader(ExternalData external_data) : external_data_(std::move(external_data)) {}
 
   Tensor read(const onnx::TensorProto& proto);
   Tensor read(const onnx::SparseTensorProto& proto);

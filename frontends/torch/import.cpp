@@ -12,8 +12,6 @@ namespace {
 
 using namespace torch_import;
 
-constexpr std::string_view kZipStart = "PK\x03\x04", kPickleStart = "\x80\x02";
-
 [[noreturn]] void refuse_checkpoint() {
   throw Error(ErrorCode::unsupported,
               "this is a checkpoint from torch.save, which holds weights but not the model's code; load it in PyTorch, "
@@ -21,8 +19,8 @@ constexpr std::string_view kZipStart = "PK\x03\x04", kPickleStart = "\x80\x02";
 }
 
 Archive open_archive(const SourceModel& source) {
-  if (source.start().starts_with(kPickleStart)) refuse_checkpoint();
-  return Archive(source.read());
+  if (!source.content.start().starts_with("PK")) refuse_checkpoint();  // A bare pickle, and no zip archive.
+  return Archive(source.content.read());
 }
 
 // If not, it is TorchScript.
@@ -54,11 +52,6 @@ uint64_t weights_digest(Archive& archive) {
 }
 
 }  // namespace
-
-bool is_torch_file(const SourceModel& source) {
-  const std::string start = source.start();
-  return start.starts_with(kZipStart) || start.starts_with(kPickleStart);
-}
 
 uint64_t import_torch(const SourceModel& source, const ImportOptions& options, Module& module) {
   Archive archive = open_archive(source);

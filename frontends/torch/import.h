@@ -1,13 +1,10 @@
 #pragma once
 
 #include "compiler/ir/ir.h"
-#include "frontends/import_options.h"
-#include "frontends/source_model.h"
+#include "session/interface/compile_options.h"
+#include "session/interface/source_model.h"
 
 namespace pliant {
-
-// Whether the file begins as those that PyTorch writes do: as a zip archive, or as a pickle.
-bool is_torch_file(const SourceModel& source);
 
 // Translates what torch.export.save or torch.jit.save wrote into an empty module.
 // Gives the digest of its weights.

@@ -5,6 +5,7 @@ A workload may be given other sizes, as in `gru:steps=37,batch=5`. docs/performa
 
 import argparse
 import ast
+import functools
 import json
 import statistics
 import subprocess
@@ -35,8 +36,8 @@ def agree(actual: list[np.ndarray], expected: list[np.ndarray]) -> bool:
     return len(actual) == len(expected) and all(map(close, actual, expected))
 
 
-def cold_start(engine: str, path: Path, workload: Workload, threads: int) -> float:
-    with Engine(engine, path, workload.feeds[:1], threads) as process:
+def cold_start(engine: str, path: Path, workload: Workload, threads: int, cache: Path) -> float:
+    with Engine(engine, path, workload.feeds[:1], threads, cache) as process:
         return process.load()
 
 
@@ -44,12 +45,14 @@ def compare(workload: Workload, folder: Path, threads: int, rounds: int) -> Comp
     source, executable = workload.saved_in(folder), folder / "model.pliant"
     subprocess.run(["pliant", "compile", source, "-o", executable], check=True, stdout=subprocess.DEVNULL)
     paths = dict.fromkeys(ENGINES, source) | {"pliant": executable}
-    result = Comparison(workload.flops, compile_seconds=cold_start("pliant", source, workload, threads))
+    start = functools.partial(cold_start, workload=workload, threads=threads, cache=folder / "cache")
+    result = Comparison(workload.flops, compile_seconds=start("pliant", source))
+    result.cached_seconds = min(start("pliant", source) for _ in range(COLD_STARTS))
     with ExitStack() as stack:
         running: dict[str, Engine] = {}
         reference = None
         for name, path in paths.items():
-            engine = stack.enter_context(Engine(name, path, workload.feeds, threads))
+            engine = stack.enter_context(Engine(name, path, workload.feeds, threads, folder / "cache"))
             try:
                 ready = engine.load()
                 outputs = engine.ask("outputs")
@@ -60,7 +63,7 @@ def compare(workload: Workload, folder: Path, threads: int, rounds: int) -> Comp
                 result.failures[name] = str(error)
                 continue
             if name != "openvino":
-                ready = min(ready, *(cold_start(name, path, workload, threads) for _ in range(COLD_STARTS - 1)))
+                ready = min(ready, *(start(name, path) for _ in range(COLD_STARTS - 1)))
             running[name], result.engines[name] = engine, Figures(ready)
         for _ in range(rounds):
             for name, engine in running.items():

@@ -79,9 +79,10 @@ class EngineError(Exception):
 class Engine:
     """The parent's handle on a `Loaded`."""
 
-    def __init__(self, engine: str, path: Path, feeds: list[Feed], threads: int) -> None:
+    def __init__(self, engine: str, path: Path, feeds: list[Feed], threads: int, cache: Path) -> None:
+        environment = os.environ | ENVIRONMENT | {"PLIANT_CACHE_DIR": str(cache)}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.child = subprocess.Popen([sys.executable, __file__], env=os.environ | ENVIRONMENT, **pipes)
+        self.child = subprocess.Popen([sys.executable, __file__], env=environment, **pipes)
         self.model = (engine, str(path), feeds, threads)
 
     def __enter__(self) -> "Engine":

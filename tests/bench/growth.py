@@ -25,7 +25,7 @@ def seconds_of(job: Callable[..., object], *arguments: object) -> float:
 
 
 def load(workload: Workload, folder: Path, threads: int = 1) -> pliant.Model:
-    return pliant.load(workload.saved_in(folder), threads=threads)
+    return pliant.load(workload.saved_in(folder), threads=threads, cache=False)
 
 
 def empty_call(folder: Path) -> Iterator[Row]:

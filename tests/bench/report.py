@@ -27,6 +27,7 @@ class Figures:
 class Comparison:
     flops: float
     compile_seconds: float  # From the source model to Pliant's first result.
+    cached_seconds: float = 0  # The same, once the compile cache has the model.
     engines: dict[str, Figures] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
@@ -40,7 +41,8 @@ class Comparison:
 
 def describe(name: str, result: Comparison, peak: float) -> str:
     ratios = [f"{ratio:.2f}x {peer}" for peer in PEERS if (ratio := result.speedup(peer))]
-    lines = ["  ".join([name, *ratios, f"(from source in {result.compile_seconds * 1e3:.0f} ms)"])]
+    starts = f"(from source in {result.compile_seconds * 1e3:.0f} ms, cached in {result.cached_seconds * 1e3:.1f} ms)"
+    lines = ["  ".join([name, *ratios, starts])]
     for engine, figures in result.engines.items():
         share = f", {result.flops / figures.seconds / peak:.0%} of peak" if result.flops else ""
         lines.append(
@@ -63,10 +65,12 @@ def speed_table(results: dict[str, Comparison]) -> list[list[str]]:
 
 
 def start_table(results: dict[str, Comparison]) -> list[list[str]]:
-    rows = [["Workload", "Executable, ms", "Source, ms", "ONNX Runtime, ms", "Pliant, MiB", "ONNX Runtime, MiB"]]
+    rows = [["Workload", "Executable, ms", "Cached, ms", "Source, ms", "ONNX Runtime, ms"]]
+    rows[0] += ["Pliant, MiB", "ONNX Runtime, MiB"]
     for name, result in results.items():
         ours, theirs = result.engines["pliant"], result.engines["onnxruntime"]
-        times = [rounded(1e3 * s) for s in (ours.ready_seconds, result.compile_seconds, theirs.ready_seconds)]
+        seconds = ours.ready_seconds, result.cached_seconds, result.compile_seconds, theirs.ready_seconds
+        times = [rounded(1e3 * s) for s in seconds]
         rows.append([f"`{name}`", *times, str(ours.peak_bytes >> 20), str(theirs.peak_bytes >> 20)])
     return rows
 

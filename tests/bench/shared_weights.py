@@ -23,7 +23,7 @@ def pss(process: int) -> tuple[int, int]:
 
 def measure(name: str, path: Path, feeds: list[Feed], count: int) -> tuple[int, int]:
     with contextlib.ExitStack() as stack:
-        engines = [stack.enter_context(Engine(name, path, feeds, threads=1)) for _ in range(count)]
+        engines = [stack.enter_context(Engine(name, path, feeds, 1, path.with_name("cache"))) for _ in range(count)]
         for engine in engines:
             engine.load()
             engine.ask("outputs")

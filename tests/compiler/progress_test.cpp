@@ -1,44 +1,45 @@
-#include "compiler/progress.h"
+#include "compiler/ir/progress.h"
 
-#include <fcntl.h>
-#include <gmock/gmock.h>
-#include <unistd.h>
+#include <gtest/gtest.h>
 
-#include <array>
-#include <cstdlib>
 #include <thread>
+#include <vector>
 
 namespace pliant {
 namespace {
 
-// What a compile that reports after more than a second writes to `output` as its standard error.
-std::string written_to(int output, int input) {
-  const int saved = dup(STDERR_FILENO);
-  dup2(output, STDERR_FILENO);
+void wait_until_a_report_is_due() { std::this_thread::sleep_for(std::chrono::milliseconds(101)); }
+
+TEST(ProgressScope, RepeatsTheLatestStageAndEndsWithOneLastReport) {
+  std::vector<Progress> reports;
+  const ProgressCallback keep = [&](const Progress& progress) { reports.push_back(progress); };
   {
-    const ProgressLine line;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1010));
-    ProgressLine::report("reading nodes", 3, 7);
+    ProgressScope scope(keep);
+    ProgressScope::report("reading nodes", 3, 7);
+    wait_until_a_report_is_due();
+    ProgressScope::poll();
+    ASSERT_FALSE(reports.empty());
+    EXPECT_EQ(std::tuple(reports.back().stage, reports.back().done, reports.back().total),
+              std::tuple("reading nodes", 3, 7));
+    scope.finish();
   }
-  std::fputs("$", stderr);
-  dup2(saved, STDERR_FILENO);
-  std::string text;
-  for (char next = 0; read(input, &next, 1) == 1 && next != '$';) text += next;
-  for (const int descriptor : {saved, output, input}) close(descriptor);
-  return text;
+  ProgressScope::report("after the end");
+  EXPECT_TRUE(reports.back().is_over);
+  EXPECT_FALSE(reports.end()[-2].is_over);
 }
 
-TEST(ProgressLine, IsShownOnATerminalAndClearedAtTheEnd) {
-  const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
-  ASSERT_TRUE(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
-  EXPECT_THAT(written_to(open(ptsname(terminal), O_WRONLY | O_NOCTTY), terminal),
-              testing::EndsWith(" s): reading nodes, 3 of 7\r\x1b[K"));
-}
-
-TEST(ProgressLine, StaysOutOfAPipe) {
-  std::array<int, 2> ends{};
-  ASSERT_EQ(pipe(ends.data()), 0);
-  EXPECT_EQ(written_to(ends[1], ends[0]), "");
+TEST(ProgressScope, LetsTheCallbackStopTheCompileAndStillReportsTheEnd) {
+  bool is_over = false;
+  const ProgressCallback stop = [&](const Progress& progress) {
+    is_over = progress.is_over;
+    throw std::runtime_error("stop");
+  };
+  {
+    const ProgressScope scope(stop);
+    wait_until_a_report_is_due();
+    EXPECT_THROW(ProgressScope::poll(), std::runtime_error);
+  }
+  EXPECT_TRUE(is_over);
 }
 
 }  // namespace

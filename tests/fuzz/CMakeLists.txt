@@ -26,11 +26,10 @@ pliant_fuzzer(npy USES serialize)
 pliant_fuzzer(pickle SOURCES frontends/torch/files/pickle.cpp)
 pliant_fuzzer(torchscript SOURCES frontends/torch/python/*.cpp)
 pliant_fuzzer(text_ir USES ops SOURCES compiler/ir/*.cpp compiler/shape/*.cpp)
-pliant_fuzzer(request USES c_api serialize ops
-              SOURCES tools/server/body.cpp tools/server/infer_request.cpp tools/server/*_tensors.cpp
-                      tools/server/json_document.cpp tools/server/responses.cpp tools/json_text.cpp)
-set_source_files_properties(${PROJECT_SOURCE_DIR}/tools/server/responses.cpp
-                            PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/embed/include)
+pliant_fuzzer(request USES serialize ops
+              SOURCES server/protocol/body.cpp server/protocol/infer_request.cpp server/protocol/*_tensors.cpp
+                      server/protocol/json_document.cpp server/protocol/responses.cpp server/core/json_text.cpp)
+target_compile_definitions(fuzz_request PRIVATE PLIANT_VERSION="${PROJECT_VERSION}")
 
 if(PLIANT_FUZZ)
   target_compile_options(pliant_vm PRIVATE -fsanitize=fuzzer-no-link)

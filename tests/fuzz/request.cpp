@@ -1,10 +1,10 @@
 // The body of an inference request, whose inputs are then written as a response. No socket is opened.
+#include "server/protocol/infer_request.h"
+#include "server/protocol/responses.h"
 #include "tests/fuzz/target.h"
-#include "tools/server/infer_request.h"
-#include "tools/server/responses.h"
 
 using namespace pliant;
-using namespace pliant::tools::server;
+using namespace pliant::server;
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view body = as_text(data, size);

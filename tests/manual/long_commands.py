@@ -21,6 +21,7 @@ LONG_COMMANDS = [
     LongCommand(r"\./dev exec tests/sanitizers/run", "./dev test address", "tests/sanitizers/run"),
     LongCommand(r".* -m pytest tests/differential", "./dev test", "tests/conftest.py"),
     LongCommand(r".* tests/bench/shared_weights\.py", "./dev bench"),
+    LongCommand(r".* cmake --install .* --component compiler", "./dev test", "tests/python/test_installed_library.py"),
     LongCommand(r"pip install git\+", "./dev test install"),
     LongCommand(r'pip install "ray\[', "./dev test ray"),
     LongCommand(r"ray ", "./dev test ray", "tests/cluster/test_ray.py"),

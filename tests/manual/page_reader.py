@@ -89,6 +89,7 @@ class Reader(contextlib.ExitStack):
         self.earlier = []
         path = f"{folder / 'bin'}:{os.environ['PATH']}"
         self.environment = os.environ | {"HOME": str(folder), "PWD": str(folder), "PATH": path}
+        self.environment["PLIANT_CACHE_DIR"] = str(folder / "cache")
 
     def write(self, name, content):
         path = self.folder / name
@@ -173,6 +174,8 @@ class Reader(contextlib.ExitStack):
         compiler = {"c": "cc -std=c99", "cpp": "c++ -std=c++17"}[language]
         self.write(f"example.{language}", source)
         flags = "-Wall -Wpedantic -Werror -pthread -Iinclude -Lbuild/dev/lib -Wl,-rpath,build/dev/lib -lpliant"
+        if "pliant_compiler.h" in source:
+            flags += f" -lpliant_compiler -Wl,-rpath-link,{sys.prefix}/lib"
         return self.shell(f"{compiler} example.{language} {flags} -o example && ./example")
 
     # What each language of block means.

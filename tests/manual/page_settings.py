@@ -221,6 +221,7 @@ SETTINGS = {
             "main.c": next(block.text for block in blocks(ROOT / "docs/c-api.md") if block.language == "c"),
             "server.cpp": "#include <pliant.h>\nint main() { pliant_model_free(nullptr); }",
             "detector.onnx": DETECTOR,
+            "model.onnx": SQUASH,
         },
         shell="pliant compile detector.onnx -o detector.pliant",
         special={
@@ -239,6 +240,7 @@ SETTINGS = {
             ),
         },
     ),
+    "cache.md": Setting(files={"model.onnx": SQUASH}),
     "command-line.md": Setting(
         files={
             "case/model.onnx": SQUASH,

@@ -15,8 +15,6 @@ from example_models import COUNT, DENSE, DENSE_WEIGHTS, NEGATE, NUMPY_TYPES, PAS
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pliant
-from pliant import _compiler
-from pliant.onnxruntime import _variants as _session_variants
 
 JOIN = """(float[n, k] a, float[n, k] b) => (float[n, k] negated, float[?] joined) <int64[1] flat = {-1}> {
     negated = Neg(a)
@@ -49,14 +47,6 @@ def assert_same_results(sessions, names, feed):
     for ours, theirs in zip(found, expected, strict=True):
         assert type(ours) is type(theirs)
         assert_array_equal(ours, theirs, strict=True)
-
-
-@pytest.fixture
-def compilations(monkeypatch):
-    """The shapes that each compilation was given."""
-    calls, compile_model = [], _compiler.compile_model
-    monkeypatch.setattr(_compiler, "compile_model", lambda *given: calls.append(given[1]) or compile_model(*given))
-    return calls
 
 
 @pytest.mark.parametrize(
@@ -147,12 +137,11 @@ def test_sequences_optionals_and_strings(write_model):
         assert_same_results(both(strings), None, {"x": texts})
 
 
-def test_the_items_of_a_sequence_may_have_any_shape(write_model, compilations):
+def test_the_items_of_a_sequence_may_have_any_shape(write_model):
     graph = "(seq(float[2]) x) => (float[] y) <int64 last = {-1}> { item = SequenceAt(x, last) y = Neg(item) }"
     sessions = both(write_model(graph))
     for items in ([ramp(2)], [ramp(2), ramp(3)], [ramp(5)], [ramp(2, 3)], [ramp(2), ramp(1, 2)], [ramp(2)]):
         assert_same_results(sessions, None, {"x": items})
-    assert compilations == [{}, {"x": (None,)}, {"x": (None, None)}, {"x": None}]
 
 
 @pytest.mark.parametrize(
@@ -198,11 +187,10 @@ def test_both_refuse_a_bad_run_and_go_on(write_model, names, feed, error, messag
     assert_same_results((ours, theirs), None, {"x": ramp(1, 3)})
 
 
-def test_names_come_apart_once_each_and_only_for_feeds_that_need_it(write_model, compilations):
+def test_sizes_of_one_name_may_differ(write_model):
     sessions = both(write_model(JOIN))
     for shape in [(2, 3), (5, 3), (1, 3), (2, 3), (2, 4), (7, 7), (5, 3), (2, 1), (2, 3)]:
         assert_same_results(sessions, None, {"a": ramp(2, 3), "b": ramp(*shape)})
-    assert [shapes["b"] for shapes in compilations] == [("n", "k"), (None, "k"), (None, None)]
     assert signature(sessions[0]) == signature(sessions[1])
 
 
@@ -217,20 +205,16 @@ def test_a_name_may_clash_within_an_input_with_a_default_and_in_a_broadcast(writ
 
 
 @pytest.mark.parametrize("declared", ["float", "float[]"])
-def test_a_scalar_or_unranked_input_takes_any_rank_and_the_cache_is_bounded(
-    write_model, compilations, monkeypatch, declared
-):
-    monkeypatch.setattr(_session_variants, "KEPT_VARIANTS", 2)
+def test_a_scalar_or_unranked_input_takes_any_rank(write_model, declared):
     sessions = both(write_model(f"({declared} x) => (float[] y) {{ y = Neg(x) }}"))
-    compilations.clear()
-    for rank in [1, 2, 1, 3, 1, 2]:
+    for rank in [1, 2, 1, 3, 0]:
         assert_same_results(sessions, None, {"x": ramp(*[2] * rank)})
-    assert [len(shapes["x"]) for shapes in compilations] == [1, 2, 3, 2]
-    assert_same_results(sessions, None, {"x": ramp()})
 
 
-def test_threads_that_clash_at_once_share_one_compilation(write_model, compilations):
+def test_threads_that_clash_at_once_share_one_compilation(write_model, compiler_calls, monkeypatch):
+    monkeypatch.setenv("PLIANT_CACHE_LIMIT", "0")
     sessions = both(write_model(JOIN))
+    compiler_calls.clear()
     start = threading.Barrier(4)
 
     def run(rows):
@@ -239,7 +223,7 @@ def test_threads_that_clash_at_once_share_one_compilation(write_model, compilati
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(run, range(2, 6)))
-    assert len(compilations) == 2
+    assert len(compiler_calls) == 1
 
 
 @pytest.mark.parametrize("fate", ["removed", "replaced", "written over", "left behind"])
@@ -357,8 +341,8 @@ def test_tuning_is_accepted_and_a_fixed_size_is_honoured(write_model):
 
 
 def test_the_thread_count_is_honoured(write_model, monkeypatch):
-    counts, make_options = [], pliant._runtime.ContextOptions
-    monkeypatch.setattr(pliant._runtime, "ContextOptions", lambda n, *rest: counts.append(n) or make_options(n, *rest))
+    counts, session = [], pliant._runtime.Session
+    monkeypatch.setattr(pliant._runtime, "Session", lambda *given: counts.append(given[1].threads) or session(*given))
     for count in (3, 0, -1):
         pliant.InferenceSession(write_model(NEGATE), pliant.SessionOptions(intra_op_num_threads=count))
     assert counts == [3, None, None]

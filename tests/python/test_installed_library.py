@@ -5,11 +5,12 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from example_models import DENSE, DENSE_WEIGHTS
+from example_models import DENSE, DENSE_WEIGHTS, NEGATE
 from numpy.testing import assert_allclose
 
 pytestmark = pytest.mark.unsanitized  # They inspect the library as it is shipped.
@@ -117,3 +118,36 @@ def test_the_threaded_server_builds_with_find_package(prefix, executable, tmp_pa
         finally:
             server.terminate()
         assert server.wait(60) == 0
+
+
+def test_the_compiler_is_added_on_request_and_needs_nothing_of_the_build(write_model, tmp_path):
+    build = Path(shutil.which("pliant")).parents[1]
+    for component in ([], ["--component", "compiler"]):
+        subprocess.run(["cmake", "--install", build, "--prefix", tmp_path / "first", *component], check=True)
+    prefix = (tmp_path / "first").rename(tmp_path / "moved")
+    assert list(prefix.glob("share/doc/pliant/third-party-of-compiler/*llvm*/*"))
+    (library,) = prefix.rglob("libpliant_compiler.so")
+    assert sys.prefix not in outside("ldd", library)
+    assert "not found" not in outside("ldd", library)
+
+    (tmp_path / "main.cpp").write_text("""
+        #include <iostream>
+        #include <pliant_compiler.hpp>
+        int main(int, char** argv) {
+          const float x[] = {1, -2};
+          std::cout << pliant::Context(pliant::Compiler().compile(argv[1])).run({{x, {2}}})[0].data<float>()[1];
+          try { pliant::Compiler().compile("absent.onnx"); } catch (const pliant::Error& e) { std::cout << e.what(); }
+        }""")
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.16)
+        project(main CXX)
+        find_package(pliant REQUIRED COMPONENTS compiler)
+        add_executable(main main.cpp)
+        target_compile_features(main PRIVATE cxx_std_17)
+        target_link_libraries(main pliant::compiler)""")
+    outside("g++", "--version")
+    outside("cmake", "-S", tmp_path, "-B", tmp_path / "b", f"-DCMAKE_PREFIX_PATH={prefix}", CXXFLAGS=" ".join(STRICT))
+    outside("cmake", "--build", tmp_path / "b")
+    assert outside(tmp_path / "b/main", write_model(NEGATE)).startswith("2cannot read absent.onnx")
+    flags = outside("pkg-config", "--libs", "pliant-compiler", PKG_CONFIG_PATH=str(library.parent / "pkgconfig"))
+    assert {"-lpliant_compiler", "-lpliant"} <= set(flags.split())

@@ -31,6 +31,14 @@ def test_the_runtime_exports_the_functions_of_its_header_and_no_more(libraries):
     assert declared == set(Path(__file__).with_name("exported_symbols.txt").read_text().split())
 
 
+def test_the_compiler_exports_the_functions_of_its_header_and_none_of_the_runtimes(libraries):
+    header = (ROOT / "embed/include/pliant_compiler.h").read_text()
+    exported = symbols(libraries / "libpliant_compiler.so", "--dynamic", "--defined-only")
+    assert {name for name in exported if name.startswith("pliant_")} == set(
+        re.findall(r"^\w.* (pliant_\w+)\(", header, re.MULTILINE)
+    )
+
+
 def test_llvm_is_inside_the_compiler_alone_and_hidden_there(libraries):
     assert any(name.startswith("_ZN4llvm") for name in symbols(libraries / "libpliant_compiler.so"))
     assert all("pliant" in name for name in symbols(libraries / "libpliant_compiler.so", "--dynamic", "--defined-only"))

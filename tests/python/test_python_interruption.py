@@ -4,7 +4,6 @@ import concurrent.futures
 import subprocess
 import sys
 
-import onnx
 import pytest
 from example_models import COUNT, FOREVER, ramp
 
@@ -38,7 +37,7 @@ except KeyboardInterrupt:
     assert output == "[1000.]\n"
 
 
-def test_ctrl_c_stops_a_compile(write_model):
+def test_ctrl_c_stops_a_compile(write_model, long_model):
     """The last node is invalid, so a compile that goes on to it ends with another error."""
     script = """
 import signal, sys, pliant
@@ -50,14 +49,7 @@ try:
 except KeyboardInterrupt as interruption:
     print(interruption.__context__, pliant.load(sys.argv[2]).inputs[0].name)
 """
-    # Nested calls make a small file with a million nodes.
-    functions = [f"f{i} (x) => (y) {{ t = own.f{i + 1}(x)  y = own.f{i + 1}(t) }}" for i in range(19)]
-    opsets = 'opset_import: ["" : 21, "own" : 1]'
-    text = f"<ir_version: 10, {opsets}> graph (float[n] x) => (y) {{ t = own.f0(x)  y = Not(t) }}"
-    text += "".join(f'<domain: "own", {opsets}> {body}' for body in [*functions, "f19 (x) => (y) { y = Sin(x) }"])
-    small = write_model(COUNT)
-    onnx.save(onnx.parser.parse_model(text), small.with_name("long.onnx"))
-    command = [sys.executable, "-c", script, small.with_name("long.onnx"), small]
+    command = [sys.executable, "-c", script, long_model, write_model(COUNT)]
     assert subprocess.check_output(command, text=True, timeout=120).split()[0] == "None"
 
 

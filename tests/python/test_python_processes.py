@@ -17,7 +17,7 @@ from example_models import DENSE, DENSE_WEIGHTS, NEGATE, ramp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pliant
-from pliant import _compiler
+from pliant import _compiling
 
 CALLS_OTHERS = "(float[n] x) => (float[n] y) { t = com.example.Root(x) y = com.example.Negate(t) }"
 
@@ -95,26 +95,26 @@ def in_forked_child(work):
 
 @pytest.mark.parametrize("kind", ["model", "session"])
 def test_a_fork_waits_for_a_compilation_and_its_child_compiles_too(write_model, monkeypatch, kind):
+    monkeypatch.setenv("PLIANT_CACHE_LIMIT", "0")
     path = write_model(NEGATE, unranked=["x", "y"])
     run = pliant.load(path).run if kind == "model" else functools.partial(pliant.InferenceSession(path).run, None)
-    compile_model, has_begun, has_ended = _compiler.compile_model, threading.Event(), threading.Event()
+    compiler, has_begun, has_ended = _compiling.compiler, threading.Event(), threading.Event()
 
-    def compile_slowly(*given):
+    def slow_compiler():
         has_begun.set()
         time.sleep(0.1)
-        program = compile_model(*given)
         has_ended.set()
-        return program
+        return compiler()
 
     def in_child():
         assert has_ended.is_set()
         for x in (ramp(2), ramp(2, 3)):
             assert_array_equal(run({"x": x})[0], -x)
 
-    monkeypatch.setattr(_compiler, "compile_model", compile_slowly)
+    monkeypatch.setattr(_compiling, "compiler", slow_compiler)
     with concurrent.futures.ThreadPoolExecutor(2) as threads:
         running = [threads.submit(run, {"x": x}) for x in (ramp(2), ramp(1, 1, 1))]
-        has_begun.wait()
+        assert has_begun.wait(60)
         assert in_forked_child(in_child) == 0
     assert_array_equal(running[0].result()[0], -ramp(2))
 
@@ -122,13 +122,13 @@ def test_a_fork_waits_for_a_compilation_and_its_child_compiles_too(write_model, 
 def test_a_fork_during_the_first_import_of_the_compiler_leaves_a_child_that_can_compile(write_model):
     script = """
 import os, signal, sys, threading, pliant
-thread = threading.Thread(target=pliant.load, args=sys.argv[1:])
+thread = threading.Thread(target=pliant.load, args=sys.argv[1:], kwargs={"cache": False})
 thread.start()
-while "pliant._source" not in sys.modules:
+while not pliant._forks._working and thread.is_alive():
     pass
 if os.fork() == 0:
     signal.alarm(60)
-    os._exit(len(pliant.load(sys.argv[1]).inputs) != 1)
+    os._exit(len(pliant.load(sys.argv[1], cache=False).inputs) != 1)
 sys.exit(os.wait()[1] != 0)
 """
     subprocess.run([sys.executable, "-W", "ignore", "-c", script, write_model(NEGATE)], check=True)

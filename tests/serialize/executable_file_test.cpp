@@ -81,14 +81,14 @@ void expect_sample(const Program& actual) {
 
 TEST_F(ExecutableFile, KeepsEveryField) {
   save_program(sample_program(), folder_ / "a");
-  expect_sample(load_program(folder_ / "a"));
+  expect_sample(load_program(Blob(folder_ / "a")));
   expect_sample(program_from_bytes(program_to_bytes(sample_program())));
 }
 
 TEST_F(ExecutableFile, TheSameProgramGivesTheSameBytes) {
   save_program(sample_program(), folder_ / "a");
   EXPECT_EQ(read("a"), program_to_bytes(sample_program()));
-  EXPECT_EQ(read("a"), program_to_bytes(load_program(folder_ / "a")));
+  EXPECT_EQ(read("a"), program_to_bytes(load_program(Blob(folder_ / "a"))));
 }
 
 TEST_F(ExecutableFile, HasTheDocumentedLayout) {
@@ -157,13 +157,7 @@ TEST_F(ExecutableFile, NamesTheFileAndWhatItIsInstead) {
       {damaged, "the file is damaged: its header"},
       {newer, "the file has format version 2, so it needs a newer Pliant"}};
   for (const auto& entry : cases)
-    EXPECT_THAT([&] { load_program(write("a.pliant", entry.first)); }, ThrowsFileError("a.pliant: " + entry.second));
-}
-
-TEST_F(ExecutableFile, IsKnownByItsMagicWhateverItsName) {
-  EXPECT_TRUE(is_executable_file(write("a.onnx", program_to_bytes(sample_program()))));
-  EXPECT_FALSE(is_executable_file(write("b.onnx", "\x08\x08")));
-  EXPECT_THAT([&] { is_executable_file(write("c.onnx", "<html>")); }, ThrowsFileError("c.onnx: this is an HTML page"));
+    EXPECT_THAT([&] { load_program(Blob(write("a.pliant", entry.first))); }, ThrowsFileError(entry.second));
 }
 
 TEST_F(ExecutableFile, RefusesValuesThatAProgramCannotHold) {

@@ -5,7 +5,7 @@ outputs = model.run({"x": x})
 model.save("model.pliant")
 """
 
-from pliant import _runtime
+from pliant import _compiling, _runtime  # noqa: F401 (_runtime calls the first, and may not import during a fork)
 from pliant._errors import (
     CancelledError,
     Error,

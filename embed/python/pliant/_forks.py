@@ -69,16 +69,3 @@ def _in_child() -> None:
 
 # Not pthread_atfork, whose handlers would wait with the GIL held.
 os.register_at_fork(before=_before_fork, after_in_parent=_door.release, after_in_child=_in_child)
-
-
-class ProcessLock:
-    """A lock that is free in the child of a fork, for what is whole between any two statements."""
-
-    def __init__(self) -> None:
-        self._by_process: dict[int, threading.Lock] = {}
-
-    def current(self) -> "threading.Lock":
-        return self._by_process.setdefault(os.getpid(), threading.Lock())
-
-    def __reduce__(self) -> tuple[type["ProcessLock"], tuple[()]]:
-        return ProcessLock, ()

@@ -81,10 +81,10 @@ def checked_pairs(state: Mapping[str, str] | None) -> dict[str, str]:
     return dict(state)
 
 
-def open_stream(runner: _runtime.Runner, state: dict[str, str], initial: Mapping[str, Any]) -> Stream:
+def open_stream(session: _runtime.Session, state: dict[str, str], initial: Mapping[str, Any]) -> Stream:
     if not isinstance(initial, Mapping) or not all(isinstance(name, str) for name in initial):
         raise UsageError(f"initial must be a dict by the names of inputs, not {initial!r}")
-    stream = _runtime.StreamRunner(runner, list(state.items()))
+    stream = _runtime.StreamRunner(session, list(state.items()))
     for name, value in initial.items():
         stream.start_from(name, value)
     return Stream(stream)

@@ -208,15 +208,20 @@ Datum copy_of(Datum datum) {
   return datum;
 }
 
-nb::tuple type_and_shape(nb::handle value, const nb::str& input) {
+DType own_dtype(nb::handle value, const Port& port) {
+  const bool has_items = port.is_sequence && (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()));
+  const nb::object tensor = has_items && nb::len(value) > 0 ? nb::object(value[0]) : nb::borrow(value);
   std::vector<nb::object> borrowed;
-  if (const std::optional<ForeignTensor> tensor = foreign(value, "input", from_str(input), borrowed)) {
-    nb::list shape;
-    for (const int64_t size : tensor->shape()) shape.append(size);
-    return nb::make_tuple(to_str(info(tensor->dtype()).numpy_name), nb::tuple(shape));
-  }
-  const nb::object array = numpy_array(value, "input", from_str(input));
-  return nb::make_tuple(array.attr("dtype").attr("name"), array.attr("shape"));
+  if (const std::optional<ForeignTensor> other = foreign(tensor, "input", port.name, borrowed)) return other->dtype();
+  const nb::object array = numpy_array(tensor, "input", port.name);
+  if (PyArray_SIZE(as_array(array)) == 0 && has_only_lists(tensor)) return port.dtype;
+  // Finding a type by its name runs Python code, and the narrow ones cost an import.
+  for (const DType common : {DType::f32, DType::i64})
+    if (holds(as_array(array), common)) return common;
+  const std::string name = from_str(array.attr("dtype").attr("name"));
+  for (const DTypeInfo& type : kDTypes)
+    if (type.numpy_name == name && type.dtype != DType::string) return type.dtype;
+  return port.dtype;
 }
 
 }  // namespace pliant::python

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "embed/python/text.h"
+#include "embed/python/runtime/text.h"
 #include "vm/program/signature.h"
 
 // Between numpy and Datum. All of it needs the GIL.
@@ -19,7 +19,7 @@ nb::object from_datum(const Datum& datum);
 // For a value that both sides keep: the model may change its tensors later, and Python its arrays.
 Datum copy_of(Datum datum);
 
-// The name of numpy's type and the shape that to_datum would find in a tensor.
-nb::tuple type_and_shape(nb::handle value, const nb::str& input);
+// The element type of a tensor, or of a sequence's first item. It is the port's for a value that has none of Pliant's.
+DType own_dtype(nb::handle value, const Port& port);
 
 }  // namespace pliant::python

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "embed/python/text.h"
+#include "embed/python/runtime/text.h"
 #include "serialize/dlpack.h"
 
 namespace pliant::python {

@@ -1,7 +1,7 @@
 #include "embed/python/runtime/host_function.h"
 
-#include "embed/python/gil.h"
 #include "embed/python/runtime/arrays.h"
+#include "embed/python/runtime/gil.h"
 #include "vm/core/error.h"
 
 namespace pliant::python {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <stdexcept>
 
-#include "embed/python/text.h"
+#include "embed/python/runtime/text.h"
 #include "vm/link/host_function.h"
 
 namespace pliant::python {

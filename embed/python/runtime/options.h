@@ -3,20 +3,13 @@
 #include <nanobind/nanobind.h>
 
 #include <atomic>
-#include <optional>
 
-#include "vm/run/context.h"
+#include "session/options.h"
 
 namespace pliant::python {
 
-// How a model runs, and how that was asked for.
-struct ModelOptions {
-  // Models that are given no number of threads share one pool.
-  ModelOptions(std::optional<int> thread_count, std::optional<int64_t> memory_limit);
-
-  std::optional<int> threads;
-  ContextOptions context;
-};
+// From an Options of pliant/_options.py.
+SessionOptions to_session_options(nanobind::handle options);
 
 struct Cancellation {
   std::atomic<bool> flag = false;

@@ -2,9 +2,10 @@
 
 #include <nanobind/stl/optional.h>
 
-#include "embed/python/ports.h"
 #include "embed/python/runtime/arrays.h"
-#include "embed/python/runtime/runner.h"
+#include "embed/python/runtime/bound_session.h"
+#include "embed/python/runtime/options.h"
+#include "embed/python/runtime/ports.h"
 #include "serialize/stream_state.h"
 #include "vm/run/occupancy.h"
 
@@ -16,15 +17,13 @@ using namespace nb::literals;
 // A stream that runs in its model's contexts.
 class StreamRunner {
  public:
-  StreamRunner(nb::handle runner, Stream stream)
-      : owner_(nb::borrow(runner)),
-        runner_(nb::cast<Runner&>(runner)),
-        stream_(std::move(stream)),
-        reader_(stream_.inputs()) {}
+  StreamRunner(std::shared_ptr<Runner> runner, Stream stream)
+      : runner_(std::move(runner)), stream_(std::move(stream)), reader_(stream_.inputs()) {}
 
   nb::object run(nb::handle inputs, nb::handle timeout, nb::handle cancel) {
     const auto turn = occupancy_.enter();
-    return runner_.run(reader_, &stream_, inputs, run_options(timeout, cancel));
+    const RunOptions options = run_options(timeout, cancel);
+    return run_to_list(*runner_, &stream_, reader_.read(inputs).values(), options);
   }
 
   void start_from(const nb::str& input, nb::handle value) {
@@ -40,7 +39,7 @@ class StreamRunner {
     stream_.reset();
   }
 
-  StreamRunner* fork() const { return new StreamRunner(owner_, snapshot()); }
+  StreamRunner* fork() const { return new StreamRunner(runner_, snapshot()); }
 
   nb::bytes save() const {
     const std::string bytes = save_state(snapshot());
@@ -70,17 +69,17 @@ class StreamRunner {
     return stream_.fork();
   }
 
-  nb::object owner_;
-  Runner& runner_;
+  std::shared_ptr<Runner> runner_;
   Stream stream_;
   InputReader reader_;
   Occupancy occupancy_{"stream"};  // Entered with the GIL, by the calls that may give it up.
 };
 
-void construct(StreamRunner* self, nb::handle runner, const nb::list& pairs) {
+void construct(StreamRunner* self, const BoundSession& model, const nb::list& pairs) {
   std::vector<StateNames> names;
   for (const nb::handle pair : pairs) names.push_back({from_str(pair[0]), from_str(pair[1])});
-  new (self) StreamRunner(runner, Stream(nb::cast<const Runner&>(runner).executable(), names));
+  const std::shared_ptr<Runner> runner = model.session().latest();
+  new (self) StreamRunner(runner, Stream(runner->executable(), names));
 }
 
 }  // namespace

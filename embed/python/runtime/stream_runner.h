@@ -1,6 +1,6 @@
 #pragma once
 
-#include "embed/python/text.h"
+#include "embed/python/runtime/text.h"
 
 namespace pliant::python {
 

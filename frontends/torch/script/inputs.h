@@ -1,7 +1,7 @@
 #pragma once
 
-#include "frontends/import_options.h"
 #include "frontends/torch/script/interpreter.h"
+#include "session/interface/compile_options.h"
 
 // From the parameters of `forward` to the inputs of a model. A tuple is one input for each item: "state.0", "state.1".
 namespace pliant::torch_import {

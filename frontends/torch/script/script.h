@@ -1,8 +1,8 @@
 #pragma once
 
-#include "frontends/import_options.h"
 #include "frontends/torch/files/archive.h"
 #include "frontends/torch/objects/context.h"
+#include "session/interface/compile_options.h"
 
 // What torch.jit.save writes.
 namespace pliant::torch_import {

@@ -1,6 +1,6 @@
 """A model's description, in ONNX Runtime's terms."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from pliant._port import Port, Size
 
@@ -39,17 +39,3 @@ def node_arg(port: Port) -> NodeArg:
     if port.is_optional:
         kind = f"optional({kind})"
     return NodeArg(port.name, kind, [] if port.is_sequence else list(port.shape or ()))
-
-
-def merged_output(declared: Port, compiled: Port, input_sizes: set[Size]) -> Port:
-    """Like ONNX Runtime, prefers a size that is proved to be fixed, then the declared one, then an input's name."""
-    if compiled.shape is None:
-        return replace(compiled, shape=declared.shape)
-    hints = declared.shape or ()
-    if len(hints) != len(compiled.shape):
-        hints = (None,) * len(compiled.shape)
-    shape = [
-        size if isinstance(size, int) or (hint is None and size in input_sizes) else hint
-        for size, hint in zip(compiled.shape, hints, strict=True)
-    ]
-    return replace(compiled, shape=tuple(shape))

@@ -6,18 +6,7 @@ from enum import Enum, IntEnum
 from typing import Any, SupportsIndex
 
 from pliant._errors import UnsupportedError, UsageError
-from pliant._runtime import Cancellation, max_size
-
-# Entries that change results or write files, unless they have the value given here.
-_NEUTRAL_ENTRIES = {
-    "ep.context_enable": "0",
-    "session.compile_only": "0",
-    "session.enable_profiling": "0",
-    "session.load_model_format": "ONNX",
-    "session.model_external_initializers_file_folder_path": "",
-    "session.optimized_model_filepath": "",
-    "session.set_denormal_as_zero": "0",
-}
+from pliant._runtime import Cancellation, check_config_entry, max_size
 
 
 class _Choice(IntEnum):
@@ -130,9 +119,8 @@ def refuse_what_is_not_honoured(options: SessionOptions) -> None:
         raise UnsupportedError("a session writes no profile, so enable_profiling must be off; `pliant bench` has one")
     if options.optimized_model_filepath:
         raise UnsupportedError("a session writes no optimized_model_filepath; `pliant compile` writes an executable")
-    for key, neutral in _NEUTRAL_ENTRIES.items():
-        if (value := options._entries.get(key, neutral)) != neutral:
-            raise UnsupportedError(f'Pliant does not honour the entry "{key}": expected "{neutral}", found "{value}"')
+    for key, value in options._entries.items():
+        check_config_entry(str(key), str(value))
 
 
 @dataclass(slots=True, weakref_slot=True, kw_only=True, eq=False)

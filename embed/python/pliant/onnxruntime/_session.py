@@ -3,18 +3,19 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pliant import _runtime
 from pliant._errors import InputError, UnsupportedError, UsageError
 from pliant._forks import delaying_forks
-from pliant._model import checked_options, checked_path
+from pliant._options import Options, checked_integer, checked_path
 from pliant._port import Port
 from pliant.onnxruntime._globals import CPU_PROVIDER
 from pliant.onnxruntime._metadata import ModelMetadata, NodeArg, node_arg
 from pliant.onnxruntime._options import RunOptions, SessionOptions, as_integer, refuse_what_is_not_honoured
-from pliant.onnxruntime._sources import open_session_source
 
 Providers = str | Iterable[str | tuple[str, Mapping[str, Any]]]
 
@@ -46,14 +47,20 @@ class InferenceSession:
         _warn_of_other_providers(providers)
         threads = as_integer(self._options.intra_op_num_threads, "intra_op_num_threads")
 
-        model = path_or_bytes if isinstance(path_or_bytes, bytes) else checked_path(path_or_bytes)
+        options = Options(
+            threads=checked_integer("threads", threads if threads > 0 else None, 32),
+            fixed_sizes=self._options._fixed_sizes,
+            as_onnx_runtime=True,
+        )
         with delaying_forks():
-            options = checked_options(threads if threads > 0 else None, None)
-            self._source = open_session_source(model, options, self._options._fixed_sizes)
-        # What a feed is first given to as it comes. None once feeds have turned out to need a closer look.
-        self._direct = self._source.as_declared
-        self._ports = {port.name: port for port in self._source.inputs}
-        self._positions = {port.name: i for i, port in enumerate(self._source.outputs)}
+            if isinstance(path_or_bytes, bytes):
+                source = _runtime.Source(Path("the model's bytes"), path_or_bytes, {})
+            else:
+                source = _runtime.Source(checked_path(path_or_bytes))
+            self._session = _runtime.Session(source, options)
+        self._ports = {port.name: port for port in self._session.inputs}
+        self._positions = {port.name: i for i, port in enumerate(self._session.outputs)}
+        self._converts_feeds = False  # Until one has needed it, feeds are first tried as they come.
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
@@ -68,32 +75,32 @@ class InferenceSession:
         cancel = None if run_options is None else run_options._cancellation
 
         outputs = None
-        if direct := self._direct:
+        if not self._converts_feeds:
             try:  # noqa: SIM105  (suppress would cost as much as a small model does)
-                outputs = direct.run(input_feed, cancel=cancel)
+                outputs = self._session.run(input_feed, cancel=cancel)
             except InputError:
                 pass
         if outputs is None:
-            feed = self._as_arrays(input_feed)
-            outputs = self._source.select(feed).run(feed, cancel=cancel)
-            self._direct = None
+            outputs = self._session.run(self._as_arrays(input_feed), cancel=cancel)
+            self._converts_feeds = True
         return outputs if positions is None else [outputs[i] for i in positions]
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that have no default, as the model declares them."""
-        return [node_arg(port) for port in self._source.inputs if not port.has_default]
+        return [node_arg(port) for port in self._ports.values() if not port.has_default]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The inputs that have a default."""
-        return [node_arg(port) for port in self._source.inputs if port.has_default]
+        return [node_arg(port) for port in self._ports.values() if port.has_default]
 
     def get_outputs(self) -> list[NodeArg]:
         """The outputs, in the order that `run` gives them."""
-        return [node_arg(port) for port in self._source.outputs]
+        return [node_arg(port) for port in self._session.outputs]
 
     def get_modelmeta(self) -> ModelMetadata:
         """What the model says about itself."""
-        return self._source.metadata()
+        about: dict[str, Any] = {k: int(v) if k == "version" else v for k, v in self._session.about.items()}
+        return ModelMetadata(self._session.metadata, **about)
 
     def get_session_options(self) -> SessionOptions:
         """The options that the session was made with."""

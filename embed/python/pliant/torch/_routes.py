@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 
-from pliant import _compiler
+from pliant import _runtime
+from pliant._forks import delaying_forks
 from pliant._model import Model, load
 from pliant.torch._examples import Example
 
@@ -55,7 +56,10 @@ class Conversion:
         self.path.unlink(missing_ok=True)
         with calling_pytorch(self.example):
             save(self.path)
-        return load(self.path, shapes=self.example.shapes(_compiler.declared_inputs(self.path)), **self.options)
+        with delaying_forks():
+            shapes = self.example.shapes(_runtime.Source(self.path).declared_inputs())
+        # Most such files are candidates that lose, and no later load could name one.
+        return load(self.path, shapes=shapes, **{"cache": False, **self.options})
 
 
 @contextlib.contextmanager

@@ -1,0 +1,41 @@
+"""Installs libpliant_compiler with private copies of the libraries that it needs, and with all their licences."""
+
+import argparse
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from bundle import bundle, find_libraries
+from licenses import build_inputs, copy_licenses, environments_of
+
+
+def install(build: Path, library: Path, folder: Path, licenses: Path) -> None:
+    private = folder / "pliant.libs"
+    for earlier in (private, licenses):
+        shutil.rmtree(earlier, ignore_errors=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    copy = folder / library.name
+    copy.unlink(missing_ok=True)  # A running program may have it mapped.
+    shutil.copy(library, copy)
+
+    # libpliant is not among these, as it lies in the build folder: a process must have only one.
+    needed = find_libraries([copy], [Path(sys.prefix, "lib")])
+    used = build_inputs(build, ["pliant_compiler"]) | set(needed.values())
+    bundle([copy], needed, private, [*environments_of(used), build])
+    subprocess.run(["patchelf", "--force-rpath", "--add-rpath", "$ORIGIN", copy], check=True)
+    copy_licenses(used, licenses)
+
+    link = folder / "libpliant_compiler.so"
+    link.unlink(missing_ok=True)
+    link.symlink_to(copy.name)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="CMake's build folder")
+    parser.add_argument("library", type=Path, help="the library in it, by the name that programs will ask for")
+    parser.add_argument("folder", type=Path, help="where libpliant is installed")
+    parser.add_argument("licenses", type=Path, help="the folder that gets the licences")
+    given = parser.parse_args()
+    install(given.build.resolve(), given.library, given.folder, given.licenses)

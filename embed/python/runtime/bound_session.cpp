@@ -1,0 +1,44 @@
+#include "embed/python/runtime/bound_session.h"
+
+#include "embed/python/runtime/arrays.h"
+#include "embed/python/runtime/gil.h"
+#include "embed/python/runtime/lazy_compiler.h"
+
+namespace pliant::python {
+
+BoundSession::BoundSession(std::unique_ptr<Session> session)
+    : session_(std::move(session)),
+      only_runner_(session_->is_fixed() ? session_->latest() : nullptr),
+      reader_(session_->inputs()) {}
+
+nb::object BoundSession::run(nb::handle inputs, const RunOptions& options) {
+  if (only_runner_) return run_to_list(*only_runner_, nullptr, reader_.read(inputs).values(), options);
+  if (session_->has_exact_inputs()) {
+    const InputReader::Inputs given = reader_.read(inputs);
+    return run_to_list(*select(given.values()), nullptr, given.values(), options);
+  }
+  const std::shared_ptr<Runner> runner = select(reader_.read_unranked(inputs, session_->takes_types()).values());
+  return run_to_list(*runner, nullptr, InputReader(runner->executable()->inputs()).read(inputs).values(), options);
+}
+
+std::shared_ptr<Runner> BoundSession::select(std::span<const Datum> values) {
+  std::shared_ptr<Runner> runner = session_->find(values);
+  if (runner) return runner;
+  const nb::object compile = nb::cpp_function([&] { runner = session_->select(values); }, nb::call_guard<WithoutGil>());
+  call_compiling("before_any_fork", nb::make_tuple(compile));
+  return runner;
+}
+
+nb::object run_to_list(Runner& runner, Stream* stream, std::span<const Datum> values, const RunOptions& options) {
+  std::vector<Datum> outputs;
+  {
+    const WithoutGil unlocked;
+    outputs = runner.run(values, options, stream);
+  }
+  nb::object result = checked(PyList_New(std::ssize(outputs)));
+  for (Py_ssize_t i = 0; i < std::ssize(outputs); ++i)
+    PyList_SET_ITEM(result.ptr(), i, from_datum(outputs[i]).release().ptr());
+  return result;
+}
+
+}  // namespace pliant::python

@@ -1,0 +1,117 @@
+#include "embed/python/runtime/session.h"
+
+#include <nanobind/stl/filesystem.h>
+
+#include "embed/python/runtime/bound_session.h"
+#include "embed/python/runtime/gil.h"
+#include "embed/python/runtime/lazy_compiler.h"
+#include "embed/python/runtime/options.h"
+#include "embed/python/runtime/ports.h"
+#include "serialize/executable_file.h"
+
+namespace pliant::python {
+namespace {
+
+using namespace nb::literals;
+using Unlocked = nb::call_guard<WithoutGil>;
+
+nb::bytes to_bytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
+SharedBytes copy_of_bytes(const nb::bytes& bytes) { return copy_bytes({bytes.c_str(), bytes.size()}); }
+
+void source_from_bytes(ModelSource* self, const std::filesystem::path& name, const nb::bytes& content,
+                       const nb::dict& external_data) {
+  ModelSource::ExternalBytes files;
+  for (const auto [location, bytes] : external_data)
+    files[from_str(location)] = copy_of_bytes(nb::cast<nb::bytes>(bytes));
+  new (self) ModelSource(name, copy_of_bytes(content), std::move(files));
+}
+
+nb::tuple declared_inputs(const ModelSource& source) {
+  std::vector<Port> inputs;
+  {
+    const WithoutGil unlocked;
+    inputs = Loader(source, {.use_cache = false}, lazy_compiler()).declared_inputs();
+  }
+  return to_python(inputs);
+}
+
+void open_session(BoundSession* self, const ModelSource& source, nb::handle options) {
+  SessionOptions converted = to_session_options(options);
+  std::unique_ptr<Session> session;
+  {
+    const WithoutGil unlocked;
+    session = std::make_unique<Session>(source, std::move(converted), lazy_compiler());
+  }
+  new (self) BoundSession(std::move(session));
+}
+
+Program program_to_save(const BoundSession& self) {
+  return self.session().with_code_to_save(self.session().latest()->executable()->program());
+}
+
+nb::bytes saved_bytes(const Session& session, const Program& program) {
+  std::string bytes;
+  {
+    const WithoutGil unlocked;
+    bytes = program_to_bytes(session.with_code_to_save(program));
+  }
+  return to_bytes(bytes);
+}
+
+nb::tuple parts_of(const BoundSession& self) {
+  const Loader& loader = self.session().loader();
+  const nb::dict external_data;
+  for (const auto& [location, bytes] : loader.source().external_bytes())
+    external_data[to_str(location)] = to_bytes(bytes.view);
+  nb::list links;
+  for (const auto& [name, model] : loader.options().links)
+    links.append(nb::make_tuple(to_str(name), saved_bytes(self.session(), std::get<Program>(model))));
+  return nb::make_tuple(to_bytes(loader.source().model().content.read().view), external_data, links);
+}
+
+nb::tuple exports_of(const BoundSession& self) {
+  nb::list names;
+  for (const std::string& name : self.session().exports()) names.append(to_str(name));
+  return nb::tuple(names);
+}
+
+void release_memory(const BoundSession& self) {
+  self.session().free_contexts();
+  trim_heap();
+}
+
+nb::object run_session(BoundSession& self, nb::handle inputs, nb::handle timeout, nb::handle cancel) {
+  return self.run(inputs, run_options(timeout, cancel));
+}
+
+}  // namespace
+
+void define_session(nb::module_& module) {
+  nb::class_<ModelSource>(module, "Source")
+      .def(nb::init<const std::filesystem::path&>(), Unlocked())
+      .def("__init__", source_from_bytes)
+      .def_prop_ro("is_executable", &ModelSource::is_executable)
+      .def("declared_inputs", declared_inputs);
+
+  using Self = const BoundSession&;
+  nb::class_<BoundSession>(module, "Session")
+      .def("__init__", open_session)
+      .def("run", run_session, "inputs"_a.none(), nb::kw_only(), "timeout"_a = nb::none(), "cancel"_a = nb::none(),
+           "See pliant.Model.run.")
+      .def("release_memory", release_memory, Unlocked())
+      .def(
+          "save", [](Self self, const std::filesystem::path& path) { save_program(program_to_save(self), path); },
+          Unlocked())
+      .def("to_bytes",
+           [](Self self) { return saved_bytes(self.session(), self.session().latest()->executable()->program()); })
+      .def("parts", parts_of)
+      .def_prop_ro("is_fixed", [](Self self) { return self.session().is_fixed(); })
+      .def_prop_ro("inputs", [](Self self) { return to_python(self.session().inputs()); })
+      .def_prop_ro("outputs", [](Self self) { return to_python(self.session().outputs()); })
+      .def_prop_ro("exports", exports_of)
+      .def_prop_ro("metadata", [](Self self) { return to_dict(self.session().metadata()); })
+      .def_prop_ro("about", [](Self self) { return to_dict(self.session().about()); });
+}
+
+}  // namespace pliant::python

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace pliant::server {
+
+// `text` as a JSON string. Bytes that are not UTF-8 become U+FFFD.
+std::string json_string(std::string_view text);
+// The same, but nothing if that would change it.
+std::optional<std::string> exact_json_string(std::string_view text);
+
+}  // namespace pliant::server

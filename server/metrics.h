@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+
+#include "server/models/stream_table.h"
+#include "server/scheduling/admission.h"
+
+namespace pliant::server {
+
+// What /metrics reports, in Prometheus's text format.
+class Metrics {
+ public:
+  // Their series start at 0, as Prometheus would see no increase in one that first appears as 1.
+  explicit Metrics(const std::vector<std::string>& models);
+
+  // `model` is one that is served, or empty, so that clients cannot add labels without end.
+  void count_request(std::string_view model, Status status, Seconds time);
+  void count_reload(std::string_view model, bool succeeded);
+
+  std::string text(const Admission::Load& requests, const StreamTable::Load& streams) const;
+
+ private:
+  static constexpr std::array kBounds{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1,
+                                      0.25,   0.5,   1.0,    2.5,   5.0,  10.0,  60.0};
+
+  struct OfModel {
+    std::map<Status, int64_t> requests;
+    std::array<int64_t, kBounds.size()> within{};  // The successes that took up to each bound.
+    int64_t successes = 0;
+    double seconds = 0;
+    std::map<bool, int64_t> reloads;
+  };
+
+  mutable std::mutex mutex_;
+  std::map<std::string, OfModel> models_;
+};
+
+}  // namespace pliant::server

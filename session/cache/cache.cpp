@@ -1,0 +1,111 @@
+#include "session/cache/cache.h"
+
+#include <sys/random.h>
+
+#include <algorithm>
+
+#include "serialize/executable_file.h"
+#include "vm/core/error.h"
+
+namespace pliant {
+namespace {
+
+constexpr size_t kKeyDigits = 32;
+constexpr const char* kEntrySuffix = ".entry";
+constexpr const char* kSecretFile = "pliant-secret";
+constexpr WriteOptions kCacheFile{.is_private = true, .is_durable = false};  // Checksums find what a crash leaves.
+
+using Secret = std::array<char, kHashSecretBytes>;
+
+std::string with_checksum(std::string_view secret) {
+  return fmt::format("{}{:016x}", secret, Digest().add(secret).value());
+}
+
+bool read_secret(const PrivateFolder& folder, Secret& secret) {
+  try {
+    const std::optional<Blob> file = folder.open(kSecretFile);
+    if (!file) return false;
+    const std::string text = file->start();
+    text.copy(secret.data(), secret.size());
+    if (text == with_checksum({secret.data(), secret.size()})) return true;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is replaced, like a damaged one.
+  }
+  folder.remove(kSecretFile);
+  return false;
+}
+
+// Of the processes that offer one at the same moment, all take the first.
+void offer_secret(const PrivateFolder& folder) {
+  Secret secret;
+  if (getentropy(secret.data(), secret.size()) != 0 || !folder.has_room_for(2 * secret.size())) return;
+  const std::string_view bytes(secret.data(), secret.size());
+  const std::string name = fmt::format("{}.{:016x}", kSecretFile, Digest().add(bytes).value());
+  AtomicFile file(folder.path() / name, kCacheFile);
+  file.write(with_checksum(bytes));
+  file.commit();
+  folder.rename_if_first(name, kSecretFile);
+}
+
+void evict(const PrivateFolder& folder, int64_t limit) {
+  std::vector<PrivateFolder::File> entries = cache_entries(folder);
+  std::ranges::sort(entries, std::greater(), &PrivateFolder::File::last_use);
+  int64_t size = 0;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    size += entries[i].size;
+    if (size > limit || i >= Cache::kMaxEntries) folder.remove(entries[i].name);
+  }
+}
+
+}  // namespace
+
+Cache::Cache(CacheSettings settings) : settings_(std::move(settings)) {}
+
+std::optional<Cache> Cache::open(const CacheSettings& settings) try {
+  if (settings.limit == 0 || settings.folder.empty()) return std::nullopt;
+  const PrivateFolder folder = PrivateFolder::make(settings.folder);
+  Cache cache(settings);
+  if (read_secret(folder, cache.secret_)) return cache;
+  offer_secret(folder);
+  return read_secret(folder, cache.secret_) ? std::optional(cache) : std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+// An entry is an executable with its key as the last of its sources, so one under the wrong name counts as damaged.
+std::optional<Program> Cache::find(const std::string& key) const try {
+  const PrivateFolder folder(settings_.folder);
+  const std::optional<Blob> file = folder.open(key + kEntrySuffix);
+  if (!file) return std::nullopt;
+  Program program = load_program(*file);
+  if (program.sources.empty() || program.sources.back() != key) return std::nullopt;
+  program.sources.pop_back();
+  folder.mark_used(key + kEntrySuffix);
+  return program;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+void Cache::store(const std::string& key, Program program) const try {
+  const PrivateFolder folder = PrivateFolder::make(settings_.folder);
+  const std::string name = key + kEntrySuffix;
+  program.sources.push_back(key);
+  const uint64_t size = saved_size(program);
+  if (std::cmp_less_equal(size, settings_.limit) && folder.has_room_for(size)) {
+    folder.remove(name);  // Saving would write through a link.
+    save_program(program, folder.path() / name, kCacheFile);
+    folder.mark_used(name);
+  }
+  evict(folder, settings_.limit);
+} catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next load compiles again.
+}
+
+std::vector<PrivateFolder::File> cache_entries(const PrivateFolder& folder) {
+  std::vector<PrivateFolder::File> files = folder.files();
+  std::erase_if(files, [](const PrivateFolder::File& file) {
+    return file.name.find_first_not_of("0123456789abcdef") != kKeyDigits ||
+           file.name.substr(kKeyDigits) != kEntrySuffix;
+  });
+  return files;
+}
+
+}  // namespace pliant

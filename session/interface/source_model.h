@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "serialize/blob.h"
+
+namespace pliant {
+
+enum class SourceKind : uint8_t { onnx, torch, text_ir };
+
+// Gives the file that an ONNX model's tensors name as their `location`. Throws if there is none.
+using ExternalData = std::function<Blob(const std::string& location)>;
+
+// A model as the compiler gets it: bytes, with no name and no path.
+struct SourceModel {
+  SourceKind kind;
+  Blob content;
+  ExternalData external_data;
+};
+
+}  // namespace pliant

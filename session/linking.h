@@ -1,0 +1,22 @@
+#pragma once
+
+#include "session/source/model_source.h"
+#include "vm/link/link.h"
+#include "vm/program/state_pairs.h"
+#include "vm/run/executable.h"
+
+// The steps from an executable's file to something that runs. They need neither the compiler nor the cache, so they are
+// all of the session layer that libpliant holds. Errors name `source`.
+namespace pliant {
+
+Program load_executable(const ModelSource& source, bool check_weights);
+
+// Binds imports to `libraries`, records `states` for streams, and makes `entry` the model.
+Program link_model(const ModelSource& source, Program program, std::span<const Library> libraries,
+                   std::span<const StateNames> states, const std::optional<std::string>& entry);
+
+// Verifies the program, and binds its kernels for this CPU and its other imports to `functions`.
+std::shared_ptr<const Executable> bind_model(const ModelSource& source, Program program,
+                                             const HostFunctions& functions);
+
+}  // namespace pliant

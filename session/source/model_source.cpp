@@ -1,0 +1,40 @@
+#include "session/source/model_source.h"
+
+#include "serialize/executable_file.h"
+#include "serialize/external_files.h"
+
+namespace pliant {
+
+ModelSource::ModelSource(const std::filesystem::path& path)
+    : name_(path), model_{.content = Blob(path), .external_data = ExternalFiles(path)} {
+  recognize();
+}
+
+ModelSource::ModelSource(std::filesystem::path name, SharedBytes bytes, ExternalBytes external_data)
+    : name_(std::move(name)), external_bytes_(std::move(external_data)), model_{.content = Blob(std::move(bytes))} {
+  model_.external_data = [files = external_bytes_](const std::string& location) {
+    if (const auto found = files.find(location); found != files.end()) return Blob(found->second);
+    throw Error(ErrorCode::file, "its external data is missing: only the model's path can lead to {:?}", location);
+  };
+  recognize();
+}
+
+void ModelSource::recognize() {
+  const std::string start = model_.content.start();
+  naming([&] { refuse_placeholder(start); });
+  is_executable_ = pliant::is_executable(start) || has_extension(name_, ".pliant");
+  // PyTorch writes zip archives, and once wrote bare pickles.
+  const bool is_from_torch = start.starts_with("PK\x03\x04") || start.starts_with("\x80\x02");
+  model_.kind = is_from_torch                  ? SourceKind::torch
+                : has_extension(name_, ".pir") ? SourceKind::text_ir
+                                               : SourceKind::onnx;
+}
+
+ModelSource ModelSource::held(std::span<const std::string> external_locations) const {
+  ExternalBytes files;
+  for (const std::string& location : external_locations)
+    files[location] = naming([&] { return model_.external_data(location).keep(); });
+  return {name_, model_.content.keep(), std::move(files)};
+}
+
+}  // namespace pliant

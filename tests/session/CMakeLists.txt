@@ -1,0 +1,1 @@
+pliant_test(session pliant_session)
