@@ -21,7 +21,7 @@ from manual_pages import ROOT, Block, commands
 
 SECONDS = 300  # For any one command, so that none can hang the tests.
 COMPILERS = {"cc": "x86_64-conda-linux-gnu-gcc", "c++": "x86_64-conda-linux-gnu-g++"}
-SOURCE_FOLDERS = ["compiler", "frontends", "ops", "vm"]
+SOURCE_FOLDERS = ["compiler", "frontends", "ops", "session", "vm"]
 
 # The tests already run inside what ./dev sets up.
 DEV = """#!/bin/sh
