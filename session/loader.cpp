@@ -15,6 +15,7 @@ void refuse_changes_to_executable(const ModelSource& source, const SessionOption
       {!options.shapes.empty() || !options.fixed_sizes.empty(), "its shapes cannot be changed"},
       {!options.exports.empty(), "its exports cannot be changed"},
       {!options.optimize, "its optimization cannot be turned off"},
+      {options.weights.type.has_value(), "its weights cannot be quantized"},
       {options.stateful, "it is stateful only if it was compiled with --stateful"}};
   for (const auto& [is_asked_for, consequence] : changes)
     if (is_asked_for)
@@ -22,8 +23,10 @@ void refuse_changes_to_executable(const ModelSource& source, const SessionOption
 }
 
 CachedSource with_cache(ModelSource source, const SessionOptions& options, const Compiler& compiler) {
+  if (!options.weights.type && !options.weights.left_out.empty())
+    throw Error(ErrorCode::usage, "layers are named to be left out, but no format is given for the weights");
   if (source.is_executable()) refuse_changes_to_executable(source, options);
-  const bool is_cached = options.use_cache && !source.is_executable();
+  const bool is_cached = options.use_cache && !source.is_executable() && !options.weights.is_switchable;
   return {std::move(source), compiler, is_cached ? Cache::open(cache_settings()) : std::nullopt};
 }
 
@@ -72,7 +75,8 @@ CompileOptions Loader::compile_options(std::span<const Target> targets, const In
                          .optimize = options_.optimize,
                          .skipped_passes = skipped_passes(),
                          .stateful = options_.stateful,
-                         .states = options_.states};
+                         .states = options_.states,
+                         .weights = options_.weights};
   options.import.shapes.insert(options_.shapes.begin(), options_.shapes.end());
   return options;
 }

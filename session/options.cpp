@@ -21,6 +21,14 @@ std::shared_ptr<ThreadPool> shared_pool(int threads) {
 
 }  // namespace
 
+DType weight_type(std::string_view format) {
+  constexpr std::pair<std::string_view, DType> kFormats[] = {
+      {"int8", DType::i8}, {"int4", DType::i4}, {"f16", DType::f16}, {"bf16", DType::bf16}};
+  for (const auto& [name, type] : kFormats)
+    if (name == format) return type;
+  throw Error(ErrorCode::usage, "expected int8, int4, f16 or bf16 as the format of the weights, found {:?}", format);
+}
+
 ContextOptions context_options(std::optional<int> threads, std::optional<int64_t> memory_limit) {
   if (memory_limit && *memory_limit < 0)
     throw Error(ErrorCode::usage, "the memory limit {} is negative", *memory_limit);

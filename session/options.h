@@ -22,6 +22,7 @@ struct SessionOptions {
   std::vector<std::string> exports;  // Functions of an ONNX model to compile on their own as well.
   bool optimize = true;
   bool stateful = false;
+  WeightOptions weights;
   std::map<std::string, int64_t> fixed_sizes;  // By the name that inputs give a size. Only with `as_onnx_runtime`.
 
   std::vector<StateNames> states;
@@ -34,6 +35,9 @@ struct SessionOptions {
   ProgressCallback progress;
   ContextOptions context;
 };
+
+// For "int8", "int4", "f16" or "bf16". Throws a usage error for anything else.
+DType weight_type(std::string_view format);
 
 // With no number of threads, runs use one pool that has every CPU and that all such models share. Throws a usage error
 // for a number that is out of range.

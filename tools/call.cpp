@@ -66,11 +66,12 @@ std::vector<Datum> read_inputs(std::span<const std::string> arguments, std::span
 
 }  // namespace
 
-Call prepare_call(const CallArguments& arguments) {
+Call prepare_call(const CallArguments& arguments) { return prepare_call(arguments, session_options(arguments.model)); }
+
+Call prepare_call(const CallArguments& arguments, SessionOptions options) {
   const Sizes dims = parse_dims(arguments.dims);
   Call call{.threads = arguments.threads.value_or(default_thread_count())};
   if (arguments.timeout) call.limits.timeout.emplace(*arguments.timeout);
-  SessionOptions options = session_options(arguments.model);
   options.context = context_options(call.threads, arguments.memory_limit);
 
   Session session(ModelSource(arguments.model.path), std::move(options), linked_compiler());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "session/options.h"
 #include "session/runner.h"
 #include "tools/commands.h"
 
@@ -15,5 +16,7 @@ struct Call {
 
 // Loads or compiles the model, reads the inputs that are given and makes up the others.
 Call prepare_call(const CallArguments& arguments);
+// The same, with other options than the arguments ask for.
+Call prepare_call(const CallArguments& arguments, SessionOptions options);
 
 }  // namespace pliant::tools

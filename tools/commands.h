@@ -18,11 +18,13 @@ struct ModelArguments {
   std::optional<std::string> entry;
   bool stateful = false;
   std::vector<std::string> states;  // OUTPUT=INPUT
+  std::optional<std::string> weights;
+  std::vector<std::string> left_out;
   bool check_weights = true;
   bool use_cache = true;
 };
 
-// What `run` and `bench` share.
+// What `run`, `bench` and the report of `compile` share.
 struct CallArguments {
   ModelArguments model;
   std::vector<std::string> inputs;  // NAME=FILE, or FILE.npz
@@ -34,14 +36,15 @@ struct CallArguments {
 
 enum class Listing { summary, ir, bytecode, dot };
 
-void compile_command(const ModelArguments& model, const std::string& output);
+// If any input or size is given, it first reports how far quantizing the weights moves the outputs.
+void compile_command(const CallArguments& arguments, const std::string& output);
 void run_command(const CallArguments& arguments, const std::optional<std::string>& output);
 void inspect_command(const ModelArguments& model, Listing listing);
 void explain_command(const ModelArguments& model, const std::optional<std::string>& value, bool as_json);
 void bench_command(const CallArguments& arguments, bool profile, const std::optional<std::string>& trace);
 // Whether every test passed.
 bool test_command(const std::vector<std::string>& folders, bool optimize);
-// The values of --shape and --state in `shared` may start with the name of their model.
+// The values of --shape, --state and --leave-out in `shared` may start with the name of their model.
 void serve_command(const std::vector<std::string>& paths, const ModelArguments& shared, const server::Options& options);
 void cache_command(bool clear);
 void operators_command();

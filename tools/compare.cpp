@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "tools/elements.h"
+#include "session/elements.h"
 
 namespace pliant::tools {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "tools/elements.h"
+#include "session/elements.h"
 #include "vm/core/error.h"
 
 namespace pliant::tools {

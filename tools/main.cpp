@@ -63,6 +63,12 @@ void add_state(CLI::App* command, bool& stateful, std::vector<std::string>& stat
   add_list(command, "--state", states, form, "In a stream, this output of one call is this input of the next");
 }
 
+void add_weights(CLI::App* command, ModelArguments& model, const char* form = "LAYER") {
+  command->add_option("--weights", model.weights, "Round the weights to int8, int4, f16 or bf16, which changes results")
+      ->type_name("FORMAT");
+  add_list(command, "--leave-out", model.left_out, form, "Do not round this layer's weights. The name may end with *");
+}
+
 void add_model(CLI::App* command, ModelArguments& model) {
   command
       ->add_option("MODEL", model.path, "A model of ONNX or PyTorch (.pt2, .pt), the text IR (.pir) or an executable")
@@ -72,16 +78,21 @@ void add_model(CLI::App* command, ModelArguments& model) {
   add_list(command, "--link", model.links, "[NAME=]MODEL",
            "Bind imports to this model, known as NAME or by its file's name, and to its exports");
   add_list(command, "--export", model.exports, "NAME", "Also compile this function of an ONNX model, and export it");
+  add_weights(command, model);
   add_no_optimize(command, model.optimize);
+}
+
+void add_inputs(CLI::App* command, CallArguments& call) {
+  add_list(command, "-i,--input", call.inputs, "NAME=FILE",
+           "An input, from .npy, .npz or ONNX .pb; or FILE.npz for several. Others are seeded random");
+  add_list(command, "--dim", call.dims, "NAME=SIZE", "A size for random inputs: seq=500, or x:0=4 for axis 0 of x");
 }
 
 void add_call(CLI::App* command, CallArguments& call) {
   add_model(command, call.model);
   add_unchecked_weights(command, call.model.check_weights);
   add_no_cache(command, call.model.use_cache);
-  add_list(command, "-i,--input", call.inputs, "NAME=FILE",
-           "An input, from .npy, .npz or ONNX .pb; or FILE.npz for several. Others are seeded random");
-  add_list(command, "--dim", call.dims, "NAME=SIZE", "A size for random inputs: seq=500, or x:0=4 for axis 0 of x");
+  add_inputs(command, call);
   command->add_option("--entry", call.model.entry, "Run this export in place of the model")->type_name("NAME");
   command->add_option("--threads", call.threads, "By default, every CPU that the process may use");
   as_seconds(command->add_option("--timeout", call.timeout, "Stop a run that takes longer"));
@@ -99,6 +110,7 @@ void add_serve(CLI::App* command, std::vector<std::string>& paths, ModelArgument
   add_state(command, model.stateful, model.states, "[MODEL:]OUTPUT=INPUT");
   add_list(command, "--shape", model.shapes, "[MODEL:]NAME=SIZES", "An input's shape, in place of the declared one");
   add_list(command, "--link", model.links, "[NAME=]MODEL", "Bind the imports of all models to this one");
+  add_weights(command, model, "[MODEL:]LAYER");
   add_no_optimize(command, model.optimize);
   add_unchecked_weights(command, model.check_weights);
   add_no_cache(command, model.use_cache);
@@ -146,6 +158,8 @@ int dispatch(int argc, char** argv) {
   CLI::App* compile = app.add_subcommand("compile", "Compile a model to an executable file");
   add_model(compile, call.model);
   add_state(compile, call.model.stateful, call.model.states);
+  add_inputs(compile, call);
+  compile->footer("With --weights and a sample from -i or --dim, it also reports how far the outputs move.");
   compile->add_option("-o,--output", output, "The file to write")->type_name("FILE.pliant")->required();
 
   CLI::App* run = app.add_subcommand("run", "Run a model once, and summarize its outputs");
@@ -192,7 +206,7 @@ int dispatch(int argc, char** argv) {
   }
 
   if (compile->parsed()) {
-    compile_command(call.model, *output);
+    compile_command(call, *output);
   } else if (run->parsed()) {
     run_command(call, output);
   } else if (test->parsed()) {

@@ -28,11 +28,13 @@ SessionOptions session_options(const ModelArguments& arguments) {
                          .exports = arguments.exports,
                          .optimize = arguments.optimize,
                          .stateful = arguments.stateful,
+                         .weights = {.left_out = arguments.left_out},
                          .states = parse_states(arguments.states),
                          .entry = arguments.entry,
                          .check_weights = arguments.check_weights,
                          .use_cache = arguments.use_cache,
                          .progress = show_progress};
+  if (arguments.weights) options.weights.type = weight_type(*arguments.weights);
   for (const std::string& argument : arguments.links) options.links.push_back(parse_link(argument));
   return options;
 }

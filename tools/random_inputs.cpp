@@ -8,7 +8,7 @@
 #include <random>
 #include <set>
 
-#include "tools/elements.h"
+#include "session/elements.h"
 #include "vm/core/error.h"
 
 namespace pliant::tools {

@@ -5,8 +5,8 @@
 
 #include "serialize/files.h"
 #include "serialize/npz.h"
+#include "session/elements.h"
 #include "tools/call.h"
-#include "tools/elements.h"
 #include "vm/core/error.h"
 
 namespace pliant::tools {

@@ -34,6 +34,7 @@ void serve_command(const std::vector<std::string>& paths, const ModelArguments& 
     model->second.path = path;
     model->second.shapes.clear();
     model->second.states.clear();
+    model->second.left_out.clear();
   }
   for (const std::string& value : shared.shapes) {
     auto [model, shape] = addressee(models, value, "--shape");
@@ -42,6 +43,10 @@ void serve_command(const std::vector<std::string>& paths, const ModelArguments& 
   for (const std::string& value : shared.states) {
     auto [model, pair] = addressee(models, value, "--state");
     model.states.push_back(pair);
+  }
+  for (const std::string& value : shared.left_out) {
+    auto [model, layer] = addressee(models, value, "--leave-out");
+    model.left_out.push_back(layer);
   }
   server::Catalog catalog{linked_compiler()};
   for (const auto& [name, model] : models) catalog.models[name] = {model.path, session_options(model)};

@@ -126,6 +126,17 @@ pliant_status pliant_compile_options_add_state(pliant_compile_options* options, 
   });
 }
 
+pliant_status pliant_compile_options_set_weights(pliant_compile_options* options, const char* format) {
+  return guarded([&] {
+    required(options, "options")->session.weights.type = format ? std::optional(weight_type(format)) : std::nullopt;
+  });
+}
+
+pliant_status pliant_compile_options_leave_out(pliant_compile_options* options, const char* layer) {
+  return guarded(
+      [&] { required(options, "options")->session.weights.left_out.emplace_back(required(layer, "layer")); });
+}
+
 pliant_status pliant_compile_options_add_export(pliant_compile_options* options, const char* function) {
   return guarded([&] { required(options, "options")->session.exports.emplace_back(required(function, "function")); });
 }

@@ -6,6 +6,7 @@
 #include "compiler/ir/ports.h"
 #include "compiler/ir/progress.h"
 #include "compiler/ir/text.h"
+#include "compiler/passes/quantize_weights.h"
 #include "compiler/stateful/caches.h"
 #include "compiler/stateful/expose_state.h"
 #include "frontends/onnx/import.h"
@@ -49,11 +50,16 @@ std::vector<StatePair> add_state(Module& module, const CompileOptions& options) 
   return pairs;
 }
 
+void apply_weight_options(Module& module, const WeightOptions& options) {
+  if (options.type) quantize_weights(module, *options.type, options.left_out, options.is_switchable);
+}
+
 PassOptions pass_options(const CompileOptions& options) { return {options.optimize, options.skipped_passes}; }
 
 void read_and_optimize(const SourceModel& model, const CompileOptions& options, Module& module) {
   read_model(model, options.import, module);
   add_state(module, options);
+  apply_weight_options(module, options.weights);
   run_passes(module, pass_options(options));
 }
 
@@ -85,6 +91,7 @@ class Driver final : public Compiler {
       Module module;
       const uint64_t weights = read_model(model, options.import, module);
       std::vector<StatePair> states = add_state(module, options);
+      apply_weight_options(module, options.weights);
       Program program = pliant::compile(module, options.targets, pass_options(options));
       program.functions[0].states = std::move(states);
       for (Function& function : program.functions) function.weights_mark = {.digest = weights};

@@ -50,6 +50,10 @@ pliant_status pliant_compile_options_set_shape(pliant_compile_options* options, 
                                                const DLDataType* dtype, int32_t rank, const pliant_size* sizes);
 /* As --state. */
 pliant_status pliant_compile_options_add_state(pliant_compile_options* options, const char* output, const char* input);
+/* As --weights: "int8", "int4", "f16" or "bf16". With NULL, as at first, the weights stay as the model has them. */
+pliant_status pliant_compile_options_set_weights(pliant_compile_options* options, const char* format);
+/* As --leave-out. */
+pliant_status pliant_compile_options_leave_out(pliant_compile_options* options, const char* layer);
 /* As --export. */
 pliant_status pliant_compile_options_add_export(pliant_compile_options* options, const char* function);
 /* As --link, of a source model or an executable. If `name` is NULL, it is the file's name without its extension. */

@@ -33,6 +33,10 @@ class Compiler {
   void add_state(const std::string& output, const std::string& input) {
     detail::check(pliant_compile_options_add_state(handle_.get(), output.c_str(), input.c_str()));
   }
+  void set_weights(const char* format) { detail::check(pliant_compile_options_set_weights(handle_.get(), format)); }
+  void leave_out(const std::string& layer) {
+    detail::check(pliant_compile_options_leave_out(handle_.get(), layer.c_str()));
+  }
   void add_export(const std::string& function) {
     detail::check(pliant_compile_options_add_export(handle_.get(), function.c_str()));
   }

@@ -31,11 +31,16 @@ std::string key_text(const ImportOptions& options) {
   return text;
 }
 
+std::string key_text(const WeightOptions& options) {
+  const auto& [type, left_out, is_switchable] = options;
+  return fmt::format("weights {} {} {}\n", type ? info(*type).name : "declared", left_out, is_switchable);
+}
+
 }  // namespace
 
 std::string key_text(const CompileOptions& options) {
-  const auto& [import, targets, optimize, skipped_passes, stateful, states] = options;
-  std::string text = key_text(import);
+  const auto& [import, targets, optimize, skipped_passes, stateful, states, weights] = options;
+  std::string text = key_text(import) + key_text(weights);
   text += fmt::format("optimize {}\nskip {}\nstateful {}\n", optimize, skipped_passes, stateful);
   for (const auto& [output, input] : states) text += fmt::format("state {:?} {:?}\n", output, input);
   for (const auto& [architecture, features] : targets)

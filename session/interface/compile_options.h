@@ -31,6 +31,15 @@ struct ImportOptions {
   bool as_onnx_runtime = false;      // Whether even the operands that a caller gives mean what they do in ONNX Runtime.
 };
 
+// What to round the weights to. docs/quantization.md has the rules.
+struct WeightOptions {
+  std::optional<DType> type;          // i8, i4, f16 or bf16. Without one, weights stay as the model has them.
+  std::vector<std::string> left_out;  // Names of layers, each of which may end with `*`.
+  // For a WeightsReport. A last input of bools then says which layers run quantized, and in place of the model's
+  // metadata are their names, by their positions in it.
+  bool is_switchable = false;
+};
+
 struct CompileOptions {
   ImportOptions import;
   std::vector<Target> targets;              // Empty leaves every described kernel to the evaluator.
@@ -38,6 +47,7 @@ struct CompileOptions {
   std::vector<std::string> skipped_passes;  // By name.
   bool stateful = false;           // Makes the hidden state of recurrent layers a stream's, or refuses the model.
   std::vector<StateNames> states;  // Recorded for streams. Those that the model only appends to stay in place.
+  WeightOptions weights;
 };
 
 }  // namespace pliant

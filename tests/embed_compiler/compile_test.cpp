@@ -130,6 +130,16 @@ TEST_F(Compile, StopsWhenTheProgressFunctionSaysSo) {
   EXPECT_EQ(stages.size(), 1);
 }
 
+TEST_F(Compile, TakesAFormatForTheWeightsAndLayersToLeaveOut) {
+  EXPECT_THAT([&] { vector_.set_weights("int3"); }, Fails(PLIANT_ERROR_USAGE, "found \"int3\""));
+  vector_.set_weights("int8");
+  EXPECT_EQ(result_of(vector_.compile_bytes(one_node("Neg"))), (std::vector<float>{-1, 2}));
+  vector_.leave_out("head");
+  EXPECT_THAT([&] { vector_.compile_bytes(one_node("Neg")); }, Fails(PLIANT_ERROR_USAGE, "no layer named \"head\""));
+  vector_.set_weights(nullptr);
+  EXPECT_THAT([&] { vector_.compile_bytes(one_node("Neg")); }, Fails(PLIANT_ERROR_USAGE, "no format is given"));
+}
+
 TEST_F(Compile, FailuresReachTheRuntimesLastError) {
   pliant_model* model = nullptr;
   EXPECT_EQ(pliant_compile(write("neg.onnx", one_node("Neg")).c_str(), nullptr, &model), PLIANT_ERROR_UNKNOWN_RANK);

@@ -64,6 +64,14 @@ def traced(steps=24):
     return model(f"(float[{steps}, n, 4] x, float[n, 4] h0) => (h{steps}) {{ {nodes} }}", w=ones(4, 4), **indices)
 
 
+def classifier():
+    """Gives it with a sample. Its last layer has outliers, which quantizing suffers from."""
+    first, head, x = (np.random.default_rng(0).standard_normal((n, 128), np.float32) for n in (128, 128, 8))
+    head[::32] *= 5
+    graph = '(float[n, 128] x) => (y) { ["encoder/0/dense"] p = MatMul(x, u)  h = Relu(p)  [head] y = MatMul(h, v) }'
+    return {"model.onnx": model(graph, u=first, v=head), "x.npy": npy(x[:, ::-1].copy())}
+
+
 # Checks for the blocks that are not run as they stand.
 
 
@@ -271,6 +279,7 @@ SETTINGS = {
     "python.md": Setting(
         files={"silero_vad.onnx": SILERO}, python="import numpy; chunks = numpy.zeros((2, 1, 576), 'f')"
     ),
+    "quantization.md": Setting(files=classifier()),
     "server.md": Setting(
         files={"model.onnx": SQUASH},
         special={"ENTRYPOINT": dockerfile, "kind: ServingRuntime": kserve_manifest},

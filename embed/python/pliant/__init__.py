@@ -24,6 +24,7 @@ from pliant._model import Model, load
 from pliant._port import Port
 from pliant._runtime import Cancellation
 from pliant._stream import Stream
+from pliant._weights_report import OutputChange, WeightsReport, report_weights
 from pliant.onnxruntime._globals import (
     disable_telemetry_events,
     enable_telemetry_events,
@@ -64,6 +65,7 @@ __all__ = [
     "ModelError",
     "ModelMetadata",
     "NodeArg",
+    "OutputChange",
     "Port",
     "RunError",
     "RunOptions",
@@ -73,6 +75,7 @@ __all__ = [
     "UnknownRankError",
     "UnsupportedError",
     "UsageError",
+    "WeightsReport",
     "disable_telemetry_events",
     "dynamic_rnn_lengths",
     "enable_telemetry_events",
@@ -81,6 +84,7 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "load",
+    "report_weights",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "set_seed",

@@ -15,10 +15,12 @@ from pliant._options import (
     HostFunctions,
     Link,
     Options,
+    WeightFormat,
     checked_functions,
     checked_integer,
     checked_path,
     checked_shapes,
+    checked_weights,
 )
 from pliant._port import GivenShape, Port
 from pliant._stream import Stream, checked_pairs, open_stream
@@ -172,6 +174,8 @@ def load(
     entry: str | None = None,
     stateful: bool = False,
     state: Mapping[str, str] | None = None,
+    weights: WeightFormat | None = None,
+    leave_out: Sequence[str] = (),
     unchecked_weights: bool = False,
     cache: bool = True,
 ) -> Model:
@@ -200,6 +204,9 @@ def load(
             sequence may be fed in chunks. A model for which that would change the result is refused.
         state: For each output that is state, the input that it becomes, as `Model.stream` takes them. Named here for a
             source model, state that it only appends to, such as a key-value cache, stays in place.
+        weights: Rounds a source model's weights to "int8", "int4", "f16" or "bf16". That makes it smaller and faster,
+            and changes its results; `pliant.report_weights` tells how much.
+        leave_out: The names of layers whose weights stay as they are. A name may end with "*".
         unchecked_weights: Starts sooner, without computing the checksum of an executable's weights. Damage to them
             then goes unnoticed.
         cache: False compiles a source model even if the compile cache has it, and does not add it to the cache.
@@ -221,6 +228,7 @@ def load(
         entry=entry,
         optimize=bool(optimize),
         stateful=bool(stateful),
+        weights=checked_weights(weights, leave_out),
         check_weights=not unchecked_weights,
         use_cache=bool(cache),
     )

@@ -3,10 +3,10 @@
 import dataclasses
 import operator
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,6 +17,16 @@ from pliant._port import GivenShape, Shape, Size, dtype_named
 HostFunctions = Mapping[str, Callable[..., Any]]
 # A name, or "" for that of the file; and a model, its path or the bytes of an executable.
 Link = tuple[str, _runtime.Session | Path | bytes]
+WeightFormat = Literal["int8", "int4", "f16", "bf16"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Weights:
+    """WeightOptions of session/interface/compile_options.h, as plain data."""
+
+    format: str | None = None
+    left_out: tuple[str, ...] = ()
+    is_switchable: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +45,7 @@ class Options:
     entry: str | None = None
     optimize: bool = True
     stateful: bool = False
+    weights: Weights = Weights()
     as_onnx_runtime: bool = False
     check_weights: bool = True
     use_cache: bool = True
@@ -64,6 +75,17 @@ def checked_functions(functions: HostFunctions) -> HostFunctions:
     ):
         raise UsageError(f"functions must be a dict of callables by name, not {functions!r}")
     return dict(functions)
+
+
+def checked_weights(weights: str | Weights | None, leave_out: Sequence[str]) -> Weights:
+    if isinstance(weights, Weights):
+        return weights
+    if not isinstance(weights, str | None):
+        raise UsageError(f'weights must be "int8", "int4", "f16", "bf16" or None, not {weights!r:.60}')
+    is_list = isinstance(leave_out, Collection) and not isinstance(leave_out, str)
+    if not is_list or not all(isinstance(name, str) for name in leave_out):
+        raise UsageError(f"leave_out must be a list of the names of layers, not {leave_out!r:.60}")
+    return Weights(weights, tuple(leave_out))
 
 
 def checked_shapes(shapes: Mapping[str, GivenShape]) -> tuple[dict[str, Shape], dict[str, str]]:

@@ -47,6 +47,10 @@ class Session:
     def save(self, path: PathLike[str], /) -> None: ...
     def to_bytes(self) -> bytes:
         """What `save` would write."""
+    def report_weights(
+        self, samples: tuple[Any, ...], /
+    ) -> tuple[list[tuple[str, float, bool]], list[tuple[str, tuple[str, float, bool]]], str]:
+        """Of a session whose weights are switchable: the outputs, the layers and the text of its report."""
     def parts(self) -> tuple[bytes, dict[str, bytes], list[tuple[str, bytes]]]:
         """Of a session that is not fixed: its source model, that one's external data, and its linked executables."""
     @property

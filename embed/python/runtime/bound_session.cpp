@@ -17,8 +17,12 @@ nb::object BoundSession::run(nb::handle inputs, const RunOptions& options) {
     const InputReader::Inputs given = reader_.read(inputs);
     return run_to_list(*select(given.values()), nullptr, given.values(), options);
   }
-  const std::shared_ptr<Runner> runner = select(reader_.read_unranked(inputs, session_->takes_types()).values());
+  const std::shared_ptr<Runner> runner = runner_for(inputs);
   return run_to_list(*runner, nullptr, InputReader(runner->executable()->inputs()).read(inputs).values(), options);
+}
+
+std::shared_ptr<Runner> BoundSession::runner_for(nb::handle inputs) {
+  return select(reader_.read_unranked(inputs, session_->takes_types()).values());
 }
 
 std::shared_ptr<Runner> BoundSession::select(std::span<const Datum> values) {

@@ -12,6 +12,8 @@ class BoundSession {
 
   Session& session() const { return *session_; }
   nb::object run(nb::handle inputs, const RunOptions& options);
+  // The compilation that takes `inputs`, which are still to be read by its own ports.
+  std::shared_ptr<Runner> runner_for(nb::handle inputs);
 
  private:
   std::shared_ptr<Runner> select(std::span<const Datum> values);

@@ -60,6 +60,11 @@ SessionOptions to_session_options(nb::handle options) {
   for (const nb::handle link : options.attr("links"))
     result.links.push_back(to_linked_model(from_str(link[0]), link[1]));
   if (const nb::object entry = options.attr("entry"); !entry.is_none()) result.entry = from_str(entry);
+  const nb::object weights = options.attr("weights");
+  if (const nb::object format = weights.attr("format"); !format.is_none())
+    result.weights.type = weight_type(from_str(format));
+  for (const nb::handle name : weights.attr("left_out")) result.weights.left_out.push_back(from_str(name));
+  result.weights.is_switchable = nb::cast<bool>(weights.attr("is_switchable"));
   return result;
 }
 

@@ -8,6 +8,7 @@
 #include "embed/python/runtime/options.h"
 #include "embed/python/runtime/ports.h"
 #include "serialize/executable_file.h"
+#include "session/weights_report.h"
 
 namespace pliant::python {
 namespace {
@@ -85,6 +86,26 @@ nb::object run_session(BoundSession& self, nb::handle inputs, nb::handle timeout
   return self.run(inputs, run_options(timeout, cancel));
 }
 
+nb::tuple report_weights(BoundSession& self, const nb::tuple& samples) {
+  const RunOptions options = run_options(nb::none(), nb::none());
+  WeightsReport report;
+  for (const nb::handle sample : samples) {
+    const std::shared_ptr<Runner> runner = self.runner_for(sample);
+    const std::span<const Port> ports = runner->executable()->inputs();
+    InputReader reader(ports.first(ports.size() - 1));  // The last input is the report's own.
+    const InputReader::Inputs inputs = reader.read(sample);
+    const WithoutGil unlocked;
+    report.add(*runner, inputs.values(), options);
+  }
+  const auto as_tuple = [](const WeightsReport::Output& output) {
+    return nb::make_tuple(to_str(output.name), output.error, output.changed_shape);
+  };
+  nb::list outputs, layers;
+  for (const WeightsReport::Output& output : report.outputs()) outputs.append(as_tuple(output));
+  for (const auto& [name, output] : report.layers()) layers.append(nb::make_tuple(to_str(name), as_tuple(output)));
+  return nb::make_tuple(outputs, layers, to_str(report.text()));
+}
+
 }  // namespace
 
 void define_session(nb::module_& module) {
@@ -105,6 +126,7 @@ void define_session(nb::module_& module) {
           Unlocked())
       .def("to_bytes",
            [](Self self) { return saved_bytes(self.session(), self.session().latest()->executable()->program()); })
+      .def("report_weights", report_weights)
       .def("parts", parts_of)
       .def_prop_ro("is_fixed", [](Self self) { return self.session().is_fixed(); })
       .def_prop_ro("inputs", [](Self self) { return to_python(self.session().inputs()); })

@@ -43,6 +43,8 @@ std::string user_line_in_traceback(std::string_view traceback) {
 std::string user_line_in_trace(std::string_view stack) {
   for (const auto part : std::views::split(stack, '\n')) {
     const std::string_view text(part.begin(), part.end());
+    // The line that called from_torch is no part of the module, and must not change the names of its layers.
+    if (text.find("/pliant/torch/_from_torch.py") != text.npos) break;
     const size_t open = text.rfind('(', text.rfind("): "));
     if (open == text.npos) continue;
     if (std::string line = line_after(text.substr(0, open), text.substr(open + 1)); !line.empty()) return line;

@@ -39,12 +39,13 @@ def convert(
         refuse_lost_effects(example)
         failures = []
         for choice in find_axes(example, dynamic):
+            conversion = Conversion(choice, path, tolerance, options)
             try:
-                best = _best(Conversion(choice, path, tolerance, options), route)
+                best = _best(conversion, route)
             except UnsupportedError as failure:
                 failures.append(failure)
             else:
-                return best.model, list(_warnings_for(best))
+                return conversion.with_weights_rounded(best.model), list(_warnings_for(best))
         raise failures[0]
 
 

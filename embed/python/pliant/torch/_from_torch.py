@@ -35,7 +35,8 @@ def from_torch(
             result keeps those axes dynamic, keeps int and float arguments as inputs and agrees with the module. A trace
             that has turned a tensor or a size into a Python value is taken only if this is "trace".
         tolerance: The error that the check allows, as a part of an output's largest magnitude.
-        options: As for `pliant.load`, such as `threads` or `stateful`.
+        options: As for `pliant.load`, such as `threads` or `stateful`. The check is made before `weights` rounds
+            anything.
     """
     from pliant.torch._conversion import convert
 

@@ -4,7 +4,8 @@ import contextlib
 import dataclasses
 import io
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
 
@@ -51,15 +52,30 @@ class Conversion:
     options: Mapping[str, Any]
     edges: list[Example] = dataclasses.field(default_factory=list)
     """Sizes at which the module may go another way than for the example. A route adds those that it finds."""
+    _sources: MutableMapping[Model, bytes] = dataclasses.field(default_factory=weakref.WeakKeyDictionary)
+    """The file of each model that is still a candidate, if it has to be compiled again."""
 
     def compile(self, save: Callable[[Path], None]) -> Model:
         self.path.unlink(missing_ok=True)
         with calling_pytorch(self.example):
             save(self.path)
+        model = self._load(weights=None, leave_out=())
+        if self.options.get("weights") is not None or self.options.get("leave_out"):
+            self._sources[model] = self.path.read_bytes()
+        return model
+
+    def with_weights_rounded(self, model: Model) -> Model:
+        """Candidates keep their weights, since rounding would hide a route's faults, or be taken for one."""
+        if model not in self._sources:
+            return model
+        self.path.write_bytes(self._sources.pop(model))
+        return self._load()
+
+    def _load(self, **changes: Any) -> Model:
         with delaying_forks():
             shapes = self.example.shapes(_runtime.Source(self.path).declared_inputs())
         # Most such files are candidates that lose, and no later load could name one.
-        return load(self.path, shapes=shapes, **{"cache": False, **self.options})
+        return load(self.path, shapes=shapes, **{"cache": False, **self.options, **changes})
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-#include "tools/elements.h"
+#include "session/elements.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include <cstring>
 #include <limits>
 
-namespace pliant::tools {
+namespace pliant {
 namespace {
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
@@ -73,4 +73,4 @@ std::string text_at(const Tensor& tensor, int64_t index) {
   return dtype == DType::f64 ? fmt::to_string(value) : fmt::to_string(static_cast<float>(value));
 }
 
-}  // namespace pliant::tools
+}  // namespace pliant
