@@ -185,6 +185,11 @@ const onnx::FunctionProto* Definitions::function_for(const onnx::NodeProto& node
 Definition Definitions::find(const onnx::NodeProto& node, const Opsets& opsets) const {
   if (const onnx::FunctionProto* function = function_for(node)) return {.function = function};
   const std::string_view domain = plain_domain(node.domain());
+  if (domain == "com.microsoft.nchwc" || domain == "com.ms.internal.nhwc")
+    throw Error(ErrorCode::unsupported,
+                "{} is in the domain {:?}, whose layouts ONNX Runtime chose for one machine: use the original model, "
+                "or save the optimized one at the extended level (ORT_ENABLE_EXTENDED)",
+                describe_node(node), domain);
   if (!domain.empty() && !is_known_domain(domain)) return {.is_import = true};
   Definition definition{.translation = find_operator(full_name(node))};
   const auto opset = opsets.find(domain);

@@ -25,6 +25,12 @@ Dims get_integers(OnnxNode& node, std::string_view name, size_t position, int64_
   return *std::move(integers);
 }
 
+Value gemm_operand(OnnxNode& node, size_t position, std::string_view name) {
+  const Value matrix = node.input(position);
+  expect_rank(matrix, 2, name);
+  return node.flag(fmt::format("trans{}", name)) ? transpose(node.b, matrix, {1, 0}) : matrix;
+}
+
 Outputs for_each_length(OnnxNode& node, size_t position, Outputs (*translate)(OnnxNode&), int64_t most) {
   const Value list = node.optional_input(position);
   if (!list || list.rank() == 0 || list.dim(-1).is_constant()) return translate(node);
@@ -36,6 +42,20 @@ Outputs for_each_length(OnnxNode& node, size_t position, Outputs (*translate)(On
     node.inputs[position] = narrow_axis(node.b, list, -1, 0, length);
     return translate(node);
   });
+}
+
+Outputs translate_as(OnnxNode& node, std::string_view name, Values inputs) {
+  // The node is restored after a failure too, since a branch goes on to build it for another rank.
+  struct Restorer {
+    OnnxNode& node;
+    Values inputs;
+    int64_t opset;
+    ~Restorer() {
+      node.inputs.swap(inputs);
+      node.opset = opset;
+    }
+  } const restorer{node, std::exchange(node.inputs, std::move(inputs)), std::exchange(node.opset, 13)};
+  return find_operator(name)->translate(node);
 }
 
 size_t place_of_choice(OnnxNode& node, std::string_view name, const std::vector<std::string_view>& allowed) {

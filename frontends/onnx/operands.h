@@ -13,6 +13,9 @@ std::optional<Dims> find_integers(OnnxNode& node, std::string_view name);
 std::optional<Dims> find_integers(OnnxNode& node, std::string_view name, size_t position, int64_t since);
 Dims get_integers(OnnxNode& node, std::string_view name, size_t position, int64_t since);
 
+// Input `position`, the matrix `name` (A or B), transposed if the attribute transA or transB says so.
+Value gemm_operand(OnnxNode& node, size_t position, std::string_view name);
+
 // The length of a list of axes or sizes decides ranks. If that of input `position` (its last axis) is known only at
 // run time, this builds the node once for each length up to `most`, in branches, so the result may be unranked.
 Outputs for_each_length(OnnxNode& node, size_t position, Outputs (*translate)(OnnxNode&),
@@ -22,6 +25,10 @@ template <Outputs (*kTranslate)(OnnxNode&), size_t kPosition, int64_t kMost = kH
 Outputs any_length(OnnxNode& node) {
   return for_each_length(node, kPosition, kTranslate, kMost);
 }
+
+// The outputs of the operator `name`, as of opset 13, for the node's attributes and these inputs. Its traits do not
+// apply.
+Outputs translate_as(OnnxNode& node, std::string_view name, Values inputs);
 
 // Throws unless the string attribute `name` is one of `allowed`, and gives its place there. The first is the default.
 size_t place_of_choice(OnnxNode& node, std::string_view name, const std::vector<std::string_view>& allowed);

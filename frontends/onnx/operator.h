@@ -104,6 +104,7 @@ struct Operator {
   std::string_view name;  // Outside the default domain, as in "com.microsoft/Gelu".
   Outputs (*translate)(OnnxNode& node);
   Traits traits = kPlain;
+  size_t most_inputs = SIZE_MAX;  // For an operator of which onnx has no schema.
 };
 
 // Each file defines one of these, at namespace scope, to make its operators known. An operator that no file lists is

@@ -62,6 +62,8 @@ Values present_outputs(const Operator& translation, OnnxNode& node, const Values
 
 Values translate(const Operator& translation, OnnxNode& node) {
   const Values inputs = node.inputs;
+  if (inputs.size() > translation.most_inputs)
+    throw Error(ErrorCode::model, "expected at most {} inputs, found {}", translation.most_inputs, inputs.size());
   int64_t highest = kMaxRank;
   if ((translation.traits & kBroadcasts) && node.opset >= 7 && node.has_output(0) &&
       rank_combinations(inputs, highest) > kFewCombinations)

@@ -98,7 +98,7 @@ def test_bad_lengths_name_the_node_and_the_model_lives_on():
     ("attributes", "message"),
     [
         ({"direction": "sideways"}, "direction"),
-        ({"activations": ["Sigmoid", "Swish"]}, "swish"),
+        ({"activations": ["Sigmoid", "Swish"]}, "Swish"),
         ({"activations": ["Sigmoid"]}, "expected 2 activations, found 1"),
         ({"hidden_size": 4}, "axis 1 of W to have size 12, found 57"),
         ({"input_forget": 1}, "attribute input_forget is not supported"),

@@ -3,6 +3,7 @@
 #include "compiler/operators/arithmetic.h"
 #include "compiler/operators/basic.h"
 #include "frontends/onnx/operator.h"
+#include "frontends/onnx/operators/named_activation.h"
 
 namespace pliant::onnx_import::activations_family {
 namespace {
@@ -24,8 +25,7 @@ Outputs prelu(OnnxNode& node) {
 
 Outputs scaled_elu(OnnxNode& node) {
   if (node.opset < 6) return activate(node, selu, node.real("alpha", 1.6732F), node.real("gamma", 1.0507F));
-  return activate(node, selu, node.real("alpha", 1.67326319217681884765625F),
-                  node.real("gamma", 1.05070102214813232421875F));
+  return activate(node, selu, node.real("alpha", kSeluAlpha), node.real("gamma", kSeluGamma));
 }
 
 Outputs gaussian(OnnxNode& node) {

@@ -7,7 +7,8 @@
 #include "compiler/operators/normalization.h"
 #include "compiler/operators/reduce.h"
 #include "compiler/operators/slice.h"
-#include "frontends/onnx/operator.h"
+#include "frontends/onnx/operands.h"
+#include "frontends/onnx/operators/quantized_inputs.h"
 
 namespace pliant::onnx_import::fused_attention_family {
 namespace {
@@ -63,14 +64,14 @@ Value attend(OnnxNode& node, const Heads& heads, Value mask, Value bias) {
   return merge_heads(b, weigh_values(b, safe_softmax(b, masked, -1), heads.values));
 }
 
-Outputs projecting_attention(OnnxNode& node) {
+// `projected` holds the queries, the keys and the values side by side.
+Outputs attend_to_projection(OnnxNode& node, Value projected, Value mask, Value past, Value bias) {
   Builder& b = node.b;
   node.integer("rotary_embedding_dim", 0);  // Only counts with do_rotary.
   if (node.flag("do_rotary") || node.flag("past_present_share_buffer"))
     throw Error(ErrorCode::unsupported, "do_rotary and past_present_share_buffer are not supported");
   expect_rank(node.input(0), 3, "the input");
   expect_rank(node.input(1), 2, "the weights");
-  const Value projected = matmul(b, node.input(0), node.input(1), node.optional_input(2));
   const std::vector<int64_t> given = node.integers("qkv_hidden_sizes");
   const Dims sizes = given.empty() ? Dims(3, floor_div(projected.dim(2), 3)) : Dims(given.begin(), given.end());
   if (sizes.size() != 3) throw Error(ErrorCode::model, "expected 3 qkv_hidden_sizes, found {}", sizes.size());
@@ -78,13 +79,31 @@ Outputs projecting_attention(OnnxNode& node) {
   Values parts = split(b, projected, 2, sizes);
   for (Value& part : parts) part = split_heads(b, part, node.get<int64_t>("num_heads"));
   Heads heads{.queries = parts[0], .keys = parts[1], .values = parts[2]};
-  if (const Value past = node.optional_input(4)) {
+  if (past) {
     b.require_equal(2, past.dim(0), "expected a past of {} parts, the keys and the values, found {}");
     heads.follow(b, pick(b, past, 0, 0), pick(b, past, 0, 1));
   }
-  const Value y = attend(node, heads, node.optional_input(3), node.optional_input(5));
+  const Value y = attend(node, heads, mask, bias);
   if (!node.has_output(1)) return y;
   return {y, b.concat({unsqueeze(b, heads.keys, 0), unsqueeze(b, heads.values, 0)}, 0)};
+}
+
+Outputs projecting_attention(OnnxNode& node) {
+  return attend_to_projection(node, matmul(node.b, node.input(0), node.input(1), node.optional_input(2)),
+                              node.optional_input(3), node.optional_input(4), node.optional_input(5));
+}
+
+Outputs quantized_attention(OnnxNode& node) {
+  Builder& b = node.b;
+  const Value scale = scalar_input(node, 3), past = node.optional_input(8);
+  if (!is_float(scale.dtype())) throw Error(ErrorCode::model, "expected a float input_scale, found {}", scale.type());
+  const Value projected = translate_as(node, "com.microsoft/MatMulIntegerToFloat",
+                                       {node.input(0), node.input(1), cast(b, scale, DType::f32), node.input(4),
+                                        node.optional_input(6), node.optional_input(7), node.input(2)})[0];
+  Outputs outputs =
+      attend_to_projection(node, projected, node.optional_input(5), past ? cast(b, past, DType::f32) : past, {});
+  for (Value& output : outputs) output = b.stored_as(output, scale.dtype());
+  return outputs;
 }
 
 Outputs multi_head_attention(OnnxNode& node) {
@@ -127,7 +146,9 @@ Outputs fused_matmul(OnnxNode& node) {
 const OperatorFamily kFamily{
     {"com.microsoft/Attention", projecting_attention, kInFloat32},
     {"com.microsoft/MultiHeadAttention", multi_head_attention, kInFloat32},
+    {"com.microsoft/QAttention", quantized_attention, kPlain, 9},
     {"com.microsoft/FusedMatMul", fused_matmul, kInFloat32},
+    {"com.microsoft/TransposeMatMul", fused_matmul, kInFloat32, 2},  // Its former name.
 };
 
 }  // namespace

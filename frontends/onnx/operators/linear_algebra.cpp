@@ -1,18 +1,14 @@
 #include "compiler/operators/basic.h"
 #include "compiler/operators/einsum.h"
 #include "compiler/operators/matmul.h"
-#include "frontends/onnx/operator.h"
+#include "frontends/onnx/operands.h"
 
 namespace pliant::onnx_import::linear_algebra_family {
 namespace {
 
 Outputs gemm(OnnxNode& node) {
   Builder& b = node.b;
-  const auto matrix = [&](size_t position, std::string_view name, std::string_view transposed) {
-    expect_rank(node.input(position), 2, name);
-    return node.flag(transposed) ? transpose(b, node.input(position), {1, 0}) : node.input(position);
-  };
-  const Value left = matrix(0, "A", "transA"), right = matrix(1, "B", "transB");
+  const Value left = gemm_operand(node, 0, "A"), right = gemm_operand(node, 1, "B");
   if (node.opset < 7 && !node.flag("broadcast")) require_shape(b, node.input(2), {left.dim(0), right.dim(1)}, "C");
   const double alpha = node.real("alpha", 1), beta = node.real("beta", 1);
   const Value addend = beta == 0 ? Value() : node.optional_input(2);

@@ -3,6 +3,7 @@
 #include "compiler/operators/basic.h"
 #include "compiler/operators/gather.h"
 #include "frontends/onnx/operator.h"
+#include "frontends/onnx/operators/quantized_inputs.h"
 
 namespace pliant::onnx_import::normalization_family {
 namespace {
@@ -104,17 +105,18 @@ Outputs skip_rms_normalization(OnnxNode& node) {
   return skip_and_normalize(node, divide_by_rms, {}, node.optional_input(3));
 }
 
-Outputs embed_and_normalize(OnnxNode& node) {
+// `decode` gives the floats that all or part of the input at a position stands for.
+Outputs embed_and_normalize(OnnxNode& node, Value positions, const std::function<Value(size_t, Value)>& decode) {
   Builder& b = node.b;
   const Value words = node.input(0), segments = node.optional_input(1), mask = node.optional_input(7);
   expect_rank(words, 2, "input_ids");
   const auto look_up = [&](size_t table, Value ids) {
     expect_rank(node.input(table), 2, "an embedding");
-    return gather(b, node.input(table), ids, 0);
+    return decode(table, gather(b, node.input(table), ids, 0));
   };
-  Value positions = node.optional_input(8);
   if (!positions) positions = b.map({words.dim(1)}, [](const Dims& index) { return index[0]; });
-  Value total = scale_and_shift(b, in_working_type(b, look_up(2, words)), {}, look_up(3, positions));
+  const Value embedded = look_up(2, words);
+  Value total = scale_and_shift(b, in_working_type(b, embedded), {}, look_up(3, positions));
   if (segments) total = scale_and_shift(b, total, {}, look_up(4, segments));
   const Value y = standardize(b, total, one_axis(3, -1), node.real("epsilon", kFusedEpsilon)).y;
 
@@ -124,8 +126,18 @@ Outputs embed_and_normalize(OnnxNode& node) {
     if (!mask) return constant(DType::i32, 0);
     return b.sum({words.dim(1)}, [&](const Dims& k) { return cast(equal(mask[{row[0], k[0]}], 1), DType::i32); });
   });
-  const DType dtype = node.input(2).dtype();
-  return {b.stored_as(scale_and_shift(b, y, node.input(5), node.input(6)), dtype), lengths, b.stored_as(total, dtype)};
+  const Value scaled = scale_and_shift(b, y, decode(5, node.input(5)), decode(6, node.input(6)));
+  return {b.stored_as(scaled, embedded.dtype()), lengths, b.stored_as(total, embedded.dtype())};
+}
+
+Outputs embed_floats(OnnxNode& node) {
+  return embed_and_normalize(node, node.optional_input(8), [](size_t, Value floats) { return floats; });
+}
+
+// Inputs 2 to 6 are quantized. Their five scales start at input 8, and their zero points follow.
+Outputs embed_bytes(OnnxNode& node) {
+  return embed_and_normalize(
+      node, {}, [&](size_t position, Value codes) { return real_values(node, codes, position + 6, position + 11); });
 }
 
 Outputs lp_normalization(OnnxNode& node) {
@@ -167,7 +179,8 @@ const OperatorFamily kFamily{
     {"com.microsoft/SimplifiedLayerNormalization", rms_normalization},
     {"com.microsoft/SkipLayerNormalization", skip_layer_normalization},
     {"com.microsoft/SkipSimplifiedLayerNormalization", skip_rms_normalization},
-    {"com.microsoft/EmbedLayerNormalization", embed_and_normalize},
+    {"com.microsoft/EmbedLayerNormalization", embed_floats},
+    {"com.microsoft/QEmbedLayerNormalization", embed_bytes, kPlain, 18},
 };
 
 }  // namespace

@@ -1,12 +1,13 @@
 #include "compiler/operators/recurrent.h"
 
-#include <algorithm>
 #include <deque>
 
-#include "compiler/operators/activations.h"
 #include "compiler/operators/basic.h"
 #include "compiler/operators/operands.h"
+#include "compiler/operators/quantize.h"
 #include "frontends/onnx/operator.h"
+#include "frontends/onnx/operators/named_activation.h"
+#include "frontends/onnx/operators/quantized_inputs.h"
 
 namespace pliant::onnx_import::recurrent_family {
 namespace {
@@ -17,20 +18,13 @@ class ActivationReader {
   explicit ActivationReader(OnnxNode& node)
       : alphas_(list(node, "activation_alpha")), betas_(list(node, "activation_beta")) {}
 
-  Activation read(std::string name) {
-    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-    if (name == "sigmoid") return [](const Expr& x) { return sigmoid(x); };
-    if (name == "tanh") return [](const Expr& x) { return tanh(x); };
-    if (name == "relu") return relu;
-    if (name == "softsign") return softsign;
-    if (name == "softplus") return softplus;
-    if (name == "elu") return [a = alpha(1)](const Expr& x) { return elu(x, a); };
-    if (name == "leakyrelu") return [a = alpha(0.01)](const Expr& x) { return leaky_relu(x, a); };
-    if (name == "thresholdedrelu") return [a = alpha(1)](const Expr& x) { return thresholded_relu(x, a); };
-    if (name == "hardsigmoid") return [a = alpha(0.2), b = beta(0.5)](const Expr& x) { return hard_sigmoid(x, a, b); };
-    if (name == "affine") return [a = alpha(1), b = beta(0)](const Expr& x) { return a * x + b; };
-    if (name == "scaledtanh") return [a = alpha(1), b = beta(1)](const Expr& x) { return a * tanh(b * x); };
-    throw Error(ErrorCode::unsupported, "the activation {:?} is not one that the standard lists", name);
+  Activation read(const std::string& name) {
+    Activation activation = standard_activation(name, [&](std::string_view parameter, double otherwise) {
+      return next(parameter == "alpha" ? alphas_ : betas_, otherwise);
+    });
+    if (!activation)
+      throw Error(ErrorCode::unsupported, "the activation {:?} is not one that the standard lists", name);
+    return activation;
   }
 
  private:
@@ -44,21 +38,41 @@ class ActivationReader {
     numbers.pop_front();
     return number;
   }
-  double alpha(double otherwise) { return next(alphas_, otherwise); }
-  double beta(double otherwise) { return next(betas_, otherwise); }
 
   std::deque<float> alphas_, betas_;
 };
 
+// Its W and R hold 8-bit codes, and have their last two axes swapped.
+bool is_quantized(const OnnxNode& node) { return node.op_type == "DynamicQuantizeLSTM"; }
+
+// The [width, depth] weights of one direction, from W (input 1) or R (input 2).
+Value read_weights(OnnxNode& node, size_t position, int64_t direction) {
+  Builder& b = node.b;
+  const Value all = node.input(position), own = pick(b, all, 0, direction);
+  if (!is_quantized(node)) return own;
+
+  const auto parameter = [&](size_t place, std::string_view suffix) {
+    const Value given = node.input(place);
+    require_shape(b, given, given.rank() == 1 ? Dims{all.dim(0)} : removed(all.shape(), 1),
+                  fmt::format("{}_{}", position == 1 ? "W" : "R", suffix));
+    return pick(b, given, 0, direction);
+  };
+  const size_t scale = position == 1 ? 8 : 10;
+  const Quantization how{.scale = parameter(scale, "scale"), .zero_point = parameter(scale + 1, "zero_point")};
+  expect_bytes(own, how.zero_point);
+  return transpose(b, dequantize(b, own, how, DType::f32), {1, 0});
+}
+
 std::vector<Cell> read_cells(OnnxNode& node, CellKind kind, int64_t directions,
                              const std::vector<std::string>& usual_activations) {
   Builder& b = node.b;
-  const Value w = node.input(1), r = node.input(2), bias = node.optional_input(3), peepholes = node.optional_input(7);
+  const Value r = node.input(2), bias = node.optional_input(3), peepholes = node.optional_input(7);
   expect_rank(r, 3, "R");
   const std::optional<int64_t> stated = node.find<int64_t>("hidden_size");
-  const Dim hidden = stated ? Dim(*stated) : r.dim(2), width = hidden * gate_count(kind);
-  require_shape(b, w, {directions, width, node.input(0).dim(2)}, "W");
-  require_shape(b, r, {directions, width, hidden}, "R");
+  const int64_t depth_axis = is_quantized(node) ? 1 : 2;
+  const Dim hidden = stated ? Dim(*stated) : r.dim(depth_axis), width = hidden * gate_count(kind);
+  require_shape(b, node.input(1), inserted(Dims{directions, width}, depth_axis, node.input(0).dim(2)), "W");
+  require_shape(b, r, inserted(Dims{directions, width}, depth_axis, hidden), "R");
   if (bias) require_shape(b, bias, {directions, width * 2}, "B");
   if (peepholes) require_shape(b, peepholes, {directions, hidden * 3}, "P");
 
@@ -71,21 +85,22 @@ std::vector<Cell> read_cells(OnnxNode& node, CellKind kind, int64_t directions,
 
   std::vector<Cell> cells;
   for (int64_t direction = 0; direction < directions; ++direction) {
-    const auto own = [&](Value all, const Dims& shape, const Dim& offset = 0) {
+    const auto own = [&](Value all, const Dim& size, const Dim& offset = 0) {
       if (!all) return all;
-      return b.map(shape, [&](const Dims& i) { return all[inserted(replaced(i, 0, i[0] + offset), 0, direction)]; });
+      return b.map({size}, [&](const Dims& i) { return all[{direction, i[0] + offset}]; });
     };
     Cell& cell = cells.emplace_back(Cell{
         .kind = kind,
-        .input_weights = own(w, {width, w.dim(2)}),
-        .state_weights = own(r, {width, hidden}),
-        .input_bias = own(bias, {width}),
-        .state_bias = own(bias, {width}, width),
-        .peepholes = own(peepholes, {hidden * 3}),
+        .input_weights = read_weights(node, 1, direction),
+        .state_weights = read_weights(node, 2, direction),
+        .input_bias = own(bias, width),
+        .state_bias = own(bias, width, width),
+        .peepholes = own(peepholes, hidden * 3),
         .clip = node.find<float>("clip"),
         .resets_after_matmul = kind == CellKind::gru && node.flag("linear_before_reset"),
         .couples_forget_gate = kind == CellKind::lstm && node.flag("input_forget"),
     });
+    if (is_quantized(node)) cell.rows = Rows::may_be_bytes;
     if (cell.clip && !(*cell.clip > 0)) throw Error(ErrorCode::model, "expected a positive clip, found {}", *cell.clip);
     for (size_t i = 0; i < each; ++i)
       cell.activations.push_back(activations.read(names ? (*names)[direction * each + i] : usual_activations[i]));
@@ -139,10 +154,13 @@ Outputs recurrent(OnnxNode& node, CellKind kind, const std::vector<std::string>&
   return outputs;
 }
 
+Outputs lstm(OnnxNode& node) { return recurrent(node, CellKind::lstm, {"Sigmoid", "Tanh", "Tanh"}); }
+
 const OperatorFamily kFamily{
     {"RNN", [](OnnxNode& n) { return recurrent(n, CellKind::rnn, {"Tanh"}); }, kInFloat32},
     {"GRU", [](OnnxNode& n) { return recurrent(n, CellKind::gru, {"Sigmoid", "Tanh"}); }, kInFloat32},
-    {"LSTM", [](OnnxNode& n) { return recurrent(n, CellKind::lstm, {"Sigmoid", "Tanh", "Tanh"}); }, kInFloat32},
+    {"LSTM", lstm, kInFloat32},
+    {"com.microsoft/DynamicQuantizeLSTM", lstm, kInFloat32, 12},
 };
 
 }  // namespace
