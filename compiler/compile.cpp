@@ -16,6 +16,7 @@ namespace {
 // clang-format off
 #define PASS(name) Pass{#name, name}
 constexpr Pass kOptimizations[] = {
+    PASS(fold_quantization),
     PASS(remove_dead_code), PASS(fold_constants), PASS(hoist_invariants), PASS(share_common_nodes),
     PASS(merge_bounds), PASS(remove_dead_code), PASS(recover_loops),
     PASS(merge_products), PASS(remove_dead_code), PASS(fold_constants), PASS(hoist_invariants),

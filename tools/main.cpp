@@ -197,7 +197,7 @@ int dispatch(int argc, char** argv) {
   CLI::App* cache = app.add_subcommand("cache", "Show where compiled models are kept, and how much they take");
   CLI::App* clear = cache->add_subcommand("clear", "Remove them all");
 
-  CLI::App* operators = app.add_subcommand("operators", "List the ONNX operators, and which of them Pliant runs");
+  CLI::App* operators = app.add_subcommand("operators", "List the operators of ONNX and PyTorch, and which Pliant runs");
 
   try {
     app.parse(argc, argv);

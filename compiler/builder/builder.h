@@ -12,6 +12,12 @@
 
 namespace pliant {
 
+// Whether a matmul of quantized weights may round its rows to int8, by blocks. That is faster, and less exact.
+enum class Rows : uint8_t { exact, may_be_bytes };
+
+// f32 by f32, u8 by i8, or the same bytes as `Builder::words_of` gives them.
+bool has_matrix_kernel(DType rows, DType weights);
+
 // Appends core operations to a region, folding them and reusing earlier ones as it goes. What cannot be typed, or is
 // sure to fail, throws a model error. Everything else is built from these, in compiler/operators/.
 class Builder {
@@ -85,13 +91,17 @@ class Builder {
   Value reshape(Value x, const Dims& shape);        // Checks that the number of elements stays.
   Value concat(const Values& parts, int64_t axis);  // Checks that the other sizes agree.
   // f32 [batch..., m, k] times [batch..., k, n], plus [batch..., m, n] if given, with up to 2 batch axes. The caller
-  // has checked the sizes.
-  Value matmul(Value a, Value b, Value addend = {});
+  // has checked the sizes. u8 times i8 gives exact i32 sums.
+  Value matmul(Value a, Value b, Value addend = {}, Rows rows = Rows::exact);
 
-  // The same, where `b` is packed already, and has `columns` columns.
-  Value packed_matmul(Value a, Value packed, const Dim& columns, Value addend = {});
+  // The same, where `b` is packed already, and has `columns` columns. `format` is the node's dims.
+  Value packed_matmul(Value a, Value packed, const Dim& columns, Value addend = {}, Dims format = {});
+  Value pack(Value matrices);
+  // Each four u8 or i8 along `axis` as one u32 or i32, lowest first, with zeros past the last.
+  Value words_of(Value bytes, int64_t axis);
   // f32 patches [positions..., groups, taps..., run] times weights [groups, all taps * run, n], plus `bias` [groups, n]
-  // if given. The patches are read where they lie, so they are best a view.
+  // if given. The patches are read where they lie, so they are best a view. Patches of u8, in runs of whole words
+  // that start at whole words, times i8 give i32.
   Value convolve(Value patches, int64_t tap_axes, Value weights, Value bias);
 
   // Calls a kernel of ops/library/. Its arguments are the addresses of the results, then of the operands (all dense),
@@ -177,7 +187,6 @@ class Builder {
   Dims new_indices(const Dims& extents);
   std::optional<Value> fold(const Node& map, const Dims& shape);
   Value add_concat(const Values& parts, int64_t axis, const Dims& shape);
-  Value pack(Value matrices);
   void set_unrounded(Value half, Value wide);
   void set_unrounded_like(Value half, Value wide);
   void join_unrounded(Value joined, const Values& parts, int64_t axis);

@@ -5,6 +5,46 @@
 #include "ops/matrix/matrix_kernels.h"
 
 namespace pliant {
+namespace {
+
+using matrix::kBytesInWord;
+
+DType sum_type(Value rows) { return rows.dtype() == DType::f32 ? DType::f32 : DType::i32; }
+
+Value as_words(Builder& b, Value matrices) {
+  return matrices.dtype() == DType::i8 ? b.words_of(matrices, matrices.rank() - 2) : matrices;
+}
+
+Value in_whole_words(Builder& b, Value rows) {
+  if (rows.dtype() != DType::u8 || mod(rows.dim(-1), kBytesInWord) == 0) return rows;
+  Dims shape = rows.shape();
+  shape.back() = ceil_div(shape.back(), kBytesInWord) * kBytesInWord;
+  return b.map(shape,
+               [&](const Dims& i) { return load_if(Expr(i.back()) < rows.dim(-1), rows, {i.begin(), i.end()}); });
+}
+
+}  // namespace
+
+bool has_matrix_kernel(DType rows, DType weights) {
+  return (rows == DType::f32 && weights == DType::f32) || (rows == DType::u8 && weights == DType::i8) ||
+         (rows == DType::u32 && weights == DType::i32);
+}
+
+Value Builder::words_of(Value bytes, int64_t axis) {
+  const DType type = bytes.dtype() == DType::u8 ? DType::u32 : DType::i32;
+  Dims shape = bytes.shape();
+  shape[axis] = ceil_div(shape[axis], kBytesInWord);
+  return map(shape, [&](const Dims& index) {
+    Expr word = pliant::constant(type, 0);
+    for (int64_t byte = 0; byte < kBytesInWord; ++byte) {
+      Exprs place(index.begin(), index.end());
+      place[axis] = index[axis] * kBytesInWord + byte;
+      const Expr code = load_if(place[axis] < bytes.dim(axis), bytes, place);
+      word = word | (cast(bitcast(code, DType::u8), type) << (8 * byte));
+    }
+    return word;
+  });
+}
 
 Value Builder::pack(Value matrices) {
   const int64_t batch_rank = matrices.rank() - 2;
@@ -22,33 +62,35 @@ Value Builder::pack(Value matrices) {
       distinct[axis] = 1;
   }
   const Value once = map(distinct, [&](const Dims& index) { return matrices[index]; });
-  const Value packed = add({.op = Op::pack, .operands = {once}}, Type::tensor(DType::f32, packed_shape(distinct)));
+  const Value packed = add({.op = Op::pack, .operands = {once}}, Type::tensor(once.dtype(), packed_shape(distinct)));
   return map(packed_shape(matrices.shape()), [&](Dims index) {
     for (int64_t axis = 0; axis < batch_rank; ++axis) index[axis] = distinct[axis] == 1 ? 0 : index[axis];
     return packed[index];
   });
 }
 
-Value Builder::matmul(Value a, Value b, Value addend) {
-  ensure(a.dtype() == DType::f32 && b.dtype() == DType::f32 && a.rank() >= 2 && a.rank() <= 4 && b.rank() == a.rank(),
-         "matmul takes f32 matrices with up to two batch axes");
-  return packed_matmul(a, pack(b), b.dim(-1), addend);
+Value Builder::matmul(Value a, Value b, Value addend, Rows rows) {
+  ensure(has_matrix_kernel(a.dtype(), b.dtype()) && a.rank() >= 2 && a.rank() <= 4 && b.rank() == a.rank(),
+         "matmul takes matrices of types that have a kernel, with up to two batch axes");
+  const Value left = in_whole_words(*this, a);
+  return packed_matmul(left, pack(as_words(*this, b)), b.dim(-1), addend,
+                       a.dtype() == DType::f32 && rows == Rows::may_be_bytes ? Dims{1} : Dims());
 }
 
-Value Builder::packed_matmul(Value a, Value packed, const Dim& columns, Value addend) {
+Value Builder::packed_matmul(Value a, Value packed, const Dim& columns, Value addend, Dims format) {
   Dims shape = a.shape();
   shape.back() = columns;
-  Node node{.op = Op::matmul, .operands = {a, packed}};
+  Node node{.op = Op::matmul, .operands = {a, packed}, .dims = std::move(format)};
   if (addend) node.operands.push_back(addend);
-  return add(std::move(node), Type::tensor(DType::f32, std::move(shape)));
+  return add(std::move(node), Type::tensor(sum_type(a), std::move(shape)));
 }
 
 Value Builder::convolve(Value patches, int64_t tap_axes, Value weights, Value bias) {
   Dims shape(patches.shape().begin(), patches.shape().end() - tap_axes);
   shape.back() = weights.dim(-1);
-  Node node{.op = Op::convolve, .operands = {patches, pack(weights)}};
+  Node node{.op = Op::convolve, .operands = {patches, pack(as_words(*this, weights))}};
   if (bias) node.operands.push_back(bias);
-  return add(std::move(node), Type::tensor(DType::f32, std::move(shape)));
+  return add(std::move(node), Type::tensor(sum_type(patches), std::move(shape)));
 }
 
 }  // namespace pliant

@@ -127,6 +127,8 @@ class Placer {
         return;
       case Op::matmul:
       case Op::convolve:
+        // The kernel moves from row to row in whole words.
+        if (node.op == Op::matmul && x[0].dtype() == DType::u8) make_dense_from(x[0], 0);
         for (size_t i = 0; i < x.size(); ++i) make_dense_from(x[i], x[i].rank() - (i == 1 ? 3 : 1));
         return;
       case Op::concat: return serve_concat(node);

@@ -28,11 +28,16 @@ namespace pliant {
     "load from the result to see the elements so far; the other operands are what the body loads")                     \
   X(reshape, "reshape", "operand 0's elements, in order, in the result's shape")                                       \
   X(concat, "concat", "the operands joined along the axis `number`")                                                   \
-  X(pack, "pack", "f32[batch..., k, n] as panels for matmul, f32[batch..., ceil(n / 16), k, 16]; up to 2 batch axes")  \
-  X(matmul, "matmul", "operand 0 [batch..., m, k] times packed operand 1, plus operand 2 [batch..., m, n] if any")     \
+  X(pack, "pack", "f32 or i32 [batch..., k, n] as panels, [batch..., ceil(n / 16), k, 16]; up to 2 batch axes")        \
+  X(matmul, "matmul",                                                                                                  \
+    "operand 0 [batch..., m, k] times packed operand 1, plus operand 2 [batch..., m, n] if any. Rows of u8, or of "    \
+    "u32 with four u8 in each, meet words of four i8, and give i32. For rows of f32, `dims` may be 1, which allows "   \
+    "rounding them to int8, or the "                                                                                   \
+    "last four arguments of matrix::kNarrowMatmul")                                                                    \
   X(convolve, "convolve",                                                                                              \
     "the patches in operand 0 [positions..., groups, taps..., run] times packed operand 1 [groups, ...], plus "        \
-    "operand 2 [groups, n] if any, as [positions..., groups, n]; up to 4 axes of positions and 3 of taps")             \
+    "operand 2 [groups, n] if any, as [positions..., groups, n]; up to 4 axes of positions and 3 of taps. Patches of " \
+    "integers are as the rows of matmul. `dims` may be the last three arguments of matrix::kNarrowConvolve")           \
   X(grow, "grow",                                                                                                      \
     "operand 0 with the axis that has a new size at least dims[0] long. The two may share memory, which an update of " \
     "the result changes in place")                                                                                     \

@@ -26,9 +26,9 @@ Counts counts_of(Op op) {
     case Op::check: return {0, kAny, 0};
     case Op::map:
     case Op::concat:
+    case Op::list: return {kAny, 0, 1};
     case Op::matmul:
     case Op::convolve:
-    case Op::list: return {kAny, 0, 1};
     case Op::update: return {kAny, kAny, 1};
     case Op::library: return {kAny, kAny, kAny};
     case Op::loop: return {kAny, 1, kAny, 1};
@@ -162,17 +162,47 @@ Dims packed_shape(Dims shape) {
   return shape;
 }
 
+// The type of the sums, and of the words that are packed, for these rows.
+DType word_type(Value rows) {
+  require(rows.dtype() == DType::f32 || rows.dtype() == DType::u8 || rows.dtype() == DType::u32,
+          "expected f32, u8 or u32, found {}", rows.type());
+  return rows.dtype() == DType::f32 ? DType::f32 : DType::i32;
+}
+
+Dim words_in(const Dim& length, Value rows) {
+  if (rows.dtype() != DType::u8) return length;
+  require(mod(length, matrix::kBytesInWord) == 0, "expected bytes that fill words of 4, found {}", length);
+  return floor_div(length, matrix::kBytesInWord);
+}
+
+// `matrix` is the shape of the weights before they were packed.
+void verify_narrow_weights(const Node& node, size_t count, Dims matrix) {
+  Dim& rows = matrix[matrix.size() - 2];
+  const auto numbers = fixed_shape(node.dims);
+  require(numbers && numbers->size() == count && node.operands[0].dtype() == DType::f32 && rows.is_constant(),
+          "narrow weights need {} numbers for their format, and f32 rows of a fixed length", count);
+  const matrix::NarrowFormat format{static_cast<matrix::WeightType>((*numbers)[0]), (*numbers)[1], (*numbers)[2] != 0};
+  require(format.is_valid(), "there is no format {} of narrow weights", node.dims);
+  if (!format.is_half()) rows = format.word_rows(rows.constant_term());
+  const DType halves = format.type == matrix::WeightType::f16 ? DType::f16 : DType::bf16;
+  require_like(node.operands[1], format.is_half() ? halves : DType::i32, packed_shape(matrix));
+}
+
 void verify_matmul(const Node& node) {
   const Values& x = node.operands;
   require(x.size() == 2 || x.size() == 3, "expected 2 or 3 operands, found {}", x.size());
   Dims shape = x[0].shape();
   require(shape.size() >= 2, "expected a matrix, found {}", x[0].type());
-  require_like(x[0], DType::f32, shape);
+  const DType sums = word_type(x[0]);
   shape.back() = node.result().dim(-1);
-  require_like(node.result(), DType::f32, shape);
-  if (x.size() == 3) require_like(x[2], DType::f32, shape);
-  shape[shape.size() - 2] = x[0].dim(-1);
-  require_like(x[1], DType::f32, packed_shape(shape));
+  require_like(node.result(), sums, shape);
+  if (x.size() == 3) require_like(x[2], sums, shape);
+  if (node.dims.size() > 1) {
+    require(shape.size() == 2, "narrow weights take no batch axes, found {}", x[0].type());
+    return verify_narrow_weights(node, 4, {x[0].dim(1), shape[1]});
+  }
+  shape[shape.size() - 2] = words_in(x[0].dim(-1), x[0]);
+  require_like(x[1], sums, packed_shape(shape));
 }
 
 void verify_convolve(const Node& node) {
@@ -182,12 +212,15 @@ void verify_convolve(const Node& node) {
   const int64_t positions = node.result().rank() - 2, taps = x[0].rank() - positions - 2;
   require(positions >= 0 && positions <= matrix::kPositionAxes && taps >= 0 && taps <= matrix::kTapAxes,
           "patches {} cannot give {}", x[0].type(), node.result().type());
-  require_like(x[0], DType::f32, patches);
+  const DType sums = word_type(x[0]);
   Dims shape(patches.begin(), patches.begin() + positions + 1);
   const Dim groups = shape.back(), columns = shape.emplace_back(node.result().dim(-1));
-  require_like(node.result(), DType::f32, shape);
-  require_like(x[1], DType::f32, packed_shape({groups, product(std::span(patches).last(taps + 1)), columns}));
-  if (x.size() == 3) require_like(x[2], DType::f32, {groups, columns});
+  require_like(node.result(), sums, shape);
+  const Dim depth = product(std::span(patches).subspan(positions + 1, taps)) * words_in(patches.back(), x[0]);
+  if (x.size() == 3) require_like(x[2], sums, {groups, columns});
+  if (node.dims.empty()) return require_like(x[1], sums, packed_shape({groups, depth, columns}));
+  require(groups == 1, "narrow weights take one group, found {}", groups);
+  verify_narrow_weights(node, 3, {1, depth, columns});
 }
 
 void verify_grow(const Module& module, const Node& node) {
@@ -250,8 +283,8 @@ void verify_op(const Module& module, const Node& node) {
     }
     case Op::concat: return verify_concat(node);
     case Op::pack:
-      require_like(x[0], DType::f32, x[0].shape());
-      return require_like(node.result(), DType::f32, packed_shape(x[0].shape()));
+      require_like(x[0], x[0].dtype() == DType::i32 ? DType::i32 : DType::f32, x[0].shape());
+      return require_like(node.result(), x[0].dtype(), packed_shape(x[0].shape()));
     case Op::matmul: return verify_matmul(node);
     case Op::convolve: return verify_convolve(node);
     case Op::grow: return verify_grow(module, node);

@@ -10,6 +10,17 @@ constexpr int64_t kCopyCost = 16;
 
 Dim stride(const Layout& layout, size_t from_end) { return layout.strides[layout.strides.size() - from_end]; }
 
+// The kernels for bytes count the rows' elements in words.
+Dim in_words(const Dim& count, Value rows) {
+  return rows.dtype() == DType::u8 ? floor_div(count, matrix::kBytesInWord) : count;
+}
+
+Layout layout_in_words(Value rows, const LayoutOf& layout_of) {
+  Layout layout = layout_of(rows);
+  for (Dim& step : layout.strides) step = in_words(step, rows);
+  return layout;
+}
+
 // Appends the two batch axes, if any is longer than 1, and says whether it did.
 bool add_batch(KernelCall& call, const Dims& shape, const std::vector<Layout>& layouts) {
   const int64_t batch_rank = std::ssize(shape) - 2;
@@ -33,28 +44,40 @@ KernelCall call_pack(const Node& node, const LayoutOf& layout_of) {
 
 KernelCall call_matmul(const Node& node, const LayoutOf& layout_of) {
   const Value result = node.result();
-  const Layout c = layout_of(result), a = layout_of(node.operands[0]), packed = layout_of(node.operands[1]);
+  const Layout c = layout_of(result), a = layout_in_words(node.operands[0], layout_of),
+               packed = layout_of(node.operands[1]);
   const Layout addend = node.operands.size() > 2 ? layout_of(node.operands[2]) : Layout{0, Dims(result.rank())};
-  const Dim depth = node.operands[0].dim(-1);
+  const Dim depth = in_words(node.operands[0].dim(-1), node.operands[0]);
   KernelCall call{.arguments = {c.address, a.address, packed.address, addend.address, result.dim(-2), result.dim(-1),
                                 depth, stride(c, 2), stride(a, 2), stride(addend, 2)},
                   .range = matrix::kShares,
                   .cost = product(result.shape()) * depth * 2};
-  call.kernel.name = add_batch(call, result.shape(), {c, a, packed, addend}) ? matrix::kBatchedMatmul : matrix::kMatmul;
+  if (node.dims.size() > 1) {
+    call.kernel.name = matrix::kNarrowMatmul;
+    call.arguments.insert(call.arguments.end(), node.dims.begin(), node.dims.end());
+    return call;
+  }
+  const bool is_batched = add_batch(call, result.shape(), {c, a, packed, addend});
+  if (result.dtype() == DType::i32) {
+    call.kernel.name = is_batched ? matrix::kBatchedByteMatmul : matrix::kByteMatmul;
+  } else {
+    call.kernel.name = is_batched ? matrix::kBatchedMatmul : matrix::kMatmul;
+  }
   return call;
 }
 
 KernelCall call_convolve(const Node& node, const LayoutOf& layout_of) {
   const Value result = node.result(), patches = node.operands[0];
-  const Layout a = layout_of(patches), packed = layout_of(node.operands[1]);
+  const Layout a = layout_in_words(patches, layout_of), packed = layout_of(node.operands[1]);
   const Layout bias = node.operands.size() > 2 ? layout_of(node.operands[2]) : Layout{0, {0}};
   const int64_t group = result.rank() - 2;
   KernelCall call{
-      .kernel = {.name = std::string(matrix::kConvolve)},
-      .arguments = {layout_of(result).address, a.address, packed.address, bias.address, result.dim(-1), patches.dim(-1),
-                    patches.dim(group), a.strides[group], packed.strides[0], bias.strides[0]},
+      .kernel = {.name = std::string(result.dtype() == DType::i32 ? matrix::kByteConvolve : matrix::kConvolve)},
+      .arguments = {layout_of(result).address, a.address, packed.address, bias.address, result.dim(-1),
+                    in_words(patches.dim(-1), patches), patches.dim(group), a.strides[group], packed.strides[0],
+                    bias.strides[0]},
       .range = matrix::kShares,
-      .cost = product(patches.shape()) * result.dim(-1) * 2};
+      .cost = in_words(product(patches.shape()), patches) * result.dim(-1) * 2};
   const auto add_axes = [&](int64_t first, int64_t end, int64_t count) {
     for (int64_t axis = end - count; axis < end; ++axis)
       call.arguments.insert(call.arguments.end(),
@@ -62,6 +85,8 @@ KernelCall call_convolve(const Node& node, const LayoutOf& layout_of) {
   };
   add_axes(0, group, matrix::kPositionAxes);
   add_axes(group + 1, patches.rank() - 1, matrix::kTapAxes);
+  if (!node.dims.empty()) call.kernel.name = matrix::kNarrowConvolve;
+  call.arguments.insert(call.arguments.end(), node.dims.begin(), node.dims.end());
   return call;
 }
 

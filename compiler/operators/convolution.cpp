@@ -38,7 +38,6 @@ Dim share_of_group(Builder& b, const Dim& channels, int64_t groups) {
 }
 
 Filters grouped_filters(Builder& b, Value x, Value weights, Value bias, int64_t groups) {
-  check_operands(x, weights, bias, groups);
   b.require_equal(weights.dim(1) * groups, x.dim(1), "expected {} input channels for these weights, found {}");
   const Dim outputs = share_of_group(b, weights.dim(0), groups);
   if (bias) require_shape(b, bias, {weights.dim(0)}, "the bias");
@@ -58,7 +57,8 @@ Value multiply(Builder& b, Value rows, const Filters& filters) {
   const Value addend =
       filters.bias ? broadcast_to(b, unsqueeze(b, filters.bias, 1), replaced(rows.shape(), 2, filters.outputs()))
                    : Value();
-  return rows.dtype() == DType::f32 ? b.matmul(rows, right, addend) : matmul(b, rows, right, addend);
+  return has_matrix_kernel(rows.dtype(), right.dtype()) ? b.matmul(rows, right, addend)
+                                                        : matmul(b, rows, right, addend);
 }
 
 // These take `patches` [groups, N, positions..., depth...] or `padded` [N, spatial..., C], and give
@@ -113,12 +113,14 @@ Value convolve_depthwise(Builder& b, Value padded, const Filters& filters, const
 }
 
 // The same, from `x` [N, C, spatial...].
-Value convolve(Builder& b, Value x, const Filters& filters, const Window& window) {
-  const Value padded = pad_for(b, channels_last(b, x), window, 0);
-  if (filters.groups() != 1 && filters.inputs() == 1) return convolve_depthwise(b, padded, filters, window);
+Value convolve(Builder& b, Value x, const Filters& filters, const Window& window, const Expr& filler = 0) {
+  const Value padded = pad_for(b, channels_last(b, x), window, filler);
+  const bool is_words = x.dtype() != filters.weights.dtype();
+  if (filters.groups() != 1 && filters.inputs() == 1 && !is_words)
+    return convolve_depthwise(b, padded, filters, window);
   const auto is_point = [](const WindowAxis& axis) { return axis.kernel == 1 && axis.stride == 1; };
   const bool is_plain_matmul = filters.groups() == 1 && std::ranges::all_of(window.axes, is_point);
-  if (x.dtype() == DType::f32 && window.rank() <= matrix::kTapAxes && !is_plain_matmul)
+  if (has_matrix_kernel(x.dtype(), filters.weights.dtype()) && window.rank() <= matrix::kTapAxes && !is_plain_matmul)
     return convolve_in_place(b, padded, filters, window);
   return convolve_patches(b, padded, filters, window);
 }
@@ -189,8 +191,16 @@ Expr interpolate(Value x, const Dim& n, const Dim& channel, const Exprs& place) 
 }  // namespace
 
 Value convolution(Builder& b, Value x, Value weights, Value bias, const Window& window, int64_t groups) {
+  check_operands(x, weights, bias, groups);
   const Filters filters = grouped_filters(b, x, weights, bias, groups);
+  if (const Value y = convolution_of_dequantized(b, x, weights, window, groups))
+    return bias ? b.map(y.shape(), [&](const Dims& i) { return y[i] + bias[{i[1]}]; }) : y;
   return merge_groups(b, convolve(b, x, filters, slide(b, window, spatial_shape(x))));
+}
+
+Value byte_convolution(Builder& b, Value x, const Expr& filler, Value weights, const Window& window, int64_t groups) {
+  const Filters filters = grouped_filters(b, x, weights, {}, groups);
+  return merge_groups(b, convolve(b, x, filters, slide(b, window, spatial_shape(x)), filler));
 }
 
 Value transposed_convolution(Builder& b, Value x, Value weights, Value bias, const Window& window, int64_t groups) {
@@ -226,6 +236,7 @@ Value transposed_convolution(Builder& b, Value x, Value weights, Value bias, con
 
 Value deformable_convolution(Builder& b, Value x, Value weights, Value bias, Value offsets, Value mask,
                              const Window& window, int64_t groups, int64_t offset_groups) {
+  check_operands(x, weights, bias, groups);
   const Filters filters = grouped_filters(b, x, weights, bias, groups);
   if (offset_groups < 1) throw Error(ErrorCode::model, "expected at least 1 offset group, found {}", offset_groups);
   const Dim channels = share_of_group(b, x.dim(1), offset_groups);

@@ -2,31 +2,9 @@
 
 #include "compiler/operators/arithmetic.h"
 #include "compiler/operators/basic.h"
-#include "compiler/operators/matmul.h"
 #include "compiler/operators/reduce.h"
 
 namespace pliant {
-namespace {
-
-// An f32 holds every integer up to 2^24, and so any sum of this many products of numbers within 255 of zero.
-constexpr int64_t kExactDepth = 256;
-// A longer matmul is a loop, which packs its weights on each run.
-constexpr int64_t kMaxUnrolledChunks = 64;
-
-Value less_zero_point(Builder& b, Value x, Value zero_point) {
-  return over_first(b, {x, zero_point}, [](const Exprs& e) { return cast(e[0], DType::f32) - cast(e[1], DType::f32); });
-}
-
-Value byte_zero_points(Builder& b, Value x, Value zero_point) {
-  if (x.dtype() != DType::u8 && x.dtype() != DType::i8)
-    throw Error(ErrorCode::model, "expected u8 or i8, found {}", x.type());
-  if (!zero_point) return fill(b, x.shape(), 0);
-  if (zero_point.dtype() != x.dtype())
-    throw Error(ErrorCode::model, "expected a zero point of type {}, found {}", x.dtype(), zero_point.type());
-  return broadcast_to(b, zero_point, x.shape());
-}
-
-}  // namespace
 
 Value spread_parameter(Builder& b, Value parameter, const Dims& shape, int64_t axis, int64_t block_size) {
   if (!parameter) return fill(b, shape, 0);
@@ -65,9 +43,10 @@ Value quantize(Builder& b, Value x, const Quantization& how, DType type, DType p
 Value dequantize(Builder& b, Value x, const Quantization& how, DType type) {
   const Value scale = spread_parameter(b, how.scale, x.shape(), how.axis, how.block_size);
   const Value zero_point = spread_parameter(b, how.zero_point, x.shape(), how.axis, how.block_size);
-  return over_first(b, {x, scale, zero_point}, [&](const Exprs& e) {
-    return cast((cast(e[0], DType::f32) - cast(e[2], DType::f32)) * cast(e[1], DType::f32), type);
+  const Value real = over_first(b, {x, scale, zero_point}, [&](const Exprs& e) {
+    return (cast(e[0], DType::f32) - cast(e[2], DType::f32)) * cast(e[1], DType::f32);
   });
+  return b.stored_as(real, type);
 }
 
 Quantization covering_quantization(Builder& b, Value x) {
@@ -83,36 +62,6 @@ Quantization covering_quantization(Builder& b, Value x) {
 Value per_row(Builder& b, Value parameter) {
   if (!parameter || parameter.rank() != 1) return parameter;
   return parameter.dim(0) == 1 ? b.reshape(parameter, {}) : unsqueeze(b, parameter, 1);
-}
-
-Value integer_matmul(Builder& b, Value left, Value left_zero, Value right, Value right_zero) {
-  left_zero = byte_zero_points(b, left, left_zero);
-  right_zero = byte_zero_points(b, right, right_zero);
-  const int64_t right_axis = right.rank() == 1 ? 0 : -2;
-  const Dim depth = b.require_equal(
-      left.dim(-1), right.dim(right_axis),
-      fmt::format("cannot multiply {} by {}: the inner sizes are {{}} and {{}}", left.type(), right.type()));
-
-  const auto matmul_of_chunk = [&](const Dim& number) {
-    const Dim start = number * kExactDepth, size = clamp(depth - start, 0, kExactDepth);
-    const auto operand = [&](Value x, Value zero_point, int64_t axis) {
-      return less_zero_point(b, narrow_axis(b, x, axis, start, size), narrow_axis(b, zero_point, axis, start, size));
-    };
-    const Value first = operand(left, left_zero, -1), second = operand(right, right_zero, right_axis);
-    return cast(b, matmul(b, first, second), DType::i32);
-  };
-  const auto plus_chunk = [&](Value total, const Dim& number) {
-    return over_first(b, {total, matmul_of_chunk(number)}, [](const Exprs& e) { return e[0] + e[1]; });
-  };
-
-  Value total = matmul_of_chunk(0);
-  const Dim chunks = ceil_div(depth, kExactDepth);
-  if (!chunks.is_constant() || chunks.constant_term() > kMaxUnrolledChunks)
-    return b.loop(chunks - 1, {total}, [&](const Dim& counter, const Values& carried) {
-      return Builder::Iteration{.carried = {plus_chunk(carried[0], counter + 1)}};
-    })[0];
-  for (int64_t number = 1; number < chunks.constant_term(); ++number) total = plus_chunk(total, number);
-  return total;
 }
 
 }  // namespace pliant

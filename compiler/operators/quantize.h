@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/builder/builder.h"
+#include "compiler/operators/integer_matmul.h"
 
 // Linear quantization: real = (quantized - zero_point) * scale. A zero point may be null, for 0.
 namespace pliant {
@@ -28,7 +29,5 @@ Quantization covering_quantization(Builder& b, Value x);
 
 // The scale or the zero point of a matmul's left operand, shaped to broadcast: a vector has a value for each row.
 Value per_row(Builder& b, Value parameter);
-// The exact i32 matmul of two 8-bit operands less their zero points, which broadcast to them.
-Value integer_matmul(Builder& b, Value left, Value left_zero, Value right, Value right_zero);
 
 }  // namespace pliant

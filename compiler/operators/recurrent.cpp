@@ -25,7 +25,7 @@ class CellStep {
     const auto gates = [&](Value all, int64_t axis) {
       return all ? narrow_axis(b_, all, axis, hidden_ * first, hidden_ * count) : all;
     };
-    return matmul(b_, x, transpose(b_, gates(cell_.state_weights, 0), {1, 0}), gates(addend, -1));
+    return matmul(b_, x, transpose(b_, gates(cell_.state_weights, 0), {1, 0}), gates(addend, -1), cell_.rows);
   }
 
   Expr gate(Value gates, int64_t number, const Dims& i) const {
@@ -79,7 +79,7 @@ Value project_inputs(Builder& b, const Cell& cell, Value x) {
   Value bias = cell.input_bias;
   if (bias && !cell.resets_after_matmul)
     bias = elementwise(b, {bias, cell.state_bias}, [](const Exprs& e) { return e[0] + e[1]; });
-  return matmul(b, x, transpose(b, cell.input_weights, {1, 0}), bias);
+  return matmul(b, x, transpose(b, cell.input_weights, {1, 0}), bias, cell.rows);
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ struct Cell {
   std::array<int64_t, 4> gate_places{0, 1, 2, 3};
   // For the gates; then, for a GRU or an LSTM, for the new content; then, for an LSTM, for its output.
   std::vector<Activation> activations;
-  std::optional<double> clip;        // A bound on each gate before its activation.
+  std::optional<double> clip;  // A bound on each gate before its activation.
+  Rows rows = Rows::exact;
   bool resets_after_matmul = false;  // For a GRU.
   bool couples_forget_gate = false;  // For an LSTM: it forgets as much as it takes in.
 };

@@ -80,8 +80,8 @@ class ChunkedMatmul {
     });
     const auto repeated = [&](const Dims& i) { return matmul_.operands[2][{mod(i[0], rows_), i[1]}]; };
     const Value addend = matmul_.operands.size() > 2 ? b.map({steps_ * rows_, columns_}, repeated) : Value();
-    const Value all =
-        b.packed_matmul(b.reshape(slices, {steps_ * rows_, x.dim(1)}), matmul_.operands[1], columns_, addend);
+    const Value all = b.packed_matmul(b.reshape(slices, {steps_ * rows_, x.dim(1)}), matmul_.operands[1], columns_,
+                                      addend, matmul_.dims);
     all.node()->absorbed = matmul_.absorbed;
     return all;
   }

@@ -13,6 +13,11 @@ constexpr size_t kMaxSiblings = 16;
 
 using Siblings = std::vector<Node*>;
 
+bool are_packed_alike(const Node& a, const Node& b) {
+  return a.dims == b.dims && a.operands[1].dtype() == b.operands[1].dtype() &&
+         a.operands[1].dim(1) == b.operands[1].dim(1);
+}
+
 // Finds the siblings in a region, and moves their weights to its start, ahead of the first of them.
 class SiblingSearch {
  public:
@@ -22,8 +27,11 @@ class SiblingSearch {
     std::unordered_map<Value, Siblings> by_input;
     for (Node* node : region_.nodes) {
       if (can_lead(*node)) early_.insert(node->result());
-      if (is_candidate(*node) && by_input[node->operands[0]].size() < kMaxSiblings)
-        by_input[node->operands[0]].push_back(node);
+      if (is_candidate(*node)) {
+        Siblings& siblings = by_input[node->operands[0]];
+        if (siblings.empty() || (siblings.size() < kMaxSiblings && are_packed_alike(*siblings[0], *node)))
+          siblings.push_back(node);
+      }
       for (Region* inner : node->regions) SiblingSearch(module_, *inner).add_to(by_first);
     }
     for (const auto& [input, siblings] : by_input) {
@@ -52,7 +60,7 @@ class SiblingSearch {
 
   bool is_candidate(const Node& node) const {
     if (node.op != Op::matmul || node.result().rank() != 2 || !fixed_shape(node.operands[1].shape()) ||
-        !node.result().dim(1).is_constant() || node.operands[0].dim(1) != node.operands[1].dim(1))
+        !node.result().dim(1).is_constant() || !node.operands[0].dim(1).is_constant())
       return false;
     return std::ranges::all_of(weights_of(node), [&](Value x) { return is_early(x); }) &&
            (node.operands.size() == 2 || repeats_one_row(node.operands[2]));
@@ -88,7 +96,7 @@ void merge(const Siblings& siblings, Builder& b, Replacements& replacements) {
     starts.push_back(starts.back() + width);
     if (!has_addend) continue;
     rows.push_back(b.map({width}, [&](const Dims& i) {
-      if (sibling->operands.size() == 2) return constant(DType::f32, 0);
+      if (sibling->operands.size() == 2) return constant(sibling->result().dtype(), 0);
       return load_if(Expr(i[0]) < sibling->result().dim(1), replacements(sibling->operands[2]), {Dim(0), i[0]});
     }));
   }
@@ -96,7 +104,7 @@ void merge(const Siblings& siblings, Builder& b, Replacements& replacements) {
   const Dim columns = starts.back() + siblings.back()->result().dim(1);
   const Value row = has_addend ? b.concat(rows, 0) : Value();
   const Value addend = row ? b.map({input.dim(0), columns}, [&](const Dims& i) { return row[{i[1]}]; }) : Value();
-  const Value merged = b.packed_matmul(input, b.concat(panels, 0), columns, addend);
+  const Value merged = b.packed_matmul(input, b.concat(panels, 0), columns, addend, siblings[0]->dims);
   for (size_t i = 0; i < siblings.size(); ++i) {
     if (i > 0) merged.node()->absorbed.push_back(siblings[i]->source);
     replacements.add(siblings[i]->result(), narrow_axis(b, merged, 1, starts[i], siblings[i]->result().dim(1)));

@@ -5,6 +5,9 @@
 // One function and one file for each pass. compiler/compile.cpp has their order.
 namespace pliant {
 
+// Makes a matmul whose weights are widened or dequantized constants read them as they are stored.
+void fold_quantization(Module& module);
+
 // Computes the nodes that depend on constants alone, unless the result would be much larger than its operands.
 void fold_constants(Module& module);
 

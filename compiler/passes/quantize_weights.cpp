@@ -11,6 +11,7 @@
 #include "compiler/passes/weights/codes.h"
 #include "compiler/passes/weights/layers.h"
 #include "compiler/passes/weights/plain_matmuls.h"
+#include "ops/matrix/tiles/narrow_format.h"
 
 namespace pliant {
 namespace {
@@ -43,8 +44,10 @@ bool is_compact(const ConstantValues& constants, Value weights, DType type) {
 
 // Other weights would become f32 again, and lose precision for nothing.
 bool stays_narrow(const WeightLayer& layer) {
-  const auto is_matmul = [](const Node* user) { return user->op == Op::matmul; };
-  return !layer.pack || (layer.weights.rank() == 2 && std::ranges::all_of(layer.users, is_matmul));
+  if (!layer.pack) return true;
+  const Value weights = layer.weights;
+  return product(weights.shape()) == weights.dim(-2) * weights.dim(-1) &&
+         proves_less_equal(weights.dim(-2), matrix::kDeepestNarrowMatrix);
 }
 
 // Nothing if the layer is better left as it is.

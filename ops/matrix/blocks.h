@@ -6,6 +6,7 @@
 
 #include "ops/matrix/shares.h"
 #include "ops/matrix/tiles/backend.h"
+#include "vm/core/made_once.h"
 
 // How products are cut into blocks for the caches, and blocks into strips.
 namespace pliant::matrix {
@@ -20,10 +21,10 @@ inline constexpr int64_t kBlockDepth = 768;
 inline constexpr int64_t kBlockRows = 128 * kMaxTileRows;
 
 // The elements in a block of panels, which stays in the second-level cache while rows pass it.
-inline int64_t block_elements() {
-  static const int64_t cache_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
-  return cache_bytes / 2 / kFloat;
+inline int64_t half_of_second_level() {
+  return std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20) / 2 / kFloat;
 }
+inline int64_t block_elements() { return made_once<half_of_second_level>(); }
 
 struct Span {
   int64_t size() const { return end - begin; }

@@ -4,11 +4,12 @@
 
 #include "ops/matrix/blocks.h"
 #include "ops/matrix/families.h"
+#include "ops/matrix/narrow_weights.h"
 
 namespace pliant::matrix {
 namespace {
 
-constexpr uint32_t kAxesArgument = 10;
+constexpr uint32_t kAxesArgument = 10, kFormatArgument = kAxesArgument + 2 * (kPositionAxes + kTapAxes);
 constexpr int64_t kMaxBlockTaps = 128;
 // A sum that has grown large loses the low bits of each new term, so past this depth each block starts from zero.
 constexpr int64_t kDeepestInOrder = 8192;
@@ -73,6 +74,9 @@ class Convolution {
     }
   }
 
+  int64_t depth() const { return taps_ * run_; }
+  void expand_from(NarrowWeights& weights) { narrow_ = &weights; }
+
   void run(int64_t begin, int64_t end) const {
     if (m_ == 0 || n_ == 0) return;
     const bool by_panel = splits_by_panel(m_, n_, taps_ * run_);
@@ -121,15 +125,33 @@ class Convolution {
           strip.k = std::min(piece, run_ - start);
           const int64_t done = tap * run_ + start, size = strip.k * std::ssize(block);
           strip.a = a + start;
-          multiply_block(
-              strip, block, rows, block_columns,
-              done + size < depth ? size * kPanelWidth : (next_column - column) * depth - done * kPanelWidth);
-          strip.packed += size * kPanelWidth;
+          if (narrow_ != nullptr) {
+            multiply_block(expanded(strip, block_columns, {done, done + size}), block, rows, {0, block_columns.size()},
+                           0);
+          } else {
+            multiply_block(
+                strip, block, rows, block_columns,
+                done + size < depth ? size * kPanelWidth : (next_column - column) * depth - done * kPanelWidth);
+            strip.packed += size * kPanelWidth;
+          }
           strip.addend = strip.c;
           strip.addend_row_stride = strip.c_row_stride;
         }
       }
     }
+  }
+
+  // The strip over an f32 copy of that block of the narrow weights, whose first column is now 0.
+  Strip expanded(Strip strip, Span columns, Span part) const {
+    const int64_t granule = narrow_->granule(), first = part.begin / granule * granule;
+    strip.panel_stride = ceil_div(part.end - first, granule) * granule * kPanelWidth;
+    auto* panels =
+        reinterpret_cast<float*>(block_space(ceil_div(columns.size(), kPanelWidth) * strip.panel_stride * kFloat));
+    if (part.size() > 0) narrow_->expand(columns, {first, part.end}, panels, strip.panel_stride);
+    strip.packed = panels + (part.begin - first) * kPanelWidth;
+    strip.c += columns.begin;
+    if (strip.addend != nullptr) strip.addend += columns.begin;
+    return strip;
   }
 
   // The next block's panels are `next_block` elements after these, or that is 0.
@@ -143,7 +165,7 @@ class Convolution {
     for (int64_t left = rows.size(); left > 0;) {
       const int64_t height = strip_height(left);
       for (int64_t row = 0; row < height; ++row) patches.rows[row] = strip.a + positions.next();
-      if (strip.addend == strip.c && taps_ * run_ > kDeepestInOrder) {
+      if (strip.addend == strip.c && taps_ * run_ > kDeepestInOrder && backend_.terms == Terms::floats) {
         add_part(strip, height, columns);
       } else {
         multiply_strip(backend_, strip, height, columns);
@@ -172,6 +194,7 @@ class Convolution {
   const Backend& backend_;
   const Stop& stop_;
   const Slot* arguments_;
+  NarrowWeights* narrow_ = nullptr;
   int64_t n_;
   int64_t run_;
   int64_t groups_;
@@ -185,10 +208,22 @@ int32_t convolve(const Slot* arguments, int64_t begin, int64_t end, const void* 
   return 0;
 }
 
+int32_t narrow_convolve(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
+  const Backends& backends = *static_cast<const Backends*>(state);
+  Convolution convolution(backends.floats, arguments, stop);
+  NarrowWeights weights(backends.narrow, arguments[2].address, convolution.depth(), arguments + kFormatArgument);
+  convolution.expand_from(weights);
+  convolution.run(begin, end);
+  return 0;
+}
+
 }  // namespace
 
 std::vector<LibraryKernel> convolve_kernels() {
-  return {{kConvolve, kAxesArgument + 2 * (kPositionAxes + kTapAxes), convolve, backend_for}};
+  return {{kConvolve, kFormatArgument, convolve, backend_for},
+          {kByteConvolve, kFormatArgument, convolve, byte_backend_for},
+          {kNarrowConvolve, kFormatArgument + 3, narrow_convolve,
+           [](Target cpu) -> const void* { return &backends_for(cpu); }}};
 }
 
 }  // namespace pliant::matrix

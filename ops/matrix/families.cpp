@@ -5,9 +5,9 @@
 
 namespace pliant::matrix {
 
-const void* backend_for(Target cpu) {
-  const Backend* backend = x64_backend(cpu);
-  return backend != nullptr ? backend : &portable_backend();
+const Backends& backends_for(Target cpu) {
+  const Backends* backends = x64_backends(cpu);
+  return backends != nullptr ? *backends : portable_backends();
 }
 
 }  // namespace pliant::matrix

@@ -1,16 +1,20 @@
 #pragma once
 
 #include "ops/library/library_kernel.h"
-#include "ops/matrix/tiles/backend.h"
+#include "ops/matrix/tiles/backends.h"
 
 namespace pliant::matrix {
 
 std::vector<LibraryKernel> convolve_kernels();
 std::vector<LibraryKernel> matmul_kernels();
+std::vector<LibraryKernel> narrow_matmul_kernels();
 std::vector<LibraryKernel> pack_kernels();
 
-// The `state` of these kernels is the Backend that suits the CPU.
-const void* backend_for(Target cpu);
+const Backends& backends_for(Target cpu);
+
+// The `state` of most of these kernels is the Backend that suits their terms and the CPU.
+inline const void* backend_for(Target cpu) { return &backends_for(cpu).floats; }
+inline const void* byte_backend_for(Target cpu) { return &backends_for(cpu).bytes; }
 inline const Backend& backend_of(const void* state) { return *static_cast<const Backend*>(state); }
 
 }  // namespace pliant::matrix

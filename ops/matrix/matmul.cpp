@@ -153,7 +153,8 @@ void multiply_block(const Backend& backend, Strip strip, int64_t rows, Span colu
 }
 
 void multiply(const Backend& backend, const Strip& strip, int64_t rows, Span columns, const Stop& stop) {
-  if (strip.k > kMostTermsInOrder) return multiply_in_parts(backend, strip, rows, columns, stop);
+  if (strip.k > kMostTermsInOrder && backend.terms == Terms::floats)
+    return multiply_in_parts(backend, strip, rows, columns, stop);
   if (rows > kMaxTileRows) return multiply_in_blocks(backend, strip, rows, columns, stop);
   if (columns.size() * strip.k <= kFirstLevelElements) return multiply_strip(backend, strip, rows, columns);
   multiply_strip_to_and_fro(backend, strip, rows, columns);
@@ -202,7 +203,9 @@ int32_t batched_matmul(const Slot* arguments, int64_t begin, int64_t end, const 
 
 std::vector<LibraryKernel> matmul_kernels() {
   return {{kMatmul, kArgumentCount, matmul, backend_for},
-          {kBatchedMatmul, kArgumentCount + ProductBatches::kArgumentCount, batched_matmul, backend_for}};
+          {kBatchedMatmul, kArgumentCount + ProductBatches::kArgumentCount, batched_matmul, backend_for},
+          {kByteMatmul, kArgumentCount, matmul, byte_backend_for},
+          {kBatchedByteMatmul, kArgumentCount + ProductBatches::kArgumentCount, batched_matmul, byte_backend_for}};
 }
 
 }  // namespace pliant::matrix

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ops/matrix/tiles/panel.h"
+#include "ops/matrix/tiles/narrow_format.h"
 
-// The contract between the compiler and the f32 matrix kernels. Strides count elements and may be 0 or negative.
+// The contract between the compiler and the matrix kernels. Strides count elements and may be 0 or negative.
 // Any size may be 0. Saved executables rely on the numbers here.
 namespace pliant::matrix {
 
@@ -32,5 +32,20 @@ inline constexpr std::string_view kBatchedMatmul = "batched_matmul_f32";
 //   and then the size and the stride in `a` of each axis of positions and of taps
 inline constexpr std::string_view kConvolve = "convolve_f32";
 inline constexpr int64_t kPositionAxes = 4, kTapAxes = 3;
+
+// The same three for integers, with exact i32 sums that wrap. Sizes and strides count words of four bytes along k: u8
+// in `a`, and i8 in the matrix that is packed, by kPack.
+inline constexpr int64_t kBytesInWord = 4;
+inline constexpr std::string_view kByteMatmul = "matmul_u8i8";
+inline constexpr std::string_view kBatchedByteMatmul = "batched_matmul_u8i8";
+inline constexpr std::string_view kByteConvolve = "convolve_u8i8";
+
+// kMatmul for weights in a NarrowFormat. It takes the same arguments, and then
+//   type, block, has_zeros, rounds_rows
+// With `rounds_rows`, which needs integer weights, each block of each row of `a` is first rounded to int8.
+inline constexpr std::string_view kNarrowMatmul = "matmul_narrow";
+// kConvolve of one group, for such weights. It takes the same arguments, and then
+//   type, block, has_zeros
+inline constexpr std::string_view kNarrowConvolve = "convolve_narrow";
 
 }  // namespace pliant::matrix

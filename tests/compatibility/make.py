@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import onnx
 from saved_calls import Call, write_calls
@@ -282,6 +283,75 @@ def searches() -> Case:
     x = np.array([[0, 2], [5, 0], [-1, 7], [3, 4]], "f")
     outputs = {"best": -np.sort(-x, 0)[:3], "places": np.argsort(-x, 0)[:3], "found": np.array(np.nonzero(x))}
     return Case(model, [Call({"x": x}, outputs)])
+
+
+def codes(dtype: type, *shape: int) -> np.ndarray:
+    return np.random.default_rng(shape).integers(0, 256, shape).astype(dtype)
+
+
+@case
+def integer_matrices() -> Case:
+    """The kernels for exact sums of bytes."""
+    w, filters = codes(np.int8, 10, 20), codes(np.int8, 5, 3, 2)
+    model = graph(
+        """(uint8[2, 3, 10] x, int8[2, 10, 4] v) => (int32[2, 3, 20] y, int32[2, 3, 4] z, int32[2, 5, 9] c) {
+        y = MatMulInteger(x, w)
+        z = MatMulInteger(x, v)
+        c = ConvInteger(x, filters)
+    }""",
+        w=w,
+        filters=filters,
+    )
+    x, v = codes(np.uint8, 2, 3, 10), codes(np.int8, 2, 10, 4)
+    wide = x.astype(np.int32)
+    convolved = filters[..., 0] @ wide[..., :-1] + filters[..., 1] @ wide[..., 1:]
+    return Case(model, [Call({"x": x, "v": v}, {"y": wide @ w, "z": wide @ v, "c": convolved})])
+
+
+@case
+def narrow_weights() -> Case:
+    """Each format of narrow weights, by rows that stay floats and by rows that become bytes."""
+    half, brain = normal(40, 20).astype(np.float16), normal(40, 20).astype(ml_dtypes.bfloat16)
+    eight, four, zeros = codes(np.int8, 40, 20), codes(np.uint8, 40, 20) % 16, codes(np.uint8, 3, 20) % 16
+    scales, filters = normal(3, 20) / 64, normal(5, 40, 2).astype(np.float16)
+    blocks, block_scales = codes(np.uint8, 20, 2, 16), normal(20, 2) / 64
+    model = graph(
+        """(float[n, 40] x, float[1, 40, 3] wave, float[n, 64] whole) =>
+            (float[n, 20] a, float[n, 20] b, float[n, 20] c, float[n, 20] d, float[1, 5, 2] e, float[n, 20] f)
+            <float step = {0.015625}> {
+        wa = Cast<to = 1>(half)
+        wb = Cast<to = 1>(brain)
+        wc = DequantizeLinear(eight, step)
+        wd = DequantizeLinear<axis = 0, block_size = 16>(four, scales, zeros)
+        we = Cast<to = 1>(filters)
+        a = MatMul(x, wa)
+        b = MatMul(x, wb)
+        c = MatMul(x, wc)
+        d = MatMul(x, wd)
+        e = Conv(wave, we)
+        f = com.microsoft.MatMulNBits<K = 64, N = 20, bits = 4, block_size = 32, accuracy_level = 4>(
+            whole, blocks, block_scales)
+    }""",
+        **{"half": half, "brain": brain, "eight": eight, "scales": scales, "filters": filters, "blocks": blocks},
+        four=four.astype(ml_dtypes.uint4),
+        zeros=zeros.astype(ml_dtypes.uint4),
+        block_scales=block_scales,
+    )
+    model.opset_import.add(domain="com.microsoft", version=1)
+    x, wave = normal(3, 40), normal(1, 40, 3)
+    whole = np.maximum(codes(np.int8, 3, 64), -127).astype("f")
+    whole[:, ::32] = 127  # So rounding these rows to bytes changes nothing.
+    centred = four - np.repeat(zeros, 16, 0)[:40].astype("f")
+    unpacked = (np.stack([blocks % 16, blocks // 16], -1).reshape(20, 2, 32) - 8.0) * block_scales[..., None]
+    outputs = {
+        "a": x @ half.astype("f"),
+        "b": x @ brain.astype("f"),
+        "c": x @ eight.astype("f") / 64,
+        "d": x @ (centred * np.repeat(scales, 16, 0)[:40]),
+        "e": filters[..., 0] @ wave[..., :-1] + filters[..., 1] @ wave[..., 1:],
+        "f": (whole @ unpacked.reshape(20, 64).T).astype("f"),
+    }
+    return Case(model, [Call({"x": x, "wave": wave, "whole": whole}, outputs)])
 
 
 @case

@@ -36,14 +36,16 @@ class GuardedPages {
   char* start_;
 };
 
-// The parameters of a suite that runs once for each named target of this CPU, and their names.
-inline auto each_supported_target() {
+inline std::vector<Target> supported_targets() {
   std::vector<Target> targets = {kPortable};
   for (const Target target : shipped_targets()) {
     if (host_target().runs(target)) targets.push_back(target);
   }
-  return testing::ValuesIn(targets);
+  return targets;
 }
+
+// The parameters of a suite that runs once for each named target of this CPU, and their names.
+inline auto each_supported_target() { return testing::ValuesIn(supported_targets()); }
 
 inline std::string target_name(const testing::TestParamInfo<Target>& test) {
   return std::string(format_as(test.param));

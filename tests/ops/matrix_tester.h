@@ -69,6 +69,17 @@ struct Strided {
   int64_t origin;
 };
 
+// Integer kernels also use features that no named target has, such as VNNI.
+inline auto each_integer_target() {
+  std::vector<Target> targets = supported_targets();
+  if (host_target() != targets.back()) targets.push_back(host_target());
+  return testing::ValuesIn(targets);
+}
+
+inline std::string integer_target_name(const testing::TestParamInfo<Target>& test) {
+  return test.param == code_target(test.param) ? target_name(test) : "host";
+}
+
 // Calls a library kernel in `parts` parts, last part first.
 inline void call(std::string_view name, Target target, std::initializer_list<const float*> addresses,
                  const std::vector<int64_t>& integers, int64_t parts) {

@@ -67,28 +67,24 @@ Value along(Builder& b, Value parameter, Value x, int64_t axis) {
   return broadcast_to(b, b.reshape(parameter, replaced(Dims(x.rank(), 1), axis, count)), x.shape());
 }
 
-Value centered(Builder& b, Value x, Value zero_point) {
-  const Value wide = cast(b, x, DType::i32);
-  if (!zero_point) return wide;
-  return elementwise(b, {wide, along(b, zero_point, x, 0)},
-                     [](const Exprs& e) { return e[0] - cast(e[1], DType::i32); });
-}
-
-Value integer_convolution(OnnxNode& node, Value x, Value x_zero, Value weights, Value weight_zero, Value bias) {
+Value integer_sums(OnnxNode& node, Value x, Value x_zero, Value weights, Value weight_zero, Value bias) {
   Builder& b = node.b;
-  const Window window = read_window(node, weights);
-  return convolution(b, centered(b, x, x_zero ? b.reshape(x_zero, {}) : x_zero), centered(b, weights, weight_zero),
-                     bias, window, node.integer("group", 1));
+  const Value sums =
+      integer_convolution(b, x, x_zero, weights, weight_zero, read_window(node, weights), node.integer("group", 1));
+  if (!bias) return sums;
+  if (bias.dtype() != DType::i32) throw Error(ErrorCode::model, "expected an i32 bias, found {}", bias.type());
+  require_shape(b, bias, {sums.dim(1)}, "the bias");
+  return b.map(sums.shape(), [&](const Dims& i) { return sums[i] + bias[{i[1]}]; });
 }
 
 Outputs conv_integer(OnnxNode& node) {
-  return integer_convolution(node, node.input(0), node.optional_input(2), node.input(1), node.optional_input(3), {});
+  return integer_sums(node, node.input(0), node.optional_input(2), node.input(1), node.optional_input(3), {});
 }
 
 Outputs qlinear_conv(OnnxNode& node) {
   Builder& b = node.b;
   const Value sums =
-      integer_convolution(node, node.input(0), node.input(2), node.input(3), node.input(5), node.optional_input(8));
+      integer_sums(node, node.input(0), node.input(2), node.input(3), node.input(5), node.optional_input(8));
   const Value x_scale = b.reshape(node.input(1), {}), weight_scale = along(b, node.input(4), sums, 1),
               y_scale = b.reshape(node.input(6), {}), y_zero = b.reshape(node.input(7), {});
   return elementwise(b, {sums, x_scale, weight_scale, y_scale, y_zero}, [](const Exprs& e) {

@@ -2,13 +2,27 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <cstring>
+#include <numeric>
 #include <span>
 #include <utility>
 
 namespace pliant::matrix {
 namespace {
 
+// The bytes of a row need not be aligned.
+float plus_bytes(float sum, const float* a, const float* b) {
+  std::array<uint8_t, 4> left;
+  std::array<int8_t, 4> right;
+  std::memcpy(left.data(), static_cast<const void*>(a), left.size());
+  std::memcpy(right.data(), static_cast<const void*>(b), right.size());
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(sum) +
+                              std::inner_product(left.begin(), left.end(), right.begin(), 0));
+}
+
+template <Terms kTerms>
 void multiply_portable(const Strip& strip, int64_t rows, int64_t begin, int64_t end) {
   static constexpr int64_t kOnePiece[] = {0};
   const std::span<const int64_t> pieces = strip.patches ? std::span(strip.patches->offsets, strip.patches->offsets_end)
@@ -22,19 +36,25 @@ void multiply_portable(const Strip& strip, int64_t rows, int64_t begin, int64_t 
       if (strip.addend != nullptr) std::copy_n(strip.addend + row * strip.addend_row_stride + column, width, sums);
       for (const int64_t offset : pieces)
         for (int64_t k = 0; k < strip.k; ++k, b += kPanelWidth)
-          for (int64_t j = 0; j < width; ++j) sums[j] = std::fma(a[offset + k], b[j], sums[j]);
+          for (int64_t j = 0; j < width; ++j)
+            sums[j] = kTerms == Terms::floats ? std::fma(a[offset + k], b[j], sums[j])
+                                              : plus_bytes(sums[j], a + offset + k, b + j);
       std::copy_n(sums, width, strip.c + row * strip.c_row_stride + column);
     }
   }
 }
 
-template <size_t... kRow>
+template <Terms kTerms, size_t... kRow>
 constexpr auto strips_by_rows(std::index_sequence<kRow...>) {
-  return std::array<StripFunction, sizeof...(kRow)>{
-      [](const Strip* strip, int64_t begin, int64_t end) { multiply_portable(*strip, kRow + 1, begin, end); }...};
+  return std::array<StripFunction, sizeof...(kRow)>{[](const Strip* strip, int64_t begin, int64_t end) {
+    multiply_portable<kTerms>(*strip, kRow + 1, begin, end);
+  }...};
 }
 
-StripCode portable_strip(TileKind kind) { return {strips_by_rows(std::make_index_sequence<kMaxTileRows>())[kind.rows - 1]}; }
+template <Terms kTerms>
+Code<StripFunction> portable_strip(TileKind kind) {
+  return {strips_by_rows<kTerms>(std::make_index_sequence<kMaxTileRows>())[kind.rows - 1]};
+}
 
 void pack_portable(const Packing& p, int64_t first, int64_t last) {
   for (int64_t panel = first; panel < last; ++panel) pack_strided(p, panel, 0);
@@ -42,10 +62,14 @@ void pack_portable(const Packing& p, int64_t first, int64_t last) {
 
 }  // namespace
 
-const Backend& portable_backend() {
-  static constinit StripCache cache{};
-  static constexpr Backend kBackend{{8, 8, 4, 4, 4, 4}, portable_strip, &cache, pack_portable};
-  return kBackend;
+const Backends& portable_backends() {
+  static constinit StripCache float_cache{}, integer_cache{};
+  static constinit NarrowCache narrow_cache{};
+  static constexpr Backends kBackends{
+      {{8, 8, 4, 4, 4, 4}, portable_strip<Terms::floats>, &float_cache, pack_portable},
+      {{8, 8, 4, 4, 4, 4}, portable_strip<Terms::bytes>, &integer_cache, pack_portable, Terms::bytes},
+      {2, {4, 4}, portable_narrow_tile, &narrow_cache, round_block_portable}};
+  return kBackends;
 }
 
 void pack_strided(const Packing& p, int64_t panel, int64_t first_row) {

@@ -1,11 +1,14 @@
 #pragma once
 
-#include "ops/matrix/tiles/backend.h"
+#include "ops/matrix/tiles/backends.h"
 
 namespace pliant::matrix {
 
 // Plain C++, for any CPU.
-const Backend& portable_backend();
+const Backends& portable_backends();
+
+Code<NarrowFunction> portable_narrow_tile(NarrowKind kind);
+void round_block_portable(const float* from, int64_t count, std::byte* to);
 
 // Fills one panel from `first_row` on, whatever the strides.
 void pack_strided(const Packing& p, int64_t panel, int64_t first_row);

@@ -1,15 +1,18 @@
 #pragma once
 
-#include "ops/matrix/tiles/backend.h"
+#include "ops/matrix/tiles/backends.h"
 #include "vm/platform/target.h"
 
 namespace pliant::matrix {
 
 // The best that `cpu` runs, or null if it runs none.
-const Backend* x64_backend(Target cpu);
+const Backends* x64_backends(Target cpu);
 
-StripCode generate_avx2_strip(TileKind kind);
-StripCode generate_avx512_strip(TileKind kind);
+enum class Vectors : uint8_t { avx2, avx512, avx512_vnni };
+
+Code<StripFunction> generate_strip(Vectors vectors, Terms terms, TileKind kind);
+Code<NarrowFunction> generate_narrow_tile(Vectors vectors, NarrowKind kind);
 void pack_avx2(const Packing& p, int64_t first, int64_t last);
+void round_block_avx2(const float* from, int64_t count, std::byte* to);
 
 }  // namespace pliant::matrix

@@ -6,11 +6,10 @@
 #include <bit>
 #include <cstddef>
 #include <functional>
-#include <memory>
 #include <optional>
 
 #include "ops/matrix/x64/backend.h"
-#include "ops/matrix/x64/registers.h"
+#include "ops/matrix/x64/generator.h"
 
 namespace pliant::matrix {
 namespace {
@@ -23,47 +22,11 @@ using Xbyak::Ymm;
 
 constexpr int kFloat = sizeof(float);
 constexpr int kPanelRowBytes = kPanelWidth * kFloat;
-constexpr size_t kMaxCodeSize = 8192;
 
-// Addresses evenly spaced lines of memory: the rows of a tile, or its panels. Three lines share a base register.
-class Lines {
+// The loops of a StripFunction. A subclass supplies the partial vectors of one instruction set.
+class StripGenerator : protected Generator {
  public:
-  // `first` is the address of line 0, and `stride` the place of the distance between lines, in elements.
-  Lines(Xbyak::CodeGenerator& code, RegisterPool& pool, int count, const Xbyak::Operand& first,
-        const Xbyak::Address& stride)
-      : code_(code) {
-    if (count > 1) {
-      code.mov(stride_.emplace(pool), stride);
-      code.shl(*stride_, 2);
-    }
-    code.mov(bases_[0].emplace(pool), first);
-    for (int i = 1; 3 * i < count; ++i) {
-      code.lea(bases_[i].emplace(pool), code.ptr[*bases_[i - 1] + *stride_ * 2]);
-      code.add(*bases_[i], *stride_);
-    }
-  }
-
-  RegExp operator[](int line) const { return beside(*bases_[line / 3], line % 3); }
-  // Up to 2 lines after `base`.
-  RegExp beside(const Reg64& base, int lines) const { return lines == 0 ? RegExp(base) : base + *stride_ * lines; }
-  const Reg64& stride() const { return *stride_; }
-
-  void advance(const RegExp& bytes) const {
-    for (const auto& base : bases_) {
-      if (base) code_.lea(*base, code_.ptr[*base + bytes]);
-    }
-  }
-
- private:
-  Xbyak::CodeGenerator& code_;
-  std::optional<Borrowed> stride_;
-  std::array<std::optional<Borrowed>, (kMaxTilePanels + 2) / 3> bases_;
-};
-
-// The loops of a StripFunction. A subclass supplies the registers of one instruction set, and its partial vectors.
-class StripGenerator : protected Xbyak::CodeGenerator {
- public:
-  std::span<const uint8_t> generate(TileKind kind) {
+  Code<StripFunction> generate(TileKind kind) {
     prepare_partial(columns_ % lanes_);
     Label next_tile;
     L(next_tile);
@@ -73,25 +36,24 @@ class StripGenerator : protected Xbyak::CodeGenerator {
     add(column_, columns_);
     cmp(column_, end_);
     jl(next_tile, T_NEAR);
-    vzeroupper();
-    ret();
-    return {getCode(), getSize()};
+    return finish<StripFunction>(fmt::format("{}_{} {}x{}", kind.reads_patches ? "convolve" : "matmul",
+                                             terms_ == Terms::floats ? "f32" : "u8i8", kind.rows, kind.columns));
   }
 
  protected:
-  StripGenerator(int lanes, int rows, int columns)
-      : CodeGenerator(kMaxCodeSize, Xbyak::DontSetProtectRWE),
-        lanes_(lanes),
-        rows_(rows),
-        columns_(columns),
-        vectors_((columns + lanes - 1) / lanes),
-        panels_((columns + kPanelWidth - 1) / kPanelWidth) {}
+  StripGenerator(Vectors vectors, Terms terms, TileKind kind)
+      : Generator(vectors),
+        terms_(terms),
+        lanes_(lanes()),
+        rows_(kind.rows),
+        columns_(kind.columns),
+        vectors_((columns_ + lanes_ - 1) / lanes_),
+        panels_((columns_ + kPanelWidth - 1) / kPanelWidth) {}
 
   // The vector registers hold the sums, and then operands.
   Ymm operand(int number) const { return vector(rows_ * vectors_ + number); }
 
  private:
-  virtual Ymm vector(int number) const = 0;
   virtual void prepare_partial(int /*count*/) {}
   virtual void load_partial(const Ymm& to, const RegExp& from, int count) = 0;
   virtual void store_partial(const RegExp& to, const Ymm& from, int count) = 0;
@@ -219,7 +181,8 @@ class StripGenerator : protected Xbyak::CodeGenerator {
       jl(done, T_NEAR);
       if (steps > 1) align(32);
       L(again);
-      for (int step = 0; step < steps; ++step) add_step(a, b, step);
+      for (int step = 0; step < steps; ++step)
+        for (int part = 0; part < (widens_bytes() ? 2 : 1); ++part) add_step(a, b, step, part);
       advance(steps);
       b.advance(RegExp(steps * kPanelRowBytes));
       sub(remaining, steps);
@@ -229,30 +192,55 @@ class StripGenerator : protected Xbyak::CodeGenerator {
     }
   }
 
-  // One k. Whichever operand needs fewer registers is loaded whole, and the other passes through one register.
-  void add_step(const RowAddress& a, const Lines& b, int step) {
+  // Without VNNI, the instruction for bytes adds pairs of products in 16 bits, and saturates. So the even bytes and
+  // then the odd ones are widened to 16 bits, which gives the same sums on every CPU.
+  bool widens_bytes() const { return terms_ == Terms::bytes && !has_vnni(); }
+
+  void load_row(const Ymm& to, const Xbyak::Address& from, int part) {
+    vbroadcastss(to, from);
+    if (widens_bytes()) part == 0 ? vandps(to, to, repeated(0x00FF00FF)) : vpsrlw(to, to, 8);
+  }
+
+  void load_weights(const Ymm& to, const Xbyak::Address& from, int part) {
+    vmovups(to, from);
+    if (!widens_bytes()) return;
+    if (part == 0) vpsllw(to, to, 8);
+    vpsraw(to, to, 8);
+  }
+
+  void multiply_add(const Ymm& sum, const Ymm& row, const Xbyak::Operand& weights) {
+    if (terms_ == Terms::floats) return vfmadd231ps(sum, row, weights);
+    if (has_vnni()) return vpdpbusd(sum, row, weights);
+    const Ymm pairs = operand(std::min(rows_, vectors_) + 1);
+    vpmaddwd(pairs, row, weights);
+    vpaddd(sum, sum, pairs);
+  }
+
+  // One word of k. Whichever operand needs fewer registers is loaded whole, and the other passes through one register.
+  void add_step(const RowAddress& a, const Lines& b, int step, int part) {
     const auto a_at = [&](int row) { return dword[a(row) + step * kFloat]; };
     const auto b_at = [&](int v) {
       return ptr[b[v * lanes_ / kPanelWidth] + step * kPanelRowBytes + v * lanes_ % kPanelWidth * kFloat];
     };
-    if (rows_ == 1) {
-      vbroadcastss(operand(0), a_at(0));
-      for (int v = 0; v < vectors_; ++v) vfmadd231ps(sum(0, v), operand(0), b_at(v));
+    if (rows_ == 1 && !widens_bytes()) {
+      load_row(operand(0), a_at(0), part);
+      for (int v = 0; v < vectors_; ++v) multiply_add(sum(0, v), operand(0), b_at(v));
     } else if (rows_ < vectors_) {
-      for (int row = 0; row < rows_; ++row) vbroadcastss(operand(row), a_at(row));
+      for (int row = 0; row < rows_; ++row) load_row(operand(row), a_at(row), part);
       for (int v = 0; v < vectors_; ++v) {
-        vmovups(operand(rows_), b_at(v));
-        for (int row = 0; row < rows_; ++row) vfmadd231ps(sum(row, v), operand(row), operand(rows_));
+        load_weights(operand(rows_), b_at(v), part);
+        for (int row = 0; row < rows_; ++row) multiply_add(sum(row, v), operand(row), operand(rows_));
       }
     } else {
-      for (int v = 0; v < vectors_; ++v) vmovups(operand(v), b_at(v));
+      for (int v = 0; v < vectors_; ++v) load_weights(operand(v), b_at(v), part);
       for (int row = 0; row < rows_; ++row) {
-        vbroadcastss(operand(vectors_), a_at(row));
-        for (int v = 0; v < vectors_; ++v) vfmadd231ps(sum(row, v), operand(vectors_), operand(v));
+        load_row(operand(vectors_), a_at(row), part);
+        for (int v = 0; v < vectors_; ++v) multiply_add(sum(row, v), operand(vectors_), operand(v));
       }
     }
   }
 
+  const Terms terms_;
   const int lanes_;
   const int rows_;
   const int columns_;
@@ -261,17 +249,14 @@ class StripGenerator : protected Xbyak::CodeGenerator {
   const Reg64 strip_ = rdi;
   const Reg64 column_ = rsi;
   const Reg64 end_ = rdx;
-  RegisterPool pool_{*this};
 };
 
 // Partial vectors move in pieces of exact width, because AMD's masked stores take dozens of cycles.
 class Avx2StripGenerator : public StripGenerator {
  public:
-  Avx2StripGenerator(int rows, int columns) : StripGenerator(8, rows, columns) {}
+  Avx2StripGenerator(Terms terms, TileKind kind) : StripGenerator(Vectors::avx2, terms, kind) {}
 
  private:
-  Ymm vector(int number) const override { return Ymm(number); }
-
   void load_partial(const Ymm& to, const RegExp& from, int count) override {
     load_half(Xmm(to.getIdx()), from, count);
     if (count <= 4) return;
@@ -305,11 +290,9 @@ class Avx2StripGenerator : public StripGenerator {
 
 class Avx512StripGenerator : public StripGenerator {
  public:
-  Avx512StripGenerator(int rows, int columns) : StripGenerator(16, rows, columns) {}
+  Avx512StripGenerator(Vectors vectors, Terms terms, TileKind kind) : StripGenerator(vectors, terms, kind) {}
 
  private:
-  Ymm vector(int number) const override { return Xbyak::Zmm(number); }
-
   void prepare_partial(int count) override {
     if (count == 0) return;
     mov(eax, (1 << count) - 1);
@@ -320,20 +303,11 @@ class Avx512StripGenerator : public StripGenerator {
   void store_partial(const RegExp& to, const Ymm& from, int) override { vmovups(ptr[to] | k1, from); }
 };
 
-StripCode placed(std::span<const uint8_t> code, TileKind kind) {
-  auto pages = std::make_unique<CodePages>(code);
-  pages->name_for_profiler(fmt::format("{}_f32 {}x{}", kind.reads_patches ? "convolve" : "matmul", kind.rows, kind.columns));
-  return {pages->entry<StripFunction>(), std::move(pages)};
-}
-
 }  // namespace
 
-StripCode generate_avx2_strip(TileKind kind) {
-  return placed(Avx2StripGenerator(kind.rows, kind.columns).generate(kind), kind);
-}
-
-StripCode generate_avx512_strip(TileKind kind) {
-  return placed(Avx512StripGenerator(kind.rows, kind.columns).generate(kind), kind);
+Code<StripFunction> generate_strip(Vectors vectors, Terms terms, TileKind kind) {
+  if (vectors == Vectors::avx2) return Avx2StripGenerator(terms, kind).generate(kind);
+  return Avx512StripGenerator(vectors, terms, kind).generate(kind);
 }
 
 }  // namespace pliant::matrix

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ops/matrix/tiles/backend.h"
+#include "ops/matrix/tiles/narrow_tile.h"
+
+namespace pliant::matrix {
+
+// All that the matrix kernels need from one family of CPUs.
+struct Backends {
+  Backend floats;
+  Backend bytes;
+  NarrowBackend narrow;
+};
+
+}  // namespace pliant::matrix
