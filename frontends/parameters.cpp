@@ -22,8 +22,8 @@ void add_parameters(Module& module, IrFunction& function, std::vector<Port> inpu
       throw error.within(fmt::format("input {:?}", input.name));
     }
     if (type.is_tensor() && !input.shape)
-      throw Error(ErrorCode::unknown_rank, "input {:?} declares no rank; give its shape, as in --shape {}=batch,?,14",
-                  input.name, input.name);
+      throw Error(ErrorCode::unknown_rank, "input {:?} declares no rank; give its shape when you compile the model",
+                  input.name);
     function.input_names.push_back(input.name);
     module.add_parameter(*function.body, std::move(type));
   }

@@ -16,7 +16,7 @@ void refuse_changes_to_executable(const ModelSource& source, const SessionOption
       {!options.exports.empty(), "its exports cannot be changed"},
       {!options.optimize, "its optimization cannot be turned off"},
       {options.weights.type.has_value(), "its weights cannot be quantized"},
-      {options.stateful, "it is stateful only if it was compiled with --stateful"}};
+      {options.stateful, "it is stateful only if it was compiled with the option `stateful`"}};
   for (const auto& [is_asked_for, consequence] : changes)
     if (is_asked_for)
       throw Error(ErrorCode::usage, "{} is already compiled, so {}", source.name().string(), consequence);

@@ -28,6 +28,27 @@ std::vector<std::string> foreseen_exports(const Declarations& declared, const Se
   return names;
 }
 
+// Holds a lock, unless this thread does already: a compile reports its progress, and the callback may run the model.
+class Turn {
+ public:
+  explicit Turn(Guarded<std::monostate>& guard) : guard_(&guard), outer_(innermost_) {
+    const Turn* holder = outer_;
+    while (holder && holder->guard_ != guard_) holder = holder->outer_;
+    if (!holder) lock_ = guard.lock().lock;
+    innermost_ = this;
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { innermost_ = outer_; }
+
+ private:
+  static inline thread_local const Turn* innermost_ = nullptr;
+
+  const Guarded<std::monostate>* guard_;
+  const Turn* outer_;
+  std::unique_lock<std::mutex> lock_;
+};
+
 }  // namespace
 
 Session::Session(ModelSource source, SessionOptions options, const Compiler& compiler)
@@ -111,18 +132,25 @@ std::shared_ptr<Runner> Session::find(std::span<const Datum> values) {
   return find(variant);
 }
 
-std::shared_ptr<Runner> Session::select(std::span<const Datum> values) {
-  Variant variant = variant_for(values);
+std::shared_ptr<Runner> Session::select(std::span<const Datum> values) { return select_variant(variant_for(values)); }
+
+std::optional<Variant> Session::latest_variant() {
+  const auto kept = kept_.lock();
+  return kept->runners.empty() ? std::nullopt : std::optional(kept->runners.front().first);
+}
+
+std::shared_ptr<Runner> Session::select_variant(Variant variant) {
   if (std::shared_ptr<Runner> runner = find(variant)) return runner;
-  const auto turn = compiling_.lock();
+  const Turn turn(compiling_);
   if (std::shared_ptr<Runner> runner = find(variant)) return runner;  // Made while this thread waited.
 
   const InputShapes shapes = as_onnx_runtime_ ? onnx_runtime::shapes_of(checked_inputs_, variant) : variant.ranks;
   auto runner = std::make_shared<Runner>(loader_->executable(shapes), context_options_);
   const auto kept = kept_.lock();
   kept->apart.insert(variant.apart.begin(), variant.apart.end());
+  std::erase_if(kept->runners, [&](const auto& each) { return each.first == variant; });  // Made by the callback.
   kept->runners.emplace(kept->runners.begin(), std::move(variant), runner);
-  if (kept->runners.size() > kKeptVariants) kept->runners.pop_back();
+  if (as_onnx_runtime_ && kept->runners.size() > kKeptVariants) kept->runners.pop_back();
   return runner;
 }
 

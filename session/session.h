@@ -12,7 +12,8 @@ namespace pliant {
 // inputs under ONNX Runtime's rules, is compiled again for the values that need it.
 class Session {
  public:
-  static constexpr size_t kKeptVariants = 8;  // Besides the model as it is declared. Each has its own weights.
+  // Under ONNX Runtime's rules, and besides the model as it is declared. Each has its own weights.
+  static constexpr size_t kKeptVariants = 8;
 
   // `compiler` must outlive the session, which does not depend on the model's files. Errors name the model.
   Session(ModelSource source, SessionOptions options, const Compiler& compiler);
@@ -38,6 +39,9 @@ class Session {
   std::shared_ptr<Runner> select(std::span<const Datum> values);
   // The same, but null if it would have to be made.
   std::shared_ptr<Runner> find(std::span<const Datum> values);
+  // What was selected last, if anything, which another session for the same model can select too.
+  std::optional<Variant> latest_variant();
+  std::shared_ptr<Runner> select_variant(Variant variant);
   // The model as it is declared, or if that lacks ranks, what was selected last. Throws an unknown-rank error if
   // nothing was.
   std::shared_ptr<Runner> latest();

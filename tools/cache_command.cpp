@@ -26,6 +26,7 @@ void cache_command(bool clear) {
 
   std::optional<PrivateFolder> folder;
   try {
+    if (!clear && settings.limit != 0) Cache::make(settings);
     if (std::error_code absent; std::filesystem::exists(settings.folder, absent)) folder.emplace(settings.folder);
   } catch (const Error& error) {
     throw error.within("the cache is not used");

@@ -197,7 +197,8 @@ int dispatch(int argc, char** argv) {
   CLI::App* cache = app.add_subcommand("cache", "Show where compiled models are kept, and how much they take");
   CLI::App* clear = cache->add_subcommand("clear", "Remove them all");
 
-  CLI::App* operators = app.add_subcommand("operators", "List the operators of ONNX and PyTorch, and which Pliant runs");
+  CLI::App* operators =
+      app.add_subcommand("operators", "List the operators of ONNX and PyTorch, and which Pliant runs");
 
   try {
     app.parse(argc, argv);
@@ -249,7 +250,10 @@ int main(int argc, char** argv) {
     const int status = dispatch(argc, argv);
     return std::fflush(stdout) == 0 ? status : fail("cannot write to the standard output", kFailed);
   } catch (const pliant::Error& error) {
-    return fail(error.what(), error.code() == pliant::ErrorCode::usage ? kWrongUsage : kFailed);
+    const int status = fail(error.what(), error.code() == pliant::ErrorCode::usage ? kWrongUsage : kFailed);
+    if (error.code() == pliant::ErrorCode::unknown_rank)
+      std::fputs("  --shape NAME=SIZE,SIZE,... gives a shape, where each size is a number, a name or ?\n", stderr);
+    return status;
   } catch (const std::bad_alloc&) {
     return fail("out of memory", kFailed);
   } catch (const std::exception& error) {

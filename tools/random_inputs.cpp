@@ -82,8 +82,8 @@ void add_random_inputs(std::span<const Port> ports, const Sizes& dims, std::span
     const Port& port = ports[i];
     if (!needs_value(port, values[i])) continue;
     if (!port.shape)
-      throw Error(ErrorCode::unknown_rank,
-                  "input {:?} has no declared rank: give it with -i, or its shape with --shape", port.name);
+      throw Error(ErrorCode::unknown_rank, "input {:?} has no declared rank: give it with -i, or give its shape",
+                  port.name);
     std::vector<int64_t> shape;
     for (size_t axis = 0; axis < port.shape->size(); ++axis) {
       if (const Extent& extent = (*port.shape)[axis]; extent.is_fixed()) {

@@ -22,7 +22,7 @@ const Atom* find_length(const Module& module) {
       if (length && length != leaf)
         throw Error(ErrorCode::unsupported,
                     "the model cannot be stateful: {} loops over {}, but time is taken to be {}\n  if those are one "
-                    "size, give them one name with --shape",
+                    "size, give the inputs shapes in which they have one name",
                     module.sources[node.source], node.dims[0], length->self);
       length = leaf;
     }
@@ -30,7 +30,7 @@ const Atom* find_length(const Module& module) {
   if (!length)
     throw Error(ErrorCode::unsupported,
                 "the model cannot be stateful: it has no recurrent layer that runs over a size of its input\n  if the "
-                "number of steps is declared as fixed, free it with --shape");
+                "number of steps is declared as fixed, give the input a shape that leaves it free");
   return length;
 }
 

@@ -73,7 +73,8 @@ uint64_t digest_of(const onnx::TensorProto& tensor, TensorReader& tensors) {
     return Digest().add(tensors.read(tensor)).value();
   } catch (const Error& error) {
     // The model has been built, so this tensor lies in a part that never runs.
-    if (error.code() != ErrorCode::model && error.code() != ErrorCode::unsupported) throw;
+    const ErrorCode code = error.code();
+    if (code != ErrorCode::model && code != ErrorCode::unsupported && code != ErrorCode::file) throw;
     return 0;
   }
 }

@@ -3,6 +3,8 @@
 #include <sys/random.h>
 
 #include <algorithm>
+#include <ctime>
+#include <tuple>
 
 #include "serialize/executable_file.h"
 #include "vm/core/error.h"
@@ -21,14 +23,14 @@ std::string with_checksum(std::string_view secret) {
   return fmt::format("{}{:016x}", secret, Digest().add(secret).value());
 }
 
+// Every entry depends on the secret, so an error that may pass is thrown, and leaves it in place.
 bool read_secret(const PrivateFolder& folder, Secret& secret) {
-  try {
+  if (!folder.refuses(kSecretFile)) {
     const std::optional<Blob> file = folder.open(kSecretFile);
     if (!file) return false;
     const std::string text = file->start();
     text.copy(secret.data(), secret.size());
     if (text == with_checksum({secret.data(), secret.size()})) return true;
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is replaced, like a damaged one.
   }
   folder.remove(kSecretFile);
   return false;
@@ -37,7 +39,10 @@ bool read_secret(const PrivateFolder& folder, Secret& secret) {
 // Of the processes that offer one at the same moment, all take the first.
 void offer_secret(const PrivateFolder& folder) {
   Secret secret;
-  if (getentropy(secret.data(), secret.size()) != 0 || !folder.has_room_for(2 * secret.size())) return;
+  if (getentropy(secret.data(), secret.size()) != 0)
+    throw Error(ErrorCode::file, "the system gives no random bytes for its secret");
+  if (!folder.has_room_for(2 * secret.size()))
+    throw Error(ErrorCode::file, "there is no room for its secret in {}", folder.path().string());
   const std::string_view bytes(secret.data(), secret.size());
   const std::string name = fmt::format("{}.{:016x}", kSecretFile, Digest().add(bytes).value());
   AtomicFile file(folder.path() / name, kCacheFile);
@@ -46,9 +51,15 @@ void offer_secret(const PrivateFolder& folder) {
   folder.rename_if_first(name, kSecretFile);
 }
 
-void evict(const PrivateFolder& folder, int64_t limit) {
+void evict(const PrivateFolder& folder, int64_t limit, const std::string& stored) {
   std::vector<PrivateFolder::File> entries = cache_entries(folder);
-  std::ranges::sort(entries, std::greater(), &PrivateFolder::File::last_use);
+  timespec clock{};
+  clock_gettime(CLOCK_REALTIME, &clock);
+  const std::pair<int64_t, int64_t> now(clock.tv_sec, clock.tv_nsec);
+  // A use in the future, as after the clock was set back, counts as the oldest.
+  std::ranges::sort(entries, std::greater(), [&](const PrivateFolder::File& entry) {
+    return std::tuple(entry.name == stored, entry.last_use <= now, entry.last_use);
+  });
   int64_t size = 0;
   for (size_t i = 0; i < entries.size(); ++i) {
     size += entries[i].size;
@@ -60,13 +71,18 @@ void evict(const PrivateFolder& folder, int64_t limit) {
 
 Cache::Cache(CacheSettings settings) : settings_(std::move(settings)) {}
 
-std::optional<Cache> Cache::open(const CacheSettings& settings) try {
-  if (settings.limit == 0 || settings.folder.empty()) return std::nullopt;
+Cache Cache::make(const CacheSettings& settings) {
   const PrivateFolder folder = PrivateFolder::make(settings.folder);
   Cache cache(settings);
   if (read_secret(folder, cache.secret_)) return cache;
   offer_secret(folder);
-  return read_secret(folder, cache.secret_) ? std::optional(cache) : std::nullopt;
+  if (read_secret(folder, cache.secret_)) return cache;
+  throw Error(ErrorCode::file, "cannot make its secret, {}", (settings.folder / kSecretFile).string());
+}
+
+std::optional<Cache> Cache::open(const CacheSettings& settings) try {
+  if (settings.limit == 0 || settings.folder.empty()) return std::nullopt;
+  return make(settings);
 } catch (const Error&) {
   return std::nullopt;
 }
@@ -95,7 +111,7 @@ void Cache::store(const std::string& key, Program program) const try {
     save_program(program, folder.path() / name, kCacheFile);
     folder.mark_used(name);
   }
-  evict(folder, settings_.limit);
+  evict(folder, settings_.limit, name);
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next load compiles again.
 }
 

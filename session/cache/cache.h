@@ -17,11 +17,13 @@ class Cache {
 
   // Nothing if the cache is off, or its folder cannot be made or trusted.
   static std::optional<Cache> open(const CacheSettings& settings);
+  // The same for a cache that is on, but throws a file error that says why it cannot work.
+  static Cache make(const CacheSettings& settings);
 
   std::string key_of(const Blob& bytes) const { return secret_hash(bytes, secret_); }
   // Nothing if the entry is missing, damaged or not to be trusted.
   std::optional<Program> find(const std::string& key) const;
-  // Then removes the entries that were used longest ago, until the rest are within the limits.
+  // Then removes the other entries that were used longest ago, until the rest are within the limits.
   void store(const std::string& key, Program program) const;
 
  private:

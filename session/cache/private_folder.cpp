@@ -61,6 +61,13 @@ std::optional<Blob> PrivateFolder::open(const std::string& name) const {
   return Blob(std::make_shared<const InputFile>(path, std::move(file)));
 }
 
+bool PrivateFolder::refuses(const std::string& name) const {
+  struct stat status{};
+  if (fstatat(folder_.number(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return false;
+  return !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
+         (status.st_mode & (S_IRUSR | S_IWGRP | S_IWOTH)) != S_IRUSR;
+}
+
 // Not the time of modification, by which readers tell that a file was written to. Setting the time of access works
 // even where reading does not.
 void PrivateFolder::mark_used(const std::string& name) const {

@@ -25,6 +25,8 @@ class PrivateFolder {
   std::vector<File> files() const;
   // Nothing if there is no such file. Throws if someone else could have written it.
   std::optional<Blob> open(const std::string& name) const;
+  // Whether there is such a file, and `open` will always refuse it.
+  bool refuses(const std::string& name) const;
   void mark_used(const std::string& name) const;
   // Gives `from` the name `to` unless that is taken, and removes `from` either way.
   void rename_if_first(const std::string& from, const std::string& to) const;

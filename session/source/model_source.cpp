@@ -32,9 +32,22 @@ void ModelSource::recognize() {
 
 ModelSource ModelSource::held(std::span<const std::string> external_locations) const {
   ExternalBytes files;
-  for (const std::string& location : external_locations)
-    files[location] = naming([&] { return model_.external_data(location).keep(); });
-  return {name_, model_.content.keep(), std::move(files)};
+  std::map<std::string, Error> refusals;
+  for (const std::string& location : external_locations) {
+    std::optional<Blob> file;
+    try {
+      file = model_.external_data(location);
+    } catch (const Error& error) {
+      refusals.emplace(location, error);
+    }
+    if (file) files[location] = naming([&] { return file->keep(); });
+  }
+  ModelSource copy(name_, model_.content.keep(), std::move(files));
+  copy.model_.external_data = [refusals, open = copy.model_.external_data](const std::string& location) {
+    if (const auto found = refusals.find(location); found != refusals.end()) throw Error(found->second);
+    return open(location);
+  };
+  return copy;
 }
 
 }  // namespace pliant

@@ -25,6 +25,7 @@ class ModelSource {
   const ExternalBytes& external_bytes() const { return external_bytes_; }
 
   // The same model in memory, with these files of external data, so that nothing that happens to a file changes it.
+  // A file that cannot be opened may never be needed, so its error waits until it is.
   ModelSource held(std::span<const std::string> external_locations) const;
 
   // Does `work`, and puts the model's name before its errors.

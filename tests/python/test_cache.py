@@ -6,6 +6,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import time
 
 import numpy as np
 import onnx
@@ -231,6 +232,31 @@ def test_the_entries_that_were_used_longest_ago_make_room(write_shift, compiles,
     needed = [compiles(paths[by], by) for by in (1, 2, 1, 3, 4, 4, 1, 3, 2)]
     assert needed == [True, True, False, True, True, True, False, False, True]
     assert sum(entry.stat().st_size for entry in entries(cache)) <= 1 << 20
+
+
+def test_entries_that_were_used_in_the_future_make_room_first(write_shift, compiles, cache, monkeypatch):
+    monkeypatch.setenv("PLIANT_CACHE_LIMIT", "1 MiB")
+    paths = {by: write_shift(by, f"{by}.onnx", size=100_000) for by in (1, 2, 3, 4)}
+    assert all(compiles(paths[by], by) for by in (1, 2))
+    for entry in entries(cache):
+        os.utime(entry, (time.time() + 86400, entry.stat().st_mtime))
+    assert [compiles(paths[by], by) for by in (3, 4, 3, 4)] == [True, True, False, False]
+
+
+@pytest.mark.parametrize("change", [*SUSPICIONS, replace_by_link])
+def test_a_secret_that_another_user_could_have_written_is_replaced(write_shift, compiles, cache, change):
+    path = write_shift(5)
+    compiles(path, 5)
+    change(cache / "pliant-secret")
+    assert [compiles(path, 5), compiles(path, 5)] == [True, False]
+
+
+def test_the_command_says_why_it_cannot_work(cache, cli, write_shift, monkeypatch):
+    cache.mkdir(0o700)
+    (cache / "pliant-secret").mkdir()
+    assert "the cache is not used: cannot make its secret" in cli("cache", status=1)
+    monkeypatch.setenv("PLIANT_CACHE_DIR", str(write_shift(5) / "cache"))
+    assert "the cache is not used: cannot open" in cli("cache", status=1)
 
 
 @pytest.mark.parametrize("limit", ["-1", "1.5GiB", "much", "5 apples", "1bib", "9999999999TiB"])

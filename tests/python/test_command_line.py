@@ -186,6 +186,7 @@ def test_run_takes_a_missing_rank_from_the_input(write_model, cli, tmp_path):
     np.save(tmp_path / "x.npy", ramp(2, 1))
     assert "output y  f32[2, 1]" in cli("run", path, "-i", "x=x.npy")
     assert "output y  f32[1, 4]" in cli("run", path, "--shape", "x=?,?", "--dim", "x:1=4")
+    assert "--shape NAME=SIZE" in cli("compile", path, "-o", "model.pliant", status=1)
     for command in [["run"], ["inspect"], ["compile", "-o", "out.pliant"]]:
         assert "--shape" in cli(*command, path, status=1)
 

@@ -259,3 +259,31 @@ def test_an_unranked_model_tells_its_metadata_and_exports_before_it_runs(tmp_pat
     late, ranked = (pliant.load(tmp_path / "model.onnx", shapes=shapes, **options) for shapes in ({}, {"x": ["n"]}))
     assert late.metadata == {"labels": "a b"}
     assert late.exports == ranked.exports and "outer" in late.exports
+
+
+def test_the_bytes_of_a_model_are_pointed_to_a_session(write_model):
+    with pytest.raises(pliant.UsageError, match=r"found bytes; pliant\.InferenceSession takes"):
+        pliant.load(write_model(NEGATE).read_bytes())
+
+
+@pytest.mark.parametrize("unranked", [[], ["a", "b", "y"]])
+@pytest.mark.parametrize(("location", "refusal"), [("gone.bin", "is missing"), ("../w.bin", "within the model's")])
+def test_bad_external_data_is_refused_only_if_it_is_read(write_model, unranked, location, refusal):
+    path = write_model(SUBTRACT, unranked=unranked)
+    model = onnx.load(path)
+    weight = onnx.TensorProto(data_type=onnx.TensorProto.FLOAT, dims=[3], data_location=onnx.TensorProto.EXTERNAL)
+    weight.external_data.add(key="location", value=location)
+    constant = onnx.helper.make_node("Constant", [], ["w"], value=weight)
+    model.functions.append(onnx.helper.make_function("own", "weight", [], ["w"], [constant], model.opset_import))
+    model.opset_import.add(domain="own", version=1)
+    feed = {"a": ramp(2, 3), "b": ramp(2, 3)}
+    runs = [lambda: pliant.load(path).run(feed), lambda: pliant.InferenceSession(path).run(None, feed)]
+    path.write_bytes(model.SerializeToString())
+    assert not any(run()[0].any() for run in runs)
+
+    model.graph.node.insert(0, onnx.helper.make_node("weight", [], ["w"], domain="own"))
+    model.graph.node[1].input[1] = "w"
+    path.write_bytes(model.SerializeToString())
+    for run in runs:
+        with pytest.raises(pliant.Error, match=refusal):
+            run()

@@ -177,3 +177,27 @@ def test_an_unpickled_unranked_model_ignores_a_later_file(write_model):
     model = pickle.loads(sent)
     for x in [ramp(2), ramp(2, 3)]:
         assert_array_equal(model.run([x])[0], -x)
+
+
+def test_an_unpickled_unranked_model_remembers_its_latest_run(write_model, tmp_path):
+    model = pliant.load(write_model(NEGATE, unranked=["x", "y"]))
+    for shape in [(2,), (2, 3, 4), (2, 3)]:
+        model.run([ramp(*shape)])
+    received = pickle.loads(pickle.dumps(model))
+    assert received.outputs == model.outputs
+    received.save(tmp_path / "saved.pliant")
+    assert len(pliant.load(tmp_path / "saved.pliant").inputs[0].shape) == 2
+    stream = received.stream({"y": "x"}, initial={"x": ramp(2, 3)})
+    stream.run({})
+    assert_array_equal(stream.state["x"], -ramp(2, 3))
+
+
+def test_a_session_can_be_copied_and_that_of_an_executable_pickled(write_model, tmp_path):
+    path = write_model(NEGATE)
+    pliant.load(path).save(tmp_path / "model.pliant")
+    sessions = [pliant.InferenceSession(each) for each in (path, tmp_path / "model.pliant")]
+    (tmp_path / "model.pliant").unlink()
+    for session in [*map(copy.copy, sessions), *copy.deepcopy(sessions), pickle.loads(pickle.dumps(sessions[1]))]:
+        assert_array_equal(session.run(["y"], {"x": ramp(3)})[0], -ramp(3))
+    with pytest.raises(pliant.UsageError, match="cannot be pickled"):
+        pickle.dumps(sessions[0])

@@ -1,5 +1,7 @@
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "serialize/executable_file.h"
 #include "tests/serialize/scratch.h"
@@ -45,6 +47,21 @@ TEST_F(CacheTest, EntriesPastTheLimitOnTheirNumberGoOldestFirst) {
   EXPECT_EQ(cache_entries(PrivateFolder(folder_ / "cache")).size(), Cache::kMaxEntries);
   EXPECT_FALSE(fs::exists(folder_ / "cache" / (numbered_key(0) + ".entry")));
   EXPECT_TRUE(cache.find(numbered_key(Cache::kMaxEntries)));
+}
+
+TEST_F(CacheTest, ALackOfDescriptorsSparesTheSecret) {
+  const Blob model(copy_bytes("model"));
+  const std::string key = open_cache()->key_of(model);
+  const int next = dup(STDERR_FILENO);
+  close(next);
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+  const rlimit only_the_folder{static_cast<rlim_t>(next) + 1, usual.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &only_the_folder), 0);
+  const bool opens = open_cache().has_value();
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &usual), 0);
+  EXPECT_FALSE(opens);
+  EXPECT_EQ(open_cache()->key_of(model), key);
 }
 
 TEST_F(CacheTest, TwoFoldersGiveOneModelDifferentKeys) {

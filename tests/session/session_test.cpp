@@ -19,9 +19,9 @@ Tensor of_shape(const std::vector<int64_t>& shape) { return Tensor::allocate(DTy
 std::vector<Datum> of_rank(size_t rank) { return {of_shape(std::vector<int64_t>(rank, 1))}; }
 Port named_sizes(const char* name) { return {.name = name, .shape = {{{.name = "n"}, {.name = "k"}}}}; }
 
-TEST(Session, CompilesOnceForEachRankAndKeepsThoseThatWereUsedLast) {
+TEST(Session, CompilesOnceForEachRankAndAsOnnxRuntimeKeepsThoseThatWereUsedLast) {
   const CountingCompiler compiler({{.name = "x"}});
-  Session session(model_of("m"), {.use_cache = false}, compiler);
+  Session session(model_of("m"), kOnnxRuntime(), compiler);
   EXPECT_THROW(session.latest(), Error);
   for (size_t rank = 0; rank < Session::kKeptVariants; ++rank) session.select(of_rank(rank))->run(of_rank(rank));
   const std::shared_ptr<Runner> scalar = session.select(of_rank(0));
@@ -30,6 +30,27 @@ TEST(Session, CompilesOnceForEachRankAndKeepsThoseThatWereUsedLast) {
   EXPECT_EQ(compiler.compiled.size(), Session::kKeptVariants + 1);
   EXPECT_EQ(session.find(of_rank(0)), scalar);
   EXPECT_EQ(session.find(of_rank(1)), nullptr);
+}
+
+TEST(Session, OtherwiseKeepsEveryRank) {
+  const CountingCompiler compiler({{.name = "x"}});
+  Session session(model_of("m"), {.use_cache = false}, compiler);
+  for (size_t rank = 0; rank <= Session::kKeptVariants; ++rank) session.select(of_rank(rank));
+  EXPECT_NE(session.find(of_rank(0)), nullptr);
+}
+
+TEST(Session, ACallbackOfACompileMayNeedAnother) {
+  for (const size_t rank : {1, 2}) {
+    CountingCompiler compiler({{.name = "x"}});
+    Session session(model_of("m"), {.use_cache = false}, compiler);
+    bool is_first = true;
+    compiler.before_reading = [&] {
+      if (std::exchange(is_first, false)) session.select(of_rank(rank))->run(of_rank(rank));
+    };
+    const std::shared_ptr<Runner> outer = session.select(of_rank(2));
+    EXPECT_EQ(session.latest(), outer);
+    EXPECT_NE(session.find(of_rank(rank)), nullptr);
+  }
 }
 
 TEST(Session, ThreadsThatNeedOneVariantShareItsCompilation) {

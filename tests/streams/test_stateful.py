@@ -184,7 +184,7 @@ def test_a_refusal_names_the_node_and_the_reason(stateful, nodes, reason):
     ("nodes", "inputs", "reason"),
     [
         ("y = Tanh(x)", "float[seq, batch, 4] x", "no recurrent layer"),
-        (gru(y="y"), "float[9, batch, 4] x", "free it with --shape"),
+        (gru(y="y"), "float[9, batch, 4] x", "a shape that leaves it free"),
         (f"{gru()}  {gru('z', 'g')}  y = Add(h, g)", "float[a, 1, 4] x, float[b, 1, 4] z", "one name"),
         ("y = GRU<hidden_size=4>(x, w3, r3, , n)", "float[seq, batch, 4] x, int32[batch] n", "sequence lengths"),
         (f"{gru()}  t = Transpose<perm=[1, 0, 2]>(h)  y = Reshape(t, rows)", "float[seq, batch, 4] x", "end to end"),

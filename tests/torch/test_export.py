@@ -91,6 +91,12 @@ def test_ranges_and_derived_sizes_are_checked(tmp_path):
             model.run(randn(*sizes))
 
 
+def test_a_fixed_axis_says_how_to_free_it(tmp_path):
+    model = load(nn.ReLU(), tuple(randn(4)), None, tmp_path)
+    with pytest.raises(pliant.RunError, match=r"it was exported for axis 0 .* export it again with that axis dynamic"):
+        pliant.load(tmp_path / "model.pt2", shapes={model.inputs[0].name: ("n",)}).run(randn(5))
+
+
 def test_a_branch_on_a_size_is_guarded():
     model = check(Function(lambda x: x + 1 if x.size(0) % 3 == 0 else x), "export", randn(6, 9, 3))
     with pytest.raises(pliant.RunError, match="exported for inputs with"):

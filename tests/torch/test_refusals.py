@@ -162,7 +162,7 @@ def test_what_depends_on_memory_at_run_time(function, message):
 
 
 def test_an_input_without_a_type():
-    with pytest.raises(pliant.Error, match="--shape input=i64:"):
+    with pytest.raises(pliant.Error, match='input "input" a type, such as i64'):
         compiled(nn.Embedding(3, 2), "script", [()], shapes={"input": ("n",)})
 
 

@@ -61,8 +61,9 @@ struct Stream::Wiring {
         inputs(executable->inputs(), pairs, &StatePair::input, &CachePorts::buffer),
         outputs(executable->outputs(), pairs, &StatePair::output, &CachePorts::length) {
     if (pairs.empty())
-      throw Error(ErrorCode::usage,
-                  "a stream needs state: name the outputs that become inputs, or compile the model with --stateful");
+      throw Error(
+          ErrorCode::usage,
+          "a stream needs state: name the outputs that become inputs, or compile the model with the option `stateful`");
   }
 
   std::shared_ptr<const Executable> executable;

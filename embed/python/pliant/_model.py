@@ -116,13 +116,15 @@ class Model:
             content, external_data, links = self._session.parts()
             source, options = (content, external_data), dataclasses.replace(options, links=links)
         added = {name: value for name, value in vars(self).items() if name not in ("run", "_session", "_source_file")}
-        return added | {"_options": options, "_source": source}
+        return added | {"_options": options, "_source": source, "_ranks": self._session.latest_ranks()}
 
     @delaying_forks()
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         Model.__init__(self, _runtime.Source(self._path, *vars(self).pop("_source")), self._path, self._options)
         self._source_file = None
+        if (ranks := vars(self).pop("_ranks")) is not None:
+            self._session.select_ranks(ranks)
 
     # A model never changes, so it serves as its own copy.
     def __copy__(self) -> Self:
@@ -152,7 +154,7 @@ def _checked_links(link: Sequence[Library] | Mapping[str, Library]) -> list[Link
     links: list[Link] = []
     for name, library in link.items() if isinstance(link, Mapping) else (("", each) for each in link):
         if not isinstance(name, str) or not isinstance(library, Model | str | PathLike):
-            raise UsageError(f"link takes models or paths, named by strings if at all, not {library!r}")
+            raise UsageError(f"link takes models or paths, named by strings if at all, not {library!r:.60}")
         if isinstance(library, Model):
             links.append((name or library._path.stem, library._session))
         else:
@@ -211,6 +213,8 @@ def load(
             then goes unnoticed.
         cache: False compiles a source model even if the compile cache has it, and does not add it to the cache.
     """
+    if isinstance(path, bytes | bytearray | memoryview):
+        raise UsageError("expected the path of a file, found bytes; pliant.InferenceSession takes a model's bytes")
     path = checked_path(path)
     is_list = isinstance(export, Collection) and not isinstance(export, str)
     if not is_list or not all(isinstance(name, str) for name in [*export, "" if entry is None else entry]):

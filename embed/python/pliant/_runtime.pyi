@@ -53,6 +53,10 @@ class Session:
         """Of a session whose weights are switchable: the outputs, the layers and the text of its report."""
     def parts(self) -> tuple[bytes, dict[str, bytes], list[tuple[str, bytes]]]:
         """Of a session that is not fixed: its source model, that one's external data, and its linked executables."""
+    def latest_ranks(self) -> dict[str, tuple[int, int | None]] | None:
+        """The rank, and perhaps the code of the element type, that the latest run gave each input that has none."""
+    def select_ranks(self, ranks: dict[str, tuple[int, int | None]], /) -> None:
+        """Compiles the model for those, as a run would."""
     @property
     def is_fixed(self) -> bool: ...
     @property

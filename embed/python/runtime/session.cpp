@@ -71,6 +71,27 @@ nb::tuple parts_of(const BoundSession& self) {
   return nb::make_tuple(to_bytes(loader.source().model().content.read().view), external_data, links);
 }
 
+nb::object latest_ranks(const BoundSession& self) {
+  const std::optional<Variant> variant = self.session().latest_variant();
+  if (!variant) return nb::none();
+  const nb::dict ranks;
+  for (const auto& [name, given] : variant->ranks)
+    ranks[to_str(name)] =
+        nb::make_tuple(given.shape.size(), given.dtype ? nb::cast(static_cast<int>(*given.dtype)) : nb::none());
+  return ranks;
+}
+
+void select_ranks(const BoundSession& self, const nb::dict& ranks) {
+  Variant variant;
+  for (const auto [name, type] : ranks) {
+    InputShape& given = variant.ranks[from_str(name)];
+    given.shape.resize(nb::cast<size_t>(type[0]));
+    if (!type[1].is_none()) given.dtype = static_cast<DType>(nb::cast<int>(type[1]));
+  }
+  const WithoutGil unlocked;
+  self.session().select_variant(std::move(variant));
+}
+
 nb::tuple exports_of(const BoundSession& self) {
   nb::list names;
   for (const std::string& name : self.session().exports()) names.append(to_str(name));
@@ -128,6 +149,8 @@ void define_session(nb::module_& module) {
            [](Self self) { return saved_bytes(self.session(), self.session().latest()->executable()->program()); })
       .def("report_weights", report_weights)
       .def("parts", parts_of)
+      .def("latest_ranks", latest_ranks)
+      .def("select_ranks", select_ranks)
       .def_prop_ro("is_fixed", [](Self self) { return self.session().is_fixed(); })
       .def_prop_ro("inputs", [](Self self) { return to_python(self.session().inputs()); })
       .def_prop_ro("outputs", [](Self self) { return to_python(self.session().outputs()); })

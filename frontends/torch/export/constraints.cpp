@@ -41,7 +41,7 @@ void require_size(Builder& b, const ExportedProgram& program, Symbols& symbols, 
     const auto bounds = program.ranges.find(unknown);
     const Range range = bounds == program.ranges.end() ? Range() : bounds->second;
     const auto require_order = [&](std::string_view relation, int64_t bound, const Dim& holds) {
-      b.require(holds, fmt::format("the model was exported for {} to be {} {{}}, found {{}}", what, relation),
+      b.require(holds, fmt::format("it was exported for {} to be {} {{}}, found {{}}", what, relation),
                 {at_zero + slope * bound, found});
     };
     // An int is recorded as at least 0 even if the example is negative.
@@ -49,8 +49,10 @@ void require_size(Builder& b, const ExportedProgram& program, Symbols& symbols, 
       require_order("at least", range.low, less_equal(range.low, symbols[unknown]));
     if (range.high < kMaxElements) require_order("at most", range.high, less_equal(symbols[unknown], range.high));
   }
+  const bool is_fixed_axis = is_size && size.kind == Kind::integer;
   b.require_equal(evaluate_size(size, symbols, 0, unknown), found,
-                  fmt::format("the model was exported for {} to be {{}}, found {{}}", what));
+                  fmt::format("it was exported for {} to be {{}}, found {{}}{}", what,
+                              is_fixed_axis ? "; export it again with that axis dynamic" : ""));
 }
 
 }  // namespace

@@ -40,8 +40,7 @@ Object user_input(Context& context, IrFunction& function, size_t position, const
   const Value parameter = function.body->parameters[position];
   if (input.kind == InputKind::tensor) return input_tensor(context, input.name, parameter);
   if (input.kind == InputKind::integer) return context.item(parameter);
-  const std::string message =
-      fmt::format("the model was exported for one value of input {:?}; leave it out", input.name);
+  const std::string message = fmt::format("it was exported for one value of input {:?}; leave it out", input.name);
   if (constant.is<None>()) {
     context.b.require(negate(context.b.present(parameter)), message);
   } else {

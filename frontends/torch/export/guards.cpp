@@ -73,7 +73,7 @@ class GuardReader {
       throw Error(error.code() == ErrorCode::limit ? error.code() : ErrorCode::unsupported,
                   "cannot check the program's guard {}: {}", with_names(guard), error.what());
     }
-    context_.b.require(holds, "the model was exported for inputs with " + with_names(guard));
+    context_.b.require(holds, "it was exported for inputs with " + with_names(guard));
   }
 
  private:

@@ -130,8 +130,7 @@ class ArgumentMaker {
     const Port& port = ports_[*input.port];
     if (lacks_shape(input))
       throw Error(ErrorCode::unknown_rank,
-                  "input {:?} declares no rank; give the shape of its items, as in --shape {}=?,14", port.name,
-                  port.name);
+                  "input {:?} declares no rank; give the shape of its items when you compile the model", port.name);
     Value value = parameters_[*input.port];
     if (port.is_optional) b_.require(b_.present(value), fmt::format("input {:?} is missing", port.name));
     if (port.is_optional) value = b_.unwrap(value);

@@ -57,7 +57,7 @@ void import_script(Archive& archive, const ImportOptions& options, Context& cont
     const auto untyped = std::ranges::find_if(options.shapes, [](const auto& shape) { return !shape.second.dtype; });
     const bool may_be_of_type = std::string_view(error.what()).find("f32") != std::string_view::npos;
     if (untyped == options.shapes.end() || !may_be_of_type) throw;
-    throw Error(error.code(), "{}\n  a shape without a type means f32; give one as in --shape {}=i64:batch,seq",
+    throw Error(error.code(), "{}\n  a shape without a type means f32; give that of input {:?} a type, such as i64",
                 error.what(), untyped->first);
   }
 }

@@ -1,10 +1,11 @@
 """ONNX Runtime's InferenceSession, on Pliant."""
 
+import copy
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -58,6 +59,8 @@ class InferenceSession:
             else:
                 source = _runtime.Source(checked_path(path_or_bytes))
             self._session = _runtime.Session(source, options)
+        self._threads = options.threads
+        self._is_executable = source.is_executable
         self._ports = {port.name: port for port in self._session.inputs}
         self._positions = {port.name: i for i, port in enumerate(self._session.outputs)}
         self._converts_feeds = False  # Until one has needed it, feeds are first tried as they come.
@@ -129,6 +132,30 @@ class InferenceSession:
     def io_binding(self) -> None:
         """Refused."""
         raise UnsupportedError("Pliant has no IOBinding; `run` reads its inputs in place and copies no output")
+
+    @delaying_forks()
+    def __getstate__(self) -> dict[str, Any]:
+        if not self._is_executable:
+            raise UsageError("a session of an ONNX model cannot be pickled; use an executable, or pliant.load")
+        return vars(self) | {"_session": self._session.to_bytes()}
+
+    @delaying_forks()
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        source = _runtime.Source(Path("the model's bytes"), state["_session"], {})
+        self._session = _runtime.Session(source, Options(threads=self._threads, as_onnx_runtime=True))
+
+    # The compiled model never changes, so copies share it.
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        other = memo[id(self)] = object.__new__(type(self))
+        memo[id(self._session)] = self._session
+        vars(other).update(copy.deepcopy(vars(self), memo))
+        return other
 
     def _positions_of(self, names: Sequence[str]) -> list[int]:
         if not isinstance(names, str):
