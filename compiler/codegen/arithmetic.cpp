@@ -26,11 +26,15 @@ Value lowest(Value neighbor, DType type) {
 Value saturate(Value a, DType type) {
   Value low = lowest(a, type);
   Value high = highest(a, type);
+  // Vector units convert floats only to 32 bits and more. The limits of narrower types are exact as floats.
+  if (size_of(type) < 4) {
+    Value floor = convert(low, a.type());
+    Value number = is_signed(type) ? select(a != a, 0, a) : a;
+    return convert(convert(at_most(select(floor < number, number, floor), convert(high, a.type())), DType::i32), type);
+  }
   Value too_high = a >= convert(high, a.type());
   Value held = at_least(select(too_high | (a != a), 0, a), convert(low, a.type()));
-  // Vector units convert floats only to 32 bits and more.
-  Value whole = convert(held, size_of(type) < 4 ? DType::i32 : type);
-  return select(too_high, high, convert(whole, type));
+  return select(too_high, high, convert(held, type));
 }
 
 // Instructions differ in what they keep of a NaN's other bits.

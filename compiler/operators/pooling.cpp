@@ -1,7 +1,11 @@
 #include "compiler/operators/pooling.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "compiler/operators/basic.h"
 #include "compiler/operators/operands.h"
+#include "compiler/operators/stored_weights.h"
 
 namespace pliant {
 namespace {
@@ -36,9 +40,30 @@ Dim taps_within(const WindowAxis& axis, const Dim& position, const Dim& low, con
   return first_from(high) - first_from(low);
 }
 
+// A positive scale keeps the order of the codes, which are a quarter of the bytes to compare. Null if `x` has no such
+// codes, or if a window may hold only padding.
+Value max_pool_of_codes(Builder& b, Value x, const Window& window) {
+  const std::optional<Dequantized> found = as_dequantized(b, x);
+  const auto is_never_empty = [](const WindowAxis& axis) {
+    return axis.dilation == 1 && proves_less_equal(axis.before + axis.after + 1, axis.kernel);
+  };
+  if (!found || info(found->code.type()).bits != 8 || window.ceil_mode ||
+      !std::ranges::all_of(window.axes, is_never_empty))
+    return {};
+  for (int64_t axis = 0; axis < x.rank(); ++axis)
+    if (varies_along(found->scale, x, axis) || varies_along(found->zero, x, axis)) return {};
+  const std::optional<Tensor> scale = b.constant_value(b.scalar(found->scale));
+  if (!scale || !std::isnormal(scale->elements<float>()[0]) || scale->elements<float>()[0] < 0) return {};
+  const Value largest = max_pool(b, b.map(x.shape(), [&](const Dims& i) { return at_index(found->code, i); }), window);
+  return b.map(largest.shape(), [&](const Dims& i) {
+    return (cast(largest[i], DType::f32) - cast(found->zero, DType::f32)) * found->scale;
+  });
+}
+
 }  // namespace
 
 Value max_pool(Builder& b, Value x, const Window& window) {
+  if (const Value pooled = max_pool_of_codes(b, x, window)) return pooled;
   return pool(b, x, slide(b, window, spatial_shape(x)), Operation::reduce_max, lowest(x.dtype()),
               [](const Expr& largest, const Dims&) { return largest; });
 }

@@ -27,6 +27,7 @@ Expr quantized(const Expr& scaled, const Expr& zero_point, DType type, bool satu
   const Expr offset = cast(zero_point, scaled.type());
   if (is_float(type)) return convert(scaled + offset, type, saturate);
   if (!is_integer(type) || info(type).bits > 16) throw Error(ErrorCode::model, "cannot quantize to {}", type);
+  if (info(type).bits >= 8) return cast(round(scaled) + offset, type);  // The cast saturates.
   const int64_t levels = int64_t{1} << info(type).bits, low = is_signed(type) ? -levels / 2 : 0;
   return cast(clamp(round(scaled) + offset, low, low + levels - 1), type);
 }
@@ -51,10 +52,16 @@ Value dequantize(Builder& b, Value x, const Quantization& how, DType type) {
 
 Quantization covering_quantization(Builder& b, Value x) {
   constexpr int kSteps = 255;
-  const auto extreme = [&](Operation operation) {
-    return b.reshape(reduce(b, operation, x, axes_from(x.rank(), 0)), {});
+  // Row by row first, which fuses with the kernel that computes the rows.
+  const auto by_row = [&](Operation operation) {
+    return x.rank() > 1 ? reduce(b, operation, x, one_axis(x.rank(), x.rank() - 1)) : x;
   };
-  const Expr low = min(extreme(Operation::reduce_min)[{}], 0), high = max(extreme(Operation::reduce_max)[{}], 0);
+  const auto extreme = [&](Operation operation, Value rows) {
+    const Value flat = b.reshape(rows, {product(rows.shape())});
+    return reduce(b, operation, flat, one_axis(1, 0))[{0}];
+  };
+  const Value lows = by_row(Operation::reduce_min), highs = by_row(Operation::reduce_max);
+  const Expr low = min(extreme(Operation::reduce_min, lows), 0), high = max(extreme(Operation::reduce_max, highs), 0);
   const Value scale = b.scalar(select(equal(low, high), 1, (high - low) / kSteps));
   return {.scale = scale, .zero_point = b.scalar(quantized(-low / scale[{}], 0, DType::u8))};
 }

@@ -39,9 +39,13 @@ inline int64_t even_block(int64_t size, int64_t limit, int64_t unit) {
 }
 
 // The columns in a block of panels. If there are several blocks, the cache also holds the one that is on its way.
-inline int64_t block_width(const Backend& backend, int64_t columns, int64_t depth) {
-  if (columns * depth <= block_elements()) return columns;
-  return even_block(columns, block_elements() / 2 / depth, backend.tile_panels(kMaxTileRows) * kPanelWidth);
+inline int64_t block_width(const Backend& backend, int64_t rows, int64_t columns, int64_t depth) {
+  const int64_t tile = backend.tile_panels(kMaxTileRows) * kPanelWidth;
+  const int64_t widest =
+      columns * depth <= block_elements() ? columns : even_block(columns, block_elements() / 2 / depth, tile);
+  if (backend.terms == Terms::floats) return widest;
+  // A few rows of bytes soon finish a block, so the wait for the first one counts. Small blocks keep it short.
+  return std::min(widest, ceil_div(std::max(kFirstLevelElements / depth, rows), tile) * tile);
 }
 
 // Threads that take panels each keep their own weights in cache. Threads that take rows keep the results that the

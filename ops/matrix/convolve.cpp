@@ -105,7 +105,7 @@ class Convolution {
     const int64_t block_taps = piece < run_ ? 1 : even_block(taps_, std::min(kBlockDepth / piece, kMaxBlockTaps), 1);
     const int64_t depth = taps_ * run_;
     const int64_t widest = depth > kDeepestInOrder ? std::min(columns.size(), kWidestPart) : columns.size();
-    const int64_t width = block_width(backend_, widest, piece * block_taps);
+    const int64_t width = block_width(backend_, rows.size(), widest, piece * block_taps);
     const float* a = group_address(1, 7, group);
     std::array<int64_t, kMaxBlockTaps> offsets;
     for (int64_t column = columns.begin; column < columns.end; column += width) {

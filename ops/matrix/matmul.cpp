@@ -95,7 +95,7 @@ void multiply_block(const Backend& backend, Strip strip, int64_t rows, Span colu
                                           const Stop& stop) {
   const int64_t depth = std::max<int64_t>(even_block(whole.k, kBlockDepth, kPanelWidth), 1);
   const int64_t height = even_block(rows, kBlockRows, kMaxTileRows);
-  const int64_t width = block_width(backend, columns.size(), depth);
+  const int64_t width = block_width(backend, height, columns.size(), depth);
   for (int64_t row = 0; row < rows; row += height) {
     for (int64_t column = columns.begin; column < columns.end; column += width) {
       Strip block = whole;

@@ -17,10 +17,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 import growth
+import narrow_workloads  # noqa: F401 (adds to WORKLOADS, as do the real workloads that it imports)
 import numpy as np
-import real_workloads  # noqa: F401 (adds to WORKLOADS)
 from engine import ENGINES, Engine, EngineError
-from report import Comparison, Figures, describe, write_docs, write_table
+from report import UNQUANTIZED, Comparison, Figures, describe, write_docs, write_table
 from workloads import WORKLOADS, Workload
 
 TURN_SECONDS = 0.1
@@ -41,36 +41,71 @@ def cold_start(engine: str, path: Path, workload: Workload, threads: int, cache:
         return process.load()
 
 
-def compare(workload: Workload, folder: Path, threads: int, rounds: int) -> Comparison:
-    source, executable = workload.saved_in(folder), folder / "model.pliant"
-    subprocess.run(["pliant", "compile", source, "-o", executable], check=True, stdout=subprocess.DEVNULL)
-    paths = dict.fromkeys(ENGINES, source) | {"pliant": executable}
-    start = functools.partial(cold_start, workload=workload, threads=threads, cache=folder / "cache")
-    result = Comparison(workload.flops, compile_seconds=start("pliant", source))
-    result.cached_seconds = min(start("pliant", source) for _ in range(COLD_STARTS))
+def relative_error(actual: list[np.ndarray], expected: list[np.ndarray]) -> float:
+    """The root mean square, over the outputs, of the norm of the difference as a share of the output's norm."""
+    shares = [np.linalg.norm(a - e) / np.linalg.norm(e) for a, e in zip(actual, expected, strict=True)]
+    return float(np.sqrt(np.mean(np.square(shares))))
+
+
+def compiled(source: Path, executable: Path, *options: str) -> Path:
+    subprocess.run(["pliant", "compile", source, "-o", executable, *options], check=True, stdout=subprocess.DEVNULL)
+    return executable
+
+
+def take_turns(running: dict[str, Engine], result: Comparison, threads: int, rounds: int) -> None:
+    for _ in range(rounds):
+        for name, engine in running.items():
+            time.sleep(SETTLE_SECONDS if threads > 1 else 0)
+            result.engines[name].turns.append(engine.ask("time", TURN_SECONDS))
+    for name, engine in running.items():
+        result.engines[name].peak_bytes = engine.ask("peak_bytes")
+
+
+def compare_weights(workload: Workload, folder: Path, threads: int, rounds: int) -> Comparison:
+    source, result = workload.saved_in(folder), Comparison(0, target=workload.target)
     with ExitStack() as stack:
         running: dict[str, Engine] = {}
-        reference = None
+        for name, options in ((UNQUANTIZED, ()), ("pliant", ("--weights", workload.weights))):
+            path = compiled(source, folder / f"{name}.pliant", *options)
+            running[name] = stack.enter_context(Engine("pliant", path, workload.feeds, threads, folder / "cache"))
+            result.engines[name] = Figures(running[name].load())
+        take_turns(running, result, threads, rounds)
+    return result
+
+
+def compare(workload: Workload, folder: Path, threads: int, rounds: int) -> Comparison:
+    if workload.weights:
+        return compare_weights(workload, folder, threads, rounds)
+    source = workload.saved_in(folder)
+    paths = dict.fromkeys(ENGINES, source) | {"pliant": compiled(source, folder / "model.pliant")}
+    start = functools.partial(cold_start, workload=workload, threads=threads, cache=folder / "cache")
+    result = Comparison(workload.flops, compile_seconds=start("pliant", source), target=workload.target)
+    result.cached_seconds = min(start("pliant", source) for _ in range(COLD_STARTS))
+    result.growth = paths["pliant"].stat().st_size / source.stat().st_size
+    # Now, while no other process holds the model.
+    starts = {name: min(start(name, paths[name]) for _ in range(COLD_STARTS)) for name in ("onnxruntime", "pliant")}
+    reference = None
+    if workload.original:
+        with Engine("onnxruntime", workload.original, workload.feeds, threads, folder / "cache") as engine:
+            engine.load()
+            reference = engine.ask("outputs")
+    with ExitStack() as stack:
+        running: dict[str, Engine] = {}
         for name, path in paths.items():
             engine = stack.enter_context(Engine(name, path, workload.feeds, threads, folder / "cache"))
             try:
                 ready = engine.load()
                 outputs = engine.ask("outputs")
-                reference = outputs if name == "onnxruntime" else reference
-                if reference is None or not agree(outputs, reference):
+                reference = reference or outputs
+                if not workload.original and not agree(outputs, reference):
                     raise EngineError("its results are not ONNX Runtime's")
             except EngineError as error:
                 result.failures[name] = str(error)
                 continue
-            if name != "openvino":
-                ready = min(ready, *(start(name, path) for _ in range(COLD_STARTS - 1)))
-            running[name], result.engines[name] = engine, Figures(ready)
-        for _ in range(rounds):
-            for name, engine in running.items():
-                time.sleep(SETTLE_SECONDS if threads > 1 else 0)
-                result.engines[name].turns.append(engine.ask("time", TURN_SECONDS))
-        for name, engine in running.items():
-            result.engines[name].peak_bytes = engine.ask("peak_bytes")
+            running[name], result.engines[name] = engine, Figures(starts.get(name, ready))
+            if workload.original:
+                result.engines[name].error = relative_error(outputs, reference)
+        take_turns(running, result, threads, rounds)
     return result
 
 
@@ -117,7 +152,9 @@ def main() -> int:
         options.json.write_text(json.dumps({name: asdict(result) for name, result in results.items()}, indent=1))
     if options.docs:
         write_docs(results, options.threads)
-    return int(any("pliant" in result.failures for result in results.values()))
+    misses = [f"{name}: {miss}" for name, result in results.items() for miss in result.misses(options.threads)]
+    print(*(f"MISSED {miss}" for miss in misses), sep="\n", end="\n" * bool(misses))
+    return int(bool(misses) or any("pliant" in result.failures for result in results.values()))
 
 
 if __name__ == "__main__":

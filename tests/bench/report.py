@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 PEERS = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+UNQUANTIZED = "fp32"  # Pliant itself, as the peer of a model that is compiled with --weights.
+MOST_ERROR = MOST_GROWTH = 1.1
 
 
 @dataclass
@@ -17,6 +19,7 @@ class Figures:
     ready_seconds: float
     turns: list[float] = field(default_factory=list)  # Seconds for a pass, in each round.
     peak_bytes: int = 0
+    error: float | None = None  # Against the model before it was quantized.
 
     @property
     def seconds(self) -> float:
@@ -26,8 +29,10 @@ class Figures:
 @dataclass
 class Comparison:
     flops: float
-    compile_seconds: float  # From the source model to Pliant's first result.
+    compile_seconds: float = 0  # From the source model to Pliant's first result.
     cached_seconds: float = 0  # The same, once the compile cache has the model.
+    growth: float = 0  # The size of the executable over that of its source.
+    target: float = 0
     engines: dict[str, Figures] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
@@ -38,16 +43,38 @@ class Comparison:
         pairs = zip(self.engines[peer].turns, self.engines["pliant"].turns, strict=True)
         return statistics.median(theirs / ours for theirs, ours in pairs)
 
+    def misses(self, threads: int) -> list[str]:
+        if not self.target or "pliant" not in self.engines:
+            return []
+        floors = {"onnxruntime": self.target, UNQUANTIZED: self.target, "openvino": 1} if threads == 1 else {}
+        found = [
+            f"{ratio:.2f}x the speed of {peer}, where the target is {floor}x"
+            for peer, floor in floors.items()
+            if (ratio := self.speedup(peer)) and ratio < floor
+        ]
+        if theirs := self.engines.get("onnxruntime"):
+            ours = self.engines["pliant"]
+            limits = [
+                (ours.error / theirs.error, MOST_ERROR, "the error of onnxruntime"),
+                (ours.peak_bytes / theirs.peak_bytes, 1, "the memory of onnxruntime"),
+                (self.growth, MOST_GROWTH, "the size of the source"),
+            ]
+            found += [
+                f"{ratio:.2f}x {what}, where the limit is {most}x" for ratio, most, what in limits if not ratio <= most
+            ]
+        return found
+
 
 def describe(name: str, result: Comparison, peak: float) -> str:
-    ratios = [f"{ratio:.2f}x {peer}" for peer in PEERS if (ratio := result.speedup(peer))]
+    ratios = [f"{ratio:.2f}x {peer}" for peer in (*PEERS, UNQUANTIZED) if (ratio := result.speedup(peer))]
     starts = f"(from source in {result.compile_seconds * 1e3:.0f} ms, cached in {result.cached_seconds * 1e3:.1f} ms)"
-    lines = ["  ".join([name, *ratios, starts])]
+    lines = ["  ".join([name, *ratios, starts * bool(result.compile_seconds)])]
     for engine, figures in result.engines.items():
         share = f", {result.flops / figures.seconds / peak:.0%} of peak" if result.flops else ""
+        error = "" if figures.error is None else f", error {figures.error:.2%}"
         lines.append(
             f"  {engine:12}{figures.seconds * 1e6:10.1f} us, first result in {figures.ready_seconds * 1e3:.1f} ms, "
-            f"{figures.peak_bytes >> 20} MiB{share}"
+            f"{figures.peak_bytes >> 20} MiB{share}{error}"
         )
     return "\n".join(lines + [f"  {engine:12}FAILED: {why}" for engine, why in result.failures.items()])
 
@@ -61,6 +88,24 @@ def speed_table(results: dict[str, Comparison]) -> list[list[str]]:
     for name, result in results.items():
         ratios = [f"{rounded(ratio)}x" if (ratio := result.speedup(peer)) else "fails" for peer in PEERS]
         rows.append([f"`{name}`", rounded(result.engines["pliant"].seconds * 1e6), *ratios])
+    return rows
+
+
+def narrow_table(results: dict[str, Comparison]) -> list[list[str]]:
+    rows = speed_table(results)
+    rows[0] += ["Target", "Error", "ONNX Runtime's error", "File", "Pliant, MiB", "ONNX Runtime, MiB"]
+    for row, result in zip(rows[1:], results.values(), strict=True):
+        both = result.engines["pliant"], result.engines["onnxruntime"]
+        row += [f"{result.target}x", *(f"{rounded(100 * each.error)}%" for each in both), f"{result.growth:.2f}x"]
+        row += [str(each.peak_bytes >> 20) for each in both]
+    return rows
+
+
+def weights_table(results: dict[str, Comparison]) -> list[list[str]]:
+    rows = [["Workload", "Pliant, µs", "Speed over fp32", "Target"]]
+    for name, result in results.items():
+        time, ratio = rounded(result.engines["pliant"].seconds * 1e6), rounded(result.speedup(UNQUANTIZED))
+        rows.append([f"`{name}`", time, f"{ratio}x", f"{result.target}x"])
     return rows
 
 
@@ -105,7 +150,18 @@ def draw_chart(results: dict[str, Comparison], path: Path) -> None:
 
 
 def write_docs(results: dict[str, Comparison], threads: int) -> None:
-    write_table(f"speed, threads={threads}", speed_table(results))
-    if threads == 1:
-        write_table("start and memory", start_table(results))
-        draw_chart(results, DOCS / "performance.svg")
+    """Rewrites each table that these results have rows for."""
+    weights = {name: result for name, result in results.items() if UNQUANTIZED in result.engines}
+    narrow = {name: result for name, result in results.items() if result.engines["pliant"].error is not None}
+    plain = {name: result for name, result in results.items() if name not in weights | narrow}
+    if plain:
+        write_table(f"speed, threads={threads}", speed_table(plain))
+    if threads > 1:
+        return
+    if plain:
+        write_table("start and memory", start_table(plain))
+        draw_chart(plain, DOCS / "performance.svg")
+    if narrow:
+        write_table("narrow", narrow_table(narrow))
+    if weights:
+        write_table("weights", weights_table(weights))

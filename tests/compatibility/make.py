@@ -311,13 +311,13 @@ def integer_matrices() -> Case:
 @case
 def narrow_weights() -> Case:
     """Each format of narrow weights, by rows that stay floats and by rows that become bytes."""
-    half, brain = normal(40, 20).astype(np.float16), normal(40, 20).astype(ml_dtypes.bfloat16)
-    eight, four, zeros = codes(np.int8, 40, 20), codes(np.uint8, 40, 20) % 16, codes(np.uint8, 3, 20) % 16
-    scales, filters = normal(3, 20) / 64, normal(5, 40, 2).astype(np.float16)
-    blocks, block_scales = codes(np.uint8, 20, 2, 16), normal(20, 2) / 64
+    half, brain = normal(40, 110).astype(np.float16), normal(40, 110).astype(ml_dtypes.bfloat16)
+    eight, four, zeros = codes(np.int8, 40, 110), codes(np.uint8, 40, 110) % 16, codes(np.uint8, 3, 110) % 16
+    scales, filters = normal(3, 110) / 64, normal(55, 40, 2).astype(np.float16)
+    blocks, block_scales = codes(np.uint8, 110, 2, 16), normal(110, 2) / 64
     model = graph(
         """(float[n, 40] x, float[1, 40, 3] wave, float[n, 64] whole) =>
-            (float[n, 20] a, float[n, 20] b, float[n, 20] c, float[n, 20] d, float[1, 5, 2] e, float[n, 20] f)
+            (float[n, 110] a, float[n, 110] b, float[n, 110] c, float[n, 110] d, float[1, 55, 2] e, float[n, 110] f)
             <float step = {0.015625}> {
         wa = Cast<to = 1>(half)
         wb = Cast<to = 1>(brain)
@@ -329,7 +329,7 @@ def narrow_weights() -> Case:
         c = MatMul(x, wc)
         d = MatMul(x, wd)
         e = Conv(wave, we)
-        f = com.microsoft.MatMulNBits<K = 64, N = 20, bits = 4, block_size = 32, accuracy_level = 4>(
+        f = com.microsoft.MatMulNBits<K = 64, N = 110, bits = 4, block_size = 32, accuracy_level = 4>(
             whole, blocks, block_scales)
     }""",
         **{"half": half, "brain": brain, "eight": eight, "scales": scales, "filters": filters, "blocks": blocks},
@@ -342,14 +342,14 @@ def narrow_weights() -> Case:
     whole = np.maximum(codes(np.int8, 3, 64), -127).astype("f")
     whole[:, ::32] = 127  # So rounding these rows to bytes changes nothing.
     centred = four - np.repeat(zeros, 16, 0)[:40].astype("f")
-    unpacked = (np.stack([blocks % 16, blocks // 16], -1).reshape(20, 2, 32) - 8.0) * block_scales[..., None]
+    unpacked = (np.stack([blocks % 16, blocks // 16], -1).reshape(110, 2, 32) - 8.0) * block_scales[..., None]
     outputs = {
         "a": x @ half.astype("f"),
         "b": x @ brain.astype("f"),
         "c": x @ eight.astype("f") / 64,
         "d": x @ (centred * np.repeat(scales, 16, 0)[:40]),
         "e": filters[..., 0] @ wave[..., :-1] + filters[..., 1] @ wave[..., 1:],
-        "f": (whole @ unpacked.reshape(20, 64).T).astype("f"),
+        "f": (whole @ unpacked.reshape(110, 64).T).astype("f"),
     }
     return Case(model, [Call({"x": x, "wave": wave, "whole": whole}, outputs)])
 

@@ -85,8 +85,8 @@ def test_integer_convolutions_are_exact(channels, size, pad, stride, groups, lef
 def test_quantize_dequantize_pairs_run_in_integers(kernels):
     w, dense, scales = codes(np.int8, 32, 16, 3, 3), codes(np.uint8, 200, 32), abs(normal(32)) / 100
     graph = """(float[n, 16, h, v] x) => (y, z) {
-        q = QuantizeLinear(x, step, zero)  d = DequantizeLinear(q, step, zero)  f = DequantizeLinear<axis = 0>(w, scales)
-        y = Conv<pads = [1, 1, 1, 1]>(d, f, bias)
+        q = QuantizeLinear(x, step, zero)  d = DequantizeLinear(q, step, zero)
+        f = DequantizeLinear<axis = 0>(w, scales)  y = Conv<pads = [1, 1, 1, 1]>(d, f, bias)
         pooled = GlobalMaxPool(y)  r = QuantizeLinear(pooled, one, zero)  e = DequantizeLinear(r, one, zero)
         flat = Flatten(e)  g = DequantizeLinear(dense, step, zero)  z = Gemm<transB = 1>(flat, g) }"""
     step, zero, bias = np.float32(1 / 32), np.uint8(100), normal(32)
@@ -97,6 +97,17 @@ def test_quantize_dequantize_pairs_run_in_integers(kernels):
     assert_allclose(y, convolved(rounded, w * scales[:, None, None, None], 1, 1, 1) + bias[:, None, None], 1e-4, 1e-4)
     assert_allclose(z, np.clip(np.round(y.max((2, 3))), -100, 155) @ ((dense - 100.0) * step).T, 1e-5)
     assert kernels(model)[0] == {"convolve_u8i8", "matmul_u8i8"}
+
+
+@pytest.mark.parametrize("dtype", BYTES)
+@pytest.mark.parametrize("scale", [0.5, -0.5])
+def test_max_pool_of_dequantized_codes(dtype, scale):
+    graph = f"""({type_name(dtype)}[n, 3, h, v] x) => (y) {{
+        d = DequantizeLinear(x, scale, zero)  y = MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(d) }}"""
+    x = codes(dtype, 2, 3, 5, 6)
+    padded = np.pad((x - np.float32(9)) * scale, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=-np.inf)
+    (y,) = load(parse(graph, scale=np.float32(scale), zero=dtype(9))).run([x])
+    assert_array_equal(y, sliding_window_view(padded, (3, 3), (2, 3)).max((4, 5)), strict=True)
 
 
 @pytest.mark.parametrize("dtype", [ml_dtypes.uint4, ml_dtypes.int4, np.uint8, np.int8])

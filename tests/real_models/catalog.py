@@ -23,6 +23,16 @@ NAMES = (
     "resnet18",
     "rapidocr",
 )
+# Those that only the benchmark uses.
+TIMED = (
+    "smollm",
+    "speech_lstm",
+    "minilm_f16",
+    "whisper_encoder_int8",
+    "smollm_int8",
+    "speech_lstm_int8",
+    "resnet18_int8",
+)
 
 
 def model_path(name: str) -> Path:
@@ -41,10 +51,10 @@ def load(name: str) -> tuple[Path, list[Feed]]:
     return model_path(name), pickle.loads(feeds_path(name).read_bytes())
 
 
-def names_from_command_line(description: str | None) -> list[str]:
+def names_from_command_line(description: str | None, others: tuple[str, ...] = ()) -> list[str]:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(NAMES)}; the default is all")
     names: list[str] = parser.parse_args().names
-    if unknown := [name for name in names if name not in NAMES]:
+    if unknown := [name for name in names if name not in NAMES + others]:
         parser.error(f"no model is named {unknown[0]}; there are {', '.join(NAMES)}")
     return names or list(NAMES)

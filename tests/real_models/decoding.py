@@ -37,8 +37,10 @@ def next_tokens(outputs: Feed) -> NDArray[np.int64]:
     return np.asarray(outputs["logits"][:, -1:].argmax(axis=-1))
 
 
-def gpt_steps(run: Runner, tokens: NDArray[np.int64], mask: NDArray[np.int64], count: int) -> Steps:
-    cache = blank_cache(len(tokens), 6, 12)
+def gpt_steps(
+    run: Runner, tokens: NDArray[np.int64], mask: NDArray[np.int64], count: int, layers: int = 6, heads: int = 12
+) -> Steps:
+    cache = blank_cache(len(tokens), layers, heads)
     for _ in range(count):
         positions = np.maximum(mask.cumsum(axis=1) - 1, 0)[:, -tokens.shape[1] :]
         feed = {"input_ids": tokens, "attention_mask": mask, "position_ids": positions, **cache}

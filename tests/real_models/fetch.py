@@ -11,10 +11,11 @@ import wave
 from collections.abc import Callable
 from pathlib import Path
 
+import narrowing
 import numpy as np
 import timm
 import torch
-from catalog import ROOT, Feed, feeds_path, load, model_path, names_from_command_line
+from catalog import ROOT, TIMED, Feed, feeds_path, load, model_path, names_from_command_line
 from decoding import gpt_steps, onnx_runtime, whisper_steps
 from huggingface_hub import hf_hub_download
 from onnxruntime.transformers.optimizer import optimize_model
@@ -23,6 +24,7 @@ from PIL import Image, ImageDraw, ImageFont
 from transformers import AutoTokenizer, WhisperProcessor
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WHISPER = "openai/whisper-tiny"
 PIPER_VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 RAPIDOCR = "rapidocr==3.10.0", "rapidocr/models/PP-OCRv6_rec_small.onnx"
@@ -133,6 +135,30 @@ def rapidocr(path: Path) -> list[Feed]:
     return [{"x": np.array(lines, np.float32).transpose(0, 3, 1, 2).copy() / 127.5 - 1} for lines in batches]
 
 
+def smollm(path: Path) -> list[Feed]:
+    """The step after a prompt of 128 tokens."""
+    main_export(SMOLLM, path.parent, task="text-generation-with-past", do_validation=False)
+    prompt = AutoTokenizer.from_pretrained(SMOLLM)(TEXT * 9, max_length=128, truncation=True, return_tensors="np")
+    _, (step, _) = gpt_steps(onnx_runtime(path), prompt.input_ids, prompt.attention_mask, 2, layers=30, heads=3)
+    return [step]
+
+
+def speech_lstm(path: Path) -> list[Feed]:
+    torch.manual_seed(0)
+    model, x = torch.nn.LSTM(80, 512, num_layers=2).eval(), torch.randn(50, 1, 80)
+    torch.onnx.export(model, (x,), path, input_names=["x"], dynamic_axes={"x": {0: "frames", 1: "batch"}}, dynamo=False)
+    return [{"x": x.numpy()}]
+
+
+def narrowed(original: str, narrow: Callable[[Path, Path, list[Feed]], None]) -> Callable[[Path], list[Feed]]:
+    def recipe(path: Path) -> list[Feed]:
+        source, feeds = fetched(original)
+        narrow(source, path, feeds)
+        return feeds
+
+    return recipe
+
+
 RECIPES: dict[str, Callable[[Path], list[Feed]]] = {
     recipe.__name__: recipe
     for recipe in (
@@ -145,10 +171,18 @@ RECIPES: dict[str, Callable[[Path], list[Feed]]] = {
         piper,
         resnet18,
         rapidocr,
+        smollm,
+        speech_lstm,
     )
+} | {
+    "minilm_f16": narrowed("minilm", narrowing.half),
+    "whisper_encoder_int8": narrowed("whisper_encoder", narrowing.dynamic_int8_matmuls),
+    "smollm_int8": narrowed("smollm", narrowing.dynamic_int8),
+    "speech_lstm_int8": narrowed("speech_lstm", narrowing.dynamic_int8),
+    "resnet18_int8": narrowed("resnet18", narrowing.static_int8),
 }
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # The exporters warn of many things that do not concern these models.
-    for name in names_from_command_line(__doc__):
+    for name in names_from_command_line(__doc__, TIMED):
         fetched(name)

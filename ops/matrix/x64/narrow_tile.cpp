@@ -88,9 +88,13 @@ class NarrowGenerator : protected Generator {
     begin_block();
     mov(steps_, tile_field(offsetof(NarrowTile, steps)));
     L(next_step);
-    add_step();
-    move_on(ahead);
-    dec(steps_);
+    // A block of int8 has an even number of steps, and each is too short to hide the loop.
+    const int unroll = format_.type == WeightType::int8 && kind_.job == NarrowJob::multiply_bytes ? 2 : 1;
+    for (int step = 0; step < unroll; ++step) {
+      add_step();
+      move_on(ahead);
+    }
+    sub(steps_, unroll);
     jnz(next_step, T_NEAR);
     end_block();
     dec(qword[rsp]);
