@@ -5,23 +5,29 @@
 #include "compiler/operators/reduce.h"
 
 namespace pliant {
+namespace {
 
+// A scale or a zero point as a tensor that broadcasts to `shape`. Null gives zero.
 Value spread_parameter(Builder& b, Value parameter, const Dims& shape, int64_t axis, int64_t block_size) {
-  if (!parameter) return fill(b, shape, 0);
+  if (!parameter) return fill(b, {}, 0);
   if (block_size < 0) throw Error(ErrorCode::model, "expected a block size of 0 or more, found {}", block_size);
-  if (product(parameter.shape()) == 1) return broadcast_to(b, b.reshape(parameter, {}), shape);
+  if (product(parameter.shape()) == 1) return b.reshape(parameter, {});
 
   const int64_t rank = std::ssize(shape);
   axis = normalize_axis(axis, rank);
   if (block_size == 0) {
     expect_rank(parameter, 1, "a scale or zero point without a block size");
-    return broadcast_to(b, b.reshape(parameter, replaced(Dims(rank - axis, 1), 0, parameter.dim(0))), shape);
+    const Value along_axis = b.reshape(parameter, replaced(Dims(rank - axis, 1), 0, parameter.dim(0)));
+    broadcast_to(b, along_axis, shape);  // For its check.
+    return along_axis;
   }
   require_shape(b, parameter, replaced(shape, axis, floor_div(shape[axis] - 1, block_size) + 1),
                 "a scale or zero point for blocks");
   return b.map(shape,
                [&](const Dims& index) { return parameter[replaced(index, axis, floor_div(index[axis], block_size))]; });
 }
+
+}  // namespace
 
 Expr quantized(const Expr& scaled, const Expr& zero_point, DType type, bool saturate) {
   const Expr offset = cast(zero_point, scaled.type());
@@ -52,9 +58,9 @@ Value dequantize(Builder& b, Value x, const Quantization& how, DType type) {
 
 Quantization covering_quantization(Builder& b, Value x) {
   constexpr int kSteps = 255;
-  // Row by row first, which fuses with the kernel that computes the rows.
+  // Row by row first, which fuses with the kernel that computes the rows. Images lie with their channels last.
   const auto by_row = [&](Operation operation) {
-    return x.rank() > 1 ? reduce(b, operation, x, one_axis(x.rank(), x.rank() - 1)) : x;
+    return x.rank() > 1 ? reduce(b, operation, x, one_axis(x.rank(), x.rank() > 3 ? 1 : x.rank() - 1)) : x;
   };
   const auto extreme = [&](Operation operation, Value rows) {
     const Value flat = b.reshape(rows, {product(rows.shape())});

@@ -15,9 +15,6 @@ struct Quantization {
   int64_t block_size = 0;
 };
 
-// A scale or a zero point, repeated to fill `shape`. Null gives zeros.
-Value spread_parameter(Builder& b, Value parameter, const Dims& shape, int64_t axis, int64_t block_size = 0);
-
 // A float that is already divided by the scale, as `type`. Integers round to even and always saturate.
 Expr quantized(const Expr& scaled, const Expr& zero_point, DType type, bool saturate = true);
 

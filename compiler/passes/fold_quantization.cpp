@@ -13,6 +13,9 @@ namespace {
 
 using matrix::NarrowFormat, matrix::WeightType;
 
+// These stay in the first-level cache as f32 too, where converting them would only cost time.
+constexpr int64_t kFewWeights = 4096;
+
 struct NarrowWeights {
   Value packed;
   NarrowFormat format;
@@ -130,7 +133,7 @@ class QuantizationFolding {
     if (node.op != Op::pack || node.result().dtype() != DType::f32) return;
     const Value matrix = node.operands[0];
     const Dim depth = matrix.dim(-2), columns = matrix.dim(-1);
-    if (depth * columns == 0 || product(matrix.shape()) != depth * columns ||
+    if (proves_less_equal(depth * columns, kFewWeights) || product(matrix.shape()) != depth * columns ||
         depth.constant_term() > matrix::kDeepestNarrowMatrix)
       return;
     if (const std::optional<NarrowWeights> narrow = narrow_weights(b, b.reshape(matrix, {depth, columns})))

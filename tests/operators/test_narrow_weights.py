@@ -82,16 +82,17 @@ def test_integer_convolutions_are_exact(channels, size, pad, stride, groups, lef
         assert_array_equal(model.run([x])[0], convolved(*centred, pad, stride, groups), strict=True)
 
 
-def test_quantize_dequantize_pairs_run_in_integers(kernels):
-    w, dense, scales = codes(np.int8, 32, 16, 3, 3), codes(np.uint8, 200, 32), abs(normal(32)) / 100
-    graph = """(float[n, 16, h, v] x) => (y, z) {
+@pytest.mark.parametrize("channels", [3, 16])
+def test_quantize_dequantize_pairs_run_in_integers(kernels, channels):
+    w, dense, scales = codes(np.int8, 32, channels, 3, 3), codes(np.uint8, 10 * channels, 32), abs(normal(32)) / 100
+    graph = """(float[n, c, h, v] x) => (y, z) {
         q = QuantizeLinear(x, step, zero)  d = DequantizeLinear(q, step, zero)
         f = DequantizeLinear<axis = 0>(w, scales)  y = Conv<pads = [1, 1, 1, 1]>(d, f, bias)
         pooled = GlobalMaxPool(y)  r = QuantizeLinear(pooled, one, zero)  e = DequantizeLinear(r, one, zero)
         flat = Flatten(e)  g = DequantizeLinear(dense, step, zero)  z = Gemm<transB = 1>(flat, g) }"""
     step, zero, bias = np.float32(1 / 32), np.uint8(100), normal(32)
     model = parse(graph, w=w, dense=dense, scales=scales, bias=bias, step=step, one=np.float32(1), zero=zero)
-    x = normal(2, 16, 5, 6)
+    x = normal(2, channels, 5, 6)
     y, z = load(model).run([x])
     rounded = (np.clip(np.round(x / step) + 100, 0, 255) - 100) * step
     assert_allclose(y, convolved(rounded, w * scales[:, None, None, None], 1, 1, 1) + bias[:, None, None], 1e-4, 1e-4)

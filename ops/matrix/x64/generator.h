@@ -86,7 +86,7 @@ class Generator : protected Xbyak::CodeGenerator {
   RegisterPool pool_{*this};
 
  private:
-  static constexpr size_t kMaxCodeSize = 16384;
+  static constexpr size_t kMaxCodeSize = 32768;
 
   Vectors family_;
   std::map<Constant, Xbyak::Label> constants_;

@@ -55,6 +55,7 @@ class StripGenerator : protected Generator {
 
  private:
   virtual void prepare_partial(int /*count*/) {}
+  virtual void test_bits(const Ymm& bits, const Xbyak::Address& mask) = 0;  // Sets the zero flag.
   virtual void load_partial(const Ymm& to, const RegExp& from, int count) = 0;
   virtual void store_partial(const RegExp& to, const Ymm& from, int count) = 0;
 
@@ -181,8 +182,7 @@ class StripGenerator : protected Generator {
       jl(done, T_NEAR);
       if (steps > 1) align(32);
       L(again);
-      for (int step = 0; step < steps; ++step)
-        for (int part = 0; part < (widens_bytes() ? 2 : 1); ++part) add_step(a, b, step, part);
+      for (int step = 0; step < steps; ++step) add_step(a, b, step);
       advance(steps);
       b.advance(RegExp(steps * kPanelRowBytes));
       sub(remaining, steps);
@@ -192,8 +192,8 @@ class StripGenerator : protected Generator {
     }
   }
 
-  // Without VNNI, the instruction for bytes adds pairs of products in 16 bits, and saturates. So the even bytes and
-  // then the odd ones are widened to 16 bits, which gives the same sums on every CPU.
+  // Without VNNI, the instruction for bytes adds pairs of products in 16 bits, and saturates. So where it might, the
+  // even bytes and then the odd ones are widened to 16 bits, which gives the same sums on every CPU.
   bool widens_bytes() const { return terms_ == Terms::bytes && !has_vnni(); }
 
   void load_row(const Ymm& to, const Xbyak::Address& from, int part) {
@@ -216,12 +216,50 @@ class StripGenerator : protected Generator {
     vpaddd(sum, sum, pairs);
   }
 
-  // One word of k. Whichever operand needs fewer registers is loaded whole, and the other passes through one register.
-  void add_step(const RowAddress& a, const Lines& b, int step, int part) {
-    const auto a_at = [&](int row) { return dword[a(row) + step * kFloat]; };
-    const auto b_at = [&](int v) {
+  using Place = std::function<Xbyak::Address(int)>;
+
+  // One word of k.
+  void add_step(const RowAddress& a, const Lines& b, int step) {
+    const Place a_at = [&](int row) { return dword[a(row) + step * kFloat]; };
+    const Place b_at = [&](int v) {
       return ptr[b[v * lanes_ / kPanelWidth] + step * kPanelRowBytes + v * lanes_ % kPanelWidth * kFloat];
     };
+    if (!widens_bytes()) return add_part(a_at, b_at, 0);
+    Label widen, done;
+    if (rows_ > 2 && rows_ >= vectors_) {
+      add_small_weights(a_at, b_at, widen);
+      jmp(done, T_NEAR);
+    }
+    L(widen);
+    for (const int part : {0, 1}) add_part(a_at, b_at, part);
+    L(done);
+  }
+
+  // Two products cannot saturate if the sum of their weights is itself an i8, as it is for most pairs of most models.
+  void add_small_weights(const Place& a_at, const Place& b_at, Label& otherwise) {
+    const Ymm row = operand(vectors_), pairs = operand(vectors_ + 1);
+    for (int v = 0; v < vectors_; ++v) {
+      vmovups(operand(v), b_at(v));
+      const Ymm& shifted = v == 0 ? row : pairs;
+      vmovups(shifted, repeated(0x01010101));
+      vpmaddubsw(shifted, shifted, operand(v));
+      vpaddw(shifted, shifted, repeated(0x00800080));
+      if (v > 0) vorps(row, row, pairs);
+    }
+    test_bits(row, repeated(0xFF00FF00));
+    jnz(otherwise, T_NEAR);
+    for (int i = 0; i < rows_; ++i) {
+      vbroadcastss(row, a_at(i));
+      for (int v = 0; v < vectors_; ++v) {
+        vpmaddubsw(pairs, row, operand(v));
+        vpmaddwd(pairs, pairs, repeated(0x00010001));
+        vpaddd(sum(i, v), sum(i, v), pairs);
+      }
+    }
+  }
+
+  // Whichever operand needs fewer registers is loaded whole, and the other passes through one register.
+  void add_part(const Place& a_at, const Place& b_at, int part) {
     if (rows_ == 1 && !widens_bytes()) {
       load_row(operand(0), a_at(0), part);
       for (int v = 0; v < vectors_; ++v) multiply_add(sum(0, v), operand(0), b_at(v));
@@ -273,6 +311,8 @@ class Avx2StripGenerator : public StripGenerator {
     store_half(to + 4 * kFloat, half, count - 4);
   }
 
+  void test_bits(const Ymm& bits, const Xbyak::Address& mask) override { vptest(bits, mask); }
+
   void load_half(const Xmm& to, const RegExp& from, int count) {
     if (count >= 4) return vmovups(to, ptr[from]);
     if (count == 1) return vmovss(to, ptr[from]);
@@ -297,6 +337,11 @@ class Avx512StripGenerator : public StripGenerator {
     if (count == 0) return;
     mov(eax, (1 << count) - 1);
     kmovw(k1, eax);
+  }
+
+  void test_bits(const Ymm& bits, const Xbyak::Address& mask) override {
+    vptestmd(k2, bits, mask);
+    kortestw(k2, k2);
   }
 
   void load_partial(const Ymm& to, const RegExp& from, int) override { vmovups(to | k1 | T_z, ptr[from]); }
