@@ -16,8 +16,8 @@
 namespace pliant {
 namespace {
 
-constexpr int64_t kMaxTracked = 64;      // Elements of an integer tensor that are followed one by one.
-constexpr int64_t kMaxRead = 4096;       // Elements that may be read into registers.
+constexpr int64_t kMaxTracked = 64;  // Elements of an integer tensor that are followed one by one.
+constexpr int64_t kMaxRead = 4096;   // Elements that may be read into registers.
 constexpr int64_t kFewCodes = 256;
 constexpr int64_t kMaxFoldedNow = 4096;  // Elements of a constant that is computed as it is built.
 
@@ -208,8 +208,11 @@ std::optional<Value> Builder::fold(const Node& map, const Dims& shape) {
   const DType dtype = map.body[0].type();
   if (!has_at_most(shape, kMaxFoldedNow)) return std::nullopt;
   // A matmul that follows can use the codes of these weights, if it still sees them.
-  const auto is_codes = [&](Value x) { return (x.dtype() == DType::i8 || x.dtype() == DType::u8) && x.shape() == shape; };
-  if (is_float(dtype) && shape.size() > 1 && !has_at_most(shape, kFewCodes) && std::ranges::any_of(map.operands, is_codes))
+  const auto is_codes = [&](Value x) {
+    return (x.dtype() == DType::i8 || x.dtype() == DType::u8) && x.shape() == shape;
+  };
+  if (is_float(dtype) && shape.size() > 1 && !has_at_most(shape, kFewCodes) &&
+      std::ranges::any_of(map.operands, is_codes))
     return std::nullopt;
   ValueData result{.type = Type::tensor(dtype, shape), .id = UINT32_MAX};
   Node probe = map;

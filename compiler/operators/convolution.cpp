@@ -104,8 +104,9 @@ Value convolve_depthwise(Builder& b, Value padded, const Filters& filters, const
   const Value result = b.map(shape, [&](const Dims& i) {
     const Dim &output = i[rank + 1], &channel = i[rank + 2];
     const Expr sum = b.sum(window.each(&WindowAxis::kernel), [&](const Dims& tap) {
-      return padded[around(i[0], window.places(part_of(i, 1, rank + 1), tap), {channel})] *
-             flat[{flat_position(by_tap.shape(), joined(tap, {output, channel}))}];
+      const Expr element = padded[around(i[0], window.places(part_of(i, 1, rank + 1), tap), {channel})];
+      const Expr weight = flat[{flat_position(by_tap.shape(), joined(tap, {output, channel}))}];
+      return element.type() == weight.type() ? element * weight : cast(element, DType::i32) * cast(weight, DType::i32);
     });
     return filters.bias ? sum + filters.bias[{channel, output}] : sum;
   });
@@ -115,7 +116,7 @@ Value convolve_depthwise(Builder& b, Value padded, const Filters& filters, const
 // The same, from `x` [N, C, spatial...].
 Value convolve(Builder& b, Value x, const Filters& filters, const Window& window, const Expr& filler = 0) {
   const Value padded = pad_for(b, channels_last(b, x), window, filler);
-  const bool is_words = x.dtype() != filters.weights.dtype();
+  const bool is_words = x.dtype() == DType::u32 && filters.weights.dtype() == DType::i32;
   if (filters.groups() != 1 && filters.inputs() == 1 && !is_words)
     return convolve_depthwise(b, padded, filters, window);
   const auto is_point = [](const WindowAxis& axis) { return axis.kernel == 1 && axis.stride == 1; };

@@ -11,8 +11,7 @@ namespace {
 // The others are sums in a map, which need no kernel of their own.
 bool suits_byte_kernel(Value weights, int64_t groups) {
   return weights.rank() >= 3 && weights.rank() - 2 <= matrix::kTapAxes && fixed_shape(weights.shape()) &&
-         product(weights.shape()) != 0 && groups >= 1 && mod(weights.dim(0), groups) == 0 &&
-         (groups == 1 || weights.dim(1) != 1);
+         product(weights.shape()) != 0 && groups >= 1 && mod(weights.dim(0), groups) == 0;
 }
 
 // A single value, or one for each output channel, as a tensor that broadcasts to the weights.
@@ -50,7 +49,8 @@ Value with_patch_sums(Builder& b, Value weights, int64_t groups) {
 // The sums of the codes' own products. The kernel reads the channels of a group as whole words.
 Value convolve_codes(Builder& b, const ByteCodes& input, Value weights, const Window& window, int64_t groups) {
   const Expr filler = input.zero ? input.zero[{}] : constant(DType::i32, 0);
-  if (mod(weights.dim(1), matrix::kBytesInWord) == 0)
+  const bool is_depthwise = groups > 1 && weights.dim(1) == 1;
+  if (is_depthwise || mod(weights.dim(1), matrix::kBytesInWord) == 0)
     return byte_convolution(b, input.codes, cast(filler, DType::u8), weights, window, groups);
   return byte_convolution(b, channel_words(b, input.codes, weights.dim(1), groups),
                           cast(filler, DType::u32) * 0x01010101, b.words_of(weights, 1), window, groups);
