@@ -13,6 +13,7 @@ namespace {
 constexpr size_t kSlotsConsidered = 16;
 // An offset is the sum of the sizes before it, so many different sizes are spread over several blocks.
 constexpr size_t kLongOffset = 24;  // Terms, or symbols.
+constexpr int64_t kMostWaste = 8;   // How many times as large as a buffer a slot may be, if another one is free.
 
 Dim aligned_bytes(Value tensor) {
   // A size that a later check refuses may be negative when its block is reserved.
@@ -32,12 +33,14 @@ class Slots {
     } else {
       const auto badness = [&](size_t candidate) {
         if (sizes_[candidate] == bytes) return 0;
+        // The next large buffer would find this slot taken, and make another as large.
+        if (proves_less_equal(bytes * kMostWaste, sizes_[candidate])) return 4;
         return proves_less_equal(bytes, sizes_[candidate]) ? 1 : (proves_less_equal(sizes_[candidate], bytes) ? 2 : 3);
       };
       const auto recent = std::span(free_).last(std::min(free_.size(), kSlotsConsidered));
       slot = *std::ranges::min_element(recent.rbegin(), recent.rend(), {}, badness);
       free_.erase(std::ranges::find(free_.rbegin(), free_.rend(), slot).base() - 1);
-      if (is_modest(sizes_[slot].with_constant_term(0)) || badness(slot) < 3) {
+      if (is_modest(sizes_[slot].with_constant_term(0)) || badness(slot) != 3) {
         sizes_[slot] = max(sizes_[slot], bytes);
       } else {
         slot = sizes_.size();
@@ -105,13 +108,15 @@ void MemoryPlan::find_needed(const Region& region) {
     const std::span<Node* const> kernel = kernel_at(region.nodes, first);
     first += kernel.size();
     if (kernel.size() > 1) fused.push_back(kernel);
+    std::unordered_set<Value> read;
     for (const Node* node : kernel) {
       for (const Value operand : node->operands)
-        if (std::ranges::find(kernel, operand.node()) == kernel.end()) needed_.insert(operand);
+        if (std::ranges::find(kernel, operand.node()) == kernel.end() && read.insert(operand).second)
+          ++readers_[operand];
       for (const Region* inner : node->regions) find_needed(*inner);
     }
   }
-  needed_.insert(region.yields.begin(), region.yields.end());
+  for (const Value yield : region.yields) ++readers_[yield];
   for (const std::span<Node* const> kernel : fused) find_rows_to_reuse(kernel);
 }
 
@@ -119,17 +124,30 @@ void MemoryPlan::find_needed(const Region& region) {
 void MemoryPlan::find_rows_to_reuse(std::span<Node* const> kernel) {
   const Group group(kernel);
   std::unordered_set<Value> taken;
-  for (const Node* map : kernel) {
-    const Value earlier = map->result();
-    if (!group.reread.contains(earlier) || is_needed(earlier)) continue;
+  const auto find_host = [&](Value earlier, const auto& suits) {
     const auto host = std::ranges::find_if(kernel, [&](const Node* other) {
       const Value later = other->result();
-      return (is_needed(later) || group.reread.contains(later)) && !placements_.of(later).is_strided &&
-             !taken.contains(later) && group.can_overwrite(later, earlier);
+      return (is_needed(later) || group.reread.contains(later)) && suits(later) && !taken.contains(later) &&
+             group.can_overwrite(later, earlier);
     });
     if (host != kernel.end()) taken.insert(overwritten_by_[earlier] = (*host)->result());
-  }
-  needed_.insert(group.reread.begin(), group.reread.end());
+  };
+  for (const Node* map : kernel)
+    if (group.reread.contains(map->result()) && !is_needed(map->result()))
+      find_host(map->result(), [&](Value later) { return !placements_.of(later).is_strided; });
+
+  // So is a matmul's result that only this kernel reads, as attention's scores. That place must be free before the
+  // kernel.
+  const auto has_own_buffer = [&](Value value) {
+    while (overwritten_by_.contains(value)) value = overwritten_by_.at(value);
+    return placements_.of(value).kind == Placement::Kind::own;
+  };
+  for (const Node* map : kernel)
+    for (const Value operand : map->operands)
+      if (is_op(operand, Op::matmul) && operand.region() == map->parent && readers_.at(operand) == 1 &&
+          !overwritten_by_.contains(operand) && has_own_buffer(operand))
+        find_host(operand, has_own_buffer);
+  reread_.insert(group.reread.begin(), group.reread.end());
 }
 
 void MemoryPlan::touch(Value value, const Region& region, Schedule::Span span) {

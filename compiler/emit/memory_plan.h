@@ -29,7 +29,7 @@ class MemoryPlan {
   Value container_of(Value value) const;
   bool is_object(Value owner) const;
   // Whether anything outside its own kernel uses this map's result.
-  bool is_needed(Value value) const { return needed_.contains(value); }
+  bool is_needed(Value value) const { return readers_.contains(value) || reread_.contains(value); }
   int64_t last_use_of(Value owner) const { return lifetimes_.at(owner).end; }
   bool is_last_use(Value object, const Node& user) const;  // On every path through `user`.
   // One buffer, or two for a carried value that is not updated in place.
@@ -49,7 +49,8 @@ class MemoryPlan {
   const Region& body_;
   const Placements& placements_;
   Schedule schedule_;
-  std::unordered_set<Value> needed_;
+  std::unordered_set<Value> reread_;            // By a later stage of their own kernel.
+  std::unordered_map<Value, int64_t> readers_;  // Other kernels, nodes and yields.
   std::unordered_map<Value, Value> overwritten_by_;
   mutable std::unordered_map<Value, Value> owners_;
   std::unordered_map<Value, Schedule::Span> lifetimes_;

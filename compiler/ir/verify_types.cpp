@@ -182,7 +182,7 @@ void verify_narrow_weights(const Node& node, size_t count, Dims matrix) {
   require(numbers && numbers->size() == count && node.operands[0].dtype() == DType::f32 && rows.is_constant(),
           "narrow weights need {} numbers for their format, and f32 rows of a fixed length", count);
   const matrix::NarrowFormat format{static_cast<matrix::WeightType>((*numbers)[0]), (*numbers)[1], (*numbers)[2] != 0};
-  require(format.is_valid(), "there is no format {} of narrow weights", node.dims);
+  require(format.is_valid(count == 4 && numbers->back() != 0), "there is no format {} of narrow weights", node.dims);
   if (!format.is_half()) rows = format.word_rows(rows.constant_term());
   const DType halves = format.type == matrix::WeightType::f16 ? DType::f16 : DType::bf16;
   require_like(node.operands[1], format.is_half() ? halves : DType::i32, packed_shape(matrix));

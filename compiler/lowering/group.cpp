@@ -71,7 +71,8 @@ bool Group::forwards(const Node& member, const Expr& load) const {
 bool Group::can_overwrite(Value later, Value earlier) const {
   const size_t stage = stage_of.at(later);
   const std::vector<size_t> axes = loop_axes(earlier.shape());
-  if (later.type() != earlier.type() || stage_of.at(earlier) >= stage || axes.size() != shared + 1) return false;
+  const bool is_earlier = !stage_of.contains(earlier) || stage_of.at(earlier) < stage;
+  if (later.type() != earlier.type() || !is_earlier || axes.size() != shared + 1) return false;
   bool is_done_in_time = true;
   for (const auto& entry : stage_of) {
     const Node& reader = *entry.first.node();
@@ -80,7 +81,7 @@ bool Group::can_overwrite(Value later, Value earlier) const {
       // A load outside the stage's own loops would be taken for the same load after the row has changed.
       const Atom* position = part->operands[axes.back()].dim().value_or(0).as_atom();
       is_done_in_time &=
-          position && position->kind == AtomKind::index &&
+          position && position->kind == AtomKind::index && aligned_axes(reader, part) >= shared &&
           (shared == 0 || std::cmp_greater(position->number, loop_axes(reader.result().shape())[shared - 1])) &&
           (entry.second < stage || (entry.second == stage && is_aligned(reader, part)));
     });

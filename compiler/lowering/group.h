@@ -17,7 +17,8 @@ struct Group {
 
   // Whether this load in this member is given the loaded member's value directly, not through memory.
   bool forwards(const Node& member, const Expr& load) const;
-  // Whether the member `later` can be written over the member `earlier`, as far as this kernel's loads of that go.
+  // Whether the member `later` can be written over `earlier`, a member or an operand, as far as this kernel's loads of
+  // that go.
   bool can_overwrite(Value later, Value earlier) const;
 
   size_t shared = 0;

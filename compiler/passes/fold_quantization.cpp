@@ -33,21 +33,21 @@ Value packed_halves(Builder& b, Value halves) {
 }
 
 // The longest block along k, if any, within which neither the scale nor the zero changes.
-std::optional<int64_t> block_of(Builder& b, const Dequantized& found, Value weights) {
+std::optional<int64_t> block_of(Builder& b, const Dequantized& found, Value weights, int64_t longest) {
   const int64_t k = weights.dim(0).constant_term();
   if (!varies_along(found.scale, weights, 0) && !varies_along(found.zero, weights, 0)) {
-    const Dim even = ceil_div(Dim(k), ceil_div(Dim(k), matrix::kLongestBlock));
+    const Dim even = ceil_div(Dim(k), ceil_div(Dim(k), longest));
     return ceil_div(even, matrix::kBlockGranule).constant_term() * matrix::kBlockGranule;
   }
   DimTable& table = b.module().dims;
-  // Stored blocks that are longer than the format's are powers of two.
+  // Long stored blocks are powers of two.
   for (int64_t block = matrix::kDeepestNarrowMatrix; block > 0;
        block -= block > matrix::kLongestBlock ? block / 2 : matrix::kBlockGranule) {
     // Axis 0 now counts within a block.
     const Dims index{table.index(2, ceil_div(Dim(k), block)) * block + table.index(0, block),
                      table.index(1, weights.dim(1))};
     const auto changes = [&](const Expr& part) { return varies_along(at_index(part, index), weights, 0); };
-    if (!changes(found.scale) && !changes(found.zero)) return std::min(block, matrix::kLongestBlock);
+    if (!changes(found.scale) && !changes(found.zero)) return std::min(block, longest);
   }
   return std::nullopt;
 }
@@ -112,13 +112,13 @@ class BlockPacker {
   NarrowFormat format_;
 };
 
-std::optional<NarrowWeights> narrow_weights(Builder& b, Value weights) {
+std::optional<NarrowWeights> narrow_weights(Builder& b, Value weights, int64_t longest_block) {
   if (const std::optional<Expr> half = as_widened_half(b, weights)) {
     const Value halves = b.map(weights.shape(), [&](const Dims& i) { return at_index(*half, i); });
     return NarrowWeights{packed_halves(b, halves), {half->type() == DType::f16 ? WeightType::f16 : WeightType::bf16}};
   }
   const std::optional<Dequantized> found = as_dequantized(b, weights);
-  const std::optional<int64_t> block = found ? block_of(b, *found, weights) : std::nullopt;
+  const std::optional<int64_t> block = found ? block_of(b, *found, weights, longest_block) : std::nullopt;
   return block ? std::optional(BlockPacker(b, *found, weights, *block).pack()) : std::nullopt;
 }
 
@@ -136,15 +136,18 @@ class QuantizationFolding {
     if (proves_less_equal(depth * columns, kFewWeights) || product(matrix.shape()) != depth * columns ||
         depth.constant_term() > matrix::kDeepestNarrowMatrix)
       return;
-    if (const std::optional<NarrowWeights> narrow = narrow_weights(b, b.reshape(matrix, {depth, columns})))
-      by_pack_.emplace(node.result(), *narrow);
+    const Value weights = b.reshape(matrix, {depth, columns});
+    const std::optional<NarrowWeights> for_floats = narrow_weights(b, weights, matrix::kLongestBlock);
+    const std::optional<NarrowWeights> for_bytes =
+        for_floats ? narrow_weights(b, weights, matrix::kLongestByteBlock) : std::nullopt;
+    if (for_floats && for_bytes) by_pack_.emplace(node.result(), std::pair(*for_floats, *for_bytes));
   }
 
  private:
   void use_narrow_weights(Node& node, Builder& b, Replacements& replacements) const {
     const auto found = by_pack_.find(node.operands[1]);
     if (found == by_pack_.end()) return;
-    const auto& [packed, format] = found->second;
+    const auto& [packed, format] = node.dims.empty() ? found->second.first : found->second.second;
     Dims numbers{static_cast<int64_t>(format.type), format.block, format.has_zeros};
     if (node.op == Op::convolve) {
       node.operands[1] = unsqueeze(b, packed, 0);
@@ -160,7 +163,8 @@ class QuantizationFolding {
   }
 
   std::unordered_set<Value> fixed_;  // Computed from constants alone.
-  std::unordered_map<Value, NarrowWeights> by_pack_;
+  // For rows of floats, and for rows that may become bytes. What no matmul takes is dead code.
+  std::unordered_map<Value, std::pair<NarrowWeights, NarrowWeights>> by_pack_;
 };
 
 }  // namespace

@@ -17,7 +17,8 @@ constexpr int64_t kExpandedDepth = kLongestBlock;  // An expanded tile stays in 
 class NarrowMatmul {
  public:
   NarrowMatmul(const Backends& backends, const Slot* arguments, const Stop& stop)
-      : weights_(backends.narrow, arguments[2].address, arguments[6].integer, arguments + 10),
+      : weights_(backends.narrow, arguments[2].address, arguments[6].integer, arguments + 10,
+                 arguments[13].integer != 0),
         backends_(backends),
         stop_(stop),
         c_(static_cast<float*>(arguments[0].address)),
@@ -29,7 +30,7 @@ class NarrowMatmul {
         c_stride_(arguments[7].integer),
         a_stride_(arguments[8].integer),
         addend_stride_(arguments[9].integer),
-        rounds_rows_(arguments[13].integer != 0 && !format_.is_half()) {}
+        rounds_rows_(arguments[13].integer != 0) {}
 
   void run(int64_t begin, int64_t end) {
     if (m_ <= 0 || n_ <= 0) return;
@@ -91,8 +92,8 @@ class NarrowMatmul {
       for (; left >= format_.block; left -= format_.block, from += format_.block, to += block_bytes)
         backends_.narrow.round_block(from, format_.block, to);
       if (left == 0) continue;
-      std::array<float, kLongestBlock> last{};
-      std::copy_n(from, left, last.begin());
+      std::array<float, kLongestByteBlock> last;
+      std::fill_n(std::copy_n(from, left, last.begin()), format_.block - left, 0.0F);
       backends_.narrow.round_block(last.data(), format_.block, to);
       to += block_bytes;
     }
@@ -116,6 +117,8 @@ class NarrowMatmul {
     tile_.ahead_step = step_bytes(panels) / strips;
     const int64_t tile_bytes = panels * tile_.panel_bytes, share = tile_bytes / strips;
     const int64_t tiles = ceil_div(columns.size(), width);
+    const NarrowKind usual = weights_.kind_of(job, tallest, std::min(width, columns.size()));
+    const NarrowFunction function = backends_.narrow.tile(usual);
     for (int64_t i = 0; i < tiles; ++i) {
       stop_.check();
       const int64_t column = columns.begin + (backwards ? tiles - 1 - i : i) * width;
@@ -123,21 +126,23 @@ class NarrowMatmul {
       tile_.ahead = reinterpret_cast<uintptr_t>(tile_.packed) + (backwards ? -tile_bytes : tile_bytes);
       for (int64_t row = 0; row < rows.size(); row += tallest, tile_.ahead += share) {
         tile_.a = a.first + row * a.stride * kFloat;
-        multiply_tile(job, c_ + (rows.begin + row) * c_stride_ + column, std::min(tallest, rows.size() - row),
-                      std::min(width, columns.end - column));
+        tile_.c = c_ + (rows.begin + row) * c_stride_ + column;
+        tile_.c_stride = c_stride_;
+        if (row + tallest <= rows.size() && column + width <= columns.end) {
+          function(&tile_, usual);
+        } else {
+          multiply_edge(job, std::min(tallest, rows.size() - row), std::min(width, columns.end - column));
+        }
       }
     }
   }
 
   // A tile writes whole panels, so one that ends within a panel works on a copy.
-  void multiply_tile(NarrowJob job, float* c, int64_t rows, int64_t columns) {
+  void multiply_edge(NarrowJob job, int64_t rows, int64_t columns) {
     const NarrowKind kind = weights_.kind_of(job, rows, columns);
     const NarrowFunction function = backends_.narrow.tile(kind);
-    if (columns % kPanelWidth == 0) {
-      tile_.c = c;
-      tile_.c_stride = c_stride_;
-      return function(&tile_, kind);
-    }
+    if (columns % kPanelWidth == 0) return function(&tile_, kind);
+    float* const c = tile_.c;
     std::array<float, kMaxTileRows * kNarrowColumns> copy{};
     for (int64_t row = 0; row < rows; ++row) std::copy_n(c + row * c_stride_, columns, &copy[row * kNarrowColumns]);
     tile_.c = copy.data();

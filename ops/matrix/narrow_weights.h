@@ -20,12 +20,13 @@ inline std::byte* block_space(int64_t bytes) {
 class NarrowWeights {
  public:
   // `numbers` are a kernel's arguments type, block and has_zeros.
-  NarrowWeights(const NarrowBackend& backend, const void* packed, int64_t k, const Slot* numbers)
+  NarrowWeights(const NarrowBackend& backend, const void* packed, int64_t k, const Slot* numbers,
+                bool rounds_rows = false)
       : format{static_cast<WeightType>(numbers[0].integer), numbers[1].integer, numbers[2].integer != 0},
         backend_(backend),
         packed_(static_cast<const std::byte*>(packed)),
         k_(k) {
-    if (!format.is_valid())
+    if (!format.is_valid(rounds_rows))
       throw Error(ErrorCode::file, "the executable has weights in a format that this version of Pliant lacks");
     tile.panel_bytes = format.is_half() ? k * kWordRowBytes / 2 : format.word_rows(k) * kWordRowBytes;
     if (!format.is_half()) std::ranges::fill(tile.zeros, static_cast<float>(format.middle()));

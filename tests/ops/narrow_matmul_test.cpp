@@ -65,9 +65,9 @@ struct RandomWeights {
   std::vector<int> centred;
 };
 
-constexpr NarrowFormat kNarrowFormats[] = {{WeightType::f16},       {WeightType::bf16},
-                                           {WeightType::int4, 32},  {WeightType::int4, 8, true},
-                                           {WeightType::int8, 104}, {WeightType::int8, 16, true}};
+constexpr NarrowFormat kNarrowFormats[] = {
+    {WeightType::f16},       {WeightType::bf16},           {WeightType::int4, 32},       {WeightType::int4, 8, true},
+    {WeightType::int8, 104}, {WeightType::int8, 16, true}, {WeightType::int8, 512, true}};
 
 class NarrowWeights : public testing::TestWithParam<Target> {
  protected:
@@ -75,7 +75,7 @@ class NarrowWeights : public testing::TestWithParam<Target> {
   void check(int64_t m, int64_t k, int64_t n, int64_t parts = 1) {
     for (const NarrowFormat& format : kNarrowFormats) {
       const RandomWeights weights(format, k, n);
-      for (int64_t rounds = 0; rounds < (format.is_half() ? 1 : 2); ++rounds) {
+      for (int64_t rounds = format.block > kLongestBlock ? 1 : 0; rounds < (format.is_half() ? 1 : 2); ++rounds) {
         const std::span c = run(weights, m, n, rounds, parts, fill_randomly);
         std::vector<float> expected(c.size(), NAN);
         for (int64_t i = 0; i < m; ++i) {
@@ -120,7 +120,7 @@ TEST_P(NarrowWeights, GiveTheSameBitsInEveryShapeOfTile) {
 }
 
 TEST_P(NarrowWeights, GiveTheSameBitsAtAnyDepthAndOnAnyThreads) {
-  for (const int64_t k : {0, 1, 32, 208}) check(1, k, 16);
+  for (const int64_t k : {0, 1, 32, 208, 1100}) check(1, k, 16);
   for (int repeat = 0; repeat < 2; ++repeat) check(1, 300, 140, 3);
   check(25, 300, 19);
   check(50, 33, 70, 2);

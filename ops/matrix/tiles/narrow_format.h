@@ -11,7 +11,8 @@ namespace pliant::matrix {
 enum class WeightType : uint8_t { f16 = 0, bf16 = 1, int4 = 2, int8 = 3 };
 
 inline constexpr int64_t kBlockGranule = 8;
-inline constexpr int64_t kLongestBlock = 128;
+// A block that is turned into floats fits the first-level cache, and the sums of one that meets bytes fit a float.
+inline constexpr int64_t kLongestBlock = 128, kLongestByteBlock = 512;
 // The narrow kernel adds its terms in one run, where a longer sum would lose the low bits of the later ones.
 inline constexpr int64_t kDeepestNarrowMatrix = 32768;
 
@@ -25,7 +26,7 @@ inline constexpr int64_t kDeepestNarrowMatrix = 32768;
 // The last block is whole too, whatever k is.
 struct NarrowFormat {
   WeightType type = WeightType::f16;
-  int64_t block = 0;  // A multiple of kBlockGranule, up to kLongestBlock. Halves have none.
+  int64_t block = 0;  // A multiple of kBlockGranule, up to one of those limits. Halves have none.
   bool has_zeros = false;
 
   constexpr bool is_half() const { return type == WeightType::f16 || type == WeightType::bf16; }
@@ -39,10 +40,10 @@ struct NarrowFormat {
   constexpr int64_t block_rows() const { return 1 + block / codes_in_word(); }
   constexpr int64_t word_rows(int64_t k) const { return zero_rows(k) + blocks(k) * block_rows(); }
 
-  constexpr bool is_valid() const {
-    if (is_half()) return !has_zeros;
-    return (type == WeightType::int4 || type == WeightType::int8) && block > 0 && block <= kLongestBlock &&
-           block % kBlockGranule == 0;
+  constexpr bool is_valid(bool rounds_rows) const {
+    if (is_half()) return !has_zeros && !rounds_rows;
+    return (type == WeightType::int4 || type == WeightType::int8) && block > 0 &&
+           block <= (rounds_rows ? kLongestByteBlock : kLongestBlock) && block % kBlockGranule == 0;
   }
 };
 
