@@ -115,3 +115,25 @@ def test_an_update_in_a_branch_needs_no_second_buffer(step):
 )
 def test_a_carried_value_that_branches_change_is_seen_as_it_was(step, seen):
     check(loop_with(f"{step}  last = Mul({seen}, time)  sum = ReduceSum(last, axes)"), *LOOP_FEEDS)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "p = Softmax(s)  y = MatMul(p, x)",
+        "p = Softmax(s)  q = MatMul(p, s)  y = MatMul(q, x)",
+        "p = Softmax(s)  q = Add(p, s)  y = MatMul(q, x)",
+        "u = Transpose(s)  v = Sub(s, u)  p = Softmax(v)  y = MatMul(p, x)",
+        "p = Softmax<axis = 0>(s)  y = MatMul(p, x)",
+        "first = Gather<axis = 1>(s, zero)  v = Mul(s, first)  p = Softmax(v)  y = MatMul(p, x)",
+    ],
+)
+def test_scores_are_overwritten_only_when_nothing_needs_them(rest):
+    model = parse(f"(float[n, 4] x) => (float[n, 4] y) {{ t = Transpose(x)  s = MatMul(x, t)  {rest} }}", zero=ints(0))
+    check(model, *({"x": normal(n, 4) / 2} for n in (1, 5, 300)))
+
+
+def test_attention_keeps_one_matrix_of_scores():
+    graph = "(float[n, 4] x) => (y) { t = Transpose(x)  s = MatMul(x, t)  p = Softmax(s)  y = MatMul(p, x) }"
+    (y,) = load(parse(graph), memory_limit=5 * 1000**2).run([np.ones((1000, 4), np.float32)])
+    np.testing.assert_allclose(y, 1, rtol=1e-4)
