@@ -1,6 +1,7 @@
 #include <program_generated.h>
 
 #include "serialize/program_codec.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/function.h"
 #include "compiler/codegen/vector_style.h"
+#include "vm/program/kernel_description.h"
 
 namespace pliant::codegen {
 

@@ -25,7 +25,7 @@ ByteCodes byte_codes(Builder& b, Value x, Value zero_point, DType type) {
 Expr centred_sum(const Expr& products, const Dim& count, const std::optional<Expr>& left_zero,
                  const std::function<Expr()>& left_sum, const std::optional<Expr>& right_zero,
                  const std::function<Expr()>& right_sum) {
-  const Expr sum = left_zero ? products - *left_zero * right_sum() : products;
+  Expr sum = left_zero ? products - *left_zero * right_sum() : products;
   if (!right_zero) return sum;
   return sum - *right_zero * (left_zero ? left_sum() - *left_zero * cast(count, DType::i32) : left_sum());
 }

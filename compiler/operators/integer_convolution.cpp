@@ -8,6 +8,8 @@
 namespace pliant {
 namespace {
 
+bool is_depthwise(Value weights, int64_t groups) { return groups > 1 && weights.dim(1) == 1; }
+
 // The others are sums in a map, which need no kernel of their own.
 bool suits_byte_kernel(Value weights, int64_t groups) {
   return weights.rank() >= 3 && weights.rank() - 2 <= matrix::kTapAxes && fixed_shape(weights.shape()) &&
@@ -49,8 +51,7 @@ Value with_patch_sums(Builder& b, Value weights, int64_t groups) {
 // The sums of the codes' own products. The kernel reads the channels of a group as whole words.
 Value convolve_codes(Builder& b, const ByteCodes& input, Value weights, const Window& window, int64_t groups) {
   const Expr filler = input.zero ? input.zero[{}] : constant(DType::i32, 0);
-  const bool is_depthwise = groups > 1 && weights.dim(1) == 1;
-  if (is_depthwise || mod(weights.dim(1), matrix::kBytesInWord) == 0)
+  if (is_depthwise(weights, groups) || mod(weights.dim(1), matrix::kBytesInWord) == 0)
     return byte_convolution(b, input.codes, cast(filler, DType::u8), weights, window, groups);
   return byte_convolution(b, channel_words(b, input.codes, weights.dim(1), groups),
                           cast(filler, DType::u32) * 0x01010101, b.words_of(weights, 1), window, groups);
@@ -73,9 +74,11 @@ Value integer_convolution(Builder& b, Value x, Value x_zero, Value weights, Valu
                           int64_t groups) {
   expect_rank(weights, std::ssize(spatial_shape(x)) + 2, "the weights");
   const ByteCodes input = byte_codes(b, x, x_zero ? b.reshape(x_zero, {}) : x_zero, DType::u8);
-  const ByteCodes filters = byte_codes(b, weights, by_output(b, weight_zero, weights), DType::i8);
+  ByteCodes filters = byte_codes(b, weights, by_output(b, weight_zero, weights), DType::i8);
   if (!suits_byte_kernel(weights, groups))
     return convolution(b, centred(b, input), centred(b, filters), {}, window, groups);
+  // This is a map, which can take wider weights, and then needs no sums of its patches.
+  if (filters.zero && is_depthwise(weights, groups)) filters = {.codes = cast(b, centred(b, filters), DType::i16)};
 
   b.require_equal(weights.dim(1) * groups, x.dim(1), "expected {} input channels for these weights, found {}");
   const Dims taps = part_of(weights.shape(), 1, weights.rank());

@@ -33,6 +33,12 @@ Value with_two_batch_axes(Builder& b, Value x) {
       x, inserted(part_of(x.shape(), x.rank() - 3, x.rank()), 0, product(part_of(x.shape(), 0, x.rank() - 3))));
 }
 
+bool is_one_matrix(Value x) { return product(part_of(x.shape(), 0, x.rank() - 2)) == 1; }
+
+bool is_worth_packing(Value left, Value right) {
+  return is_one_matrix(right) || left.dim(-2).range().high >= kRowsWorthPacking;
+}
+
 Value matmul_of_matrices(Builder& b, Value left, Value right, Value addend, Rows rounding) {
   const Dim depth = b.require_equal(
       left.dim(-1), right.dim(-2),
@@ -46,12 +52,11 @@ Value matmul_of_matrices(Builder& b, Value left, Value right, Value addend, Rows
     return b.map(full, [&](const Dims& index) { return broadcast_element(x, full, index); });
   };
 
-  const bool is_shared = product(part_of(right.shape(), 0, right.rank() - 2)) == 1;
   const bool has_kernel = left.dtype() == DType::f32 || are_bytes(left, right);
-  if (!has_kernel || (!is_shared && rows.range().high < kRowsWorthPacking))
+  if (!has_kernel || !is_worth_packing(left, right))
     return add(b, sum_of_products(b, repeated(left), repeated(right), shape, depth), addend);
 
-  if (is_shared && !batch.empty()) {
+  if (is_one_matrix(right) && !batch.empty()) {
     // One tall matmul. A row to add is the same for that; any other addend would need copying.
     const bool is_row = addend && addend.rank() == 1;
     const Value tall = b.reshape(left, {product(part_of(left.shape(), 0, left.rank() - 1)), left.dim(-1)});
@@ -78,7 +83,8 @@ Value matmul(Builder& b, Value left, Value right, Value addend, Rows rounding) {
   }
   if (right.rank() == 1) return add(b, pick(b, matmul(b, left, unsqueeze(b, right, 1), {}, rounding), -1, 0), addend);
   if (left.rank() == 1) return add(b, pick(b, matmul(b, unsqueeze(b, left, 0), right, {}, rounding), -2, 0), addend);
-  if (const Value in_integers = matmul_of_dequantized(b, left, right)) return add(b, in_integers, addend);
+  if (const Value in_integers = is_worth_packing(left, right) ? matmul_of_dequantized(b, left, right) : Value())
+    return add(b, in_integers, addend);
   return matmul_of_matrices(b, left, right, addend, rounding);
 }
 

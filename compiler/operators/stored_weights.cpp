@@ -54,7 +54,7 @@ std::optional<Expr> converted_load(const Expr& wide) {
 bool is_code(const std::optional<Expr>& load) { return load && is_integer(load->type()) && size_of(load->type()) == 1; }
 
 std::optional<Expr> zero_of_type(Builder& b, const Expr& wide, DType type) {
-  if (const std::optional<Expr> load = converted_load(wide)) {
+  if (std::optional<Expr> load = converted_load(wide)) {
     if (load->type() != type) return std::nullopt;
     if (!is_op((*load)->tensor, Op::constant)) return load;
     const std::span<uint8_t> all = (*load)->tensor.node()->tensor.elements<uint8_t>();

@@ -15,6 +15,7 @@ using matrix::NarrowFormat, matrix::WeightType;
 
 // These stay in the first-level cache as f32 too, where converting them would only cost time.
 constexpr int64_t kFewWeights = 4096;
+constexpr int64_t kShallowest = 16;  // With fewer rows, the scales and the padding would outweigh the codes.
 
 struct NarrowWeights {
   Value packed;
@@ -133,8 +134,8 @@ class QuantizationFolding {
     if (node.op != Op::pack || node.result().dtype() != DType::f32) return;
     const Value matrix = node.operands[0];
     const Dim depth = matrix.dim(-2), columns = matrix.dim(-1);
-    if (proves_less_equal(depth * columns, kFewWeights) || product(matrix.shape()) != depth * columns ||
-        depth.constant_term() > matrix::kDeepestNarrowMatrix)
+    if (proves_less_equal(depth * columns, kFewWeights) || depth.constant_term() < kShallowest ||
+        product(matrix.shape()) != depth * columns || depth.constant_term() > matrix::kDeepestNarrowMatrix)
       return;
     const Value weights = b.reshape(matrix, {depth, columns});
     const std::optional<NarrowWeights> for_floats = narrow_weights(b, weights, matrix::kLongestBlock);

@@ -23,7 +23,8 @@ class Run {
   // Throws unless the arguments are as many as the ports.
   template <typename Element>
   Run(pliant_context& context, Stream* stream, const RunArguments<Element>& given)
-      : Run(context, stream, given.inputs, given.input_count, given.outputs, given.output_count) {}
+      : Run(context, stream, static_cast<const void*>(given.inputs), given.input_count,
+            static_cast<const void*>(given.outputs), given.output_count) {}
   ~Run() {
     Workspace& used = workspace();
     used.inputs.clear();

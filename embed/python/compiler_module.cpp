@@ -3,4 +3,5 @@
 
 #include "embed/compiler/driver.h"
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
 NB_MODULE(_compiler, module) { module.attr("compiler") = nanobind::capsule(&pliant::linked_compiler()); }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "ops/matrix/blocks.h"
 #include "ops/matrix/families.h"
@@ -75,6 +76,18 @@ class Convolution {
   }
 
   int64_t depth() const { return taps_ * run_; }
+  int64_t positions() const { return m_; }
+
+  // Copies the patches of the first group, one after another.
+  void gather(float* to) const {
+    Walk<kPositionAxes> positions(arguments_ + kAxesArgument, 0);
+    for (int64_t row = 0; row < m_; ++row) {
+      const float* patch = group_address(1, 7, 0) + positions.next();
+      Walk<kTapAxes> taps(tap_axes_.data(), 0);
+      for (int64_t tap = 0; tap < taps_; ++tap) to = std::copy_n(patch + taps.next(), run_, to);
+    }
+  }
+
   void expand_from(NarrowWeights& weights) { narrow_ = &weights; }
 
   void run(int64_t begin, int64_t end) const {
@@ -211,7 +224,23 @@ int32_t convolve(const Slot* arguments, int64_t begin, int64_t end, const void* 
 int32_t narrow_convolve(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
   const Backends& backends = *static_cast<const Backends*>(state);
   Convolution convolution(backends.floats, arguments, stop);
-  NarrowWeights weights(backends.narrow, arguments[2].address, convolution.depth(), arguments + kFormatArgument);
+  const int64_t m = convolution.positions(), k = convolution.depth();
+  // For a few patches, as in a stream, copying them costs less than expanding the weights. The sums are the same.
+  if (m > 0 && m <= kMaxTileRows && k <= kDeepestInOrder) {
+    thread_local std::vector<float> patches;
+    patches.resize(std::max<size_t>(patches.size(), m * k));
+    convolution.gather(patches.data());
+    const Slot *format = arguments + kFormatArgument, n = arguments[4], depth{.integer = k}, zero{.integer = 0};
+    const Slot call[] = {arguments[0],   {.address = patches.data()},
+                         arguments[2],   arguments[3],
+                         {.integer = m}, n,
+                         depth,          n,
+                         depth,          zero,
+                         format[0],      format[1],
+                         format[2],      zero};
+    return narrow_matmul(call, begin, end, state, stop);
+  }
+  NarrowWeights weights(backends.narrow, arguments[2].address, k, arguments + kFormatArgument);
   convolution.expand_from(weights);
   convolution.run(begin, end);
   return 0;

@@ -10,6 +10,9 @@ std::vector<LibraryKernel> matmul_kernels();
 std::vector<LibraryKernel> narrow_matmul_kernels();
 std::vector<LibraryKernel> pack_kernels();
 
+// kNarrowMatmul. Its `state` is the Backends.
+int32_t narrow_matmul(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop);
+
 const Backends& backends_for(Target cpu);
 
 // The `state` of most of these kernels is the Backend that suits their terms and the CPU.

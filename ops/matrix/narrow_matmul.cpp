@@ -195,12 +195,12 @@ class NarrowMatmul {
   bool rounds_rows_;
 };
 
+}  // namespace
+
 int32_t narrow_matmul(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
   NarrowMatmul(*static_cast<const Backends*>(state), arguments, stop).run(begin, end);
   return 0;
 }
-
-}  // namespace
 
 std::vector<LibraryKernel> narrow_matmul_kernels() {
   return {{kNarrowMatmul, kNarrowArgumentCount, narrow_matmul,

@@ -10,6 +10,8 @@ from harness import assert_same, integers, load, normal, parse
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
+import pliant
+
 BYTES = [np.uint8, np.int8]
 
 
@@ -57,6 +59,15 @@ def test_sums_that_saturate_in_16_bits_are_exact(kernels):
     model = parse("(uint8[m, 256] a) => (y) { y = MatMulInteger(a, w) }", w=np.full((256, 32), -128, np.int8))
     assert_array_equal(load(model).run([np.full((3, 256), 255, np.uint8)])[0], np.full((3, 32), 256 * 255 * -128))
     assert kernels(model)[0] == {"matmul_u8i8"}
+
+
+def test_the_text_of_an_integer_matmul_compiles_again(cli, tmp_path):
+    model = parse("(uint8[m, 6] a, int8[6, 4] w, uint8 zero) => (y) { y = MatMulInteger(a, w, zero) }")
+    onnx.save(model, tmp_path / "model.onnx")
+    (tmp_path / "model.pir").write_text(cli("inspect", "model.onnx", "--ir"))
+    a, w = codes(np.uint8, 3, 6), codes(np.int8, 6, 4)
+    (y,) = pliant.load(tmp_path / "model.pir").run([a, w, np.uint8(9)])
+    assert_array_equal(y, (a.astype(np.int32) - 9) @ w)
 
 
 def convolved(x, w, pad, stride, groups):
@@ -162,7 +173,13 @@ def test_convolution_weights_stay_narrow(kernels, dtype, channels, size, outputs
     model, x = parse(graph, w=w, scales=scales, bias=bias), normal(2, channels, 7, 9)
     weights = w.astype(float) * (1 if is_half else scales[:, None, None, None])
     expected = convolved(x, weights, 1, 1, 1) + bias[:, None, None]
-    assert_allclose(load(model).run([x])[0], expected, atol=1e-5 * abs(expected).max())
+    compiled = load(model)
+    (y,) = compiled.run([x])
+    assert_allclose(y, expected, atol=1e-5 * abs(expected).max())
+    # Two positions, which take another path.
+    few = x[:1, :, : size - 2, : size - 1]
+    expected = convolved(few, weights, 1, 1, 1) + bias[:, None, None]
+    assert_allclose(compiled.run([few])[0], expected, atol=1e-5 * abs(expected).max())
     names, size = kernels(model)
     assert names == {"convolve_narrow"}
     assert size < w.nbytes * 1.3 + 16384

@@ -110,6 +110,7 @@ TEST(Guarded, TheChildOfAForkKeepsAFreeValueAndReplacesAHeldOne) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+  holder.wait();
 }
 
 TEST(ProgressBar, AppearsAfterASecondAndIsRemovedAtTheEnd) {

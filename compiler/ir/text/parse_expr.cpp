@@ -91,6 +91,8 @@ ExprParser::Parsed ExprParser::primary() {
   }
   if (tokens_.at("true") || tokens_.at("false"))
     return {.expr = constant_bits(DType::boolean, element(DType::boolean))};
+  // Before the indices, one of which is spelled like the type in i32(0).
+  if (token.kind == Kind::name && dtype_named(token.text) && tokens_.peek(1).text == "(") return call();
   if (const std::optional<int64_t> number = index_number(token.text)) {
     if (!indices_.contains(*number)) tokens_.fail(token, "the index {} is not defined here", token.text);
     tokens_.next();

@@ -74,7 +74,7 @@ nb::tuple parts_of(const BoundSession& self) {
 nb::object latest_ranks(const BoundSession& self) {
   const std::optional<Variant> variant = self.session().latest_variant();
   if (!variant) return nb::none();
-  const nb::dict ranks;
+  nb::dict ranks;
   for (const auto& [name, given] : variant->ranks)
     ranks[to_str(name)] =
         nb::make_tuple(given.shape.size(), given.dtype ? nb::cast(static_cast<int>(*given.dtype)) : nb::none());
