@@ -7,4 +7,6 @@ target_include_directories(pliant_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
 target_compile_definitions(pliant_server PRIVATE PLIANT_VERSION="${PROJECT_VERSION}")
 
 # It does little at run time, and its library takes long to optimize.
-set_source_files_properties(protocol/http.cpp PROPERTIES COMPILE_OPTIONS $<IF:$<BOOL:${PLIANT_SANITIZE}>,-O0,-O1>)
+if(NOT PLIANT_SANITIZE)
+  set_source_files_properties(protocol/http.cpp PROPERTIES COMPILE_OPTIONS -O1)
+endif()
