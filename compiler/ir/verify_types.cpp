@@ -179,11 +179,12 @@ Dim words_in(const Dim& length, Value rows) {
 void verify_narrow_weights(const Node& node, size_t count, Dims matrix) {
   Dim& rows = matrix[matrix.size() - 2];
   const auto numbers = fixed_shape(node.dims);
-  require(numbers && numbers->size() == count && node.operands[0].dtype() == DType::f32 && rows.is_constant(),
-          "narrow weights need {} numbers for their format, and f32 rows of a fixed length", count);
+  require(numbers && numbers->size() == count && node.operands[0].dtype() == DType::f32,
+          "narrow weights need {} numbers for their format, and rows of f32", count);
   const matrix::NarrowFormat format{static_cast<matrix::WeightType>((*numbers)[0]), (*numbers)[1], (*numbers)[2] != 0};
   require(format.is_valid(count == 4 && numbers->back() != 0), "there is no format {} of narrow weights", node.dims);
-  if (!format.is_half()) rows = format.word_rows(rows.constant_term());
+  // Rows of a dynamic length have been checked against the weights before these were packed.
+  if (!format.is_half()) rows = rows.is_constant() ? format.word_rows(rows.constant_term()) : node.operands[1].dim(-2);
   const DType halves = format.type == matrix::WeightType::f16 ? DType::f16 : DType::bf16;
   require_like(node.operands[1], format.is_half() ? halves : DType::i32, packed_shape(matrix));
 }
