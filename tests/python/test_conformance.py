@@ -41,6 +41,9 @@ def test_only_the_listed_cases_do_not_pass(cli, name):
     *lines, summary = cli("test", DATA / name, status=1 if expected else 0).splitlines()
     failures = dict(line.removeprefix(f"FAILED {DATA}/").split(": ", 1) for line in lines)
     assert {case: failures[case] for case in failures.keys() - expected.keys()} == {}
+    # A draw without a seed matches the expected one now and then.
+    lucky = {case for case in OTHER_DRAW if "_seed" not in case} - failures.keys()
+    expected = {case: reason for case, reason in expected.items() if case not in lucky}
     assert failures.keys() == expected.keys()
     for case, reason in expected.items():
         assert re.search(reason, failures[case]), case
