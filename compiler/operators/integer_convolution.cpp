@@ -57,17 +57,6 @@ Value convolve_codes(Builder& b, const ByteCodes& input, Value weights, const Wi
                           cast(filler, DType::u32) * 0x01010101, b.words_of(weights, 1), window, groups);
 }
 
-bool varies_only_along(const Expr& element, Value x, std::optional<int64_t> allowed) {
-  for (int64_t axis = 0; axis < x.rank(); ++axis)
-    if (axis != allowed && varies_along(element, x, axis)) return false;
-  return true;
-}
-
-bool is_byte_tensor(const std::optional<Dequantized>& found, Value x, std::optional<int64_t> axis) {
-  return found && info(found->code.type()).bits == 8 && varies_only_along(found->zero, x, axis) &&
-         varies_only_along(found->scale, x, axis);
-}
-
 }  // namespace
 
 Value integer_convolution(Builder& b, Value x, Value x_zero, Value weights, Value weight_zero, const Window& window,

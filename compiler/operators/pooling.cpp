@@ -47,11 +47,8 @@ Value max_pool_of_codes(Builder& b, Value x, const Window& window) {
   const auto is_never_empty = [](const WindowAxis& axis) {
     return axis.dilation == 1 && proves_less_equal(axis.before + axis.after + 1, axis.kernel);
   };
-  if (!found || info(found->code.type()).bits != 8 || window.ceil_mode ||
-      !std::ranges::all_of(window.axes, is_never_empty))
+  if (!is_byte_tensor(found, x, std::nullopt) || window.ceil_mode || !std::ranges::all_of(window.axes, is_never_empty))
     return {};
-  for (int64_t axis = 0; axis < x.rank(); ++axis)
-    if (varies_along(found->scale, x, axis) || varies_along(found->zero, x, axis)) return {};
   const std::optional<Tensor> scale = b.constant_value(b.scalar(found->scale));
   if (!scale || !std::isnormal(scale->elements<float>()[0]) || scale->elements<float>()[0] < 0) return {};
   const Value largest = max_pool(b, b.map(x.shape(), [&](const Dims& i) { return at_index(found->code, i); }), window);

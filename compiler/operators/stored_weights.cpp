@@ -90,6 +90,13 @@ std::optional<Dequantized> as_dequantized(Builder& b, Value x) {
   return found ? found : with_scale(b, element->operands[1], element->operands[0]);
 }
 
+bool is_byte_tensor(const std::optional<Dequantized>& found, Value x, std::optional<int64_t> axis) {
+  if (!found || info(found->code.type()).bits != 8) return false;
+  for (int64_t other = 0; other < x.rank(); ++other)
+    if (other != axis && (varies_along(found->zero, x, other) || varies_along(found->scale, x, other))) return false;
+  return true;
+}
+
 std::optional<Expr> as_widened_half(Builder& b, Value x) {
   const std::optional<Expr> load = converted_load(defining_expression(b, x));
   return load && is_half(load->type()) ? load : std::nullopt;

@@ -15,6 +15,9 @@ struct Dequantized {
 
 std::optional<Dequantized> as_dequantized(Builder& b, Value x);
 
+// Whether `found`, which is of `x`, has 8-bit codes, and a scale and a zero that vary along no other axis than this.
+bool is_byte_tensor(const std::optional<Dequantized>& found, Value x, std::optional<int64_t> axis);
+
 // The load of an f16 or a bf16 that the element only widens.
 std::optional<Expr> as_widened_half(Builder& b, Value x);
 

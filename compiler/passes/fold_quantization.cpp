@@ -36,10 +36,8 @@ Value packed_halves(Builder& b, Value halves) {
 // The longest block along k, if any, within which neither the scale nor the zero changes.
 std::optional<int64_t> block_of(Builder& b, const Dequantized& found, Value weights, int64_t longest) {
   const int64_t k = weights.dim(0).constant_term();
-  if (!varies_along(found.scale, weights, 0) && !varies_along(found.zero, weights, 0)) {
-    const Dim even = ceil_div(Dim(k), ceil_div(Dim(k), longest));
-    return ceil_div(even, matrix::kBlockGranule).constant_term() * matrix::kBlockGranule;
-  }
+  if (!varies_along(found.scale, weights, 0) && !varies_along(found.zero, weights, 0))
+    return matrix::equal_block(k, longest);
   DimTable& table = b.module().dims;
   // Long stored blocks are powers of two.
   for (int64_t block = matrix::kDeepestNarrowMatrix; block > 0;

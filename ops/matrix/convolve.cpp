@@ -251,8 +251,7 @@ int32_t narrow_convolve(const Slot* arguments, int64_t begin, int64_t end, const
 std::vector<LibraryKernel> convolve_kernels() {
   return {{kConvolve, kFormatArgument, convolve, backend_for},
           {kByteConvolve, kFormatArgument, convolve, byte_backend_for},
-          {kNarrowConvolve, kFormatArgument + 3, narrow_convolve,
-           [](Target cpu) -> const void* { return &backends_for(cpu); }}};
+          {kNarrowConvolve, kFormatArgument + 3, narrow_convolve, all_backends_for}};
 }
 
 }  // namespace pliant::matrix

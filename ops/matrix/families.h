@@ -18,6 +18,7 @@ const Backends& backends_for(Target cpu);
 // The `state` of most of these kernels is the Backend that suits their terms and the CPU.
 inline const void* backend_for(Target cpu) { return &backends_for(cpu).floats; }
 inline const void* byte_backend_for(Target cpu) { return &backends_for(cpu).bytes; }
+inline const void* all_backends_for(Target cpu) { return &backends_for(cpu); }
 inline const Backend& backend_of(const void* state) { return *static_cast<const Backend*>(state); }
 
 }  // namespace pliant::matrix

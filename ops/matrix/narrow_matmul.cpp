@@ -203,8 +203,7 @@ int32_t narrow_matmul(const Slot* arguments, int64_t begin, int64_t end, const v
 }
 
 std::vector<LibraryKernel> narrow_matmul_kernels() {
-  return {{kNarrowMatmul, kNarrowArgumentCount, narrow_matmul,
-           [](Target cpu) -> const void* { return &backends_for(cpu); }}};
+  return {{kNarrowMatmul, kNarrowArgumentCount, narrow_matmul, all_backends_for}};
 }
 
 }  // namespace pliant::matrix

@@ -5,20 +5,15 @@
 #include <cmath>
 
 #include "compiler/ir/progress.h"
+#include "ops/matrix/shares.h"
+#include "ops/matrix/tiles/narrow_format.h"
 #include "vm/core/error.h"
 #include "vm/core/half.h"
 
 namespace pliant {
 namespace {
 
-constexpr int64_t kLongestByteBlock = 128, kByteBlockStep = 8, kNibbleBlock = 32;
-
-int64_t blocks_in(int64_t length, int64_t block_size) { return (length + block_size - 1) / block_size; }
-
-// Equal blocks, so that the last is not a sliver.
-int64_t byte_block_size(int64_t depth) {
-  return blocks_in(blocks_in(depth, blocks_in(depth, kLongestByteBlock)), kByteBlockStep) * kByteBlockStep;
-}
+constexpr int64_t kNibbleBlock = 32;
 
 // Unlike std::nearbyint, it is no call on any CPU.
 double nearest_code(double scaled, double low, double high) {
@@ -55,7 +50,7 @@ float nibble_scale(std::span<const float> block) {
 
 WeightCodes encode_integers(const Tensor& matrices, DType type, int64_t block_size) {
   std::vector<int64_t> shape(matrices.shape().begin(), matrices.shape().end());
-  const int64_t depth = shape.end()[-2], columns = shape.back(), blocks = blocks_in(depth, block_size);
+  const int64_t depth = shape.end()[-2], columns = shape.back(), blocks = matrix::ceil_div(depth, block_size);
   shape.end()[-2] = blocks;
   const Tensor codes = Tensor::allocate(type, matrices.shape()), scales = Tensor::allocate(DType::f32, shape);
   const bool is_nibble = type == DType::i4;
@@ -103,7 +98,8 @@ WeightCodes encode_halves(const Tensor& weights, DType type) {
 WeightCodes encode_matrices(const Tensor& matrices, DType type) {
   if (is_float(type)) return encode_halves(matrices, type);
   const int64_t depth = matrices.shape()[matrices.rank() - 2];
-  return encode_integers(matrices, type, type == DType::i4 ? kNibbleBlock : byte_block_size(depth));
+  return encode_integers(matrices, type,
+                         type == DType::i4 ? kNibbleBlock : matrix::equal_block(depth, matrix::kLongestBlock));
 }
 
 WeightCodes encode_table(const Tensor& table, DType type) {

@@ -16,6 +16,12 @@ inline constexpr int64_t kLongestBlock = 128, kLongestByteBlock = 512;
 // The narrow kernel adds its terms in one run, where a longer sum would lose the low bits of the later ones.
 inline constexpr int64_t kDeepestNarrowMatrix = 32768;
 
+// The length of the fewest equal blocks that cover `k`, so that the last is not a sliver.
+constexpr int64_t equal_block(int64_t k, int64_t longest) {
+  const int64_t granules = (k + longest - 1) / longest * kBlockGranule;
+  return (k + granules - 1) / granules * kBlockGranule;
+}
+
 // Halves are packed like floats: [panels, k, kPanelWidth].
 //
 // An integer weight is (code - zero) * scale, with unsigned codes, and a scale and a zero for each column in each block
