@@ -95,6 +95,14 @@ Dim library_cost(const Node& node) {
   constexpr int64_t kCostPerStep = 100;
   const Dims& sizes = node.dims;
   if (node.text == "determinant" && sizes.size() == 2) return sizes[0] * sizes[1] * sizes[1] * sizes[1] * kCostPerStep;
+  if (sizes.size() >= 3) {
+    const Dim square = sizes[0] * sizes[1] * sizes[1];
+    if (node.text == "lu_factor" || node.text == "cholesky_factor") return square * sizes[1] * kCopyCost;
+    if (node.text == "triangular_solve") return square * sizes[2] * kCopyCost;
+    if (node.text == "orthogonalize_rows") return square * sizes[2] * (10 * kCostPerStep);
+    if (node.text == "qr_factor")
+      return sizes[0] * sizes[1] * min(sizes[1], sizes[2]) * (sizes[2] + sizes.back()) * kCostPerStep;
+  }
   if (node.text == "non_max_suppression" && sizes.size() == 5)
     return sizes[0] * sizes[1] * sizes[2] * sizes[3] * kCostPerStep;
   return 0;

@@ -1,6 +1,8 @@
 #include "compiler/operators/arithmetic.h"
 
+#include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "compiler/ir/narrow.h"
 
@@ -38,6 +40,24 @@ Expr power(const Expr& base, const Expr& exponent) {
   const int64_t exact = int64_t{1} << (type == DType::f64 ? 53 : 24);
   const Expr was_odd = not_equal(rem(count, 2), 0) & ((count > exact) | (count < -exact));
   return cast(select(was_odd, select(x < 0, -result, result), result), base.type());
+}
+
+Expr has_sign_bit(const Expr& x) {
+  return is_float(x.type()) ? bitcast(x, x.type() == DType::f64 ? DType::i64 : DType::i32) < 0 : x < 0;
+}
+
+Expr with_sign_of(const Expr& x, const Expr& other) { return select(has_sign_bit(other), -abs(x), abs(x)); }
+
+Expr angle_of(const Expr& y, const Expr& x) {
+  const Expr ratio = select(equal(y, 0) & ~is_nan(x), 0, select(equal(abs(y), abs(x)), 1, abs(y / x)));
+  const Expr angle = apply(Operation::atan, {ratio});
+  return with_sign_of(select(has_sign_bit(x), std::numbers::pi - angle, angle), y);
+}
+
+Expr hypotenuse(const Expr& a, const Expr& b) {
+  const Expr longer = max(abs(a), abs(b)), ratio = min(abs(a), abs(b)) / longer;
+  return select(equal(abs(a), HUGE_VAL) | equal(abs(b), HUGE_VAL), constant(a.type(), HUGE_VAL),
+                select(equal(longer, 0), 0, longer * sqrt(1 + ratio * ratio)));
 }
 
 double largest_finite(DType dtype) {

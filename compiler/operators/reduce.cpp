@@ -41,6 +41,10 @@ Value position_or_size(Builder& b, Operation extreme, Value x, int64_t axis, Tie
   });
 }
 
+// A term of a sum of powers whose largest is 1. One that is too small to count is raised, since some CPUs take a
+// hundred times as long over subnormal numbers.
+Expr power_in_sum(const Expr& shifted) { return exp(max(shifted, shifted.type() == DType::f64 ? -700 : -80)); }
+
 // What softmax gives for a row that is -infinity throughout.
 enum class EmptyRow : uint8_t { nan, zeros };
 
@@ -140,11 +144,11 @@ Value log_sum(Builder& b, Value x, const AxisSet& axes) {
 
 Value log_sum_exp(Builder& b, Value x, const AxisSet& axes) {
   if (is_integer(x.dtype())) return cast(b, log_sum_exp(b, cast(b, x, DType::f64), axes), x.dtype());
+  const Value largest = reduce(b, Operation::reduce_max, x, axes);
   // Taking off an infinite maximum would give NaN.
-  const Value shift =
-      each(b, reduce(b, Operation::reduce_max, x, axes), [](const Expr& e) { return select(abs(e) < HUGE_VAL, e, 0); });
-  const Value powers = over_first(b, {x, shift}, [](const Exprs& e) { return exp(e[0] - e[1]); });
-  return over_first(b, {sum(b, powers, axes), shift}, [](const Exprs& e) { return log(e[0]) + e[1]; });
+  const Value powers = over_first(
+      b, {x, largest}, [](const Exprs& e) { return power_in_sum(e[0] - select(abs(e[1]) < HUGE_VAL, e[1], 0)); });
+  return over_first(b, {sum(b, powers, axes), largest}, [](const Exprs& e) { return log(e[0]) + e[1]; });
 }
 
 Value position_of(Builder& b, Operation extreme, Value x, int64_t axis, Tie tie) {
@@ -163,7 +167,7 @@ Value safe_softmax(Builder& b, Value x, int64_t axis) {
 Value log_softmax(Builder& b, Value x, const AxisSet& axes) {
   const Value shifted =
       over_first(b, {x, reduce(b, Operation::reduce_max, x, axes)}, [](const Exprs& e) { return e[0] - e[1]; });
-  const Value total = reduce(b, Operation::reduce_sum, shifted, axes, [](const Expr& e) { return exp(e); });
+  const Value total = reduce(b, Operation::reduce_sum, shifted, axes, power_in_sum);
   return over_first(b, {shifted, total}, [](const Exprs& e) { return e[0] - log(e[1]); });
 }
 

@@ -6,6 +6,7 @@
 namespace pliant::matrix {
 
 std::vector<LibraryKernel> convolve_kernels();
+std::vector<LibraryKernel> elimination_kernels();
 std::vector<LibraryKernel> matmul_kernels();
 std::vector<LibraryKernel> narrow_matmul_kernels();
 std::vector<LibraryKernel> pack_kernels();

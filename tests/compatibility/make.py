@@ -274,6 +274,22 @@ def library() -> Case:
 
 
 @case
+def spectra() -> Case:
+    """The Fourier kernels of both types, with each of their arguments."""
+    model = """export func @main(%x: f32[5, 6], %z: f64[5, 4, 2]) -> ("spectrum", "signal") {
+      %spectrum: f32[5, 4, 2] = library "fourier_f32"(%x, 5, 6, 1, 0, 1)
+      %signal: f64[5, 4, 2] = library "fourier_f64"(%z, 5, 4, 0, 1, 2)
+      return %spectrum, %signal
+    }"""
+    x, z = normal(5, 6), normal(5, 4, 2).astype("d")
+    outputs = {
+        "spectrum": np.fft.rfft(x, norm="ortho").astype("F")[..., None].view("f"),
+        "signal": np.fft.ifft(z.view("D")[..., 0])[..., None].view("d"),
+    }
+    return Case(model, [Call({"x": x, "z": z}, outputs)])
+
+
+@case
 def searches() -> Case:
     """The kernels that search elements in their own type."""
     model = graph("""(float[n, 2] x) => (float[3, 2] best, int64[3, 2] places, int64[2, ?] found) <int64[1] k = {3}> {
@@ -448,6 +464,40 @@ def marked_state() -> Case:
         h = np.maximum(total, total / 4)
         steps.append(Call({"x": x}, {"y": 2 * h}))
     return Case(model, steps, {"state": {"next": "h"}}, keeps_source=True)
+
+
+@case
+def factors() -> Case:
+    """The kernels of linear algebra, and draws whose parameters leave them no choice."""
+    model = """func @main(%a: f64[n, n], %b: f64[n, k], %zeros: f64[m], %ones: f64[m])
+        -> ("lu", "pivots", "order", "upper", "failure", "x", "q", "squares", "gamma", "poisson", "binomial") {
+      %lu: f64[n, n], %pivots: i32[n], %order: i64[n] = library "lu_factor"(%a, 1, n, 8)
+      %factor: f64[n, n], %failure: i32[] = library "cholesky_factor"(%a, 1, n, 8)
+      %upper: f64[n] = map %factor[0, i0]
+      %x: f64[n, k] = library "triangular_solve"(%a, %b, 1, n, k, 1, 0, 8)
+      %q: f64[n, n], %r: f64[n, n], %scales: f64[n] = library "qr_factor"(%a, 1, n, n, n)
+      %rows: f64[n, n], %rotation: f64[n, n] = library "orthogonalize_rows"(%a, 1, n, n)
+      %squares: f64[] = map reduce_max(i0 < n, reduce_sum(i1 < n, %rows[i0, i1] * %rows[i0, i1]))
+      %gamma: f64[m] = library "random_gamma"(%zeros, m)
+      %poisson: f64[m] = library "random_poisson"(%zeros, m)
+      %binomial: f64[m] = library "random_binomial"(%ones, %ones, m)
+      return %lu, %pivots, %order, %upper, %failure, %x, %q, %squares, %gamma, %poisson, %binomial
+    }"""
+    a, b, zeros, ones = np.array([[1.0, 2], [2, 8]]), normal(2, 3).astype("d"), np.zeros(3), np.ones(3)
+    outputs = {
+        "lu": np.array([[2, 8], [0.5, -2]]),
+        "pivots": np.array([2, 2], np.int32),
+        "order": np.array([1, 0]),
+        "upper": np.linalg.cholesky(a)[:, 0],
+        "failure": np.array(0, np.int32),
+        "x": np.linalg.solve(np.triu(a), b),
+        "q": np.linalg.qr(a).Q.T,
+        "squares": np.array(np.linalg.norm(a, 2) ** 2),
+        "gamma": zeros,
+        "poisson": zeros,
+        "binomial": ones,
+    }
+    return Case(model, [Call({"a": a, "b": b, "zeros": zeros, "ones": ones}, outputs)])
 
 
 def write_source(model: onnx.ModelProto | str, stem: Path) -> Path:

@@ -1,5 +1,7 @@
 """Each family of operators, traced, against eager PyTorch at three shapes."""
 
+import math
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -315,6 +317,55 @@ OPERATORS = {
         torch.std_mean(x, 1),
         torch.native_layer_norm(x[:, :4], [4], None, None, 1e-5),
     ),
+    "statistics": lambda x: (
+        *(x.quantile(torch.tensor([0, 0.3, 1]), 1, interpolation=how) for how in ("linear", "nearest", "midpoint")),
+        x.log().quantile(0.4, 0, keepdim=True, interpolation="higher"),
+        x.log().nanquantile(0.7),
+        x.log().nanmedian(),
+        x.where(x > -1, torch.nan).nanmedian(1).values,
+        x.round().mode(0).values,
+        x.histc(7),
+        x.histc(4, -1, 1),
+        x.cov(correction=0, aweights=x[0].abs(), fweights=whole(x[1]).abs() + 1),
+        x[0].cov(),
+        x.corrcoef(),
+        torch.trapezoid(x, x[:, 0], dim=0),
+        torch.cumulative_trapezoid(x, dx=0.5),
+        (x * 50).logcumsumexp(0),
+        x.abs().log().where(x > 0, -torch.inf).mul(90).logsumexp(1),
+    ),
+    "composites": lambda x: (
+        torch.kron(x, x[0, :2]),
+        torch.block_diag(x, x[0], x.t()),
+        torch.cartesian_prod(x[0], x[:, 0]),
+        torch.linalg.multi_dot([x, x.t(), x[:, 0]]),
+        torch.linalg.vecdot(x, x[0]),
+        torch.linalg.vander(x[0], N=3),
+        x.addr(x[:, 0], x[0], beta=2, alpha=3),
+        x[:1, :1].addbmm(torch.stack([x, x]), torch.stack([x.t(), x.t() / 2])),
+        x[:2, :2].diagflat(1),
+        torch.logspace(-1, 2, 5, base=3),
+        x.float_power(2),
+        x.renorm(2, 0, 2),
+        F.pdist(x),
+        x.msort(),
+        x.round().heaviside(x),
+        x.logaddexp2(-x),
+        x.ldexp(whole(x)),
+        (x.abs() + 1).mvlgamma(3),
+        torch.special.ndtr(x),
+        torch.special.xlog1py(x.round(), x),
+    ),
+    "losses of pairs": lambda x: (
+        F.kl_div(x, x.relu(), reduction="sum"),
+        F.kl_div(x, -x, reduction="none", log_target=True),
+        F.soft_margin_loss(x, x.flip(0).sign()),
+        F.margin_ranking_loss(x[0], x[1], x[2].sign(), margin=0.3),
+        F.hinge_embedding_loss(x, x.flip(0).sign()),
+        F.cosine_embedding_loss(x, x.flip(1), x[:, 0].sign(), margin=0.1),
+        F.triplet_margin_loss(x, x.flip(0), x.flip(1), swap=True),
+        F.poisson_nll_loss(x, x.abs() * 3, full=True),
+    ),
     "siblings among copies": lambda x: (
         *(stack([x[0], -x[0]]) for stack in (torch.column_stack, torch.dstack, torch.row_stack)),
         *(split(torch.stack([x, -x], 2), [1]) for split in (torch.hsplit, torch.vsplit, torch.dsplit)),
@@ -335,6 +386,14 @@ OPERATORS = {
 @pytest.mark.parametrize("name", OPERATORS)
 def test_family(name):
     check(Function(OPERATORS[name]), "trace", [torch.randn(shape) for shape in [(6, 5), (4, 9), (11, 7)]], 2e-5)
+
+
+def test_allclose_and_math_on_numbers_known_at_run_time():
+    def numbers(x: torch.Tensor, t: float):
+        is_close = torch.allclose(x, x + 0.01, atol=t)
+        return is_close, math.lgamma(t), math.erf(t), math.atan2(t, -t), math.pow(t, 0.3), math.fmod(7.0, t)
+
+    check(numbers, "script", [(torch.randn(3), t) for t in (0.3, 0.001)], 1e-14)
 
 
 INTEGERS = torch.uint8, torch.int8, torch.int16, torch.uint16, torch.int32, torch.int64, torch.uint64

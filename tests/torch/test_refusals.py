@@ -12,8 +12,8 @@ import pliant
 
 class Unsupported(nn.Module):
     def forward(self, x):
-        y = torch.lgamma(x)
-        return torch.linalg.inv(y)
+        y = torch.special.airy_ai(x)
+        return torch.linalg.eigvals(y)
 
 
 @pytest.mark.parametrize("route", ALL)
@@ -21,7 +21,8 @@ def test_unsupported_operators_are_listed_with_their_lines(route):
     line = Unsupported.forward.__code__.co_firstlineno
     with pytest.raises(pliant.UnsupportedError) as error:
         compiled(Unsupported(), route, randn((3, 3)), shapes={"x": (3, 3)})
-    assert f"lgamma at test_refusals.py:{line + 1}, linalg_inv at test_refusals.py:{line + 2}" in str(error.value)
+    places = f"linalg_eigvals at test_refusals.py:{line + 2}, special_airy_ai at test_refusals.py:{line + 1}"
+    assert places in str(error.value)
 
 
 class Layered(nn.Module):

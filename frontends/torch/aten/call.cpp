@@ -6,6 +6,7 @@
 
 #include "frontends/torch/aten/promotion.h"
 #include "frontends/torch/aten/result_layouts.h"
+#include "frontends/torch/aten/table.h"
 #include "frontends/torch/files/element_types.h"
 
 namespace pliant::torch_import {
@@ -19,6 +20,10 @@ namespace {
 
 void refuse_training() {
   throw Error(ErrorCode::unsupported, "the module is in training mode; call eval() on it before exporting");
+}
+
+bool is_among(std::string_view name, std::string_view names) {
+  return fmt::format(" {} ", names).find(fmt::format(" {} ", name)) != std::string::npos;
 }
 
 Call::Call(Context& within, std::string_view called, const Schema& schema, Objects values, Precision precision)
@@ -114,8 +119,15 @@ std::vector<int64_t> Call::axes(int64_t rank, std::string_view parameter) const 
   return all;
 }
 
+Object Call::apply(std::string_view other_operator, Objects arguments) const {
+  return call_operator(context, other_operator, {std::move(arguments)});
+}
+
 TensorRef Call::result(Value elements, const std::optional<Layout>& layout) const {
   if (narrow_type_ && !has("dtype") && elements.dtype() == DType::f32) elements = b.stored_as(elements, *narrow_type_);
+  // A model that asks for autocast asks for its rounding too.
+  if (context.autocast && elements.unrounded() && elements.type().is_ranked())
+    elements = cast(b, elements.unrounded(), elements.dtype());
   return context.tensor(elements, layout ? *layout : layout_of_result(*this, elements));
 }
 

@@ -24,6 +24,7 @@ class Call {
   std::string_view name;  // For result_layouts.cpp. What else varies with the name is in the operator's row.
 
   const Object& operator[](std::string_view parameter) const;
+  const Schema& schema() const { return schema_; }
   const Objects& values() const { return values_; }
   bool has(std::string_view parameter) const { return !(*this)[parameter].is<None>(); }
 
@@ -53,6 +54,8 @@ class Call {
   int64_t axis(int64_t rank, std::string_view parameter = "dim") const;  // A tensor of rank 0 has an axis 0 too.
   std::vector<int64_t> axes(int64_t rank, std::string_view parameter = "dim") const;
 
+  Object apply(std::string_view other_operator, Objects arguments) const;
+
   // A new tensor, laid out as PyTorch would have the result. result_layouts.cpp knows how, unless `layout` is given.
   TensorRef result(Value elements, const std::optional<Layout>& layout = std::nullopt) const;
 
@@ -67,6 +70,7 @@ class Call {
 
 inline Value flat(Builder& b, Value x) { return b.reshape(x, {product(x.shape())}); }
 [[noreturn]] void refuse_training();
+bool is_among(std::string_view name, std::string_view names);  // Which spaces separate.
 
 // An object, a new tensor, or a tuple of new tensors with None for null ones.
 struct Result {

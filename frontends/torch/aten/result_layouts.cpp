@@ -17,11 +17,11 @@ constexpr std::string_view kKeepChannelsLast =
     "upsample_bicubic2d upsample_bilinear2d upsample_nearest2d upsample_nearest3d upsample_trilinear3d";
 constexpr std::string_view kIrregular =
     "_native_multi_head_attention _pad_packed_sequence argwhere diagonal_scatter einsum nonzero nonzero_numpy rot90 "
-    "scaled_dot_product_attention select_scatter slice_scatter";
-
-bool is_among(std::string_view name, std::string_view names) {
-  return fmt::format(" {} ", names).find(fmt::format(" {} ", name)) != std::string::npos;
-}
+    "scaled_dot_product_attention select_scatter slice_scatter "
+    // LAPACK's results lie by columns.
+    "_linalg_eigh _linalg_solve_ex _linalg_svd cholesky cholesky_inverse cholesky_solve inverse linalg_cholesky "
+    "linalg_cholesky_ex linalg_eigh linalg_inv linalg_inv_ex linalg_lstsq linalg_qr linalg_solve linalg_solve_ex "
+    "linalg_solve_triangular linalg_svd svd triangular_solve";
 
 bool lies_row_major(Context& context, const Object& object) {
   if (const TensorRef* tensor = object.get_if<TensorRef>()) {

@@ -12,6 +12,9 @@ constexpr std::string_view kRest = "...";
 // These change no value, so an operator need not list them.
 constexpr std::string_view kPlacements[] = {"device",       "layout",        "pin_memory",
                                             "non_blocking", "requires_grad", "generator"};
+// Python takes these for any operator.
+constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
+    {"self", "input"}, {"dim", "axis"}, {"keepdim", "keepdims"}};
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separator) {
   std::vector<std::string_view> parts;
@@ -32,7 +35,8 @@ Object literal(const Expression& expression) {
 bool accepts(std::string_view type, const Object& object) {
   if (type == "Tensor") return object.is<TensorRef>();
   if (type == "Operand") return object.is<TensorRef>() || object.is_number();
-  if (type == "Scalar") return object.is_number();
+  const TensorRef* tensor = object.get_if<TensorRef>();
+  if (type == "Scalar") return object.is_number() || (tensor && tensor->is_complex && tensor->is_number);
   if (type == "int") return object.is<Integer>();
   if (type == "float") return object.is<Real, Integer>();
   if (type == "bool") return object.is<Boolean>();
@@ -57,7 +61,10 @@ Schema::Schema(std::string_view text) {
       parameters_.push_back({.type = "Any", .name = kRest, .default_value = Tuple()});
     } else {
       const std::vector<std::string_view> sides = split(declaration, "="), words = split(sides[0], " ");
-      Parameter& parameter = parameters_.emplace_back(words[0], words[1], words[0].ends_with('?'));
+      Parameter& parameter = parameters_.emplace_back(words[0], names_in(words[1])[0], words[0].ends_with('?'));
+      parameter.keywords = names_in(words[1]);
+      for (const auto& [name, synonym] : kSynonyms)
+        if (parameter.name == name) parameter.keywords.push_back(synonym);
       if (parameter.is_optional) parameter.type.remove_suffix(1);
       if (sides.size() > 1) parameter.default_value = literal(parse_expression(sides[1]));
     }
@@ -70,6 +77,12 @@ std::optional<size_t> Schema::position_of(std::string_view parameter) const {
   return found == parameters_.end() ? std::nullopt : std::optional<size_t>(found - parameters_.begin());
 }
 
+std::optional<size_t> Schema::position_of_keyword(std::string_view keyword) const {
+  for (size_t position = 0; position < parameters_.size(); ++position)
+    if (std::ranges::count(parameters_[position].keywords, keyword) > 0) return position;
+  return std::nullopt;
+}
+
 std::optional<Objects> Schema::bind(Context& context, const Arguments& arguments) const {
   Objects values = arguments.positional;
   if (const std::optional<size_t> rest = position_of(kRest); rest && values.size() > *rest) {
@@ -80,7 +93,7 @@ std::optional<Objects> Schema::bind(Context& context, const Arguments& arguments
   if (values.size() > most_positional_) return std::nullopt;
   values.resize(parameters_.size(), Unset{});
   for (const auto& [name, value] : arguments.keywords) {
-    const std::optional<size_t> position = position_of(name);
+    const std::optional<size_t> position = position_of_keyword(name);
     if (!position && std::ranges::find(kPlacements, name) != std::end(kPlacements)) continue;
     if (!position || !values[*position].is<Unset>()) return std::nullopt;
     values[*position] = value;

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "frontends/torch/aten/call.h"
+#include "frontends/torch/aten/autocast.h"
+#include "frontends/torch/aten/complex.h"
 #include "frontends/torch/aten/promotion.h"
 #include "frontends/torch/import.h"
 #include "frontends/torch/objects/control_flow.h"
@@ -42,18 +43,26 @@ std::string out_of_place(std::string_view name) {
   return std::string(name.ends_with('_') ? name.substr(0, name.size() - 1) : "");
 }
 
+Object translated(Call& call, Translation translate) {
+  const Result result = translate(call);
+  Objects tensors;
+  for (const Value tensor : result.tensors) tensors.push_back(tensor ? call.result(tensor) : Object());
+  if (tensors.empty()) return result.object;
+  return tensors.size() == 1 ? tensors[0] : Tuple(std::move(tensors));
+}
+
 std::optional<Object> try_overloads(Context& context, std::string_view name, const Arguments& arguments) {
   const auto found = table().find(name);
   if (found == table().end()) return std::nullopt;
-  for (const auto& [schema, translate, precision] : found->second) {
-    std::optional<Objects> values = schema.bind(context, arguments);
+  for (const Overload& overload : found->second) {
+    std::optional<Objects> values = overload.schema.bind(context, arguments);
     if (!values) continue;
-    Call call(context, found->first, schema, *std::move(values), precision);
-    const Result result = translate(call);
-    Objects tensors;
-    for (const Value tensor : result.tensors) tensors.push_back(tensor ? call.result(tensor) : Object());
-    if (tensors.empty()) return result.object;
-    return tensors.size() == 1 ? tensors[0] : Tuple(std::move(tensors));
+    Call call(context, found->first, overload.schema, *std::move(values), overload.precision);
+    if (!involves_complex(call)) return translated(call, overload.translate);
+    return translate_complex(call, [&](Objects others) {
+      Call real(context, found->first, overload.schema, std::move(others), overload.precision);
+      return translated(real, overload.translate);
+    });
   }
   return std::nullopt;
 }
@@ -62,6 +71,14 @@ Object store(Context& context, const TensorRef& target, const TensorRef& result)
   if (result.storage == target.storage) {
     if (!identical(target, result)) context.heap.replace(target, result);
     return result;
+  }
+  if (result.is_complex && !target.is_complex)
+    throw Error(ErrorCode::model, "a complex result cannot be stored in a tensor of {}", target.dtype);
+  if (target.is_complex) {
+    const Planes planes = read_planes(context, result);
+    require_shape(context.b, planes.re, context.shape(target), "the result of an in-place operator");
+    store(context, target.as_real(), context.tensor(pairs_of(context.b, planes)));
+    return target;
   }
   if (!can_hold(target.dtype, result.dtype))
     throw Error(ErrorCode::model, "a result of {} cannot be stored in a tensor of {}", result.dtype, target.dtype);
@@ -103,7 +120,10 @@ bool has_operator(std::string_view name) { return table().contains(name) || tabl
 Object call_operator(Context& context, std::string_view name, const Arguments& arguments) {
   context.count_step();
   return deciding(context, [&]() -> Object {
-    if (std::optional<Object> result = try_overloads(context, name, arguments)) return *std::move(result);
+    if (std::optional<Object> result = context.autocast
+                                           ? try_overloads(context, name, autocast_arguments(context, name, arguments))
+                                           : try_overloads(context, name, arguments))
+      return *std::move(result);
     const TensorRef* target =
         arguments.positional.empty() ? nullptr : context.resolved(arguments.positional[0]).get_if<TensorRef>();
     const std::optional<Object> result = target ? try_overloads(context, out_of_place(name), arguments) : std::nullopt;

@@ -38,6 +38,7 @@ TensorRef viewed_as(Context& context, const TensorRef& x, const Dims& shape) {
 }
 
 TensorRef reshaped(Context& context, const TensorRef& x, const Dims& shape) {
+  if (x.is_complex) return reshaped(context, x.as_real(), joined(shape, {2})).as_complex();
   const Layout layout = context.layout(x);
   const Dims old = context.shape(x);
   TensorRef view = viewed_as(context, x, shape);
@@ -48,6 +49,10 @@ TensorRef reshaped(Context& context, const TensorRef& x, const Dims& shape) {
 }
 
 TensorRef packed_as(Context& context, const TensorRef& x, const AxisOrder& order) {
+  if (x.is_complex)
+    return packed_as(context, x.as_real(),
+                     order.empty() ? order : inserted(order, std::ssize(order), std::ssize(order)))
+        .as_complex();
   const Layout layout = context.layout(x), wanted = Layout::packed(order);
   if (layout == wanted) return x;
   if (!layout.is_known()) return context.perhaps_copy(x, context.read_any_rank(x), wanted);

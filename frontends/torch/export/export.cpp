@@ -17,12 +17,13 @@ std::optional<Port> port_for(const ProgramInput& input) {
   const Object& constant = input.constant;
   if (input.kind == InputKind::weight || constant.is<Text, Unusable>()) return std::nullopt;
   Port port{.name = input.name,
-            .dtype = input.kind == InputKind::integer ? DType::i64 : input.dtype,
+            .dtype = input.kind == InputKind::integer ? DType::i64 : input.type.dtype,
             .shape = std::vector<Extent>()};
   if (input.kind == InputKind::tensor)
     for (const Expression& size : input.sizes)
       port.shape->push_back(size.kind == Expression::Kind::integer ? Extent{size.integer}
                                                                    : Extent{.name = symbol_in(size)});
+  if (input.type.is_complex) port.shape->push_back({2});
   if (constant.is_number()) port.dtype = constant.number().type(), port.default_value = 0;
   port.is_optional = input.kind == InputKind::constant && constant.is<None>();
   return port;
@@ -38,6 +39,8 @@ std::vector<Port> ports_of(const ExportedProgram& program) {
 Object user_input(Context& context, IrFunction& function, size_t position, const ProgramInput& input) {
   const Object& constant = input.constant;
   const Value parameter = function.body->parameters[position];
+  if (input.type.is_complex)
+    return call_operator(context, "view_as_complex", {{input_tensor(context, input.name, parameter)}});
   if (input.kind == InputKind::tensor) return input_tensor(context, input.name, parameter);
   if (input.kind == InputKind::integer) return context.item(parameter);
   const std::string message = fmt::format("it was exported for one value of input {:?}; leave it out", input.name);
@@ -69,8 +72,7 @@ void import_export(Archive& archive, const ImportOptions& options, Context& cont
     if (program.inputs[i].kind != InputKind::weight) continue;
     StoredTensor stored = program.inputs[i].layout;
     stored.storage = archive.storage(program.inputs[i].name);
-    const Value elements = to_constant(context.b, stored);
-    inputs[i] = context.tensor(elements, layout_with(stored.sizes, stored.strides));
+    inputs[i] = weight_tensor(context, stored);
   }
   context.heap.freeze();
   InputWrites writes(context);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/operators/basic.h"
+#include "frontends/torch/aten/autocast.h"
 #include "frontends/torch/aten/table.h"
 #include "frontends/torch/export/targets.h"
 #include "frontends/torch/objects/control_flow.h"
@@ -56,12 +57,16 @@ Object scan_with(const HigherOrder& call, const Objects& initial, const Objects&
   Context& context = call.context;
   const auto read = [&](const Objects& tensors) {
     Values all;
-    for (const Object& tensor : tensors) all.push_back(context.read_any_rank(tensor.as<TensorRef>("a tensor")));
+    for (const Object& tensor : tensors)
+      all.push_back(context.read_any_rank(tensor.as<TensorRef>("a tensor").as_real()));
     return all;
   };
-  const auto wrap = [&](const Values& all) {
+  const auto wrap = [&](const Values& all, const Objects& models) {
     Objects tensors;
-    for (const Value value : all) tensors.emplace_back(context.tensor(value));
+    for (size_t i = 0; i < all.size(); ++i) {
+      const TensorRef tensor = context.tensor(all[i]);
+      tensors.emplace_back(models[i].as<TensorRef>("a tensor").is_complex ? tensor.as_complex() : tensor);
+    }
     return tensors;
   };
   const Values sequences = read(scanned);
@@ -69,18 +74,20 @@ Object scan_with(const HigherOrder& call, const Objects& initial, const Objects&
   for (const Value sequence : sequences)
     context.b.require_equal(sequences[0].dim(0), sequence.dim(0), "expected {} steps to scan, found {}");
   const Heap::Mark mark = context.heap.mark();
+  Objects yielded;
   const Values results =
       context.b.loop(sequences[0].dim(0), read(initial), [&](const Dim& step, const Values& carried) {
         Values inputs = carried;
         for (const Value sequence : sequences) inputs.push_back(pick(context.b, sequence, 0, step));
-        const Values outputs = read(call.run(0, joined(wrap(inputs), extra)));
+        yielded = call.run(0, joined(wrap(inputs, joined(initial, scanned)), extra));
+        const Values outputs = read(yielded);
         if (outputs.size() < carried.size())
           throw Error(ErrorCode::model, "expected at least {} results", carried.size());
         context.heap.undo(mark);
         const auto first_scan = outputs.begin() + std::ssize(carried);
         return Builder::Iteration{{outputs.begin(), first_scan}, {first_scan, outputs.end()}};
       });
-  return Tuple(wrap(results));
+  return Tuple(wrap(results, yielded));
 }
 
 Object scan(const HigherOrder& call) { return scan_with(call, call.list(1), call.list(2), call.list(3)); }
@@ -92,8 +99,8 @@ Object inlined(const HigherOrder& call, size_t position) {
   return Tuple(call.run(position, {call.values.begin() + static_cast<ptrdiff_t>(position) + 1, call.values.end()}));
 }
 
-Object without_autocast(const HigherOrder& call) {
-  if (call.value(2).integer() != 0) throw Error(ErrorCode::unsupported, "autocast is not supported");
+Object with_autocast(const HigherOrder& call) {
+  const AutocastRegion region(call.context, call.value(0), call.value(1), call.value(2));
   return inlined(call, 4);
 }
 
@@ -106,7 +113,7 @@ Translation higher_order(std::string_view name) {
       {"scan", scan},
       {"map_impl", map},
       {"wrap_with_set_grad_enabled", [](const HigherOrder& call) { return inlined(call, 1); }},
-      {"wrap_with_autocast", without_autocast},
+      {"wrap_with_autocast", with_autocast},
   };
   for (const auto& [known, translate] : kAll)
     if (name.starts_with(kHigherOrder) && name.substr(kHigherOrder.size()) == known) return translate;
@@ -152,6 +159,8 @@ class GraphBuilder {
 
   Object value_of(const Argument& argument) const {
     if (argument.kind == Argument::Kind::list) return Tuple(values_of(argument.items));
+    if (argument.kind == Argument::Kind::complex)
+      return call_operator(context_, "Complex", {values_of(argument.items)});
     if (argument.kind != Argument::Kind::named) return argument.constant;
     const auto found = named_.find(argument.name);
     if (found == named_.end()) throw Error(ErrorCode::model, "{:?} is used before it is defined", argument.name);

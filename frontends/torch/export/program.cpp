@@ -44,12 +44,15 @@ Object constant_in(const std::string& kind, const Json& value) {
   if (kind == "as_int") return Integer{value.get<int64_t>()};
   if (kind == "as_bool") return Boolean{value.get<bool>()};
   if (kind == "as_float") return Real::of(real_in(value));
-  if (kind == "as_string") return Text{value.get<std::string>()};
+  if (kind == "as_string" || kind == "as_operator") return Text{value.get<std::string>()};
   if (kind == "as_device") return Text{"cpu"};
   if (kind == "as_layout") return Integer{0};
   if (kind == "as_memory_format") return Integer{memory_format_in(value)};
   try {
-    if (kind == "as_scalar_type") return Integer{code_of(dtype_in_export(value.get<int64_t>()))};
+    if (kind == "as_scalar_type") {
+      const auto [dtype, is_complex] = type_in_export(value.get<int64_t>());
+      return Integer{code_of(dtype, is_complex)};
+    }
   } catch (const Error& error) {
     return Unusable{error.what()};
   }
@@ -63,6 +66,11 @@ Argument argument_of_kind(const std::string& kind, const Json& value, int depth)
   check_depth(depth);
   if (kind == "as_tensor" || kind == "as_name")
     return {.kind = Argument::Kind::named, .name = (kind == "as_name" ? value : value.at("name")).get<std::string>()};
+  if (kind == "as_complex")
+    return {.kind = Argument::Kind::complex,
+            .constant = Unusable{"a complex number is not supported as an input"},
+            .items = {{.constant = Real::of(real_in(value.at("real")))},
+                      {.constant = Real::of(real_in(value.at("imag")))}}};
   if (kind == "as_graph")
     return {.kind = Argument::Kind::graph,
             .graph = std::make_shared<const Graph>(graph_in(value.at("graph"), depth + 1))};
@@ -87,6 +95,15 @@ std::vector<Argument> arguments_in(const Json& json, int depth) {
   return all;
 }
 
+// run_decompositions orders the calls that have effects by passing a token along. Nodes keep their order here anyway.
+void unwrap_effect(GraphNode& node) {
+  if (node.target != "torch.ops.higher_order.with_effects" || node.positional.size() < 2 || node.outputs.empty())
+    return;
+  node.target = node.positional[1].constant.as<Text>("an operator").text;
+  node.positional.erase(node.positional.begin(), node.positional.begin() + 2);
+  node.outputs.erase(node.outputs.begin());
+}
+
 Graph graph_in(const Json& json, int depth) {
   constexpr int kKeyword = 2;
   Graph graph{.inputs = arguments_in(json.at("inputs"), depth), .outputs = arguments_in(json.at("outputs"), depth)};
@@ -101,6 +118,7 @@ Graph graph_in(const Json& json, int depth) {
         node.positional.push_back(std::move(argument));
     }
     node.outputs = arguments_in(entry.at("outputs"), depth);
+    unwrap_effect(node);
   }
   return graph;
 }
@@ -179,7 +197,7 @@ class WeightIndex {
     if (meta.at("layout") != kStridedLayout) throw Error(ErrorCode::unsupported, "{:?} is a sparse tensor", name);
     ProgramInput weight{.name = (is_weight ? "data/weights/" : "data/constants/") +
                                 entry.at("path_name").get<std::string>()};
-    weight.layout.dtype = dtype_in_export(meta.at("dtype").get<int64_t>());
+    weight.layout.type = type_in_export(meta.at("dtype").get<int64_t>());
     weight.layout.offset = meta.at("storage_offset").at("as_int").get<int64_t>();
     for (const Json& size : meta.at("sizes")) weight.layout.sizes.push_back(size.at("as_int").get<int64_t>());
     for (const Json& stride : meta.at("strides")) weight.layout.strides.push_back(stride.at("as_int").get<int64_t>());
@@ -193,6 +211,7 @@ class WeightIndex {
 ProgramInput user_input_in(const Json& graph, const Argument& argument, const Leaf& leaf) {
   ProgramInput input{
       .kind = ProgramInput::Kind::constant, .name = leaf.name, .path = leaf.path, .constant = argument.constant};
+  if (argument.kind == Argument::Kind::complex) argument.constant.refuse("an input");
   if (argument.kind == Argument::Kind::constant) return input;
   if (!graph.at("tensor_values").contains(argument.name)) {
     const Expression value = size_in(graph.at("sym_int_values").at(argument.name));
@@ -206,7 +225,7 @@ ProgramInput user_input_in(const Json& graph, const Argument& argument, const Le
   }
   const Json& meta = graph.at("tensor_values").at(argument.name);
   input.kind = ProgramInput::Kind::tensor;
-  input.dtype = dtype_in_export(meta.at("dtype").get<int64_t>());
+  input.type = type_in_export(meta.at("dtype").get<int64_t>());
   for (const Json& size : meta.at("sizes")) input.sizes.push_back(size_in(size));
   return input;
 }
@@ -219,6 +238,8 @@ void read_inputs(const Archive& archive, const Json& module, ExportedProgram& pr
     const auto [kind, spec] = only_member(module.at("signature").at("input_specs").at(program.inputs.size()));
     if (kind == "parameter" || kind == "buffer" || kind == "tensor_constant")
       program.inputs.push_back(weights.find(spec.at(kind + "_name").get<std::string>()));
+    else if (kind == "token")
+      program.inputs.push_back({.kind = ProgramInput::Kind::constant, .constant = Unusable{"a token has no value"}});
     else if ((kind == "user_input" || kind == "constant_input") && leaf != leaves.end())
       program.inputs.push_back(user_input_in(module.at("graph"), argument, *leaf++));
     else
@@ -241,7 +262,11 @@ void read_outputs(const Json& module, ExportedProgram& program) {
   TreeReader reader(module);
   reader.add(Json::parse(call_signature(module).at("out_spec").get<std::string>()).at(1), "output");
   auto leaf = reader.leaves.begin();
-  const Json& specs = module.at("signature").at("output_specs");
+  Json specs = module.at("signature").at("output_specs");
+  while (!program.graph.outputs.empty() && specs.at(0).contains("token")) {
+    specs.erase(0);
+    program.graph.outputs.erase(program.graph.outputs.begin());
+  }
   for (size_t i = 0; i < program.graph.outputs.size(); ++i) {
     const std::string kind = only_member(specs.at(i)).first;
     if (kind != "user_input_mutation" && (kind != "user_output" || leaf == reader.leaves.end()))

@@ -11,12 +11,12 @@ namespace pliant::torch_import {
 struct Graph;
 
 struct Argument {
-  enum class Kind : uint8_t { constant, named, list, graph };
+  enum class Kind : uint8_t { constant, complex, named, list, graph };
 
   Kind kind = Kind::constant;
   Object constant;
   std::string name;
-  std::vector<Argument> items;
+  std::vector<Argument> items;  // Of a list, or the two parts of a complex number.
   std::shared_ptr<const Graph> graph;
 };
 
@@ -41,7 +41,7 @@ struct ProgramInput {
   std::string name;               // A weight's entry in the archive, or the user's name for the others: "x", "state.0".
   std::vector<std::string> path;  // The argument's name and the keys or fields within it, as guards have them.
   Object constant;
-  DType dtype = DType::f32;
+  ScalarType type;
   std::vector<Expression> sizes;  // As SymPy writes them. An integer has its value here.
   StoredTensor layout;            // Of a weight, without its storage.
 };

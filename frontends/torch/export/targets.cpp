@@ -13,6 +13,8 @@ std::string operator_for(std::string_view target) {
   if (constexpr std::string_view kPrefix = "torch.ops."; target.starts_with(kPrefix)) {
     target.remove_prefix(kPrefix.size());
     const std::string_view space = take_name(), name = take_name();
+    // Where their defaults are left out, the two forms of stft have the same arguments.
+    if (name == "stft" && target == "center") return "stft.center";
     return space == "aten" || space == "prim" ? std::string(name) : fmt::format("{}::{}", space, name);
   }
   constexpr std::pair<std::string_view, std::string_view> kPython[] = {

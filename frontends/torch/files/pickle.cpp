@@ -55,6 +55,7 @@ enum class Opcode : uint8_t {
 bool is_known_global(std::string_view name) {
   constexpr std::string_view kKnown[] = {
       "torch._utils._rebuild_tensor_v2",
+      "builtins.complex",
       "collections.OrderedDict",
       "torch.device",
       "torch.jit._pickle.restore_type_tag",

@@ -7,7 +7,15 @@
 namespace pliant::torch_import {
 
 Value to_constant(Builder& b, const StoredTensor& stored) {
-  const auto& [storage, dtype, sizes, strides, offset] = stored;
+  if (stored.type.is_complex) {
+    StoredTensor pairs{stored.storage, {stored.type.dtype}, stored.sizes, {}, saturating::mul(stored.offset, 2)};
+    for (const int64_t stride : stored.strides) pairs.strides.push_back(saturating::mul(stride, 2));
+    pairs.sizes.push_back(2);
+    pairs.strides.push_back(1);
+    return to_constant(b, pairs);
+  }
+  const auto& [storage, type, sizes, strides, offset] = stored;
+  const DType dtype = type.dtype;
   if (count_elements(sizes) == 0) return b.constant(Tensor::allocate(dtype, sizes));
 
   const int64_t available = std::ssize(*storage) / size_of(dtype);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "compiler/ir/notes.h"
+#include "compiler/operators/basic.h"
+#include "frontends/torch/objects/write_back.h"
 
 namespace pliant::torch_import {
 namespace {
@@ -12,6 +14,16 @@ constexpr size_t kMaxViewSteps = 64;
 
 std::span<const ViewStep> steps_of(const TensorRef& tensor) {
   return tensor.steps ? std::span(*tensor.steps) : std::span<const ViewStep>();
+}
+
+// The same step, for a tensor that has pairs for elements.
+ViewStep over_pairs(ViewStep step) {
+  if (step.source)
+    step.source = [source = std::move(step.source)](const Dims& index) {
+      return joined(source({index.begin(), index.end() - 1}), {index.back()});
+    };
+  step.shape.emplace_back(2);
+  return step;
 }
 
 }  // namespace
@@ -38,7 +50,7 @@ void Context::note(const std::string& name, const Object& result, const Objects&
   if (!b.module().notes) return;
   const auto value_of = [&](const Object& object) {
     const TensorRef* tensor = object.get_if<TensorRef>();
-    return tensor && heap[tensor->storage].is<Storage>() ? read_any_rank(*tensor) : Value();
+    return tensor && heap[tensor->storage].is<Storage>() ? read_any_rank(tensor->as_real()) : Value();
   };
   std::vector<SourceNotes::Named> used;
   for (const Object& operand : operands)
@@ -80,6 +92,7 @@ TensorRef Context::copy_unless(const Dim& shares, const TensorRef& view, Layout 
 }
 
 TensorRef Context::view(TensorRef base, ViewStep step) {
+  if (base.is_complex) return view(base.as_real(), over_pairs(std::move(step))).as_complex();
   if (steps_of(base).size() >= kMaxViewSteps) base = perhaps_copy(base, read(base), layout(base));
   const Dims old_shape = shape(base);
   step.layout = step.source ? after_indexing(layout(base), old_shape, step.shape, step.source)
@@ -89,14 +102,17 @@ TensorRef Context::view(TensorRef base, ViewStep step) {
   return {base.storage, base.dtype, std::make_shared<const std::vector<ViewStep>>(std::move(steps))};
 }
 
-const Layout& Context::layout(const TensorRef& tensor) const {
-  static const Layout kDense = Layout::dense();
+Layout Context::layout(const TensorRef& tensor) const {
+  if (tensor.is_complex) return layout_without_pairs(layout(tensor.as_real()));
   if (tensor.steps) return tensor.steps->back().layout;
   const auto found = layouts_.find(tensor.storage);
-  return found == layouts_.end() ? kDense : found->second;
+  return found == layouts_.end() ? Layout::dense() : found->second;
 }
 
-Value Context::stored(const TensorRef& tensor) const { return heap[tensor.storage].as<Storage>("a tensor").elements; }
+Value Context::stored(const TensorRef& tensor) const {
+  if (tensor.is_complex) throw Error(ErrorCode::unsupported, "a complex tensor is not supported here");
+  return heap[tensor.storage].as<Storage>("a tensor").elements;
+}
 
 Value Context::ranked_storage(const TensorRef& tensor) {
   Value elements = stored(tensor);
@@ -120,6 +136,11 @@ Value Context::read(const TensorRef& tensor) { return apply(ranked_storage(tenso
 Value Context::read_any_rank(const TensorRef& tensor) { return tensor.steps ? read(tensor) : stored(tensor); }
 
 Dims Context::shape(const TensorRef& tensor) {
+  if (tensor.is_complex) {
+    Dims sizes = shape(tensor.as_real());
+    sizes.pop_back();
+    return sizes;
+  }
   return tensor.steps ? tensor.steps->back().shape : ranked_storage(tensor).shape();
 }
 
@@ -167,7 +188,7 @@ void Context::write(const TensorRef& tensor, Value elements) {
           {other, b.branch(link.shares, shared, [&] { return Values{old}; })[0], both(from.condition, link.shares)});
     }
   note_write(reached[root].storage, reached[root].condition);
-  heap.mutate(tensor.storage, Storage{reached[0].elements}, settled);
+  change_cell(*this, tensor.storage, Storage{reached[0].elements}, settled);
   for (const Reached& each : std::span(reached).subspan(1))
     if (!heap.is_frozen(each.storage)) heap.put(each.storage, Storage{each.elements});
 }

@@ -18,6 +18,7 @@ class Context {
   Builder& b;
   Heap heap;
   int64_t unroll_allowance = 64;  // How many more times over the loops around here may be unrolled.
+  std::optional<DType> autocast;  // The low precision of the torch.autocast region around here.
 
   // The source of the nodes that follow, and the place that an error is reported at.
   void move_to(const std::string& place);
@@ -39,10 +40,11 @@ class Context {
   // `view` itself where `shares` holds, and elsewhere a copy of it. `layout` is that of the result in both cases.
   TensorRef copy_unless(const Dim& shares, const TensorRef& view, Layout layout);
   TensorRef view(TensorRef base, ViewStep step);
-  const Layout& layout(const TensorRef& tensor) const;
+  Layout layout(const TensorRef& tensor) const;
+  Dims shape(const TensorRef& tensor);
+  // These three refuse a complex tensor. Its `as_real` has the elements.
   Value read(const TensorRef& tensor);  // Has a known rank.
   Value read_any_rank(const TensorRef& tensor);
-  Dims shape(const TensorRef& tensor);
   // `elements` have the tensor's type and shape.
   void write(const TensorRef& tensor, Value elements);
 

@@ -31,7 +31,7 @@ void InputWrites::watch(const std::string& name, const Object& argument) {
 void InputWrites::refuse_lost(const Object& results) const {
   std::vector<TensorRef> returned;
   visit_objects(describe(context_, results), [&](const Object& part) {
-    if (const auto* tensor = part.get_if<TensorRef>()) returned.push_back(*tensor);
+    if (const auto* tensor = part.get_if<TensorRef>()) returned.push_back(tensor->as_real());
   });
   context_.move_to(SourceId{0});
   for (const Watched& input : watched_) {

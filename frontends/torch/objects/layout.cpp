@@ -152,6 +152,25 @@ Layout after_indexing(const Layout& layout, const Dims& shape, const Dims& new_s
                   strides, new_shape);
 }
 
+Layout layout_of_pairs(Layout layout) {
+  if (layout.order && !layout.order->empty()) layout.order->push_back(std::ssize(*layout.order));
+  if (!layout.strides) return layout;
+  for (Dim& stride : *layout.strides) stride = 2 * stride;
+  layout.strides->emplace_back(1);
+  return layout;
+}
+
+Layout layout_without_pairs(Layout layout) {
+  if (layout.order) {
+    std::erase(*layout.order, std::ssize(*layout.order) - 1);
+    layout.order = Layout::packed(*layout.order).order;
+  }
+  if (!layout.strides) return layout;
+  layout.strides->pop_back();
+  for (Dim& stride : *layout.strides) stride = floor_div(stride, 2);
+  return layout;
+}
+
 Layout view_or_dense(const Dim& is_view, const Layout& view, const Dims& shape) {
   if (!view.is_known()) return {};
   const Dims shared = strides_in(view, shape);

@@ -39,6 +39,9 @@ Dim can_view(const Layout& layout, const Dims& shape, const Dims& new_shape);
 Layout after_reshape(const Layout& layout, const Dims& shape, const Dims& new_shape);
 Layout after_indexing(const Layout& layout, const Dims& shape, const Dims& new_shape,
                       const std::function<Dims(const Dims&)>& source);
+// Between the layout of a complex tensor and that of its pairs.
+Layout layout_of_pairs(Layout layout);
+Layout layout_without_pairs(Layout layout);
 // The layout `view` where `is_view` holds, and dense elsewhere.
 Layout view_or_dense(const Dim& is_view, const Layout& view, const Dims& shape);
 

@@ -17,12 +17,16 @@ bool same(const Boolean& a, const Boolean& b) { return a.value == b.value; }
 bool same(const Real& a, const Real& b) { return a.value == b.value; }
 bool same(const Text& a, const Text& b) { return a.text == b.text && a.values == b.values; }
 bool same(const Name& a, const Name& b) { return a.path == b.path; }
-bool same(const TensorRef& a, const TensorRef& b) { return a.storage == b.storage && a.steps == b.steps; }
+bool same(const TensorRef& a, const TensorRef& b) {
+  return a.storage == b.storage && a.steps == b.steps && a.is_complex == b.is_complex;
+}
 bool same(const Storage& a, const Storage& b) { return a.elements == b.elements; }
-bool same(const Tuple& a, const Tuple& b) { return std::ranges::equal(*a.items, *b.items, identical); }
+bool same(const Tuple& a, const Tuple& b) {
+  return a.type == b.type && std::ranges::equal(*a.items, *b.items, identical);
+}
 bool same(const ListRef& a, const ListRef& b) { return a.contents == b.contents; }
 bool same(const DictRef& a, const DictRef& b) { return a.contents == b.contents; }
-bool same(const Columns& a, const Columns& b) { return a.columns == b.columns; }
+bool same(const Columns& a, const Columns& b) { return a.columns == b.columns && a.item == b.item; }
 bool same(const Generated& a, const Generated& b) { return a.item == b.item; }
 bool same(const Instance& a, const Instance& b) { return a.attributes == b.attributes; }
 bool same(const Maybe& a, const Maybe& b) { return a.present == b.present && identical(*a.value, *b.value); }

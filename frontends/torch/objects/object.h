@@ -59,6 +59,12 @@ struct TensorRef {
   DType dtype = DType::f32;
   std::shared_ptr<const std::vector<ViewStep>> steps;  // From the storage to this view of it. May be null.
   bool is_number = false;                              // Tracing made it from a Python number, and it promotes as one.
+  // Then the storage and the steps have a last axis of size 2 that the model does not see, and `dtype` is that of a
+  // part.
+  bool is_complex = false;
+
+  TensorRef as_real() const { return {storage, dtype, steps}; }
+  TensorRef as_complex() const { return {storage, dtype, steps, false, true}; }
 };
 // What the cell of a tensor holds.
 struct Storage {
@@ -84,7 +90,7 @@ struct DictRef {
 
   Address contents = 0;
 };
-// Items whose number is known only at run time: one IR sequence for each leaf of their form.
+// Items whose number is known only at run time: see columns.h.
 struct Columns {
   std::shared_ptr<const Form> item;
   Values columns;

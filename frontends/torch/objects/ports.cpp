@@ -1,43 +1,45 @@
 #include "frontends/torch/objects/ports.h"
 
 #include "compiler/operators/basic.h"
-#include "compiler/operators/sequence.h"
+#include "frontends/torch/objects/columns.h"
+#include "frontends/torch/objects/item_form.h"
 #include "frontends/torch/objects/lists.h"
 
 namespace pliant::torch_import {
 namespace {
 
 Value list_output(Context& context, const ListRef& list, const Form& form) {
-  Builder& b = context.b;
-  const Value sequence = as_sequence(context, list);
-  const std::vector<Form>& items = form.parts[0].parts;
-  if (items.empty() || items[0].kind == Form::Kind::tensor) return sequence;
-  const auto empty = [&] { return Values{fill(b, {0}, constant(sequence.dtype(), 0))}; };
-  return b.branch(equal(b.list_size(sequence), 0), empty, [&] { return Values{stack_sequence(b, sequence, 0)}; })[0];
+  return number_type(item_form(form.parts[0])) ? as_numbers(context, list) : as_sequence(context, list);
 }
 
 // A list of tuples or dicts whose length varies is an output for each of their fields. Gives a tuple or a dict of
 // lists.
-Object transposed(Context& context, const Form& item, std::span<const Value>& columns) {
+Object transposed(Context& context, const Form& item, const Dim& count, const std::function<Object(const Dim&)>& at) {
   if (item.fixed) return *item.fixed;
-  if (item.kind == Form::Kind::none) return None{};
-  if (item.kind == Form::Kind::dict) return DictRef{context.heap.add(transposed(context, item.parts[0], columns))};
-  if (item.kind == Form::Kind::tuple) {
-    Objects fields;
-    for (const Form& field : item.parts) fields.push_back(transposed(context, field, columns));
-    return Tuple(std::move(fields), item.text);
+  switch (item.kind) {
+    case Form::Kind::none: return None{};
+    case Form::Kind::maybe:
+      throw Error(ErrorCode::unsupported, "a result that is a list whose length varies cannot hold optionals");
+    case Form::Kind::dict: {
+      const auto entries = [&](const Dim& i) { return context.heap[at(i).as<DictRef>("a dict").contents]; };
+      return DictRef{context.heap.add(transposed(context, item.parts[0], count, entries))};
+    }
+    case Form::Kind::tuple: {
+      Objects fields;
+      const auto next_field = [&](const Dim& i) { return (*at(i).as<Tuple>("a tuple").items)[fields.size()]; };
+      for (const Form& field : item.parts) fields.push_back(transposed(context, field, count, next_field));
+      return Tuple(std::move(fields), item.text);
+    }
+    default: return make_list(context, columns_of(context, count, at, kept_apart(item)));
   }
-  if (!item.parts.empty())
-    throw Error(ErrorCode::unsupported, "a result that is a list whose length varies cannot hold lists or optionals");
-  return rebuild(context, {.kind = Form::Kind::list, .parts = {{.kind = Form::Kind::columns, .parts = {item}}}},
-                 columns);
 }
 
 Value single_output(Context& context, const Object& result, const Form& form) {
   if (result.is<None, Undefined>()) return context.b.none({.ranks = 0});
   if (result.is_number()) return context.b.scalar(result.number());
   if (const auto* list = result.get_if<ListRef>()) return list_output(context, *list, form);
-  return context.read_any_rank(result.as<TensorRef>("tensors, numbers, or tuples, lists or dicts of them, as results"));
+  return context.read_any_rank(
+      result.as<TensorRef>("tensors, numbers, or tuples, lists or dicts of them, as results").as_real());
 }
 
 void add_under(Context& context, IrFunction& function, const std::string& name, const Object& result, const Form& form,
@@ -56,11 +58,10 @@ void add_under(Context& context, IrFunction& function, const std::string& name, 
   }
   // A list of tuples, such as the cache of each layer, is no sequence of tensors.
   const Form& contents = result.is<ListRef>() ? form.parts[0] : form;
-  if (contents.kind == Form::Kind::columns && !contents.parts[0].parts.empty()) {
-    const Values columns =
-        to_columns(context, context.heap[result.get_if<ListRef>()->contents], contents.parts[0]).columns;
-    std::span<const Value> rest = columns;
-    const Object fields = transposed(context, contents.parts[0], rest);
+  if (result.is<ListRef>() && contents.kind == Form::Kind::columns && !contents.parts[0].parts.empty() &&
+      contents.parts[0].kind != Form::Kind::list) {
+    const Object fields = transposed(context, contents.parts[0], length_of(context, result),
+                                     [&](const Dim& i) { return item_at(context, result, i); });
     return add_under(context, function, name, fields, describe(context, fields), present);
   }
   if (contents.kind == Form::Kind::tuple &&
@@ -80,6 +81,13 @@ void add_under(Context& context, IrFunction& function, const std::string& name, 
 
 }  // namespace
 
+TensorRef weight_tensor(Context& context, const StoredTensor& stored) {
+  const Value elements = to_constant(context.b, stored);
+  const Layout layout = layout_with(stored.sizes, stored.strides);
+  return stored.type.is_complex ? context.tensor(elements, layout_of_pairs(layout)).as_complex()
+                                : context.tensor(elements, layout);
+}
+
 Object input_tensor(Context& context, const std::string& name, Value parameter) {
   TensorRef tensor = context.tensor(parameter);
   context.note(name, tensor, {}, context.note_count());
@@ -87,11 +95,11 @@ Object input_tensor(Context& context, const std::string& name, Value parameter) 
 }
 
 Object list_of_tensors(Context& context, Value sequence) {
-  Form item{.kind = Form::Kind::tensor, .type = sequence.type(), .order = AxisOrder()};
+  const Address callers = context.heap.add(Unusable{});  // Stands for the caller's tensors.
+  context.heap.set_borrowed(callers, 1);
+  Form item{.kind = Form::Kind::tensor, .type = sequence.type(), .order = AxisOrder(), .origins = {callers}};
   item.type.kind = Type::Kind::tensor;
-  std::span<const Value> leaves(&sequence, 1);
-  return rebuild(context, {.kind = Form::Kind::list, .parts = {{.kind = Form::Kind::columns, .parts = {item}}}},
-                 leaves);
+  return make_list(context, adopted_columns(context.b, repeatable(kept_apart(item)), {sequence}));
 }
 
 void set_default(Context& context, IrFunction& function, size_t input, const Object& number) {

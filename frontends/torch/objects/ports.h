@@ -1,10 +1,12 @@
 #pragma once
 
+#include "frontends/torch/files/stored_tensor.h"
 #include "frontends/torch/objects/context.h"
 
 // Between Python's values and the inputs and outputs of a model.
 namespace pliant::torch_import {
 
+TensorRef weight_tensor(Context& context, const StoredTensor& stored);
 Object input_tensor(Context& context, const std::string& name, Value parameter);
 Object list_of_tensors(Context& context, Value sequence);
 void set_default(Context& context, IrFunction& function, size_t input, const Object& number);

@@ -263,9 +263,10 @@ class Parser {
 
   Expression number(std::string_view sign) {
     const std::string text = std::string(sign) + token_.text;
-    const char* end = text.data() + text.size();
-    const bool is_real = text.find_first_of(".e") != text.npos;
+    const bool is_imaginary = text.ends_with('j'), is_real = text.find_first_of(".ej") != text.npos;
+    const char* end = text.data() + text.size() - (is_imaginary ? 1 : 0);
     Expression result{.kind = is_real ? Kind::real : Kind::integer, .offset = token_.offset};
+    if (is_imaginary) result.kind = Kind::imaginary;
     const std::from_chars_result read =
         is_real ? std::from_chars(text.data(), end, result.real) : std::from_chars(text.data(), end, result.integer);
     if (read.ptr != end || read.ec != std::errc()) fail("a number of 64 bits");

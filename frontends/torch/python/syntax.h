@@ -14,6 +14,7 @@ struct Expression {
     name,
     integer,
     real,
+    imaginary,  // `real` times i
     text,
     attribute,  // parts[0].text
     call,       // parts[0](the other parts)

@@ -60,6 +60,8 @@ Object Interpreter::evaluate(const Expression& expression) {
     case Kind::name: return variable(expression.text);
     case Kind::integer: return Integer{expression.integer};
     case Kind::real: return Real::of(expression.real);
+    case Kind::imaginary:
+      return apply_operator("Complex", {{Integer{0}, Real::of(expression.real)}}, expression.offset);
     case Kind::text: return Text{expression.text};
     case Kind::attribute: return attribute(content_of(evaluate(expression.parts[0])), expression.text);
     case Kind::call: return call(expression);
@@ -70,6 +72,9 @@ Object Interpreter::evaluate(const Expression& expression) {
     default:
       if (expression.text == "-" && expression.parts.size() == 1)
         return apply_operator("neg", {evaluate_all(expression.parts)}, expression.offset);
+      if ((expression.text == "+" || expression.text == "-") && expression.parts.back().kind == Kind::imaginary)
+        return apply_operator(expression.text == "+" ? "add" : "sub", {evaluate_all(expression.parts)},
+                              expression.offset);
       throw Error(ErrorCode::file, "TorchScript does not save code with {:?}", expression.text);
   }
 }
@@ -139,7 +144,8 @@ std::optional<Object> Interpreter::special_form(const std::string& name, std::sp
   const size_t offset = call_offset_;
   if (name == "uninitialized") return Undefined{};
   constexpr std::pair<std::string_view, const char*> kConversions[] = {
-      {"int", "Int"}, {"float", "Float"}, {"bool", "Bool"}, {"number", "item"}, {"str", "str"}, {"print", "Print"}};
+      {"int", "Int"}, {"float", "Float"}, {"bool", "Bool"},    {"number", "item"},
+      {"str", "str"}, {"print", "Print"}, {"sorted", "sorted"}};
   const bool is_annotation = name == "annotate" && parts.size() == 2;
   const auto* conversion = std::ranges::find(kConversions, is_annotation ? head_of(parts[0]) : name,
                                              &std::pair<std::string_view, const char*>::first);

@@ -1,8 +1,8 @@
 #include "frontends/torch/script/state.h"
 
-#include "frontends/torch/files/element_types.h"
-#include "frontends/torch/files/stored_tensor.h"
+#include "frontends/torch/aten/table.h"
 #include "frontends/torch/objects/lists.h"
+#include "frontends/torch/objects/ports.h"
 
 namespace pliant::torch_import {
 namespace {
@@ -37,7 +37,9 @@ class StateLoader {
       case PickledKind::instance: return instance(pickled, depth);
       // The other calls make a device, an enum or a typed list from their first argument.
       case PickledKind::call:
-        return pickled.text.starts_with("torch._utils._rebuild_tensor") ? tensor(pickled) : load(pickled[0], depth);
+        if (pickled.text == "builtins.complex") return call_operator(context_, "Complex", {items(pickled, depth)});
+        return pickled.text.starts_with("torch._utils._rebuild_tensor") ? tensor(pickled, depth)
+                                                                        : load(pickled[0], depth);
       default: throw Error(ErrorCode::file, "expected a value in the pickle, found a class or a storage");
     }
   }
@@ -62,16 +64,22 @@ class StateLoader {
     return result;
   }
 
-  // Its arguments are (("storage", type, key, device, size), offset, sizes, strides, ...).
-  Object tensor(const Pickled& call) {
+  // Its arguments are (("storage", type, key, device, size), offset, sizes, strides, gradients, hooks, flags).
+  Object tensor(const Pickled& call, int depth) {
     const Pickled& storage = call[0].as(PickledKind::persistent)[0];
     const std::string& type = storage[1].as(PickledKind::global).text;
-    const std::optional<DType> dtype = dtype_of_storage(type.substr(type.rfind('.') + 1));
+    const std::optional<ScalarType> dtype = type_of_storage(type.substr(type.rfind('.') + 1));
     if (!dtype) return Unusable{fmt::format("tensors in a {} are not supported", type)};
     const StoredTensor stored{archive_.storage(folder_ + storage[2].as(PickledKind::text).text), *dtype,
                               call[2].integers(), call[3].integers(), call[1].as(PickledKind::integer).integer};
-    const Value elements = to_constant(context_.b, stored);
-    return context_.tensor(elements, layout_with(stored.sizes, stored.strides));
+    Object result = weight_tensor(context_, stored);
+    // The views that `conj` makes are saved with the elements that they view.
+    constexpr size_t kFlags = 6;
+    const Object flags = call.items.size() > kFlags ? load(call[kFlags], depth) : None{};
+    for (const char* name : {"conj", "neg"})
+      if (flags.is<DictRef>() && call_operator(context_, "__contains__", {{flags, Text{name}}}).integer() == 1)
+        result = call_operator(context_, name, {{result}});
+    return result;
   }
 
   Context& context_;

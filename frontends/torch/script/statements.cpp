@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "frontends/torch/aten/autocast.h"
 #include "frontends/torch/aten/table.h"
 #include "frontends/torch/objects/control_flow.h"
 #include "frontends/torch/objects/lists.h"
@@ -30,6 +31,18 @@ Names assigned_in(std::span<const Statement> block) {
   Names names;
   collect_assigned(block, names);
   return names;
+}
+
+// The saved methods of torch.autocast only keep its arguments. TorchScript's own compiler gives it its effect.
+std::optional<AutocastRegion> autocast_region(Context& context, const Instance& manager) {
+  if (!manager.type.starts_with("__torch__.torch.") || !manager.type.ends_with(".autocast")) return std::nullopt;
+  const auto field = [&](std::string_view name) {
+    const auto cell = manager.attributes->find(name);
+    if (cell == manager.attributes->end())
+      throw Error(ErrorCode::model, "{} has no attribute {:?}", manager.type, name);
+    return context.heap[cell->second];
+  };
+  return std::make_optional<AutocastRegion>(context, field("device"), field("fast_dtype"), field("_enabled"));
 }
 
 }  // namespace
@@ -107,6 +120,7 @@ void Interpreter::execute(std::span<const Statement> block) {
         const Instance manager = evaluate(statement.value).as<Instance>("a context manager");
         const Object entered = call_method(manager, "__enter__", {});
         if (statement.target) assign(*statement.target, entered);
+        const std::optional<AutocastRegion> region = autocast_region(context_, manager);
         execute(statement.body);
         call_method(manager, "__exit__", {Objects(3)});
         break;

@@ -65,10 +65,12 @@ void pack_portable(const Packing& p, int64_t first, int64_t last) {
 const Backends& portable_backends() {
   static constinit StripCache float_cache{}, integer_cache{};
   static constinit NarrowCache narrow_cache{};
+  constexpr auto update = []<typename T>(const ProductUpdate<T>& u) { update_columns<16, 2>(ProductUpdate(u)); };
   static constexpr Backends kBackends{
       {{8, 8, 4, 4, 4, 4}, portable_strip<Terms::floats>, &float_cache, pack_portable},
       {{8, 8, 4, 4, 4, 4}, portable_strip<Terms::bytes>, &integer_cache, pack_portable, Terms::bytes},
-      {2, {4, 4}, portable_narrow_tile, &narrow_cache, round_block_portable}};
+      {2, {4, 4}, portable_narrow_tile, &narrow_cache, round_block_portable},
+      {update, update}};
   return kBackends;
 }
 

@@ -2,6 +2,7 @@
 
 #include "ops/matrix/tiles/backend.h"
 #include "ops/matrix/tiles/narrow_tile.h"
+#include "ops/matrix/tiles/product_update.h"
 
 namespace pliant::matrix {
 
@@ -10,6 +11,7 @@ struct Backends {
   Backend floats;
   Backend bytes;
   NarrowBackend narrow;
+  UpdateBackend updates;
 };
 
 }  // namespace pliant::matrix

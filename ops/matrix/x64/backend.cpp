@@ -16,10 +16,12 @@ const Backends& backends_with() {
   static constexpr Backends kBackends =
       kVectors == Vectors::avx2 ? Backends{{{6, 3, 2, 1, 1, 1}, floats, &float_cache, pack_avx2},
                                            {{4, 2, 1, 1, 1, 1}, bytes, &integer_cache, pack_avx2, Terms::bytes},
-                                           {4, {3, 2, 1, 1}, narrow, &narrow_cache, round_block_avx2}}
+                                           {4, {3, 2, 1, 1}, narrow, &narrow_cache, round_block_avx2},
+                                           {update_avx2, update_avx2}}
                                 : Backends{{{8, 8, 4, 4, 4, 4}, floats, &float_cache, pack_avx2},
                                            {{8, 8, 4, 4, 4, 4}, bytes, &integer_cache, pack_avx2, Terms::bytes},
-                                           {6, {4, 4, 4, 4, 4, 4}, narrow, &narrow_cache, round_block_avx2}};
+                                           {6, {4, 4, 4, 4, 4, 4}, narrow, &narrow_cache, round_block_avx2},
+                                           {update_avx512, update_avx512}};
   return kBackends;
 }
 

@@ -10,7 +10,7 @@ from torch.utils import _pytree
 
 from pliant._errors import Error
 from pliant._model import Model
-from pliant.torch._examples import Example, children
+from pliant.torch._examples import Example, as_real, children
 
 _DRAWS = 20
 """That so many draws from one distribution all lie above so many others has a chance of 1 in 10^11."""
@@ -79,7 +79,7 @@ def _difference(draws: list[tuple[Any, Any]], tolerance: float) -> str | None:
 def first_difference(model: Model, example: Example, tolerance: float) -> str | None:
     shapes = ", ".join(f"{name} {list(tensor.shape)}" for name, tensor in example.tensors().items())
     values = example.values()
-    inputs = {port.name: values[port.name] for port in model.inputs if values.get(port.name) is not None}
+    inputs = {port.name: as_real(values[port.name]) for port in model.inputs if values.get(port.name) is not None}
     for port in model.inputs:
         if port.name in inputs and not port.is_sequence and not isinstance(inputs[port.name], torch.Tensor):
             inputs[port.name] = np.asarray(inputs[port.name], port.dtype)
@@ -93,7 +93,7 @@ def first_difference(model: Model, example: Example, tolerance: float) -> str | 
         except Error as error:
             return Failure(f"with {shapes}, the model fails: {error}")
         for name, wanted, got in _pairs("output", expected, found):
-            draws.setdefault(name, []).append((wanted, got))
+            draws.setdefault(name, []).append((as_real(wanted), got))
         if count not in (1, _DRAWS):
             continue
         # An output that only some draws have is part of a list of random length.

@@ -18,6 +18,11 @@ Axis = tuple[str, int]
 """Of the input with this name."""
 
 
+def as_real(value: Any) -> Any:
+    """A model takes and gives a complex tensor as pairs."""
+    return torch.view_as_real(value.resolve_conj()) if isinstance(value, torch.Tensor) and value.is_complex() else value
+
+
 def children(value: Any) -> list[tuple[Any, Any]]:
     if isinstance(value, Mapping):
         return list(value.items())
@@ -186,6 +191,8 @@ class Example:
         for port in ports:
             if port.name in tensors:
                 tensor = tensors[port.name]
+                # Only an exported program knows that the pairs are complex numbers. The others refuse the type.
+                tensor = as_real(tensor) if port.shape is not None else tensor
                 shapes[port.name] = (tensor.dtype, [names.get((port.name, i), n) for i, n in enumerate(tensor.shape)])
             elif port.shape is None and isinstance(number := self.values().get(port.name), int | float):
                 # TorchScript takes an argument without an annotation for a tensor.

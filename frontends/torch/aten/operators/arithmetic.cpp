@@ -171,7 +171,7 @@ const OperatorFamily kFamily{
      {{"floor", with<round_whole, pliant::floor>},
       {"ceil", with<round_whole, pliant::ceil>},
       {"trunc|fix", with<round_whole, truncated>}}},
-    {"round(Operand self, int decimals=0)", round_to_decimals},
+    {"round|special_round(Operand self, int decimals=0)", round_to_decimals},
     {"(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1)",
      {{"addcmul", with<add_combined, mul>}, {"addcdiv", with<add_combined, Operation::div>}}},
     {"lerp(Tensor self, Tensor end, Operand weight)", interpolate},

@@ -1,5 +1,6 @@
 // A model's own checks, which are kept, and its other effects, which are not.
-#include "frontends/torch/aten/call.h"
+#include "frontends/torch/aten/complex.h"
+#include "frontends/torch/files/element_types.h"
 #include "frontends/torch/objects/control_flow.h"
 
 namespace pliant::torch_import::assertions_family {
@@ -31,10 +32,10 @@ Result assert_size_in_range(Call& c) {
 }
 
 Result assert_metadata(Call& c) {
-  const DType found = c.ref("a").dtype;
-  if (c.dtype(found) != found)
-    throw Error(ErrorCode::model, "expected a tensor of {}, found one of {}", c.dtype(found), found);
-  if (c.has("size")) require_shape(c.b, c.tensor("a"), c.integers("size"), "the tensor");
+  const TensorRef& x = c.ref("a");
+  const ScalarType found{x.dtype, x.is_complex}, wanted = c.has("dtype") ? scalar_type(c.known("dtype")) : found;
+  if (wanted != found) throw Error(ErrorCode::model, "expected a tensor of {}, found one of {}", wanted, found);
+  if (c.has("size")) require_shape(c.b, read_planes(c.context, x).re, c.integers("size"), "the tensor");
   return None{};
 }
 

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "compiler/operators/arithmetic.h"
+#include "compiler/operators/special_functions.h"
 #include "frontends/torch/aten/promotion.h"
 
 namespace pliant::torch_import::functions_family {
@@ -17,33 +18,19 @@ Result unary(Call& c) {
   return pointwise(c, c.values(), kDomain, [](const Exprs& e) { return kFunction(e[0]); });
 }
 
-template <auto kFunction>
+template <auto kFunction, Domain kDomain = Domain::floats>
 Result binary(Call& c) {
-  return pointwise(c, c.values(), Domain::floats, [](const Exprs& e) { return kFunction(e[0], e[1]); });
+  return pointwise(c, c.values(), kDomain, [](const Exprs& e) { return kFunction(e[0], e[1]); });
 }
 
-Expr has_sign_bit(const Expr& x) {
-  return is_float(x.type()) ? bitcast(x, x.type() == DType::f64 ? DType::i64 : DType::i32) < 0 : x < 0;
+Expr binary_log_add_exp(const Expr& a, const Expr& b) {
+  return select(equal(a, b), a + 1, max(a, b) + log1p(pow(constant(a.type(), 2), -abs(a - b))) * std::numbers::log2e);
 }
 
-Expr with_sign_of(const Expr& x, const Expr& other) { return select(has_sign_bit(other), -abs(x), abs(x)); }
-
-Expr angle_of(const Expr& y, const Expr& x) {
-  const Expr ratio = select(equal(y, 0) & ~is_nan(x), 0, select(equal(abs(y), abs(x)), 1, abs(y / x)));
-  const Expr angle = apply(Operation::atan, {ratio});
-  return with_sign_of(select(has_sign_bit(x), std::numbers::pi - angle, angle), y);
-}
-
-Expr hypotenuse(const Expr& a, const Expr& b) {
-  const Expr longer = max(abs(a), abs(b)), ratio = min(abs(a), abs(b)) / longer;
-  return select(equal(abs(a), HUGE_VAL) | equal(abs(b), HUGE_VAL), constant(a.type(), HUGE_VAL),
-                select(equal(longer, 0), 0, longer * sqrt(1 + ratio * ratio)));
-}
-
-Expr log_add_exp(const Expr& a, const Expr& b) {
-  return select(equal(a, b), a + std::numbers::ln2, max(a, b) + log1p(exp(-abs(a - b))));
-}
-
+Expr step_at_zero(const Expr& x, const Expr& at_zero) { return select(equal(x, 0), at_zero, cast(x > 0, x.type())); }
+Expr times_power_of_two(const Expr& x, const Expr& exponent) { return x * pow(constant(x.type(), 2), exponent); }
+Expr entropy_term(const Expr& x) { return select(x < 0, -HUGE_VAL, select(equal(x, 0), 0, -x * log(x))); }
+Expr times_log1p(const Expr& x, const Expr& y) { return select(equal(x, 0) & ~is_nan(y), 0, x * log1p(y)); }
 Expr times_log(const Expr& x, const Expr& y) { return select(equal(x, 0) & ~is_nan(y), 0, x * log(y)); }
 Expr log_in_base(const Expr& x, const Expr& base) { return log(x) / log(base); }
 
@@ -77,6 +64,19 @@ Result logit(Call& c) {
   });
 }
 
+Result multivariate_log_gamma(Call& c) {
+  constexpr int64_t kMostTerms = 64;
+  const int64_t p = c.known("p");
+  if (p < 1 || p > kMostTerms)
+    throw Error(ErrorCode::unsupported, "expected `p` from 1 to {}, found {}", kMostTerms, p);
+  Object total = Real::of(static_cast<double>(p * (p - 1)) / 4 * std::log(std::numbers::pi));
+  for (int64_t i = 0; i < p; ++i) {
+    const Object lowered = c.apply("sub", {c["self"], Real::of(static_cast<double>(i) / 2)});
+    total = c.apply("add", {c.apply("lgamma", {lowered}), total});
+  }
+  return total;
+}
+
 Result nan_to_num(Call& c) {
   const double largest = largest_finite(c.ref().dtype);
   return pointwise(c, {c["self"]}, Domain::any, [&](const Exprs& e) {
@@ -95,7 +95,8 @@ Result is_close(Call& c) {
   return pointwise(c, {c["self"], c["other"]}, Domain::floats, [&](const Exprs& e) {
     const Expr error = abs(e[0] - e[1]);
     const Expr close =
-        equal(e[0], e[1]) | (is_finite(error) & (error <= c.number("atol") + abs(c.number("rtol") * e[1])));
+        equal(e[0], e[1]) |
+        (is_finite(error) & (error <= c.scalar("atol", error.type()) + abs(c.scalar("rtol", error.type()) * e[1])));
     return equal_nan ? close | (is_nan(e[0]) & is_nan(e[1])) : close;
   });
 }
@@ -124,19 +125,31 @@ const OperatorFamily kFamily{
     {"log(Scalar a, Scalar b)", binary<log_in_base>},
     {"log2(Operand self)", unary<log2>},
     {"log10(Operand self)", unary<log10>},
-    {"exp2(Operand self)", unary<exp2>},
+    {"exp2|special_exp2(Operand self)", unary<exp2>},
     {"rsqrt(Tensor self)", unary<rsqrt>},
     {"reciprocal(Tensor self)", unary<reciprocal>},
     {"sign|sgn(Tensor self)", unary<signum, Domain::numbers>},
     {"frac(Tensor self)", unary<fraction>},
-    {"sinc(Tensor self)", unary<sinc>},
+    {"sinc|special_sinc(Tensor self)", unary<sinc>},
     {"deg2rad|radians(Operand self)", unary<radians>},
     {"rad2deg|degrees(Operand self)", unary<degrees>},
-    {"logit(Tensor self, float? eps=None)", logit},
+    {"logit|special_logit(Tensor self, float? eps=None)", logit},
     {"atan2|arctan2(Operand self, Operand other)", binary<angle_of>},
-    {"hypot(Tensor self, Tensor other)", binary<hypotenuse>},
+    {"hypot(Operand self, Operand other)", binary<hypotenuse>},
     {"logaddexp(Tensor self, Tensor other)", binary<log_add_exp>},
-    {"xlogy(Operand self, Operand other)", binary<times_log>},
+    {"logaddexp2(Tensor self, Tensor other)", binary<binary_log_add_exp>},
+    {"xlogy|special_xlogy(Operand self, Operand other)", binary<times_log>},
+    {"special_xlog1py(Operand self, Operand other)", binary<times_log1p>},
+    {"special_entr(Tensor self)", unary<entropy_term>},
+    {"ldexp(Operand self, Operand other)", binary<times_power_of_two>},
+    {"heaviside(Tensor self, Tensor values)", binary<step_at_zero, Domain::numbers>},
+    {"lgamma|special_gammaln(Operand self)", unary<log_gamma>},
+    {"mvlgamma|special_multigammaln(Tensor self, int p)", multivariate_log_gamma},
+    {"digamma|special_digamma|special_psi(Tensor self)", unary<digamma>},
+    {"erfinv|special_erfinv(Tensor self)", unary<inverse_erf>},
+    {"special_ndtr(Tensor self)", unary<normal_cdf>},
+    {"special_log_ndtr(Tensor self)", unary<log_normal_cdf>},
+    {"special_ndtri(Tensor self)", unary<normal_quantile>},
     {"copysign(Operand self, Operand other)", binary<with_sign_of>},
 
     {"isnan(Operand self)", unary<is_nan>},

@@ -1,4 +1,6 @@
 // Losses, which models also return as scores.
+#include <numbers>
+
 #include "compiler/operators/activations.h"
 #include "compiler/operators/loss.h"
 #include "compiler/operators/reduce.h"
@@ -60,11 +62,80 @@ Result classification(Call& c, Scores scores) {
   return reduction_in(c) == LossReduction::none ? c.b.reshape(loss, c.shape("target")) : loss;
 }
 
+// `loss` is given an element of each of `operands`, which it may broadcast.
+Value loss_of(Call& c, const Objects& operands, const std::function<Expr(const Exprs&)>& loss) {
+  const DType dtype = c.tensor().dtype();
+  Values all;
+  for (const Object& operand : operands)
+    all.push_back(cast(c.b, c.context.read(operand.as<TensorRef>("a tensor")), dtype));
+  return reduced(c, elementwise(c.b, all, loss));
+}
+
+Result divergence(Call& c) {
+  const bool is_logarithm = c.flag("log_target");
+  return loss_of(c, {c["self"], c["target"]}, [&](const Exprs& e) {
+    return is_logarithm ? exp(e[1]) * (e[1] - e[0]) : select(equal(e[1], 0), 0, e[1] * log(e[1])) - e[1] * e[0];
+  });
+}
+
+Result soft_margin(Call& c) {
+  return loss_of(c, {c["self"], c["target"]}, [](const Exprs& e) { return softplus(-e[0] * e[1]); });
+}
+
+Result ranking(Call& c) {
+  return loss_of(c, {c["self"], c["input2"], c["target"]},
+                 [&](const Exprs& e) { return max(c.number("margin") - e[2] * (e[0] - e[1]), 0); });
+}
+
+Result hinge(Call& c) {
+  return loss_of(c, {c["self"], c["target"]}, [&](const Exprs& e) {
+    return select(equal(e[1], 1), 0, max(c.number("margin") - e[0], 0)) + select(equal(e[1], -1), 0, e[0]);
+  });
+}
+
+Result cosine_embedding(Call& c) {
+  const Object cosines = c.apply("cosine_similarity", {c["self"], c["input2"], Integer{-1}});
+  return loss_of(c, {cosines, c["target"]}, [&](const Exprs& e) {
+    return select(equal(e[1], 1), 1 - e[0], select(equal(e[1], -1), max(e[0] - c.number("margin"), 0), 0));
+  });
+}
+
+Result triplet(Call& c) {
+  const auto apart = [&](std::string_view first, std::string_view second) {
+    return c.apply("pairwise_distance", {c[first], c[second], c["p"], c["eps"]});
+  };
+  Object far = apart("self", "negative");
+  if (c.flag("swap")) far = c.apply("minimum", {far, apart("positive", "negative")});
+  return loss_of(c, {apart("self", "positive"), far},
+                 [&](const Exprs& e) { return max(c.number("margin") + e[0] - e[1], 0); });
+}
+
+Result poisson_surprise(Call& c) {
+  const bool is_logarithm = c.flag("log_input"), is_full = c.flag("full");
+  return loss_of(c, {c["self"], c["target"]}, [&](const Exprs& e) {
+    const Expr loss = is_logarithm ? exp(e[0]) - e[1] * e[0] : e[0] - e[1] * log(e[0] + c.number("eps"));
+    const Expr stirling = e[1] * log(e[1]) - e[1] + 0.5 * log(2 * std::numbers::pi * e[1]);
+    return is_full ? loss + select(e[1] > 1, stirling, 0) : loss;
+  });
+}
+
 const OperatorFamily kFamily{
+    {"kl_div(Tensor self, Tensor target, int reduction=1, *, bool log_target=False)", divergence, kInFloat32},
+    {"soft_margin_loss(Tensor self, Tensor target, int reduction=1)", soft_margin, kInFloat32},
+    {"margin_ranking_loss(Tensor self|input1, Tensor input2, Tensor target, float margin=0, int reduction=1)", ranking,
+     kInFloat32},
+    {"hinge_embedding_loss(Tensor self, Tensor target, float margin=1, int reduction=1)", hinge, kInFloat32},
+    {"cosine_embedding_loss(Tensor self|input1, Tensor input2, Tensor target, float margin=0, int reduction=1)",
+     cosine_embedding, kInFloat32},
+    {"triplet_margin_loss(Tensor self|anchor, Tensor positive, Tensor negative, float margin=1, float p=2, float "
+     "eps=1e-06, bool swap=False, int reduction=1)",
+     triplet, kInFloat32},
+    {"poisson_nll_loss(Tensor self, Tensor target, bool log_input, bool full, float eps, int reduction)",
+     poisson_surprise, kInFloat32},
     {"(Tensor self, Tensor target, int reduction=1)",
      {{"mse_loss", with<regression, squared_loss>}, {"l1_loss", with<regression, absolute_loss>}},
      kInFloat32},
-    {"(Tensor self, Tensor target, int reduction=1, float beta=1)",
+    {"(Tensor self, Tensor target, int reduction=1, float beta|delta=1)",
      {{"smooth_l1_loss", with<regression, smooth_loss>}, {"huber_loss", with<regression, huber_loss>}},
      kInFloat32},
     {"binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, int reduction=1)",

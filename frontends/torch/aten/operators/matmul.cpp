@@ -91,12 +91,13 @@ Result cross(Call& c) {
 }
 
 const OperatorFamily kFamily{
-    {"matmul|mm|bmm|mv|dot|vdot(Tensor self, Tensor other)",
+    {"matmul|linalg_matmul|mm|bmm|mv|dot|vdot(Tensor self, Tensor other|mat2|vec|tensor)",
      [](Call& c) -> Result { return matmul(c.b, c.tensor(), c.tensor("other")); }},
     {"linear(Tensor input, Tensor weight, Tensor? bias=None)", linear},
     {"bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None)", bilinear, kInFloat32},
-    {"addmm|addmv|baddbmm(Tensor self, Tensor left, Tensor right, *, Scalar beta=1, Scalar alpha=1)", add_matmul,
-     kInFloat32},
+    {"addmm|addmv|baddbmm(Tensor self, Tensor left|mat1|mat|batch1, Tensor right|mat2|vec|batch2, *, Scalar "
+     "beta=1, Scalar alpha=1)",
+     add_matmul, kInFloat32},
     {"inner(Tensor self, Tensor other)", inner},
     {"outer|ger(Tensor self, Tensor vec2)", outer},
     {"einsum(str equation, Tensor[] tensors, *, int[]? path=None)", sum_by_equation},

@@ -69,7 +69,8 @@ Result split_columns(Call& c) { return split_as_numpy(c, std::min<int64_t>(std::
 Result split_by_sizes(Call& c) {
   const int64_t axis = cut_axis(c);
   if (!has_known_length(c.context, c["split_sizes"])) {
-    const Value sizes = stack_sequence(c.b, as_sequence(c.context, c["split_sizes"].as<ListRef>("a list")), 0);
+    const Value sizes = as_numbers(c.context, c["split_sizes"]);
+    if (!sizes) c["split_sizes"].refuse("a list of ints");
     const Value parts = pliant::split_by_sizes(c.b, c.tensor(), axis, sizes);
     // The parts are cut now, so they are stale if `whole` has become so.
     const TensorRef whole = c.context.perhaps_copy(c.ref(), c.tensor());
@@ -109,7 +110,19 @@ Values in_common_type(Call& c) {
 
 Value sequence_in(Call& c) { return as_sequence(c.context, c["tensors"].as<ListRef>("a list")); }
 
+// The tensors along a new first axis, if that is how their list holds them. Otherwise null.
+Value stacked_already(Call& c) {
+  const Value all = contents_of(c.context, c["tensors"]).is<Columns>() ? as_stacked(c.context, c["tensors"]) : Value();
+  if (all) c.b.require(less(0, all.dim(0)), "expected at least one tensor to join, found none");
+  return all;
+}
+
 Result concatenate(Call& c) {
+  if (const Value all = stacked_already(c)) {
+    const Dims shape = removed(all.shape(), 0);
+    const int64_t axis = normalize_axis(c.known("dim"), std::ssize(shape));
+    return c.b.reshape(move_axis(c.b, all, 0, axis), replaced(shape, axis, all.dim(0) * shape[axis]));
+  }
   if (!has_known_length(c.context, c["tensors"])) return concat_sequence(c.b, sequence_in(c), c.known("dim"));
   Values parts = in_common_type(c);
   // An empty vector goes with any shape, so that a loop can start from torch.empty(0).
@@ -123,6 +136,7 @@ Result concatenate(Call& c) {
 }
 
 Result stack(Call& c) {
+  if (const Value all = stacked_already(c)) return move_axis(c.b, all, 0, c.known("dim"));
   if (!has_known_length(c.context, c["tensors"])) return stack_sequence(c.b, sequence_in(c), c.known("dim"));
   Values parts = in_common_type(c);
   for (Value& part : parts) part = unsqueeze(c.b, part, c.known("dim"));
@@ -192,8 +206,8 @@ const OperatorFamily kFamily{
     {"chunk|unsafe_chunk(Tensor self, int chunks, int dim=0)", chunk},
     {"tensor_split(Tensor self, int sections, int dim=0)", split_into_sections},
     {"tensor_split(Tensor self, list indices, int dim=0)", split_at},
-    {"tensor_split(Tensor self, Tensor where, int dim=0)", split_at_tensor},
-    {"(Tensor self, int[] where)",
+    {"tensor_split(Tensor self, Tensor where|tensor_indices_or_sections, int dim=0)", split_at_tensor},
+    {"(Tensor self, int[] where|indices|sections)",
      {{"vsplit", with<split_as_numpy, 0>}, {"hsplit", split_columns}, {"dsplit", with<split_as_numpy, 2>}}},
     {"unbind(Tensor self, int dim=0)", unbind},
     {"cat|concat|concatenate(Tensor[] tensors, int dim=0)", concatenate},
@@ -205,7 +219,8 @@ const OperatorFamily kFamily{
       {"column_stack", with<stack_as_numpy, Stacking::columns>}}},
     {"broadcast_tensors(Tensor[] tensors)", broadcast_together},
     {"meshgrid(Tensor[] tensors, *, str indexing='ij')", meshgrid},
-    {"pad_sequence(Tensor[] tensors, bool batch_first=False, float padding_value=0, str padding_side='right')",
+    {"pad_sequence(Tensor[] tensors|sequences, bool batch_first=False, float padding_value=0, str "
+     "padding_side='right')",
      pad_sequence},
 };
 

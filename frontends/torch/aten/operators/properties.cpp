@@ -1,5 +1,6 @@
 // What code asks about a tensor or about PyTorch's own state, and conversions to Python's numbers.
 #include "compiler/operators/reduce.h"
+#include "frontends/torch/aten/autocast.h"
 #include "frontends/torch/aten/promotion.h"
 #include "frontends/torch/files/element_types.h"
 
@@ -13,7 +14,9 @@ Result size_on_axis(Call& c) {
   return item_at(c.context, make_list(c.context, shape), axis);
 }
 
-Result rank(Call& c) { return Integer{c.b.rank_of(c.context.read_any_rank(c.ref()))}; }
+Result rank(Call& c) {
+  return Integer{c.b.rank_of(c.context.read_any_rank(c.ref().as_real())) - (c.ref().is_complex ? 1 : 0)};
+}
 
 Object number_in(Call& c) { return c["self"].is_number() ? c["self"] : c.context.item(c.tensor()); }
 
@@ -43,6 +46,17 @@ Result are_equal(Call& c) {
       both(has_same_shape, c.b.element(reduce(c.b, Operation::reduce_min, matches, axes_from(x.rank(), 0))))};
 }
 
+Result is_autocast_on(Call& c) { return Boolean{c.context.autocast && c.text("device_type") == "cpu" ? 1 : 0}; }
+
+Result autocast_dtype(Call& c) {
+  return Integer{code_of(c.text("device_type") == "cpu" ? c.context.autocast.value_or(DType::bf16) : DType::f16)};
+}
+
+Result set_autocast(Call& c) {
+  c.context.autocast = autocast_type(c["dtype"]);
+  return None{};
+}
+
 Result no(Call&) { return Boolean{0}; }
 Result cpu(Call&) { return Text{"cpu"}; }
 
@@ -54,14 +68,20 @@ const OperatorFamily kFamily{
     {"len(Tensor self)", size_on_axis},
     {"dim(Tensor self)", rank},
     {"numel|sym_numel(Tensor self)", [](Call& c) -> Result { return Integer{product(c.shape())}; }},
-    {"dtype(Tensor self)", [](Call& c) -> Result { return Integer{code_of(c.ref().dtype)}; }},
-    {"element_size(Tensor self)", [](Call& c) -> Result { return Integer{size_of(c.ref().dtype)}; }},
+    {"dtype(Tensor self)", [](Call& c) -> Result { return Integer{code_of(c.ref().dtype, c.ref().is_complex)}; }},
+    {"element_size(Tensor self)",
+     [](Call& c) -> Result { return Integer{size_of(c.ref().dtype) * (c.ref().is_complex ? 2 : 1)}; }},
     {"layout(Tensor self)", [](Call&) -> Result { return Integer{0}; }},
-    {"is_floating_point(Tensor self)", [](Call& c) -> Result { return Boolean{is_float(c.ref().dtype)}; }},
+    {"is_floating_point(Tensor self)",
+     [](Call& c) -> Result { return Boolean{is_float(c.ref().dtype) && !c.ref().is_complex}; }},
+    {"is_complex(Tensor self)", [](Call& c) -> Result { return Boolean{c.ref().is_complex}; }},
     {"is_cpu(Tensor self)", [](Call&) -> Result { return Boolean{1}; }},
-    {"is_cuda|is_xpu|is_mps|is_meta|is_sparse|is_nested|is_quantized|is_mkldnn|is_complex|requires_grad(Tensor self)",
-     no},
-    {"is_grad_enabled|is_autocast_enabled|is_autocast_cpu_enabled(Any device_type=None)", no},
+    {"is_cuda|is_xpu|is_mps|is_meta|is_sparse|is_nested|is_quantized|is_mkldnn|requires_grad(Tensor self)", no},
+    {"is_grad_enabled()", no},
+    {"is_autocast_enabled(str device_type='cuda')", is_autocast_on},
+    {"is_autocast_cpu_enabled(*, str device_type='cpu')", is_autocast_on},
+    {"get_autocast_dtype|get_autocast_cpu_dtype(str device_type='cpu')", autocast_dtype},
+    {"_set_autocast(int? dtype)", set_autocast},
     {"device(Any a)", cpu},
     {"type(str device)", cpu},
     {"get_default_dtype()", [](Call&) -> Result { return Integer{code_of(DType::f32)}; }},

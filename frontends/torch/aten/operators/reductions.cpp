@@ -3,6 +3,7 @@
 
 #include "compiler/operators/cumulative.h"
 #include "compiler/operators/reduce.h"
+#include "compiler/operators/special_functions.h"
 #include "frontends/torch/aten/promotion.h"
 #include "frontends/torch/aten/table.h"
 
@@ -130,7 +131,8 @@ Result norm(Call& c, TwoAxes reading) {
   const AxisSet axes = axes_in(c, x);
   const bool is_frobenius = !c.has("ord") || identical(c["ord"], Text{"fro"});
   if (!is_frobenius && (c["ord"].is<Text>() || (reading == TwoAxes::as_matrix && std::ranges::count(axes, Dim(1)) > 1)))
-    throw Error(ErrorCode::unsupported, "of the norms of a matrix, only Frobenius' is supported");
+    return call_operator(c.context, "linalg_matrix_norm",
+                         {{c["self"], c["ord"], c["dim"], c["keepdim"]}, {{"dtype", c["dtype"]}}});
   return cast(c.b, finished(c, vector_norm(c.b, x, axes, is_frobenius ? 2 : c.number("ord")), axes),
               c.dtype(x.dtype()));
 }
@@ -160,6 +162,18 @@ Result running_total(Call& c, Operation operation) {
   const Value x = summands(c);
   const Accumulation how{operation};
   return cast(c.b, x.rank() == 0 ? x : cumulative(c.b, x, c.axis(x.rank()), how), c.dtype(x.dtype()));
+}
+
+Result running_log_sum(Call& c) {
+  const Value x = c.tensor();
+  if (x.rank() == 0) return x;
+  const int64_t axis = c.axis(x.rank());
+  const Dims later = replaced(x.shape(), axis, max(x.dim(axis) - 1, 0));
+  const Value totals = c.b.update(cast(c.b, x, DType::f64), later, [&](const Dims& i, Value current) {
+    const Dims next = replaced(i, axis, i[axis] + 1);
+    return Builder::Assignment{as_exprs(next), log_add_exp(current[i], current[next])};
+  });
+  return cast(c.b, totals, float_type(x.dtype()));
 }
 
 // Of equal elements, the later counts.
@@ -241,12 +255,12 @@ const OperatorFamily kFamily{
     {"(Tensor self, bool unbiased)", kSpreads, kInFloat32},
     {"(Tensor self, int[]? dim=None, bool unbiased=True, bool keepdim=False, *, Scalar? correction=None)", kSpreads,
      kInFloat32},
-    {"(Tensor self, Any ord=None, int[]? dim=None, bool keepdim=False, *, int? dtype=None)",
+    {"(Tensor self, Any ord|p=None, int[]? dim=None, bool keepdim=False, *, int? dtype=None)",
      {{"norm|linalg_vector_norm", with<norm, TwoAxes::as_vector>}, {"linalg_norm", with<norm, TwoAxes::as_matrix>}},
      kInFloat32},
     {"frobenius_norm(Tensor self, int[] dim, bool keepdim=False)", with<norm, TwoAxes::as_matrix>, kInFloat32},
-    {"(Tensor x1, Tensor x2, float p=2, int? compute_mode=None)",
-     {{"cdist", with<distance, Between::all_rows>}, {"dist", with<distance, Between::tensors>}},
+    {"(Tensor x1|input, Tensor x2|other, float p=2, int? compute_mode=None)",
+     {{"cdist|_cdist_forward", with<distance, Between::all_rows>}, {"dist", with<distance, Between::tensors>}},
      kInFloat32},
     {"pairwise_distance(Tensor x1, Tensor x2, float p=2, float eps=1e-06, bool keepdim=False)",
      with<distance, Between::matching_rows>, kInFloat32},
@@ -258,6 +272,7 @@ const OperatorFamily kFamily{
      {{"cummin", with<running_extreme, Operation::reduce_min>},
       {"cummax", with<running_extreme, Operation::reduce_max>}},
      kInFloat32},
+    {"logcumsumexp|_logcumsumexp(Tensor self, int dim)", running_log_sum, kInFloat32},
     {"diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None)", differences},
 };
 

@@ -135,10 +135,11 @@ const OperatorFamily kFamily{
      kInFloat32},
     {"unique_consecutive(Tensor self, bool return_inverse=False, bool return_counts=False, int? dim=None)",
      unique_consecutive},
-    {"searchsorted(Tensor sorted, Operand self, *, bool out_int32=False, bool right=False, str? side=None, Tensor? "
+    {"searchsorted(Tensor sorted|sorted_sequence, Operand self, *, bool out_int32=False, bool right=False, str? "
+     "side=None, Tensor? "
      "sorter=None)",
      search_sorted},
-    {"bucketize(Operand self, Tensor sorted, *, bool out_int32=False, bool right=False)", search_sorted},
+    {"bucketize(Operand self, Tensor sorted|boundaries, *, bool out_int32=False, bool right=False)", search_sorted},
     {"isin(Operand elements, Operand test_elements, *, bool assume_unique=False, bool invert=False)", is_in},
     {"torchvision::nms(Tensor dets, Tensor scores, float iou_threshold)", suppress_overlaps},
 };

@@ -6,7 +6,7 @@
 
 #include "compiler/operators/operands.h"
 #include "compiler/operators/reshape.h"
-#include "frontends/torch/aten/call.h"
+#include "frontends/torch/aten/complex.h"
 #include "frontends/torch/aten/table.h"
 
 namespace pliant::torch_import::views_family {
@@ -24,7 +24,7 @@ Result ravel(Call& c) { return viewed_as(c.context, packed_as(c.context, c.ref()
 
 Result reshape_to(Call& c, decltype(reshaped)* in_shape) {
   const Dims wanted = c.has("other") ? c.shape("other") : c.integers("size");
-  return in_shape(c.context, c.ref(), reshape(c.b, c.tensor(), wanted).shape());
+  return in_shape(c.context, c.ref(), reshape(c.b, read_planes(c.context, c.ref()).re, wanted).shape());
 }
 
 Result reinterpret(Call& c) {
@@ -112,7 +112,7 @@ Result expand_to(Call& c) {
     if (shape[axis] != old[axis - added])
       shape[axis] = select(c.b.decide(equal(shape[axis], -1)), old[axis - added], shape[axis]);
   require_sizes(c.b, shape, "the shape");
-  broadcast_to(c.b, c.tensor(), shape);
+  broadcast_to(c.b, read_planes(c.context, c.ref()).re, shape);
   const auto source = [=](const Dims& index) {
     Dims own = part_of(index, added, std::ssize(index));
     for (size_t axis = 0; axis < own.size(); ++axis)
@@ -197,7 +197,7 @@ Result with_strides(Call& c) {
 
 Result copy_of_view(Call& c, std::string_view viewing_operator) {
   const Object view = call_operator(c.context, viewing_operator, {c.items("...")});
-  return c.context.tensor(c.context.read(view.as<TensorRef>("a tensor")));
+  return from_planes(c.context, read_planes(c.context, view.as<TensorRef>("a tensor")));
 }
 
 Result at_least(Call& c, int64_t rank) {
@@ -208,7 +208,7 @@ Result at_least(Call& c, int64_t rank) {
 
 const OperatorFamily kFamily{
     {"view(Tensor self, int dtype)", reinterpret},
-    {"(Tensor self, list size)",
+    {"(Tensor self, list size|shape)",
      {{"view|_unsafe_view", with<reshape_to, viewed_as>}, {"reshape", with<reshape_to, reshaped>}}},
     {"(Tensor self, Tensor other)",
      {{"view_as", with<reshape_to, viewed_as>}, {"reshape_as", with<reshape_to, reshaped>}}},
@@ -220,7 +220,7 @@ const OperatorFamily kFamily{
     {"(Tensor self)",
      {{"atleast_1d", with<at_least, 1>}, {"atleast_2d", with<at_least, 2>}, {"atleast_3d", with<at_least, 3>}}},
     {"permute(Tensor self, int[] dims)", permute},
-    {"transpose|swapaxes|swapdims|mT|mH|adjoint(Tensor self, int dim0=-2, int dim1=-1)", swap_axes},
+    {"transpose|swapaxes|swapdims|mT|mH|adjoint(Tensor self, int dim0|axis0=-2, int dim1|axis1=-1)", swap_axes},
     {"t|numpy_T|matrix_H(Tensor self)", reverse_axes},
     {"movedim|moveaxis(Tensor self, int[] source, int[] destination)", move_axes},
     {"expand|broadcast_to(Tensor self, int[] size, *, bool implicit=False)", expand_to},
