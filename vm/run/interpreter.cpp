@@ -70,6 +70,23 @@ auto with_integer_type(uint32_t dtype, Visit visit) {
 std::span<const uint32_t> list_at(const uint32_t* field) { return {field + 1, field[0]}; }
 const uint32_t* after_list(const uint32_t* field) { return field + 1 + field[0]; }
 
+// These take no reference to the interpreter's variables, which could then not stay in the CPU's registers.
+inline int64_t read_integer(uint32_t dtype, const void* address) {
+  if (static_cast<DType>(dtype) == DType::i64) return *static_cast<const int64_t*>(address);
+  const int64_t value =
+      with_integer_type(dtype, [address]<typename T>(T) -> int64_t { return *static_cast<const T*>(address); });
+  return static_cast<DType>(dtype) == DType::boolean ? value != 0 : value;
+}
+
+inline void write_integers(uint32_t dtype, void* address, std::span<const uint32_t> values, const Slot* registers) {
+  const auto write = [=]<typename T>(T) {
+    T* element = static_cast<T*>(address);
+    for (const uint32_t value : values) *element++ = static_cast<T>(registers[value].integer);
+  };
+  if (static_cast<DType>(dtype) == DType::i64) return write(int64_t{});
+  with_integer_type(dtype, write);
+}
+
 class ShapeOperand {
  public:
   ShapeOperand(const uint32_t* field, const Slot* registers) : rank_(field[0]) {
@@ -298,11 +315,12 @@ void Interpreter::report_failed_check(const uint32_t* fields, const Slot* regist
   throw Error(ErrorCode::run, "{}: {}", source_of(fields[1], 0), message);
 }
 
+// The lambdas must be inlined, or else the variables that they capture live in memory.
 std::vector<Datum> Interpreter::execute() {
   Frame* frame = nullptr;
   const uint32_t* code = nullptr;
   Slot* registers = nullptr;
-  const auto switch_to = [&](size_t depth) {
+  const auto switch_to = [&](size_t depth) __attribute__((always_inline)) {
     depth_ = depth;
     frame = frames_[depth].get();
     code = frame->function->code.data();
@@ -311,10 +329,11 @@ std::vector<Datum> Interpreter::execute() {
   switch_to(0);
 
   const uint32_t* pc = code;
-  const auto r = [&](size_t field) -> int64_t& { return registers[pc[field]].integer; };
-  const auto address = [&](size_t field) -> void*& { return registers[pc[field]].address; };
-  const auto object = [&](size_t field) -> Datum& { return frame->objects[pc[field]]; };
-  const auto jump = [&](size_t field) {
+  const auto r = [&](size_t field) __attribute__((always_inline)) -> int64_t& { return registers[pc[field]].integer; };
+  const auto address = [&](size_t field)
+                           __attribute__((always_inline)) -> void*& { return registers[pc[field]].address; };
+  const auto object = [&](size_t field) __attribute__((always_inline)) -> Datum& { return frame->objects[pc[field]]; };
+  const auto jump = [&](size_t field) __attribute__((always_inline)) {
     if (--steps_to_poll_ < 0) [[unlikely]]
       poll();
     pc = code + pc[field];
@@ -378,15 +397,11 @@ op_strings:
   NEXT(1);
 
 op_read:
-  r(0) = with_integer_type(pc[1], [&]<typename T>(T) -> int64_t { return *static_cast<const T*>(address(2)); });
-  if (static_cast<DType>(pc[1]) == DType::boolean) r(0) = r(0) != 0;
+  r(0) = read_integer(pc[1], address(2));
   NEXT(3);
 
 op_write:
-  with_integer_type(pc[0], [&]<typename T>(T) {
-    T* element = static_cast<T*>(address(1));
-    for (const uint32_t value : list_at(pc + 2)) *element++ = static_cast<T>(registers[value].integer);
-  });
+  write_integers(pc[0], address(1), list_at(pc + 2), registers);
   NEXT_AFTER_LIST(2);
 
 op_alloc:
