@@ -63,8 +63,10 @@ class FunctionEmitter {
       case Op::view:
       case Op::reshape:
       case Op::concat: return;
-      case Op::map:
       case Op::update:
+        if (product(node.dims) == 0 || write_from_register(node)) return;
+        [[fallthrough]];
+      case Op::map:
         return call_kernel(
             describe_kernel(module_.dims, nodes, layout_of, [this](Value x) { return plan_.is_needed(x); }));
       case Op::pack:
@@ -91,6 +93,19 @@ class FunctionEmitter {
       case Op::list_size: return code_.emit(Opcode::list_size, {scalar_result(node), object(0)});
       default: return emit_object_node(node);
     }
+  }
+
+  // An update of one integer that a register holds needs no kernel.
+  bool write_from_register(const Node& update) {
+    Dims formulas;
+    for (const Expr& expr : update.body)
+      if (expr.dim() && !expr->dim.has_index()) formulas.push_back(expr->dim);
+    if (product(update.dims) != 1 || formulas.size() != update.body.size()) return false;
+    const Layout layout = storage_.layout_of(update.result());
+    const Dim address = layout.address + layout.offset_of({formulas.begin() + 1, formulas.end()}) * size_of(DType::i64);
+    code_.emit(Opcode::write,
+               {static_cast<Word>(DType::i64), code_.compute(address), code_.compute(Dims{formulas[0]})});
+    return true;
   }
 
   void emit_call(const Node& node) {
@@ -197,8 +212,17 @@ class FunctionEmitter {
 
   // Hands the boxed yields to `objects`, and releases all else.
   void yield_objects(const Region& region, const std::vector<std::optional<Word>>& objects) {
+    std::unordered_map<Value, int> yields_left;
     for (size_t i = 0; i < objects.size(); ++i)
-      if (objects[i]) code_.emit(Opcode::share, {*objects[i], storage_.object_of(region.yields[i])});
+      if (objects[i]) ++yields_left[plan_.owner_of(region.yields[i])];
+    for (size_t i = 0; i < objects.size(); ++i) {
+      if (!objects[i]) continue;
+      const Value owner = plan_.owner_of(region.yields[i]);
+      const bool ends_here =
+          owner.region() == &region || (region.owner->op == Op::branch && plan_.is_last_use(owner, *region.owner));
+      code_.emit(--yields_left[owner] == 0 && ends_here ? Opcode::take : Opcode::share,
+                 {*objects[i], storage_.object_of(region.yields[i])});
+    }
     storage_.release_until(saturating::kMax);
   }
 
@@ -247,12 +271,13 @@ class FunctionEmitter {
     const bool is_carried = i < carried_count(loop);
     LoopState state;
     if (is_carried && is_boxed(module_, result)) {
-      code_.emit(Opcode::share, {state.object.emplace(code_.new_object()), storage_.object_of(loop.operands[i])});
+      code_.emit(plan_.only_enters(loop.operands[i], loop) ? Opcode::take : Opcode::share,
+                 {state.object.emplace(code_.new_object()), storage_.object_of(loop.operands[i])});
     } else if (!is_carried && has_early_exit(loop)) {
       Dims shape = result.shape();
       shape[0] = 0;
       storage_.allocate(state.object.emplace(code_.new_object()), result.dtype(), shape);
-    } else if (!is_carried || plan_.buffers_of(result).size() == 1) {
+    } else if (!is_carried || plan_.container_of(result) || plan_.buffers_of(result).size() == 1) {
       state.address = storage_.layout_of(result).address;
     } else {
       for (const MemoryPlan::Buffer& buffer : plan_.buffers_of(result))

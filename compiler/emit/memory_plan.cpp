@@ -74,6 +74,7 @@ Value MemoryPlan::container_of(Value value) const {
     if (node->op == Op::view || node->op == Op::reshape) return node->operands[0];
     if (const auto found = overwritten_by_.find(value); found != overwritten_by_.end()) return found->second;
     const Placement placement = placements_.of(value);
+    if (placement.kind == Placement::Kind::grown) return node->operands[0];
     return placement.user ? placement.user->results[placement.index] : Value();
   }
   if (is_boxed(module_, value)) return {};
@@ -100,6 +101,11 @@ bool MemoryPlan::is_object(Value owner) const {
 bool MemoryPlan::is_last_use(Value object, const Node& user) const {
   const Value owner = owner_of(object);
   return schedule_.is_unused_after(owner, object_uses_.at(owner), user.parent, schedule_.of(user).end);
+}
+
+bool MemoryPlan::only_enters(Value object, const Node& loop) const {
+  return is_last_use(object, loop) &&
+         Schedule::count_within(object_uses_.at(owner_of(object)), schedule_.of(loop)) == 1;
 }
 
 void MemoryPlan::find_needed(const Region& region) {

@@ -32,6 +32,8 @@ class MemoryPlan {
   bool is_needed(Value value) const { return readers_.contains(value) || reread_.contains(value); }
   int64_t last_use_of(Value owner) const { return lifetimes_.at(owner).end; }
   bool is_last_use(Value object, const Node& user) const;  // On every path through `user`.
+  // The same, where no other operand of `loop` and nothing inside it needs the object either.
+  bool only_enters(Value object, const Node& loop) const;
   // One buffer, or two for a carried value that is not updated in place.
   const std::vector<Buffer>& buffers_of(Value owner) const { return buffers_.at(owner); }
   const std::vector<Block>& blocks() const { return blocks_; }

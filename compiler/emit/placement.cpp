@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/emit/exclusive.h"
 #include "compiler/emit/schedule.h"
 #include "compiler/lowering/layout.h"
 
@@ -32,7 +33,11 @@ const Region* outside_branches(const Region* region) {
 class Placer {
  public:
   Placer(Module& module, Region& body, Placements& placements)
-      : module_(module), body_(body), schedule_(body), placements_(placements) {}
+      : module_(module),
+        body_(body),
+        schedule_(body),
+        placements_(placements),
+        exclusive_(find_exclusive(module, body)) {}
 
   void run() {
     note_uses(body_);
@@ -133,17 +138,26 @@ class Placer {
         return;
       case Op::concat: return serve_concat(node);
       case Op::update: return serve_update(node);
+      case Op::grow: return pass_box(x[0], node.result());
       case Op::loop:
-        for (size_t i = 0; i < x.size(); ++i)
-          is_boxed(module_, node.results[i])
-              ? box(x[i])
-              : place(x[i], {Kind::initial, &node, i}, is_consumable(x[i]) && is_ready(x[i], x[i]));
+        for (size_t i = 0; i < x.size(); ++i) serve_initial(node, i);
         for (size_t i = x.size(); has_early_exit(node) && i + 1 < node.results.size(); ++i)
           placements_.set(node.results[i], {Kind::boxed});
         return;
       default:
         for (Value& operand : x) box(operand);
     }
+  }
+
+  void serve_initial(Node& loop, size_t i) {
+    Value& initial = loop.operands[i];
+    if (is_boxed(module_, loop.results[i])) return pass_box(initial, loop.results[i]);
+    // An inner loop that keeps the value in one buffer can use that of the outer loop.
+    const bool stays = placements_.of(root_of(loop.regions[0]->yields[i])).kind != Kind::next;
+    if (const std::optional<Placement> current =
+            stays && is_consumable(initial) ? current_carried_value(initial, *out_.region) : std::nullopt)
+      return placements_.set(loop.results[i], *current);
+    place(initial, {Kind::initial, &loop, i}, is_consumable(initial) && is_ready(initial, initial));
   }
 
   void serve_concat(Node& concat) {
@@ -160,8 +174,10 @@ class Placer {
 
   void serve_update(Node& update) {
     Value& base = update.operands[0];
-    if (is_op(base, Op::grow)) return placements_.set(update.result(), {Kind::grown, base.node()});
-    if (placements_.of(base).kind == Kind::grown) return placements_.set(update.result(), placements_.of(base));
+    if (is_op(base, Op::grow) || exclusive_.contains(update.result())) {
+      pass_box(base, update.result());
+      return placements_.set(update.result(), {Kind::grown});
+    }
     if (const std::optional<Placement> current =
             is_consumable(base) ? current_carried_value(base, *out_.region) : std::nullopt)
       return placements_.set(update.result(), *current);
@@ -169,7 +185,8 @@ class Placer {
   }
 
   void serve_yield(const Node* owner, size_t i, Value& yield) {
-    if (!owner || is_boxed(module_, owner->results[i])) return box(yield);
+    if (!owner) return box(yield);
+    if (is_boxed(module_, owner->results[i])) return pass_box(yield, owner->results[i]);
     const std::optional<Placement> current = current_carried_value(yield, *out_.region);
     if (owner->op == Op::branch) {
       const Placement result = placements_.of(owner->results[i]);
@@ -241,6 +258,12 @@ class Placer {
     placements_.set(root, {Kind::boxed});
   }
 
+  // Boxes a value whose object `heir` takes over. If that will be overwritten, nothing else may need it.
+  void pass_box(Value& value, Value heir) {
+    if (!exclusive_.contains(heir)) return box(value);
+    if (!exclusive_.contains(value) || !is_consumable(value)) place(value, {Kind::boxed}, is_consumable(value));
+  }
+
   void make_dense_from(Value& value, int64_t axis) {
     if (!is_dense_from(value, axis)) value = copy_of(value);
   }
@@ -261,6 +284,7 @@ class Placer {
   Region& body_;
   Schedule schedule_;
   Placements& placements_;
+  std::unordered_set<Value> exclusive_;
   std::unordered_map<Value, Uses> uses_;
   struct {
     Region* region;

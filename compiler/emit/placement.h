@@ -16,8 +16,8 @@ struct Placement {
     yielded,   // As result `index` of the branch `user`.
     initial,   // As the first value of carried value `index` of the loop `user`.
     next,      // As its next value, in the spare one of its two buffers.
-    in_place,  // Over its current value. This is for an update of it, or a branch that passes it on.
-    grown,     // Over the result of the `grow` that is `user`. This is for an update of it.
+    in_place,  // Over its current value. This is for an update of it, or a branch or a loop that passes it on.
+    grown,     // Over the boxed tensor that it is an update of: the result of a `grow`, or an exclusive one.
     scanned,   // As this iteration's slice of result `index` of the loop `user`.
   };
 

@@ -142,6 +142,17 @@ Values loop_with_any_scans(Builder& b, const Dim& trips, const Values& initial, 
   return results;
 }
 
+std::optional<Dim> size_after_loop(const Module& module, Value result, int64_t axis) {
+  if (!is_op(result, Op::loop) || has_early_exit(*result.node())) return std::nullopt;
+  const Node& loop = *result.node();
+  const size_t i = std::ranges::find(loop.results, result) - loop.results.begin();
+  if (i >= carried_count(loop)) return std::nullopt;
+  const Dim step = loop.regions[0]->yields[i].dim(axis) - carried_parameter(loop, i).dim(axis);
+  const auto varies = [&](const Atom* leaf) { return is_within(module.definer(leaf).region(), loop.regions[0]); };
+  if (step.range().low < 0 || std::ranges::any_of(step.leaves(), varies)) return std::nullopt;
+  return loop.operands[i].dim(axis) + step * max(loop.dims[0], 0);
+}
+
 Values map_sequences(Builder& b, const Values& operands, const std::function<Values(const Values&)>& body) {
   const Dim count = b.list_size(operands.at(0));
   for (const Value operand : operands)

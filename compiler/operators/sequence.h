@@ -20,6 +20,9 @@ Value concat_sequence(Builder& b, Value list, int64_t axis);
 Values loop_with_any_scans(Builder& b, const Dim& trips, const Values& initial, const Builder::LoopBody& body,
                            std::vector<Type>* settled);
 
+// The size on `axis` of a value that a loop has carried, if all its trips run and each adds as much.
+std::optional<Dim> size_after_loop(const Module& module, Value result, int64_t axis);
+
 // A sequence for each result of `body`, which is given one item of each sequence in `operands`, and the tensors whole.
 Values map_sequences(Builder& b, const Values& operands, const std::function<Values(const Values&)>& body);
 

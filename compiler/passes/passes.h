@@ -33,6 +33,7 @@ void merge_products(Module& module);
 void hoist_step_products(Module& module);
 
 // Gives a carried value that grows by concatenation a buffer with room to spare, so that a step copies only its part.
+// The value may also be assigned to and lose its end, and pass through branches and inner loops.
 void append_in_place(Module& module);
 
 // Stores the result of a map or a concat with its axes in the order that its operands have in memory.
