@@ -67,6 +67,7 @@ class Fork {
 
   void build(int arm, const Block& block) {
     Outcome& outcome = outcomes_[arm];
+    const Heap::Mark start = heap_.mark();
     b_.extend(arms_[arm], [&] {
       try {
         heap_.put(result_, block());
@@ -82,7 +83,9 @@ class Fork {
       return Values{};
     });
     outcome.place = context_.place();
-    outcome.changes = heap_.undo(mark_);
+    outcome.changes = heap_.undo(start);
+    // The second arm's writes make cells of the first unusable, which do not exist on its path.
+    outcome.changes.erase(outcome.changes.lower_bound(mark_.cells), outcome.changes.end());
   }
 
   void keep_one(int kept) {

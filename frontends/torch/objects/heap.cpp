@@ -76,7 +76,6 @@ std::optional<Address> Heap::watcher_of(Address address) const {
 
 void Heap::mutate(Address address, Object object, const std::unordered_set<Address>& settled) {
   if (address < frozen_) throw Error(ErrorCode::unsupported, "this changes {}", kOwnState);
-  const bool is_tensor = object.is<Storage>();
   std::vector<Address> relatives{address};
   std::unordered_set<Address> seen{address};
   // First all that it may have come from, and then all that may have come from those.
@@ -84,14 +83,17 @@ void Heap::mutate(Address address, Object object, const std::unordered_set<Addre
     for (size_t next = 0; next < relatives.size(); ++next)
       if (const auto found = edges->find(relatives[next]); found != edges->end())
         for (const Address other : found->second)
-          if ((is_tensor || !cells_[other].is<Storage>()) && seen.insert(other).second) relatives.push_back(other);
+          if (seen.insert(other).second) relatives.push_back(other);
+  // A list of known length refers to its items, and so follows their changes.
+  for (size_t next = relatives.size(); next-- > 0;)
+    if (const auto found = holders_.find(relatives[next]); found != holders_.end())
+      for (const Address list : found->second)
+        if (!cells_[list].is<Tuple>() && seen.insert(list).second) relatives.push_back(list);
 
   for (const Address other : relatives) {
-    if (settled.contains(other)) continue;
-    // A list of known length refers to its tensors, and so follows their changes.
-    if (other == address || cells_[other].is<Unusable>() || (is_tensor && cells_[other].is<Tuple>())) continue;
+    if (other == address || settled.contains(other) || cells_[other].is<Unusable>()) continue;
     put(other, Unusable{"this may share memory with something that was changed in place, and whether it does is known "
-                        "only at run time; clone() before the change, or do not change it in place"});
+                        "only at run time; clone() or copy it before the change, or do not change it in place"});
   }
   put(address, std::move(object));
 }
@@ -105,6 +107,7 @@ void Heap::replace(const TensorRef& old, const TensorRef& replacement) {
 Heap::Changes Heap::undo(const Mark& mark) {
   Changes changes;
   links_.resize(std::min(links_.size(), mark.links));
+  places_.resize(std::min(places_.size(), mark.places));
   for (; journal_.size() > mark.journal; journal_.pop_back()) {
     auto& [address, before] = journal_.back();
     if (address < mark.cells) changes.try_emplace(address, std::exchange(cells_[address], std::move(before)));

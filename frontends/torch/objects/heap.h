@@ -31,8 +31,10 @@ class Heap {
   void assign_attribute(Address address, Object object);
 
   // Where control flow joins, and where PyTorch may or may not copy, a cell is made that could be the same as another.
-  // So could an item of a list whose length varies, and the list.
+  // So could an item that is taken from a list whose length varies, and what was put into it.
   void may_share(Address derived, Address origin);
+  // Such a list has copies of its items, and so becomes unusable when one of them changes.
+  void may_hold(Address list, Address item) { holders_[item].insert(list); }
   bool may_be_derived(Address address) const { return origins_.contains(address); }
   // An in-place change. Cells that could be the same become unusable, so that none is read with old contents. The
   // caller knows how it affects those that are `settled`.
@@ -47,6 +49,16 @@ class Heap {
   // `undo` forgets it, which leaves the two as cells that may share.
   void link(Link added);
   const std::vector<Link>& links() const { return links_; }
+
+  // Where a list, a dict or a tensor is in a list whose length varies: see write_back.h. `undo` forgets it.
+  struct Place {
+    Address cell = 0;
+    Address list = 0;
+    Dim position;
+    Address item = 0;  // A cell with the whole item, which is Unusable once the list has changed in another way.
+  };
+  void add_place(const Place& place) { places_.push_back(place); }
+  const std::vector<Place>& places() const { return places_; }
 
   // Whether the cell may be memory of the module's own or of the caller's, where a compiled model cannot write.
   Dim borrowed(Address address) const;
@@ -63,10 +75,11 @@ class Heap {
     size_t cells = 0;
     size_t journal = 0;
     size_t links = 0;
+    size_t places = 0;
   };
   using Changes = std::map<Address, Object>;
 
-  Mark mark() const { return {cells_.size(), journal_.size(), links_.size()}; }
+  Mark mark() const { return {cells_.size(), journal_.size(), links_.size(), places_.size()}; }
   // Restores the cells that there were at `mark`, and gives what they held instead. Newer cells stay as they are.
   Changes undo(const Mark& mark);
   void redo(const Changes& changes);
@@ -81,7 +94,9 @@ class Heap {
   std::unordered_set<Address> assigned_attributes_;
   Edges origins_;
   Edges derived_;
+  std::unordered_map<Address, std::unordered_set<Address>> holders_;
   std::vector<Link> links_;
+  std::vector<Place> places_;
   std::unordered_map<Address, Dim> borrowed_;
   std::unordered_map<Address, Address> watchers_;
 };

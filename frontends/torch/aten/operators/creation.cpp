@@ -1,7 +1,6 @@
 // New tensors, and copies in another type or layout.
 #include "compiler/operators/operands.h"
 #include "compiler/operators/patterns.h"
-#include "compiler/operators/sequence.h"
 #include "frontends/torch/aten/promotion.h"
 #include "frontends/torch/aten/result_layouts.h"
 #include "frontends/torch/aten/views.h"
@@ -72,10 +71,12 @@ Value from_data(Call& c, const Object& data, size_t depth) {
   if (depth > kMaxRank) throw Error(ErrorCode::limit, "lists are nested past the limit of {}", kMaxRank);
   c.context.count_step();
   if (data.is_number()) return c.b.scalar(data.number());
-  if (!has_known_length(c.context, data)) {
-    const Value items = as_sequence(c.context, data.as<ListRef>("a list"));
-    const auto empty = [&] { return Values{fill(c.b, {0}, constant(items.dtype(), 0))}; };
-    return c.b.branch(equal(c.b.list_size(items), 0), empty, [&] { return Values{stack_sequence(c.b, items, 0)}; })[0];
+  if (data.is<TensorRef>()) return c.context.read(*data.get_if<TensorRef>());
+  if (!is_spelled_out(c.context, data)) {
+    if (const Value stacked = as_stacked(c.context, data)) return stacked;
+    return c.b.loop(length_of(c.context, data), {}, [&](const Dim& i, const Values&) {
+      return Builder::Iteration{.scans = {from_data(c, item_at(c.context, data, i), depth + 1)}};
+    })[0];
   }
   Values rows;
   for (const Object& item : items_of(c.context, data)) rows.push_back(unsqueeze(c.b, from_data(c, item, depth + 1), 0));
