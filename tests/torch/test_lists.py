@@ -100,6 +100,18 @@ def collapses_repeats(x):
     return results, [(len(labels), labels[::-1]) for labels in results][-1][1]
 
 
+def splits_into_groups(x):
+    groups: list[list[int]] = []
+    group: list[int] = []
+    for i in range(x.size(0)):
+        if x[i, 0] > 0:
+            groups.append(group)
+            group = []
+        group.append(i)
+    groups.append(group)
+    return groups, len(groups)
+
+
 def extends_hypotheses(x):
     alive = [[0]]
     finished: list[tuple[float, list[int]]] = []
@@ -204,6 +216,7 @@ def fills_in_later(x):
         replaces_a_list_on_one_path,
         searches_numbers,
         collapses_repeats,
+        splits_into_groups,
         extends_hypotheses,
         nests_tensors,
         changes_inner_lists,
@@ -317,6 +330,27 @@ def may_have_stored_a_row(x):
     return table
 
 
+def may_keep_filling_a_stored_group(x):
+    groups = [[0]]
+    group = [1]
+    for i in range(x.size(0)):
+        group.append(i)
+        if x[i, 0] > 0:
+            groups.append(group)
+        if x[i, 1] > 0:
+            group = [2]
+    return groups
+
+
+def stores_a_group_in_a_dict(x):
+    records = [{"group": [0]}]
+    group = [1]
+    for i in range(x.size(0)):
+        group.append(i)
+        records.append({"group": group})
+    return records
+
+
 def writes_to_a_repeated_tensor(x):
     items = [x + 1] * x.size(0)
     items[0].zero_()
@@ -332,6 +366,8 @@ def writes_to_a_repeated_tensor(x):
         moves_a_row_that_it_took,
         changes_a_row_of_a_copy,
         may_have_stored_a_row,
+        may_keep_filling_a_stored_group,
+        stores_a_group_in_a_dict,
         writes_to_a_repeated_tensor,
     ],
 )

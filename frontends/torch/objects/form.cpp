@@ -41,6 +41,7 @@ Form form_of_columns(const Module& module, const Columns& list) {
 Form with_origin(const Heap& heap, Address cell, Form form) {
   form.origins = {cell};
   form.may_repeat = heap.may_be_derived(cell);
+  form.is_loose = heap.is_loose(cell);
   return form;
 }
 
@@ -124,8 +125,9 @@ bool are_equivalent(const Form& a, const Form& b, Address first_ignored, bool is
   const auto is_same = [&](const Form& x, const Form& y) {
     return are_equivalent(x, y, first_ignored, is_item || a.kind == Kind::columns);
   };
-  return a.kind == b.kind && a.is_number == b.is_number && a.is_complex == b.is_complex && a.order == b.order &&
-         a.may_be_borrowed == b.may_be_borrowed && std::ranges::equal(a.parts, b.parts, is_same) &&
+  return a.kind == b.kind && a.is_loose == b.is_loose && a.is_number == b.is_number && a.is_complex == b.is_complex &&
+         a.order == b.order && a.may_be_borrowed == b.may_be_borrowed &&
+         std::ranges::equal(a.parts, b.parts, is_same) &&
          std::equal(a.origins.begin(), a.origins.lower_bound(first_ignored), b.origins.begin(),
                     b.origins.lower_bound(first_ignored));
 }
@@ -215,6 +217,7 @@ Form join(const Form& first, const Form& second, const Chooser& choose) {
   Form joined{.kind = first.kind, .text = first.text, .type = first.type, .origins = first.origins};
   joined.is_complex = first.is_complex;
   if (joined.kind == Kind::tensor) joined.type = pliant::join(first.type, second.type);
+  joined.is_loose = first.is_loose && second.is_loose;
   joined.may_repeat = first.may_repeat || second.may_repeat;
   joined.is_kept_apart = first.is_kept_apart || second.is_kept_apart;
   joined.is_number = first.is_number && second.is_number;
@@ -296,7 +299,11 @@ Object rebuild(Context& context, const Form& form, std::span<const Value>& leave
       if (form.may_be_borrowed) context.heap.set_borrowed(tensor.storage, context.b.element(take(leaves)));
       return tensor;
     }
-    case Kind::list: return ListRef{new_cell(rebuild_part(form.parts[0]))};
+    case Kind::list: {
+      const ListRef list{new_cell(rebuild_part(form.parts[0]))};
+      if (form.is_loose) context.heap.set_loose(list.contents);
+      return list;
+    }
     case Kind::dict: return DictRef{new_cell(rebuild_part(form.parts[0]))};
     case Kind::tuple: {
       Objects items;

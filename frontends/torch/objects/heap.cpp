@@ -19,6 +19,7 @@ Object with_replaced(const Object& object, const Object& old, const Object& repl
 }  // namespace
 
 Address Heap::add(Object object) {
+  if (object.is<Tuple>()) fasten(object);
   cells_.push_back(std::move(object));
   return cells_.size() - 1;
 }
@@ -74,27 +75,47 @@ std::optional<Address> Heap::watcher_of(Address address) const {
   return found == watchers_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Heap::mutate(Address address, Object object, const std::unordered_set<Address>& settled) {
-  if (address < frozen_) throw Error(ErrorCode::unsupported, "this changes {}", kOwnState);
+std::vector<Address> Heap::relatives_of(Address address) const {
   std::vector<Address> relatives{address};
   std::unordered_set<Address> seen{address};
   // First all that it may have come from, and then all that may have come from those.
-  for (Edges* edges : {&origins_, &derived_})
+  for (const Edges* edges : {&origins_, &derived_})
     for (size_t next = 0; next < relatives.size(); ++next)
       if (const auto found = edges->find(relatives[next]); found != edges->end())
         for (const Address other : found->second)
           if (seen.insert(other).second) relatives.push_back(other);
+  return relatives;
+}
+
+bool Heap::is_loose(Address list) const {
+  const auto found = looseness_.find(list);
+  return found != looseness_.end() && cells_[found->second].is<None>();
+}
+
+void Heap::fasten(const Object& item) {
+  if (const Maybe* maybe = item.get_if<Maybe>()) return fasten(*maybe->value);
+  if (const Tuple* tuple = item.get_if<Tuple>())
+    for (const Object& part : *tuple->items) fasten(part);
+  if (const ListRef* list = item.get_if<ListRef>())
+    for (const Address other : relatives_of(list->contents))
+      if (is_loose(other)) put(looseness_.at(other), Unusable{});
+}
+
+void Heap::mutate(Address address, Object object, const std::unordered_set<Address>& settled) {
+  if (address < frozen_) throw Error(ErrorCode::unsupported, "this changes {}", kOwnState);
+  std::vector<Address> relatives = relatives_of(address);
   // A list of known length refers to its items, and so follows their changes.
-  for (size_t next = relatives.size(); next-- > 0;)
+  for (size_t next = is_loose(address) ? 0 : relatives.size(); next-- > 0;)
     if (const auto found = holders_.find(relatives[next]); found != holders_.end())
-      for (const Address list : found->second)
-        if (!cells_[list].is<Tuple>() && seen.insert(list).second) relatives.push_back(list);
+      std::ranges::copy_if(found->second, std::back_inserter(relatives),
+                           [&](Address list) { return !cells_[list].is<Tuple>(); });
 
   for (const Address other : relatives) {
     if (other == address || settled.contains(other) || cells_[other].is<Unusable>()) continue;
     put(other, Unusable{"this may share memory with something that was changed in place, and whether it does is known "
                         "only at run time; clone() or copy it before the change, or do not change it in place"});
   }
+  fasten(object);
   put(address, std::move(object));
 }
 

@@ -35,6 +35,12 @@ class Heap {
   void may_share(Address derived, Address origin);
   // Such a list has copies of its items, and so becomes unusable when one of them changes.
   void may_hold(Address list, Address item) { holders_[item].insert(list); }
+  // A list is loose while it is sure to be in no list or dict. Then a change to it leaves those that `may_hold` it
+  // alone.
+  void set_loose(Address list) { looseness_[list] = add(None{}); }
+  bool is_loose(Address list) const;
+  // For what is put into a list or a dict. `add` and `mutate` do this for the items of a Tuple.
+  void fasten(const Object& item);
   bool may_be_derived(Address address) const { return origins_.contains(address); }
   // An in-place change. Cells that could be the same become unusable, so that none is read with old contents. The
   // caller knows how it affects those that are `settled`.
@@ -87,6 +93,9 @@ class Heap {
  private:
   using Edges = std::unordered_map<Address, std::vector<Address>>;
 
+  // The cell, and those that could be the same.
+  std::vector<Address> relatives_of(Address address) const;
+
   std::deque<Object> cells_;
   std::vector<std::pair<Address, Object>> journal_;
   size_t frozen_ = 0;
@@ -95,6 +104,7 @@ class Heap {
   Edges origins_;
   Edges derived_;
   std::unordered_map<Address, std::unordered_set<Address>> holders_;
+  std::unordered_map<Address, Address> looseness_;  // A cell that is None while the list is loose.
   std::vector<Link> links_;
   std::vector<Place> places_;
   std::unordered_map<Address, Dim> borrowed_;

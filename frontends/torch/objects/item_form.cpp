@@ -29,6 +29,7 @@ Form common_form(std::span<const Form> items) {
     count_origins(item, counts);
   }
   mark_repeats(common, counts);
+  for_each_cell(common, [](Form& cell) { cell.is_loose = false; });
   return common;
 }
 

@@ -20,6 +20,12 @@ void replace_items(Context& context, const ListRef& list, Objects items) {
   replace_contents(context, list, Tuple(std::move(items)));
 }
 
+ListRef new_list(Heap& heap, Object contents) {
+  const ListRef list{heap.add(std::move(contents))};
+  heap.set_loose(list.contents);
+  return list;
+}
+
 Dim checked(Builder& b, const Dim& position, const Dim& size) {
   b.require(both(less_equal(-size, position), less(position, size)), "index {} is out of range for a list of {} items",
             {position, size});
@@ -55,7 +61,7 @@ Value inner_numbers(Context& context, const Object& list) {
 
 }  // namespace
 
-ListRef make_list(Context& context, Objects items) { return {context.heap.add(Tuple(std::move(items)))}; }
+ListRef make_list(Context& context, Objects items) { return new_list(context.heap, Tuple(std::move(items))); }
 
 ListRef make_list(Context& context, const Dims& integers) {
   Objects items;
@@ -65,7 +71,7 @@ ListRef make_list(Context& context, const Dims& integers) {
 
 ListRef make_list(Context& context, Columns contents) {
   const std::shared_ptr<const Form> item = contents.item;
-  const ListRef list{context.heap.add(std::move(contents))};
+  const ListRef list = new_list(context.heap, std::move(contents));
   hold_items(context, list.contents, *item);
   return list;
 }
@@ -79,7 +85,7 @@ Object list_of_elements(Context& context, Value tensor) {
   Builder& b = context.b;
   if (tensor.rank() == 0) return context.item(tensor);
   const Object sample = list_of_elements(context, fill(b, removed(tensor.shape(), 0), constant(tensor.dtype(), 0)));
-  const Form item = generalized(describe(context, sample));
+  const Form item = common_form(std::array{describe(context, sample)});
   if (const std::optional<DType> dtype = number_type(item))
     return make_list(context, adopted_columns(b, item, {cast(b, tensor, *dtype)}));
   const auto row = [&](const Dim& position) { return list_of_elements(context, pick(b, tensor, 0, position)); };

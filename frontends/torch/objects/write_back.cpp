@@ -72,6 +72,7 @@ void note_taken(Context& context, Address list, const Dim& position, const Form&
 }
 
 void note_stored(Context& context, Address list, const Dim& position, const Form& form, const Object& item) {
+  context.heap.fasten(item);
   bool may_repeat = false;
   for_each_cell(form, [&](const Form& cell) { may_repeat |= cell.may_repeat; });
   const Form stored = may_repeat ? Form() : describe(context, item);
