@@ -142,18 +142,23 @@ std::vector<StepFacts> analyze(const KernelDescription& description) {
 }
 
 int interleave_factor(const KernelDescription& description, const std::vector<StepFacts>& facts, uint32_t loop) {
-  constexpr int kShortBody = 12;
+  constexpr int kShortBody = 12, kOneFunctionBody = 31;
   constexpr unsigned kAccumulatorRegisters = 8;
   constexpr unsigned kMaxFactor = 4;
   int cost = 0;
   unsigned registers = 0;
+  bool has_function = false, has_sum = false;
   for (uint32_t at = loop + 1; at < facts[loop].end; ++at) {
     const Step& step = description.steps[at];
     if (!facts[at].differs_by_lane) continue;
     cost += cost_of(step);
+    has_function |= step.type == DType::f32 && (step.operation == Operation::exp || step.operation == Operation::erf);
+    has_sum |= step.operation == Operation::reduce_sum || step.operation == Operation::reduce_product;
     if (is_reduction(step.operation) && is_float(step.type)) registers += size_of(step.type) / sizeof(float);
   }
-  if (registers == 0 || cost > kShortBody) return 1;
+  // One long function is a chain of steps that wait for each other. Sums keep their order.
+  if (cost > kShortBody) return cost <= kOneFunctionBody && has_function && !has_sum ? kMaxFactor : 1;
+  if (registers == 0) return 1;
   return static_cast<int>(std::clamp(std::bit_floor(kAccumulatorRegisters / registers), 1U, kMaxFactor));
 }
 

@@ -130,17 +130,17 @@ void MemoryPlan::find_needed(const Region& region) {
 void MemoryPlan::find_rows_to_reuse(std::span<Node* const> kernel) {
   const Group group(kernel);
   std::unordered_set<Value> taken;
-  const auto find_host = [&](Value earlier, const auto& suits) {
+  const auto find_host = [&](Value earlier, Value holder, const auto& suits) {
     const auto host = std::ranges::find_if(kernel, [&](const Node* other) {
       const Value later = other->result();
       return (is_needed(later) || group.reread.contains(later)) && suits(later) && !taken.contains(later) &&
              group.can_overwrite(later, earlier);
     });
-    if (host != kernel.end()) taken.insert(overwritten_by_[earlier] = (*host)->result());
+    if (host != kernel.end()) taken.insert(overwritten_by_[holder] = (*host)->result());
   };
   for (const Node* map : kernel)
     if (group.reread.contains(map->result()) && !is_needed(map->result()))
-      find_host(map->result(), [&](Value later) { return !placements_.of(later).is_strided; });
+      find_host(map->result(), map->result(), [&](Value later) { return !placements_.of(later).is_strided; });
 
   // So is a matmul's result that only this kernel reads, as attention's scores. That place must be free before the
   // kernel.
@@ -149,10 +149,12 @@ void MemoryPlan::find_rows_to_reuse(std::span<Node* const> kernel) {
     return placements_.of(value).kind == Placement::Kind::own;
   };
   for (const Node* map : kernel)
-    for (const Value operand : map->operands)
-      if (is_op(operand, Op::matmul) && operand.region() == map->parent && readers_.at(operand) == 1 &&
-          !overwritten_by_.contains(operand) && has_own_buffer(operand))
-        find_host(operand, has_own_buffer);
+    for (const Value operand : map->operands) {
+      const Value sums = is_op(operand, Op::reshape) ? operand.node()->operands[0] : operand;
+      if (is_op(sums, Op::matmul) && sums.region() == map->parent && readers_.at(operand) == 1 &&
+          readers_.at(sums) == 1 && !overwritten_by_.contains(sums) && has_own_buffer(sums))
+        find_host(operand, sums, has_own_buffer);
+    }
   reread_.insert(group.reread.begin(), group.reread.end());
 }
 
@@ -183,6 +185,7 @@ void MemoryPlan::find_lifetimes(const Region& region) {
 void MemoryPlan::assign_buffers() {
   std::map<std::pair<const Region*, int64_t>, size_t> block_numbers;
   std::vector<Values> members;
+  std::optional<int64_t> first_reserved;  // Sizes that are known by then can all be in the first block.
   for (const Value owner : in_order_) {
     if (is_object(owner) || owner.node()->op == Op::constant) continue;
     Value latest;
@@ -194,8 +197,9 @@ void MemoryPlan::assign_buffers() {
     const Region* region = latest ? owner.region() : &body_;
     while (latest && region != latest.region() && region->owner->op == Op::loop) region = region->owner->parent;
 
-    const auto [number, is_new] =
-        block_numbers.try_emplace({region, latest ? schedule_.definition_of(latest) : 0}, blocks_.size());
+    if (latest && !first_reserved) first_reserved = lifetimes_.at(owner).begin;
+    const int64_t known_at = latest ? std::max(schedule_.definition_of(latest), first_reserved.value_or(0) - 1) : 0;
+    const auto [number, is_new] = block_numbers.try_emplace({region, known_at}, blocks_.size());
     if (is_new) {
       blocks_.push_back({region, 0});
       members.emplace_back();

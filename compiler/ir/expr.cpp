@@ -9,6 +9,7 @@
 
 #include "compiler/ir/ir.h"
 #include "compiler/ir/narrow.h"
+#include "compiler/ir/reciprocal.h"
 #include "vm/core/error.h"
 
 namespace pliant {
@@ -93,6 +94,9 @@ std::optional<Expr> simplified(const Expr& expr) {
       if (is_constant(x[1], 1)) return x[0];
       if (is_constant(x[1], 2)) return x[0] * x[0];
       if (is_constant(x[1], 3)) return x[0] * x[0] * x[0];
+      break;
+    case Operation::erf:  // As in GELU.
+      if (const std::optional<Expr> product = times_reciprocal(x[0])) return erf(*product);
       break;
     case Operation::bit_and:
     case Operation::bit_or:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/ir/reciprocal.h"
 #include "compiler/operators/arithmetic.h"
 #include "compiler/operators/basic.h"
 
@@ -45,10 +46,26 @@ Value position_or_size(Builder& b, Operation extreme, Value x, int64_t axis, Tie
 // hundred times as long over subnormal numbers.
 Expr power_in_sum(const Expr& shifted) { return exp(max(shifted, shifted.type() == DType::f64 ? -700 : -80)); }
 
+// Attention divides its scores by a constant, and then may mask them. Dividing takes as long as the exponential, and
+// multiplying by the reciprocal adds less error than that does.
+Value with_division_as_product(Builder& b, Value x, int depth = 3) {
+  if (depth == 0 || !is_op(x, Op::map) || x.dtype() != DType::f32) return x;
+  const Expr& body = x.node()->body[0];
+  Exprs operands = body->operands;
+  std::optional<Expr> changed = times_reciprocal(body);
+  if (body->operation == Operation::add || body->operation == Operation::select) {
+    for (Expr& operand : operands)
+      if (is_load(operand)) operand = load_from(with_division_as_product(b, operand->tensor, depth - 1), operand);
+    if (operands != body->operands) changed = apply(body->operation, operands);
+  }
+  return changed ? b.map(x.shape(), [&](const Dims&) { return *changed; }) : x;
+}
+
 // What softmax gives for a row that is -infinity throughout.
 enum class EmptyRow : uint8_t { nan, zeros };
 
-Value normalized_powers(Builder& b, Value x, const AxisSet& axes, EmptyRow empty_row) {
+Value normalized_powers(Builder& b, Value scores, const AxisSet& axes, EmptyRow empty_row) {
+  const Value x = with_division_as_product(b, scores);
   // The selects are the same along a row, so they cost nothing for each element.
   const auto unless = [&](const Expr& is_empty, const Expr& value) {
     return empty_row == EmptyRow::zeros ? select(is_empty, 0, value) : value;

@@ -42,6 +42,9 @@ void order_axes(Module& module);
 // Computes a map inside the maps that load it, where that repeats no work.
 void inline_maps(Module& module);
 
+// Takes an integer matmul with the maps around it, or the two matmuls of attention, a block of rows at a time.
+void block_rows(Module& module);
+
 // Marks maps that can share a kernel as `fused`, and makes them neighbours.
 void fuse_maps(Module& module);
 

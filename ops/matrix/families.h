@@ -5,6 +5,7 @@
 
 namespace pliant::matrix {
 
+std::vector<LibraryKernel> block_kernels();
 std::vector<LibraryKernel> convolve_kernels();
 std::vector<LibraryKernel> elimination_kernels();
 std::vector<LibraryKernel> matmul_kernels();

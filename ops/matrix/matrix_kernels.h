@@ -48,4 +48,11 @@ inline constexpr std::string_view kNarrowMatmul = "matmul_narrow";
 //   type, block, has_zeros
 inline constexpr std::string_view kNarrowConvolve = "convolve_narrow";
 
+// Chooses the blocks in which to take the result of a matmul, [outer, inner, m, n], for the caches of the run's
+// threads. It gives a block's size along each of the first three axes, and then the number of blocks along each. Only
+// the blocks along m may reach past the end, and a block takes all of the next axis if it takes several steps of one.
+//   result (i64[6]), outer, inner, m, n
+inline constexpr std::string_view kChooseBlocks = "choose_blocks";
+inline constexpr int64_t kBlockAxes = 3;
+
 }  // namespace pliant::matrix

@@ -325,6 +325,19 @@ def integer_matrices() -> Case:
 
 
 @case
+def row_blocks() -> Case:
+    """The kernel that chooses blocks, on rows that need several of them."""
+    model = graph("""(float[m, 1] q, float[1, n] k, float[n, 1] v) => (float[m, 1] y) {
+        scores = MatMul(q, k)
+        weights = Softmax(scores)
+        y = MatMul(weights, v)
+    }""")
+    q, k, v = normal(801, 1), normal(1, 800), normal(800, 1, seed=1)
+    powers = np.exp(q @ k)
+    return Case(model, [Call({"q": q, "k": k, "v": v}, {"y": powers / powers.sum(1, keepdims=True) @ v})])
+
+
+@case
 def narrow_weights() -> Case:
     """Each format of narrow weights, by rows that stay floats and by rows that become bytes."""
     half, brain = normal(40, 110).astype(np.float16), normal(40, 110).astype(ml_dtypes.bfloat16)

@@ -107,6 +107,7 @@ Interpreter::Interpreter(const Executable& executable, ThreadPool* pool, Memory&
       pool_(pool),
       memory_(memory),
       boundary_(boundary) {
+  if (pool) host_.threads = pool->threads();
   prepare_frame(0, 0);
 }
 

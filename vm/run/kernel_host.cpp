@@ -23,4 +23,6 @@ void KernelHost::require_scratch(int64_t count, int64_t item_bytes) {
 
 int64_t KernelHost::count_call() { return current_host ? current_host->executable.count_call(current_host->site) : 0; }
 
+int64_t KernelHost::thread_count() { return current_host ? current_host->threads : 1; }
+
 }  // namespace pliant

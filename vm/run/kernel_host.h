@@ -25,9 +25,11 @@ struct KernelHost {
   static void require_scratch(int64_t count, int64_t item_bytes);
   // How many calls from the same place in the executable have asked this before, in all its runs.
   static int64_t count_call();
+  static int64_t thread_count();
 
   const Executable& executable;
   Memory& memory;
+  int threads = 1;
   uint32_t site = 0;  // Of the current call.
 };
 

@@ -166,7 +166,7 @@ struct ThreadPool::State {
   std::vector<std::jthread> workers;
 };
 
-ThreadPool::ThreadPool(int threads) {
+ThreadPool::ThreadPool(int threads) : threads_(threads) {
   if (threads < 1 || threads > kMaxThreads) {
     throw Error(ErrorCode::usage, "the number of threads must be from 1 to {}, not {}", kMaxThreads, threads);
   }

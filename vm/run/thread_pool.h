@@ -16,6 +16,8 @@ class ThreadPool {
   explicit ThreadPool(int threads);
   ~ThreadPool();
 
+  int threads() const { return threads_; }
+
   // Runs `kernel` over [0, range), which is worth cutting into `max_parts` parts. Each thread is offered
   // the same even part every time, and those that finish early take over what others have not begun. If the pool is
   // busy, the caller does it all. Gives the status, or throws the exception, of the first part that failed.
@@ -26,6 +28,7 @@ class ThreadPool {
   struct State;
   State& state_of_this_process();
 
+  int threads_;
   std::atomic<State*> state_;
 };
 
