@@ -26,7 +26,8 @@ CachedSource with_cache(ModelSource source, const SessionOptions& options, const
   if (!options.weights.type && !options.weights.left_out.empty())
     throw Error(ErrorCode::usage, "layers are named to be left out, but no format is given for the weights");
   if (source.is_executable()) refuse_changes_to_executable(source, options);
-  const bool is_cached = options.use_cache && !source.is_executable() && !options.weights.is_switchable;
+  const bool is_cached = options.use_cache && !source.is_executable() && !options.weights.is_switchable &&
+                         source.model().kind != SourceKind::live;
   return {std::move(source), compiler, is_cached ? Cache::open(cache_settings()) : std::nullopt};
 }
 

@@ -26,6 +26,7 @@ uint64_t read_model(const SourceModel& model, const ImportOptions& options, Modu
   if (!options.exports.empty())
     throw Error(ErrorCode::usage, "only the functions of an ONNX model are exported on request");
   if (model.kind == SourceKind::torch) return import_torch(model, options, module);
+  if (model.kind == SourceKind::live) return model.front_end(module);
   if (!options.shapes.empty()) throw Error(ErrorCode::usage, "the text IR states its own shapes");
   const SharedBytes file = model.content.read();
   parse(file.view, module);

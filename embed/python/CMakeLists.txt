@@ -16,7 +16,9 @@ pliant_unite(pliant_python_runtime)
 target_compile_definitions(pliant_python_runtime PRIVATE PLIANT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pliant_python_runtime PRIVATE pliant_session Python::NumPy)
 
-pliant_python_module(_compiler compiler_module.cpp)
+file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)
+pliant_python_module(_compiler ${compiler_sources})
+pliant_unite(pliant_python_compiler)
 target_link_libraries(pliant_python_compiler PRIVATE pliant_compiler)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS pliant/*.py pliant/*.pyi pliant/py.typed)

@@ -19,6 +19,10 @@ ModelSource::ModelSource(std::filesystem::path name, SharedBytes bytes, External
   recognize();
 }
 
+ModelSource::ModelSource(std::filesystem::path name, FrontEnd front_end)
+    : name_(std::move(name)),
+      model_{.kind = SourceKind::live, .content = Blob(SharedBytes()), .front_end = std::move(front_end)} {}
+
 void ModelSource::recognize() {
   const std::string start = model_.content.start();
   naming([&] { refuse_placeholder(start); });

@@ -16,6 +16,7 @@ class ModelSource {
   explicit ModelSource(const std::filesystem::path& path);
   // `name` is for errors, and may be empty. Its extension counts as a file's would.
   ModelSource(std::filesystem::path name, SharedBytes bytes, ExternalBytes external_data = {});
+  ModelSource(std::filesystem::path name, FrontEnd front_end);
 
   const std::filesystem::path& name() const { return name_; }
   // Whether it is meant as one, by its magic number or else its extension.

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import linecache
 import multiprocessing
 import os
 import re
@@ -70,6 +71,9 @@ NAMESPACE = {"__name__": "__main__"}  # Of the page's Python, in a process of it
 def execute(code, name, environment):
     os.chdir(environment["PWD"])
     os.environ.update(environment)
+    # As a notebook does for each cell, so that from_torch finds the source of the page's functions.
+    name += "'" * sum(known.startswith(name) for known in linecache.cache)
+    linecache.cache[name] = len(code), None, code.splitlines(keepends=True), name
     with contextlib.redirect_stdout(io.StringIO()) as output:
         try:
             exec(compile(code, name, "exec"), NAMESPACE)

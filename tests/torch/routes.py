@@ -54,6 +54,10 @@ def edited(path, name, change):
 
 def compiled(module, route, cases, **options):
     """A model that TorchScript's first call has yet to compile needs its file, so the folder lives as long as it."""
+    if route == "python":
+        cases = [as_arguments(case) for case in cases]
+        axes = [varying_axes(cases, position) for position in range(len(cases[0]))]
+        return pliant.from_torch(module, cases[0], axes, route=route, **options)
     folder = tempfile.TemporaryDirectory()
     path = Path(folder.name, "model.pt2" if route == "export" else "model.pt")
     module = module.eval() if isinstance(module, torch.nn.Module) else module

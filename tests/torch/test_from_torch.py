@@ -32,7 +32,7 @@ def test_axes_are_found_by_trying_them():
     assert shape_of(pliant.from_torch(nn.Linear(3, 4), torch.randn(2, 3), {})) == (2, 3)
 
 
-def test_a_loop_is_scripted():
+def test_a_loop_is_kept():
     module, x = HandWrittenLstm(), torch.randn(50, 4, 6)
     assert_same(pliant.from_torch(module, (torch.randn(3, 2, 6),)).run([x]), module(x))
 
@@ -92,8 +92,8 @@ class ClampsOneRow(nn.Module):
         return x.clamp(-10, 10) if x.size(0) == 1 else x * 1
 
 
-@pytest.mark.parametrize("module", [Centres(), KeepsTheEnd(), ClampsOneRow()])
-def test_a_branch_that_export_would_drop_is_scripted(module):
+@pytest.mark.parametrize("module", [Centres(), KeepsTheEnd(), ClampsOneRow(), torch.jit.script(Centres())])
+def test_a_branch_that_export_would_drop_is_kept(module):
     model = pliant.from_torch(module, torch.randn(5, 3))
     for x in randn((1, 3), (7, 3), (100, 3)):
         assert_same(model.run([50 * x]), module(50 * x))
@@ -141,8 +141,10 @@ def test_a_squeeze_whose_rank_is_not_read_needs_no_guard():
 
 def test_a_rank_that_the_data_decides_is_not_frozen():
     module = Function(lambda x: x * 0 if (x > 0).nonzero().squeeze().dim() == 0 else x + 1)
-    with pytest.raises(pliant.UnsupportedError, match=r"(?s)export: the rank.*trace: .*test_from_torch\.py:\d+"):
-        pliant.from_torch(module, torch.tensor([1.0, 2, -1, 3]), {})
+    example, x = torch.tensor([1.0, 2, -1, 3]), torch.tensor([-1.0, 2, -1, -3])
+    assert_same(pliant.from_torch(module, example, {}).run([x]), module(x))
+    with pytest.raises(pliant.UnsupportedError, match="export: the rank"):
+        pliant.from_torch(module, example, {}, route="export")
 
 
 class Repeats(nn.Module):
@@ -153,18 +155,19 @@ class Repeats(nn.Module):
 
 
 @pytest.mark.parametrize(
-    ("module", "example", "other"),
-    [(Repeats(), (3, 0.5), (7, 1.5)), (Function(lambda x, n: x.roll(n) * n), (3,), (-2,))],
+    ("route", "module", "example", "other"),
+    [("script", Repeats(), (3, 0.5), (7, 1.5)), ("export", Function(lambda x, n: x.roll(n) * n), (3,), (-2,))],
     ids=["script", "export"],
 )
-def test_numbers_stay_inputs(module, example, other):
-    model, x = pliant.from_torch(module, (torch.randn(4), *example)), torch.randn(6)
-    assert_same(model.run(feed((x, *other))), module(x, *other))
+def test_numbers_stay_inputs(route, module, example, other):
+    for each in route, None:
+        model, x = pliant.from_torch(module, (torch.randn(4), *example), route=each), torch.randn(6)
+        assert_same(model.run(feed((x, *other))), module(x, *other))
 
 
-def test_a_number_that_no_route_keeps_is_checked():
+def test_a_number_that_export_fixes_is_checked():
     module, x = Function(lambda x, n: sum([x] * n)), torch.randn(6)
-    model = pliant.from_torch(module, (torch.randn(4), 3))
+    model = pliant.from_torch(module, (torch.randn(4), 3), route="export")
     assert_same(model.run([x]), module(x, 3))
     with pytest.raises(pliant.RunError, match="one value of input"):
         model.run(feed((x, 4)))
@@ -202,10 +205,10 @@ class Remembers(nn.Module):
         return self.last
 
 
-def test_a_module_with_state_is_refused_and_left_as_it_was():
+def test_export_refuses_a_module_with_state_and_leaves_it_as_it_was():
     module = Remembers()
     with pytest.raises(pliant.UnsupportedError, match="keeps no state"):
-        pliant.from_torch(module, torch.ones(3))
+        pliant.from_torch(module, torch.ones(3), route="export")
     assert module.last is None and module.calls == 0
 
 
@@ -254,10 +257,10 @@ class Decays(nn.Linear):
         (Decays(3, 3), "changes self.bias"),
     ],
 )
-def test_state_that_the_next_result_does_not_show_is_refused(module, message):
+def test_tracing_refuses_state_that_the_next_result_does_not_show(module, message):
     before = {name: tensor.clone() for name, tensor in module.state_dict().items()}
     with pytest.raises(pliant.UnsupportedError, match=message):
-        pliant.from_torch(module, torch.randn(3))
+        pliant.from_torch(module, torch.randn(3), route="trace")
     torch.testing.assert_close(module.state_dict(), before)
 
 
@@ -295,10 +298,10 @@ def raise_peak(holder, x):
     ],
     ids=["attribute", "buffer", "in_place", "data", "later", "object", "slots", "deque", "set"],
 )
-def test_state_that_the_example_leaves_as_it_is_is_refused(step, state):
+def test_tracing_refuses_state_that_the_example_leaves_as_it_is(step, state):
     module, before = Steps(step, state), repr(state)
     with pytest.raises(pliant.UnsupportedError, match=r"self\.state.*keeps no state"):
-        pliant.from_torch(module, torch.zeros(3))
+        pliant.from_torch(module, torch.zeros(3), route="trace")
     assert module.state is state and repr(state) == before
 
 
@@ -309,7 +312,7 @@ def test_a_counter_and_a_log_that_nothing_reads_are_no_state():
         self.state.last = x
 
     module, x = Steps(record, types.SimpleNamespace(calls=0, log=[])), torch.randn(3)
-    assert_same(pliant.from_torch(module, torch.randn(3), {}).run([x]), x * 2)
+    assert_same(pliant.from_torch(module, torch.randn(3), {}, route="trace").run([x]), x * 2)
     assert vars(module.state) == {"calls": 0, "log": []}
 
 
@@ -397,14 +400,19 @@ def test_a_frozen_branch_is_reported():
     [
         lambda x: x + 1 if x.sum() > 0 else x - 1,
         lambda x: x + 1 if torch.equal(x, x.abs()) else x,
-        lambda x: sum([x] * (x.size(0) // 100 + 1)) * x[0].numpy().item(),
+        lambda x: sum([x] * (x.size(0) // 100 + 1)) * x[0].item(),
         lambda x: x.data * x.tolist()[0],
     ],
-    ids=["bool", "equal", "numpy", "list"],
+    ids=["bool", "equal", "item", "list"],
 )
-def test_a_frozen_trace_is_refused_unless_it_is_asked_for(function):
-    with pytest.raises(pliant.UnsupportedError, match=r'Python value at test_from_torch\.py:\d+.*route="trace"'):
-        pliant.from_torch(Function(function), torch.ones(3))
+def test_a_frozen_trace_is_never_taken_unless_it_is_asked_for(function):
+    def beside_numpy(x):
+        return function(x) + 0 * x.numpy().size
+
+    x = -torch.rand(200)
+    assert_same(pliant.from_torch(function, torch.ones(3)).run([x]), function(x))
+    with pytest.raises(pliant.UnsupportedError, match=r"test_from_torch\.py:\d+"):
+        pliant.from_torch(beside_numpy, torch.ones(3))
 
 
 @pytest.mark.parametrize(

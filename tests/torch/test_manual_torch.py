@@ -16,12 +16,32 @@ class Decoder(torch.nn.Embedding):
 torch.jit.trace(Decoder(9, 4).eval(), torch.zeros(2, 3, dtype=torch.long)).save("decoder.pt")
 """
 
+RANKED = """import numpy as np
+def ranked(x):
+    scores = x * 2
+    order = np.argsort(scores.numpy())
+    return x[order]
+"""
+
 
 def exported_at_any_length(reader, block):
     reader.read_python(block)
     reader.python("""
 longer = torch.randn(2, 33, 14)
-assert torch.allclose(torch.from_numpy(pliant.load("model.pt2").run([longer])[0]), module(longer), atol=1e-5)
+assert torch.allclose(torch.from_numpy(pliant.load("model.pt2").run([longer])[0]), module(longer)[0], atol=1e-5)
+""")
+
+
+def refused_so(reader, block):
+    reader.write("model.py", "\n" * 8 + RANKED)
+    reader.python(f"""
+import sys
+sys.path.append(".")
+try:
+    pliant.from_torch(__import__("model").ranked, torch.ones(3))
+    raise SystemError("it is not refused")
+except pliant.UnsupportedError as error:
+    assert str(error) == {block.text.strip()!r}, error
 """)
 
 
@@ -31,5 +51,6 @@ def examples(page):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples(page, tmp_path):
-    special = {"dynamic_rnn_lengths": exported_at_any_length} if page.name == "pytorch.md" else {}
+    own = {"dynamic_rnn_lengths": exported_at_any_length, "cannot compile ranked": refused_so}
+    special = own if page.name == "pytorch.md" else {}
     follow(examples(page), Setting(python=DECODER, special=special), tmp_path)

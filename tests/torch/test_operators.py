@@ -1,4 +1,4 @@
-"""Each family of operators, traced, against eager PyTorch at three shapes."""
+"""Each family of operators, traced and from Python, against eager PyTorch at three shapes."""
 
 import math
 
@@ -384,8 +384,9 @@ OPERATORS = {
 
 
 @pytest.mark.parametrize("name", OPERATORS)
-def test_family(name):
-    check(Function(OPERATORS[name]), "trace", [torch.randn(shape) for shape in [(6, 5), (4, 9), (11, 7)]], 2e-5)
+@pytest.mark.parametrize("route", ["trace", "python"])
+def test_family(name, route):
+    check(Function(OPERATORS[name]), route, [torch.randn(shape) for shape in [(6, 5), (4, 9), (11, 7)]], 2e-5)
 
 
 def test_allclose_and_math_on_numbers_known_at_run_time():

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from pliant import _runtime
 from pliant._errors import UsageError
@@ -145,6 +145,13 @@ def _refuse_unpicklable(functions: HostFunctions) -> None:
             ) from error
 
 
+class LiveModel(NamedTuple):
+    """What `from_torch` gives to `load` in place of a path."""
+
+    name: Path
+    source: _runtime.Source
+
+
 Library = Model | str | PathLike[str]
 
 
@@ -164,7 +171,7 @@ def _checked_links(link: Sequence[Library] | Mapping[str, Library]) -> list[Link
 
 @delaying_forks()
 def load(
-    path: str | PathLike[str],
+    path: str | PathLike[str] | LiveModel,
     *,
     threads: int | None = None,
     shapes: Mapping[str, GivenShape] | None = None,
@@ -215,7 +222,7 @@ def load(
     """
     if isinstance(path, bytes | bytearray | memoryview):
         raise UsageError("expected the path of a file, found bytes; pliant.InferenceSession takes a model's bytes")
-    path = checked_path(path)
+    path, source = path if isinstance(path, LiveModel) else (checked_path(path), None)
     is_list = isinstance(export, Collection) and not isinstance(export, str)
     if not is_list or not all(isinstance(name, str) for name in [*export, "" if entry is None else entry]):
         raise UsageError("export must be a list of names, and entry a name")
@@ -236,4 +243,4 @@ def load(
         check_weights=not unchecked_weights,
         use_cache=bool(cache),
     )
-    return Model(_runtime.Source(path), path, options)
+    return Model(source or _runtime.Source(path), path, options)

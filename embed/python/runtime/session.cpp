@@ -28,6 +28,10 @@ void source_from_bytes(ModelSource* self, const std::filesystem::path& name, con
   new (self) ModelSource(name, copy_of_bytes(content), std::move(files));
 }
 
+void source_from_front_end(ModelSource* self, const std::filesystem::path& name, const nb::capsule& front_end) {
+  new (self) ModelSource(name, *static_cast<const FrontEnd*>(front_end.data()));
+}
+
 nb::tuple declared_inputs(const ModelSource& source) {
   std::vector<Port> inputs;
   {
@@ -133,6 +137,7 @@ void define_session(nb::module_& module) {
   nb::class_<ModelSource>(module, "Source")
       .def(nb::init<const std::filesystem::path&>(), Unlocked())
       .def("__init__", source_from_bytes)
+      .def("__init__", source_from_front_end)
       .def_prop_ro("is_executable", &ModelSource::is_executable)
       .def("declared_inputs", declared_inputs);
 

@@ -43,9 +43,12 @@ class Fork {
         mark_(heap_.mark()),
         arms_(b_.open_arms(condition)) {}
 
-  Object run(const Block& if_true, const Block& if_false) {
+  Object run(const Block& if_true, const Block& if_false, const LateResult& late_result) {
     build(0, if_true);
     build(1, if_false);
+    if (late_result && !arms_[0].failure && !arms_[1].failure) {
+      for (const int arm : {0, 1}) build(arm, [&] { return heap_.redo(outcomes_[arm].changes), late_result(arm); });
+    }
     if (arms_[0].failure && arms_[1].failure) {
       context_.move_to(outcomes_[0].place);
       throw Raised(outcomes_[0].message);
@@ -161,34 +164,6 @@ bool is_covered(Context& context, const Heap::Mark& mark, Forms& forms) {
   return covers;
 }
 
-// The trips from `first` on. The body is built again until the forms of what it changes settle.
-void build_loop(Context& context, const Loop& loop, int64_t first) {
-  struct Widened {};
-  const SourceId source = context.b.source();
-  Dim trips = loop.trips ? *loop.trips - first : kMaxElements;
-  if (loop.condition) trips = select(context.b.decide(loop.condition()), trips, 0);
-  const Heap::Mark mark = context.heap.mark();
-  Forms forms;
-  const auto body = [&](const Dim& counter, const Values& carried) {
-    context.heap.undo(mark);
-    rebuild_cells(context, forms, carried);
-    loop.body(counter + first);
-    const Dim proceed = loop.condition ? loop.condition() : 1;
-    context.move_to(source);
-    if (!is_covered(context, mark, forms)) throw Widened{};
-    return Builder::Iteration{.carried = flatten_cells(context, forms), .proceed = proceed};
-  };
-  for (;;) {
-    try {
-      const Values results = context.b.loop(trips, flatten_cells(context, forms), body);
-      context.heap.undo(mark);
-      return rebuild_cells(context, forms, results);
-    } catch (const Widened&) {
-      context.heap.undo(mark);
-    }
-  }
-}
-
 // Whether the loop is known to end within `limit` trips, which are then built.
 bool unroll(Context& context, const Loop& loop, int64_t limit) {
   for (int64_t trip = 0;; ++trip) {
@@ -220,10 +195,11 @@ bool attempt(Context& context, const std::function<bool()>& build) {
 Raised::Raised(const Text& message)
     : Error(ErrorCode::model, "{}", spelled_out(message)), message_(std::make_shared<const Text>(message)) {}
 
-Object branch(Context& context, const Dim& condition, const Block& if_true, const Block& if_false) {
+Object branch(Context& context, const Dim& condition, const Block& if_true, const Block& if_false,
+              const LateResult& late_result) {
   const Dim decided = context.b.decide(condition);
   if (decided.is_constant()) return decided != 0 ? if_true() : if_false();
-  return std::make_unique<Fork>(context, condition)->run(if_true, if_false);
+  return std::make_unique<Fork>(context, condition)->run(if_true, if_false, late_result);
 }
 
 Object deciding(Context& context, const Block& work) {
@@ -235,6 +211,37 @@ Object deciding(Context& context, const Block& work) {
   }
   const Block again = [&] { return deciding(context, work); };
   return branch(context, condition, again, again);
+}
+
+void build_loop(Context& context, const Loop& loop, int64_t first) {
+  struct Widened {};
+  const SourceId source = context.b.source();
+  Dim trips = loop.trips ? *loop.trips - first : kMaxElements;
+  if (loop.condition) trips = select(context.b.decide(loop.condition()), trips, 0);
+  const Heap::Mark mark = context.heap.mark();
+  Forms forms;
+  for (const Address cell : loop.changed) {
+    const Form initial = describe(context, context.heap[cell]);
+    forms[cell] = join(initial, generalized(initial));
+  }
+  const auto body = [&](const Dim& counter, const Values& carried) {
+    context.heap.undo(mark);
+    rebuild_cells(context, forms, carried);
+    loop.body(counter + first);
+    const Dim proceed = loop.condition ? loop.condition() : 1;
+    context.move_to(source);
+    if (!is_covered(context, mark, forms)) throw Widened{};
+    return Builder::Iteration{.carried = flatten_cells(context, forms), .proceed = proceed};
+  };
+  for (;;) {
+    try {
+      const Values results = context.b.loop(trips, flatten_cells(context, forms), body);
+      context.heap.undo(mark);
+      return rebuild_cells(context, forms, results);
+    } catch (const Widened&) {
+      context.heap.undo(mark);
+    }
+  }
 }
 
 void run_loop(Context& context, const Loop& loop) {

@@ -42,6 +42,8 @@ class Heap {
   // For what is put into a list or a dict. `add` and `mutate` do this for the items of a Tuple.
   void fasten(const Object& item);
   bool may_be_derived(Address address) const { return origins_.contains(address); }
+  // The cell, and those that could be the same.
+  std::vector<Address> relatives_of(Address address) const;
   // An in-place change. Cells that could be the same become unusable, so that none is read with old contents. The
   // caller knows how it affects those that are `settled`.
   void mutate(Address address, Object object, const std::unordered_set<Address>& settled = {});
@@ -92,9 +94,6 @@ class Heap {
 
  private:
   using Edges = std::unordered_map<Address, std::vector<Address>>;
-
-  // The cell, and those that could be the same.
-  std::vector<Address> relatives_of(Address address) const;
 
   std::deque<Object> cells_;
   std::vector<std::pair<Address, Object>> journal_;

@@ -81,8 +81,8 @@ void add_under(Context& context, IrFunction& function, const std::string& name, 
 
 }  // namespace
 
-TensorRef weight_tensor(Context& context, const StoredTensor& stored) {
-  const Value elements = to_constant(context.b, stored);
+TensorRef weight_tensor(Context& context, const StoredTensor& stored, Builder* outer) {
+  const Value elements = to_constant(outer ? *outer : context.b, stored);
   const Layout layout = layout_with(stored.sizes, stored.strides);
   return stored.type.is_complex ? context.tensor(elements, layout_of_pairs(layout)).as_complex()
                                 : context.tensor(elements, layout);

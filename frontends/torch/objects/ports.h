@@ -6,7 +6,8 @@
 // Between Python's values and the inputs and outputs of a model.
 namespace pliant::torch_import {
 
-TensorRef weight_tensor(Context& context, const StoredTensor& stored);
+// With `outer`, its elements go to that builder's region, which is around the context's.
+TensorRef weight_tensor(Context& context, const StoredTensor& stored, Builder* outer = nullptr);
 Object input_tensor(Context& context, const std::string& name, Value parameter);
 Object list_of_tensors(Context& context, Value sequence);
 void set_default(Context& context, IrFunction& function, size_t input, const Object& number);

@@ -59,7 +59,10 @@ def _other_sizes(group: Group, others: list[Group]) -> Iterator[dict[Group, int]
     for partner in others:
         yield {group: size + 2, partner: partner.other_size + 2}
         yield {group: 2 * size, partner: 2 * partner.other_size}
-    yield from ({group: smaller} for smaller in (size - 1, size // 2) if smaller > 1)
+    for smaller in filter(lambda each: each > 1, (size - 1, size // 2)):
+        yield {group: smaller}
+        # A matrix with repeated rows has no inverse, and its corner does.
+        yield dict.fromkeys([group, *(other for other in others if other.other_size == size)], smaller)
 
 
 def _vary_the_rest(example: Example, stuck: list[Group]) -> Example:

@@ -1,5 +1,7 @@
 """Compares a model with the module that it was made from."""
 
+import dataclasses
+import random
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,6 +16,7 @@ from pliant.torch._examples import Example, as_real, children
 
 _DRAWS = 20
 """That so many draws from one distribution all lie above so many others has a chance of 1 in 10^11."""
+_CALLS = 3
 
 
 class Failure(str):
@@ -28,16 +31,20 @@ def _by_field(name: str, expected: Any, found: Mapping[str, Any]) -> Any:
     return {key: [item[key] for item in expected] for key, _ in children(expected[0])} or expected
 
 
+def _has_fields(name: str, expected: Any, found: Mapping[str, Any]) -> bool:
+    return any(port.startswith(f"{name}.{key}") for key, _ in children(expected) for port in found)
+
+
 def _pairs(name: str, expected: Any, found: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
     expected = _by_field(name, expected, found)
     if isinstance(found.get(name), list) and len(found[name]) == len(children(expected)):
         yield from ((f"{name}.{i}", item, found[name][i]) for i, item in children(expected))
     elif name in found or isinstance(expected, torch.Tensor):
         yield name, expected, found.get(name)
-    elif children(expected):
+    elif children(expected) and (not dataclasses.is_dataclass(expected) or _has_fields(name, expected, found)):
         for key, child in children(expected):
             yield from _pairs(f"{name}.{key}", child, found)
-    else:  # Such as a dataclass.
+    else:  # Such as a dataclass that torch.export has numbered the fields of.
         ports = [port for port in found if port.startswith(f"{name}.")]
         leaves = zip(ports, _pytree.tree_leaves(expected), strict=False)
         yield from ((port, leaf, found[port]) for port, leaf in leaves if isinstance(leaf, torch.Tensor))
@@ -76,20 +83,22 @@ def _difference(draws: list[tuple[Any, Any]], tolerance: float) -> str | None:
     return f"has {ours[0][wrong][0]} where PyTorch has {theirs[0][wrong][0]}" if wrong.any() else None
 
 
+def _state_of_generators() -> tuple[Any, ...]:
+    return torch.get_rng_state().numpy().tobytes(), random.getstate()
+
+
 def first_difference(model: Model, example: Example, tolerance: float) -> str | None:
     shapes = ", ".join(f"{name} {list(tensor.shape)}" for name, tensor in example.tensors().items())
-    values = example.values()
-    inputs = {port.name: as_real(values[port.name]) for port in model.inputs if values.get(port.name) is not None}
-    for port in model.inputs:
-        if port.name in inputs and not port.is_sequence and not isinstance(inputs[port.name], torch.Tensor):
-            inputs[port.name] = np.asarray(inputs[port.name], port.dtype)
+    inputs = example.feed(model)
 
     draws: dict[str, list[tuple[Any, Any]]] = {}
-    generator = torch.get_rng_state()
+    generator = _state_of_generators()
     for count in range(1, _DRAWS + 1):
         expected = example.run()
         try:
-            found = dict(zip((port.name for port in model.outputs), model.run(inputs), strict=True))
+            found = dict(
+                zip((port.name for port in model.outputs), model.run(inputs, timeout=example.patience), strict=True)
+            )
         except Error as error:
             return Failure(f"with {shapes}, the model fails: {error}")
         for name, wanted, got in _pairs("output", expected, found):
@@ -99,6 +108,23 @@ def first_difference(model: Model, example: Example, tolerance: float) -> str | 
         # An output that only some draws have is part of a list of random length.
         differences = ((name, _difference(each, tolerance)) for name, each in draws.items() if len(each) == count)
         first = next((f"with {shapes}, {name} {difference}" for name, difference in differences if difference), None)
-        if first is None or torch.equal(generator, torch.get_rng_state()):
+        if first is None or generator == _state_of_generators():
             break
     return first
+
+
+def first_difference_in_stream(model: Model, example: Example, tolerance: float) -> str | None:
+    """For a module that keeps state: a few calls in a row."""
+    stream, generator = model.stream(), _state_of_generators()
+    try:
+        for count in range(1, _CALLS + 1):
+            expected, outputs = example.resized({}).call_module(), stream.run(example.feed(model))
+            found = dict(zip((port.name for port in stream.outputs), outputs, strict=True))
+            if generator != _state_of_generators():
+                break
+            for name, wanted, got in _pairs("output", expected, found):
+                if difference := _difference([(as_real(wanted), got)], tolerance):
+                    return f"in call {count}, {name} {difference}"
+    finally:
+        example.state.restore()
+    return None

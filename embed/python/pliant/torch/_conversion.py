@@ -1,4 +1,4 @@
-"""Tries PyTorch's routes in turn, and keeps the model that agrees with the module and takes the most inputs."""
+"""Chooses the route. Of PyTorch's own, it keeps the model that agrees with the module and takes the most inputs."""
 
 import contextlib
 import functools
@@ -13,14 +13,16 @@ from pliant._errors import Error, UnsupportedError, UsageError
 from pliant._model import Model
 from pliant.torch._axes import find_axes
 from pliant.torch._check import Failure, first_difference
-from pliant.torch._effects import refuse_lost_effects
+from pliant.torch._effects import reason_for_state, refuse_lost_writes
 from pliant.torch._examples import Example
 from pliant.torch._export import export
 from pliant.torch._from_torch import FrozenTraceWarning
+from pliant.torch._functions import as_module
 from pliant.torch._routes import FIXED, Candidate, Conversion, RouteError, script
+from pliant.torch._staged import staged
 from pliant.torch._trace import trace
 
-_ROUTES = ("export", "script", "trace")
+_ROUTES = ("python", "export", "script", "trace")
 
 
 class _Attempt(NamedTuple):
@@ -30,29 +32,50 @@ class _Attempt(NamedTuple):
 
 
 def convert(
-    module: Any, inputs: Any, dynamic: Any, route: str | None, tolerance: float, options: Mapping[str, Any]
+    program: Any, inputs: Any, dynamic: Any, route: str | None, tolerance: float, options: Mapping[str, Any]
 ) -> tuple[Model, list[Warning]]:
     if route is not None and route not in _ROUTES:
         raise UsageError(f"route must be one of {', '.join(_ROUTES)}, not {route!r}")
-    with _for_inference(module), tempfile.TemporaryDirectory() as folder:
-        example, path = Example.of(module, inputs), Path(folder, type(module).__name__)
-        refuse_lost_effects(example)
-        failures = []
-        for choice in find_axes(example, dynamic):
-            conversion = Conversion(choice, path, tolerance, options)
+    module = as_module(program)
+    with _for_inference(module):
+        example = Example.of(module, inputs)
+        refuse_lost_writes(example)
+        choices = find_axes(example, dynamic)
+        if route != "python" and (route or isinstance(module, torch.jit.ScriptModule)):
+            return _through_files(choices, route, tolerance, options)
+        try:
+            return staged(choices, tolerance, options)
+        except UnsupportedError:
+            # PyTorch's own routes need no source, and may take the program at fewer sizes.
+            with contextlib.suppress(UnsupportedError):
+                if route is None:
+                    return _through_files(choices, route, tolerance, options)
+            raise
+
+
+def _through_files(
+    choices: list[Example], route: str | None, tolerance: float, options: Mapping[str, Any]
+) -> tuple[Model, list[Warning]]:
+    if reason := reason_for_state(choices[0]):
+        raise UnsupportedError(
+            f"{choices[0].name} {reason}, and a model from one of PyTorch's files keeps no state; use "
+            'route="python", or take the state as an input and return it'
+        )
+    failures = []
+    with tempfile.TemporaryDirectory() as folder:
+        for choice in choices:
+            conversion = Conversion(choice, Path(folder, choice.name), tolerance, options)
             try:
                 best = _best(conversion, route)
             except UnsupportedError as failure:
                 failures.append(failure)
             else:
                 return conversion.with_weights_rounded(best.model), list(_warnings_for(best))
-        raise failures[0]
+    raise failures[0]
 
 
 @contextlib.contextmanager
 def _for_inference(module: Any) -> Iterator[None]:
-    if not isinstance(module, torch.nn.Module):
-        raise UsageError(f"expected a torch.nn.Module, found a {type(module).__name__}")
     modes = {part: part.training for part in module.modules() if getattr(part, "training", False)}
     try:
         for part in modes:

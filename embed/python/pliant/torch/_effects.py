@@ -1,4 +1,4 @@
-"""Refuses a module that does something besides giving its result, which a compiled model would not do."""
+"""Finds what a module does besides giving its result, by running it."""
 
 import contextlib
 from typing import Any, NoReturn, Self
@@ -12,13 +12,34 @@ from pliant.torch._state import ModuleState, is_same
 from pliant.torch._watching import SHAPE_READS, Call, Watching, tensors_in
 
 
-def refuse_lost_effects(example: Example) -> None:
-    generator = torch.get_rng_state()
+def refuse_lost_writes(example: Example) -> None:
     try:
-        first = _refuse_writes(example, generator)
-        other = example.with_other_data()
-        _refuse_state(example, first, other, generator)
-        _refuse_state(other, _refuse_writes(other, generator), example, generator)
+        for each in example, example.with_other_data():
+            _refuse_writes(each, torch.get_rng_state())
+    finally:
+        example.state.restore()
+
+
+def reason_for_state(example: Example) -> str | None:
+    """What a call leaves for later ones, if anything."""
+    generator, other = torch.get_rng_state(), example.with_other_data()
+    try:
+        for first, second in (example, other), (other, example):
+            if reason := _why_stateful(first, _refuse_writes(first, generator), second, generator):
+                return reason
+            example.state.restore()
+    finally:
+        example.state.restore()
+    return None
+
+
+def harmless_changes(example: Example) -> list[str] | None:
+    """What calls change with no effect on later ones, such as a counter or a cache. None if the module keeps state."""
+    if reason_for_state(example):
+        return None
+    try:
+        example.resized({}).call_module()
+        return [*example.state.changed(), *example.state.replaced()]
     finally:
         example.state.restore()
 
@@ -33,21 +54,12 @@ def _refuse_writes(example: Example, generator: Any) -> Any:
     result = used.call_module()
     if written := _lost_write(example, parts, before, result):
         raise UnsupportedError(
-            f"{type(example.module).__name__} writes to its input {written!r}, and a compiled model only reads its "
+            f"{example.name} writes to its input {written!r}, and a compiled model only reads its "
             "inputs; return that input too, or copy it before the write"
         )
     result = _pytree.tree_map_only(torch.Tensor, torch.clone, result)
     example.state.restore()
     return result
-
-
-def _refuse_state(example: Example, first: Any, other: Example, generator: Any) -> None:
-    if reason := _why_stateful(example, first, other, generator):
-        raise UnsupportedError(
-            f"{type(example.module).__name__} {reason}, and a compiled model keeps no state; take the state as an "
-            "input and return it"
-        )
-    example.state.restore()
 
 
 def _lost_write(example: Example, parts: dict[str, Any], before: dict[str, Any], result: Any) -> str | None:

@@ -1,8 +1,10 @@
 """A module's example inputs, and the same inputs at other sizes and with other values."""
 
+import copy
 import dataclasses
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,9 @@ import torch
 from torch.utils import _pytree
 
 from pliant._errors import UsageError
+from pliant._model import Model
 from pliant._port import GivenShape, Port
+from pliant.torch._deadline import deadline
 from pliant.torch._patches import plain_attention
 from pliant.torch._state import ModuleState
 
@@ -26,7 +30,30 @@ def as_real(value: Any) -> Any:
 def children(value: Any) -> list[tuple[Any, Any]]:
     if isinstance(value, Mapping):
         return list(value.items())
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
     return list(enumerate(value)) if isinstance(value, list | tuple) else []
+
+
+def rebuilt_with(value: Any, parts: list[Any]) -> Any:
+    """A copy with other children."""
+    if isinstance(value, tuple):
+        return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
+    result = copy.copy(value)
+    for (key, _), part in zip(children(value), parts, strict=True):
+        result.__setitem__(key, part) if isinstance(value, Mapping | list) else object.__setattr__(result, key, part)
+    return result
+
+
+def map_leaves(kinds: Any, change: Callable[[Any], Any], tree: Any) -> Any:
+    """Of those types. It goes into what PyTorch knows as containers, and into dataclasses."""
+
+    def visit(leaf: Any) -> Any:
+        if children(leaf):
+            return rebuilt_with(leaf, [map_leaves(kinds, change, child) for _, child in children(leaf)])
+        return change(leaf) if isinstance(leaf, kinds) else leaf
+
+    return _pytree.tree_map(visit, tree)
 
 
 def walk(name: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -58,6 +85,8 @@ class Example:
     positional: int
     state: ModuleState
     groups: tuple[Group, ...] = ()
+    seconds: float = 0
+    """That the module takes on the user's own example."""
 
     @classmethod
     def of(cls, module: Any, given: Any) -> Self:
@@ -67,12 +96,23 @@ class Example:
             raise UsageError(f"forward takes {len(names)} arguments, and example_inputs has {len(values)}")
         arguments = dict(given) if isinstance(given, Mapping) else dict(zip(names, values, strict=False))
         # Copies, as one tensor given twice would be exported as one input. A model's inputs count as contiguous.
-        copies = _pytree.tree_map_only(
+        copies = map_leaves(
             (torch.Tensor, np.ndarray),
             lambda x: torch.asarray(x, copy=True, requires_grad=False).clone(memory_format=torch.contiguous_format),
             arguments,
         )
-        return cls(module, copies, len(values), ModuleState(module))
+        example, start = cls(module, copies, len(values), ModuleState(module)), time.perf_counter()
+        example.run()
+        return dataclasses.replace(example, seconds=time.perf_counter() - start)
+
+    @property
+    def name(self) -> str:
+        return str(getattr(self.module, "program_name", type(self.module).__name__))
+
+    @property
+    def patience(self) -> float:
+        """Seconds after which a run counts as endless. Made-up inputs may never end a loop that waits to converge."""
+        return 5 + 50 * self.seconds
 
     def values(self) -> dict[str, Any]:
         """Each argument and each part of one, by the name that a model gives it."""
@@ -91,6 +131,15 @@ class Example:
         items = list((self.arguments | dict(arguments or {})).items())
         return tuple(value for _, value in items[: self.positional]), dict(items[self.positional :])
 
+    def feed(self, model: Model) -> dict[str, Any]:
+        """The inputs of a model that is made from the module."""
+        values = self.values()
+        inputs = {port.name: as_real(values[port.name]) for port in model.inputs if values.get(port.name) is not None}
+        for port in model.inputs:
+            if port.name in inputs and not port.is_sequence and not isinstance(inputs[port.name], torch.Tensor):
+                inputs[port.name] = np.asarray(inputs[port.name], port.dtype)
+        return inputs
+
     def call_module(self) -> Any:
         """On these very arguments, and with whatever that does to them and to the module."""
         args, kwargs = self.call()
@@ -100,13 +149,14 @@ class Example:
     def run(self) -> Any:
         """The module and the arguments are left as they were."""
         try:
-            return _pytree.tree_map_only(torch.Tensor, torch.clone, self.resized({}).call_module())
+            return map_leaves(torch.Tensor, torch.clone, self.resized({}).call_module())
         finally:
             self.state.restore()
 
     def runs(self) -> bool:
         try:
-            self.run()
+            with deadline(self.patience):
+                self.run()
         except Exception:
             return False
         return True
@@ -122,12 +172,13 @@ class Example:
             name = names[id(tensor)]
             for axis, old in enumerate(tensor.shape):
                 if (name, axis) in sizes and old > 0:
-                    tensor = tensor.index_select(axis, torch.arange(sizes[name, axis]) % old)
+                    positions = torch.arange(sizes[name, axis]) % old
+                    tensor = tensor.index_select(axis, positions.sort().values if _is_sorted(tensor) else positions)
                 elif (name, axis) in sizes:
                     tensor = tensor.new_zeros(*tensor.shape[:axis], sizes[name, axis], *tensor.shape[axis + 1 :])
             return tensor.clone()
 
-        return dataclasses.replace(self, arguments=_pytree.tree_map_only(torch.Tensor, resize, self.arguments))
+        return dataclasses.replace(self, arguments=map_leaves(torch.Tensor, resize, self.arguments))
 
     def at_other_size(self) -> Self:
         return self.resized({axis: group.other_size for group in self.groups for axis in group.axes})
@@ -142,9 +193,11 @@ class Example:
 
     def with_other_numbers(self) -> Self:
         def change(number: Any) -> Any:
+            if type(number) not in (int, float):
+                return number
             return number + 1 if type(number) is int else 1.25 * number + 0.125 * (number == 0)
 
-        changed = _pytree.tree_map_only(lambda value: type(value) in (int, float), change, self.arguments)
+        changed = map_leaves(int | float, change, self.arguments)
         return dataclasses.replace(self, arguments=changed)
 
     def with_other_data(self) -> Self:
@@ -159,8 +212,8 @@ class Example:
         def mirror(tensor: Any) -> Any:
             return tensor if tensor.is_floating_point() else tensor.flip(list(range(tensor.dim())))
 
-        shaken = _pytree.tree_map_only(torch.Tensor, shake, self.arguments)
-        choices = _pytree.tree_map_only(torch.Tensor, mirror, shaken), shaken
+        shaken = map_leaves(torch.Tensor, shake, self.arguments)
+        choices = map_leaves(torch.Tensor, mirror, shaken), shaken
         return next(filter(Example.runs, (dataclasses.replace(self, arguments=each) for each in choices)), self)
 
     def tied(self) -> Self:
@@ -200,6 +253,11 @@ class Example:
             elif port.is_sequence and (item := tensors.get(f"{port.name}.0")) is not None:
                 shapes[port.name] = (item.dtype, [None] * item.dim())
         return shapes
+
+
+def _is_sorted(tensor: Any) -> bool:
+    """As offsets must be."""
+    return tensor.dim() == 1 and tensor.dtype in (torch.int32, torch.int64) and bool((tensor.diff() >= 0).all())
 
 
 def _parameter_names(module: Any, count: int) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pliant._model import Model
 
 Axes = Mapping[int, str | None] | Sequence[int] | None
-Route = Literal["export", "script", "trace"]
+Route = Literal["python", "export", "script", "trace"]
 
 
 class FrozenTraceWarning(UserWarning):
@@ -24,16 +24,16 @@ def from_torch(
     tolerance: float = 1e-3,
     **options: Any,
 ) -> Model:
-    """Compiles a torch.nn.Module, as it is in eval mode, and checks the result against it at several sizes.
+    """Compiles a PyTorch program as it is written, and checks the result against it at several sizes.
 
     Args:
-        module: The module. It is left as it was.
+        module: A torch.nn.Module or a function. Modules run in eval mode, and are left as they were.
         example_inputs: A tensor, a tuple of arguments, or a dict of them by name.
         dynamic: The axes that vary, for each input by name or by position: {"x": {0: "batch", 1: "seq"}}, or
             {"x": [0, 1]}. By default, every axis on which the module accepts another size.
-        route: Which of torch.export, torch.jit.script and torch.jit.trace to use. By default, the first of them whose
-            result keeps those axes dynamic, keeps int and float arguments as inputs and agrees with the module. A trace
-            that has turned a tensor or a size into a Python value is taken only if this is "trace".
+        route: "python" runs the program's own code, and is tried first. "export", "script" and "trace" go through
+            torch.export, torch.jit.script and torch.jit.trace. A trace that has turned a tensor or a size into a Python
+            value is taken only if this is "trace".
         tolerance: The error that the check allows, as a part of an output's largest magnitude.
         options: As for `pliant.load`, such as `threads` or `stateful`. The check is made before `weights` rounds
             anything.

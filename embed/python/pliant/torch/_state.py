@@ -130,6 +130,15 @@ class ModuleState:
         self.registered = {name for name, _ in _registered(module)}
         """The names of the buffers and parameters."""
 
+    def name_of(self, value: Any, *key: Any) -> str | None:
+        """Of a value that the module holds, or of its entry or attribute with that key."""
+        for name, entry in self._entries.items():
+            if key and entry.holder is value:
+                return f"{name.removesuffix(f'.{entry.key}')}.{key[0]}"
+            if entry.value is value or (key and getattr(entry.value, "__dict__", None) is value):
+                return ".".join(map(str, [name.removesuffix("._buffers").removesuffix("._parameters"), *key]))
+        return None
+
     def changed(self) -> list[str]:
         """The names of what has another value now, or is new."""
         then = self._data | {name: self._copies[tensor] for name, tensor in self._tensors.items()}
