@@ -66,6 +66,24 @@ OPERATORS = {
         2 / x,
         1 - x,
     ),
+    "divisors": lambda x: (
+        torch.gcd(whole(x * 90), whole(x[0])),
+        torch.lcm(whole(x).int(), whole(x[:, :1]).int()),
+        *torch.frexp(x.relu() * 100),
+        *torch.frexp(x.double() * 1e-310),
+    ),
+    "bessel": lambda x: (torch.i0(x * 15), torch.special.i0e(x * 30), torch.special.i0(whole(x))),
+    "combinations": lambda x: (torch.combinations(x[0]), torch.combinations(x[:, 0], 3, with_replacement=True)),
+    "gradient": lambda x: (
+        *torch.gradient(x),
+        *torch.gradient(x[:2], spacing=0.5, dim=0),
+    ),
+    "histogram": lambda x: (
+        *torch.histogram(x, 4),
+        *torch.histogram(x, 5, range=(-1.0, 1.5), weight=x.abs(), density=True),
+        *torch.histogram(x.round(), torch.tensor([-1.0, 0, 0.5, 1])),
+    ),
+    "global pooling": lambda x: (F.avg_pool2d(images(x), x.shape), F.max_pool2d(images(x), x.shape)),
     "powers": lambda x: (
         x**2,
         x.abs() ** 0.5,

@@ -97,10 +97,14 @@ int64_t Call::known(const Dim& value, std::string_view parameter) {
   return value.constant_term();
 }
 
+std::optional<double> Call::number_if_known(std::string_view parameter) const {
+  if (const Real* real = (*this)[parameter].get_if<Real>()) return real->known();
+  const Dim value = integer(parameter);
+  return value.is_constant() ? std::optional(static_cast<double>(value.constant_term())) : std::nullopt;
+}
+
 double Call::number(std::string_view parameter) const {
-  const Real* real = (*this)[parameter].get_if<Real>();
-  if (!real) return static_cast<double>(known(parameter));
-  const std::optional<double> value = real->known();
+  const std::optional<double> value = number_if_known(parameter);
   if (!value) refuse_unknown(parameter);
   return *value;
 }

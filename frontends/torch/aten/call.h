@@ -46,6 +46,7 @@ class Call {
   // The position of the text among `allowed`.
   size_t choice(std::string_view parameter, std::initializer_list<std::string_view> allowed) const;
   DType dtype(DType otherwise) const;
+  std::optional<double> number_if_known(std::string_view parameter) const;
 
   // These must be known before the model runs.
   int64_t known(std::string_view parameter) const { return known(integer(parameter), parameter); }

@@ -23,35 +23,39 @@ Expr swish_of_lines(Call&, const Expr& x) { return hard_swish(x); }
 Expr silu(Call&, const Expr& x) { return swish(x); }
 Expr smooth_mish(Call&, const Expr& x) { return mish(x); }
 Expr log_sigmoid(Call&, const Expr& x) { return -softplus(-x); }
-Expr continuous_elu(Call& c, const Expr& x) { return celu(x, c.number("alpha")); }
+Expr continuous_elu(Call& c, const Expr& x) {
+  const Expr alpha = c.scalar("alpha", x.type());
+  return select(x < 0, alpha * expm1(x / alpha), x);
+}
 Expr scaled_elu(Call&, const Expr& x) { return selu(x, 1.6732632423543772, 1.0507009873554805); }
 Expr gaussian(Call& c, const Expr& x) {
   return c.choice("approximate", {"none", "tanh"}) == 0 ? gelu(x) : tanh_gelu(x);
 }
 
 Expr exponential(Call& c, const Expr& x) {
-  return select(x > 0, x, c.number("alpha") * expm1(x * c.number("input_scale"))) * c.number("scale");
+  return select(x > 0, x, c.scalar("alpha", x.type()) * expm1(x * c.scalar("input_scale", x.type()))) *
+         c.scalar("scale", x.type());
 }
 
 Expr soft_plus(Call& c, const Expr& x) {
-  const Expr scaled = x * c.number("beta");
-  return select(scaled > c.number("threshold"), x, softplus(scaled) / c.number("beta"));
+  const Expr scaled = x * c.scalar("beta", x.type());
+  return select(scaled > c.scalar("threshold", x.type()), x, softplus(scaled) / c.scalar("beta", x.type()));
 }
 
 Expr threshold(Call& c, const Expr& x) {
   return select(x <= c.scalar("threshold", x.type()), c.scalar("value", x.type()), x);
 }
 
-Expr hard_shrink(Call& c, const Expr& x) { return select(abs(x) <= c.number("lambd"), 0, x); }
+Expr hard_shrink(Call& c, const Expr& x) { return select(abs(x) <= c.scalar("lambd", x.type()), 0, x); }
 
 Expr soft_shrink(Call& c, const Expr& x) {
-  const double edge = c.number("lambd");
+  const Expr edge = c.scalar("lambd", x.type());
   return select(abs(x) <= edge, 0, select(x > 0, x - edge, x + edge));
 }
 
 Expr randomized_leak(Call& c, const Expr& x) {
   if (c.flag("training")) refuse_training();
-  return leaky_relu(x, (c.number("lower") + c.number("upper")) / 2);
+  return parametric_relu(x, (c.scalar("lower", x.type()) + c.scalar("upper", x.type())) / 2);
 }
 
 Result prelu(Call& c) {

@@ -93,21 +93,56 @@ Result round_whole(Call& c, Expr (*rounded)(const Expr&)) {
 }
 
 // Python rounds the exact product, where PyTorch rounds one that is rounded already: round(0.35, 1) is 0.3.
-Expr round_exact_product(const Expr& x, double scale) {
+Expr round_exact_product(const Expr& x, const Expr& scale) {
   constexpr int64_t kLowBits = 27;
   const Expr high = bitcast(bitcast(x, DType::i64) >> kLowBits << kLowBits, DType::f64), below = floor(x * scale);
   const Expr excess = (high * scale - (below + 0.5)) + (x - high) * scale;
   return select(equal(excess, 0) | ~(abs(below) < 0x1p52), round(x * scale), select(excess > 0, below + 1, below));
 }
 
+// The nearest multiple of `unit`, or the even one of two.
+Expr round_to_multiple(const Expr& x, const Expr& unit) {
+  const Expr below = floor_div(x, unit), twice_excess = 2 * (x - below * unit);
+  return (below + cast(twice_excess + (below & 1) > unit, DType::i64)) * unit;
+}
+
 Result round_to_decimals(Call& c) {
-  const double scale = std::pow(10.0, std::abs(c.number("decimals")));
+  const std::optional<double> known = c.number_if_known("decimals");
+  const Expr decimals = c.scalar("decimals", DType::f64);
+  const Expr wide_scale = known ? constant(DType::f64, std::pow(10.0, std::abs(*known)))
+                                : round(pow(constant(DType::f64, 10), abs(decimals)));
   return pointwise(c, {c["self"]}, Domain::any, [&](const Exprs& e) {
+    if (c["self"].is<Integer>())
+      return select((wide_scale > 1e18) & (decimals < 0), 0,
+                    round_to_multiple(e[0], cast(select(decimals < 0, min(wide_scale, 1e18), 1), DType::i64)));
     if (!is_float(e[0].type())) return e[0];
-    if (scale == 1) return round(e[0]);
-    if (c["self"].is<Real>() && c.number("decimals") > 0) return round_exact_product(e[0], scale) / scale;
-    return c.number("decimals") > 0 ? round(e[0] * scale) / scale : round(e[0] / scale) * scale;
+    const Expr scale = cast(wide_scale, e[0].type());
+    const Expr units = c["self"].is<Real>() ? round_exact_product(e[0], scale) : round(e[0] * scale);
+    return select(decimals > 0, units / scale, round(e[0] / scale) * scale);
   });
+}
+
+// Euclid's algorithm, until every pair is done.
+Result greatest_common_divisor(Call& c) {
+  const DType dtype = result_type(c.context, {c["self"], c["other"]});
+  if (is_float(dtype)) throw Error(ErrorCode::model, "expected integers, found {}", dtype);
+  const Values given{c.operand("self", DType::i64), c.operand("other", DType::i64)};
+  const Values start{elementwise(c.b, given, [](const Exprs& e) { return abs(e[0]); }),
+                     elementwise(c.b, given, [](const Exprs& e) { return abs(e[1]); })};
+  constexpr int64_t kMostSteps = 93;  // Which the largest Fibonacci numbers take.
+  const Values last = c.b.loop(kMostSteps, start, [&](const Dim&, const Values& pair) {
+    const Value larger = over_first(c.b, pair, [](const Exprs& e) { return select(equal(e[1], 0), e[0], e[1]); });
+    const Value rest = over_first(c.b, pair, [](const Exprs& e) { return rem(e[0], max(e[1], 1)); });
+    return Builder::Iteration{
+        .carried = {larger, rest},
+        .proceed = less(0, c.b.element(reduce(c.b, Operation::reduce_max, flat(c.b, rest), {1})))};
+  });
+  return cast(c.b, last[0], dtype);
+}
+
+Result least_common_multiple(Call& c) {
+  return pointwise(c, {c["self"], c["other"], c.apply("gcd", c.values())}, Domain::any,
+                   [](const Exprs& e) { return abs(e[0] / max(e[2], 1) * e[1]); });
 }
 
 template <Operation kOperation>
@@ -154,6 +189,7 @@ Result extreme_number(Call& c, Operation operation) {
 using enum Operation;
 
 const OperatorFamily kFamily{
+    {"(Tensor self, Tensor other)", {{"gcd", greatest_common_divisor}, {"lcm", least_common_multiple}}},
     {"(Operand self, Operand other, Scalar alpha=1)",
      {{"add", with<add_or_subtract, add>},
       {"sub|subtract", with<add_or_subtract, sub>},

@@ -25,7 +25,10 @@ Result scaled_dot_product(Call& c) {
     x = c.b.reshape(x, {product(part_of(x.shape(), 0, x.rank() - 3)), x.dim(-3), x.dim(-2), x.dim(-1)});
   }
   Value scores =
-      attention_scores(c.b, operands[0], operands[1], c.has("scale") ? std::optional(c.number("scale")) : std::nullopt);
+      attention_scores(c.b, operands[0], operands[1],
+                       c.has("scale") ? std::optional(c.number_if_known("scale").value_or(1)) : std::nullopt);
+  if (c.has("scale") && !c.number_if_known("scale"))
+    scores = scale_and_shift(c.b, scores, c.operand("scale", scores.dtype()), {});
   if (c.flag("is_causal")) scores = mask_future(c.b, scores, 0);
   if (const Value mask = c.tensor("attn_mask"))
     scores =

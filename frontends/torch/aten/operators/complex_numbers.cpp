@@ -121,7 +121,7 @@ Object are_close(Call& c, const RealForm&) {
   const bool equal_nan = c.flag("equal_nan");
   return real_result(c, {c["self"], c["other"]}, [&](const Numbers& z) {
     const Expr error = hypotenuse(z[0].re - z[1].re, z[0].im - z[1].im);
-    const Expr allowed = c.number("atol") + abs(c.number("rtol") * magnitude(z[1]));
+    const Expr allowed = c.scalar("atol", error.type()) + abs(c.scalar("rtol", error.type()) * magnitude(z[1]));
     const Expr close = are_equal(z) | ((error < HUGE_VAL) & (error <= allowed));
     return equal_nan ? close | (has_nan(z[0]) & has_nan(z[1])) : close;
   });

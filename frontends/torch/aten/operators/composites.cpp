@@ -1,7 +1,10 @@
 // Operators that are a few calls of others, as they are in PyTorch.
 #include <cmath>
+#include <utility>
 
+#include "compiler/operators/gather.h"
 #include "compiler/operators/operands.h"
+#include "compiler/operators/search.h"
 #include "frontends/torch/aten/promotion.h"
 #include "frontends/torch/aten/table.h"
 #include "frontends/torch/files/element_types.h"
@@ -74,6 +77,21 @@ Result cartesian_product(Call& c) {
   return c.apply("stack", {Tuple(columns), Integer{1}});
 }
 
+Result combinations(Call& c) {
+  const Value x = c.tensor();
+  expect_rank(x, 1, "the input");
+  const int64_t size = c.known("r"), gap = c.flag("with_replacement") ? 0 : 1;
+  if (size < 0 || std::cmp_greater(size, kMaxRank))
+    throw Error(ErrorCode::model, "expected `r` from 0 to {}, found {}", kMaxRank, size);
+  if (size == 0) return narrow_axis(c.b, x, 0, 0, 0);
+  const Value is_rising = c.b.map(Dims(size, x.dim(0)), [&](const Dims& i) {
+    Expr so_far = constant(DType::boolean, 1);
+    for (int64_t n = 1; n < size; ++n) so_far = so_far & (Expr(i[n - 1] + gap) <= i[n]);
+    return so_far;
+  });
+  return gather(c.b, x, transpose(c.b, nonzero(c.b, is_rising), {1, 0}), 0);
+}
+
 Result logspace(Call& c) {
   const Object exponents = call_operator(
       c.context, "linspace", {{c["start"], c["end"], c["steps"]}, {{"dtype", Integer{code_of(DType::f64)}}}});
@@ -134,6 +152,7 @@ const OperatorFamily kFamily{
      [](Call& c) -> Result {
        return added_to_self(c, c.apply("tensordot", {c["batch1"], c["batch2"], list_of({0, 2}), list_of({0, 1})}));
      }},
+    {"combinations(Tensor self, int r=2, bool with_replacement=False)", combinations},
     {"kron(Tensor self, Tensor other)", kronecker_product},
     {"diagflat(Tensor self, int offset=0)",
      [](Call& c) -> Result { return c.apply("diag", {c.apply("ravel", {c["self"]}), c["offset"]}); }},

@@ -67,25 +67,39 @@ Result identity_matrix(Call& c) {
   return eye(c.b, shape[0], shape[1], 0, c.dtype(DType::f32));
 }
 
-Value from_data(Call& c, const Object& data, size_t depth) {
+// Widens `inferred` to the type that PyTorch gives the data. The elements may be wider than that.
+Value from_data(Call& c, const Object& data, size_t depth, std::optional<DType>& inferred) {
   if (depth > kMaxRank) throw Error(ErrorCode::limit, "lists are nested past the limit of {}", kMaxRank);
   c.context.count_step();
-  if (data.is_number()) return c.b.scalar(data.number());
-  if (data.is<TensorRef>()) return c.context.read(*data.get_if<TensorRef>());
+  const auto leaf = [&](Value elements, bool is_python) {
+    inferred =
+        promoted(inferred.value_or(DType::boolean), is_python ? default_type(elements.dtype()) : elements.dtype());
+    return converted(c.b, elements, c.dtype(elements.dtype()));
+  };
+  if (data.is_number()) return leaf(c.b.scalar(data.number()), true);
+  if (const auto* tensor = data.get_if<TensorRef>()) return leaf(c.context.read(*tensor), tensor->is_number);
   if (!is_spelled_out(c.context, data)) {
-    if (const Value stacked = as_stacked(c.context, data)) return stacked;
+    if (const Value numbers = as_numbers(c.context, data)) return leaf(numbers, true);
+    if (const Value stacked = as_stacked(c.context, data)) return leaf(stacked, false);
     return c.b.loop(length_of(c.context, data), {}, [&](const Dim& i, const Values&) {
-      return Builder::Iteration{.scans = {from_data(c, item_at(c.context, data, i), depth + 1)}};
+      return Builder::Iteration{.scans = {from_data(c, item_at(c.context, data, i), depth + 1, inferred)}};
     })[0];
   }
   Values rows;
-  for (const Object& item : items_of(c.context, data)) rows.push_back(unsqueeze(c.b, from_data(c, item, depth + 1), 0));
-  return rows.empty() ? fill(c.b, {0}, 0.0) : c.b.concat(rows, 0);
+  for (const Object& item : items_of(c.context, data))
+    rows.push_back(unsqueeze(c.b, from_data(c, item, depth + 1, inferred), 0));
+  if (rows.empty()) return fill(c.b, {0}, 0.0);
+  DType common = rows[0].dtype();
+  for (const Value row : rows)
+    if (row.dtype() != common) common = is_float(common) || is_float(row.dtype()) ? DType::f64 : DType::i64;
+  for (Value& row : rows) row = cast(c.b, row, common);
+  return c.b.concat(rows, 0);
 }
 
 Result tensor_of(Call& c) {
-  const Value elements = from_data(c, c["data"], 0);
-  return c.context.tensor(converted(c.b, elements, c.dtype(default_type(elements.dtype()))));
+  std::optional<DType> inferred;
+  const Value elements = from_data(c, c["data"], 0, inferred);
+  return c.context.tensor(converted(c.b, elements, c.dtype(inferred.value_or(DType::f32))));
 }
 
 Result scalar_tensor(Call& c) {

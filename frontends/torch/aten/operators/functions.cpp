@@ -1,8 +1,11 @@
 // Mathematical functions, and tests for special values.
+#include <cfloat>
 #include <cmath>
 #include <numbers>
 
 #include "compiler/operators/arithmetic.h"
+#include "compiler/operators/normalization.h"
+#include "compiler/operators/reduce.h"
 #include "compiler/operators/special_functions.h"
 #include "frontends/torch/aten/promotion.h"
 
@@ -59,9 +62,42 @@ Expr is_lowest(const Expr& x) { return equal(x, -HUGE_VAL); }
 
 Result logit(Call& c) {
   return pointwise(c, {c["self"]}, Domain::floats, [&](const Exprs& e) {
-    const Expr p = c.has("eps") ? clamp(e[0], c.number("eps"), 1 - c.number("eps")) : e[0];
+    const Expr p = c.has("eps") ? clamp(e[0], c.scalar("eps", e[0].type()), 1 - c.scalar("eps", e[0].type())) : e[0];
     return log(p / (1 - p));
   });
+}
+
+enum class Growth : uint8_t { kept, divided_out };
+
+// The modified Bessel function of order 0: its power series, and for large arguments its asymptotic one.
+Result bessel_i0(Call& c, Growth growth) {
+  constexpr double kLarge = 25;
+  constexpr int kPowerTerms = 40, kAsymptoticTerms = 16;
+  return pointwise(c, {c["self"]}, Domain::floats, [&](const Exprs& e) {
+    const Expr x = abs(cast(e[0], DType::f64)), quarter_square = x * x / 4, inverse = 1 / x;
+    Expr near = constant(DType::f64, 1), far = near;
+    for (int k = kPowerTerms; k > 0; --k) near = 1 + near * quarter_square * (1.0 / (k * k));
+    for (int k = kAsymptoticTerms; k > 0; --k) far = 1 + far * inverse * ((2 * k - 1) * (2 * k - 1) / (8.0 * k));
+    far = far / sqrt(2 * std::numbers::pi * x);
+    return growth == Growth::kept ? select(x < kLarge, near, far * exp(x)) : select(x < kLarge, near * exp(-x), far);
+  });
+}
+
+Result mantissa_and_exponent(Call& c) {
+  constexpr int64_t kFractionBits = 52, kExponentMask = 0x7ff, kExponentOfHalf = 1022, kLift = 54;
+  const Value x = in_working_type(c.b, c.tensor());
+  const auto part = [&](bool is_exponent) {
+    return over_first(c.b, {x}, [&](const Exprs& e) {
+      const Expr wide = cast(e[0], DType::f64), is_subnormal = abs(wide) < DBL_MIN;
+      const Expr is_ordinary = is_finite(wide) & not_equal(wide, 0);
+      const Expr bits = bitcast(select(is_subnormal, wide * std::ldexp(1.0, kLift), wide), DType::i64);
+      const Expr exponent = ((bits >> kFractionBits) & kExponentMask) - kExponentOfHalf;
+      if (is_exponent)
+        return cast(select(is_ordinary, select(is_subnormal, exponent - kLift, exponent), 0), DType::i32);
+      return select(is_ordinary, cast(bitcast(bits - (exponent << kFractionBits), DType::f64), x.dtype()), e[0]);
+    });
+  };
+  return Values{part(false), part(true)};
 }
 
 Result multivariate_log_gamma(Call& c) {
@@ -102,6 +138,9 @@ Result is_close(Call& c) {
 }
 
 const OperatorFamily kFamily{
+    {"(Tensor self)",
+     {{"i0|special_i0", with<bessel_i0, Growth::kept>}, {"special_i0e", with<bessel_i0, Growth::divided_out>}}},
+    {"frexp(Tensor self)", mantissa_and_exponent, kInFloat32},
     {"sqrt(Operand self)", with<built_in, Operation::sqrt>},
     {"exp(Operand self)", with<built_in, Operation::exp>},
     {"expm1|special_expm1(Operand self)", with<built_in, Operation::expm1>},

@@ -90,6 +90,31 @@ Result cross(Call& c) {
   });
 }
 
+// Each matrix of `mat2` takes the rows of `self` up to its offset. Rows past the last offset, which PyTorch leaves
+// unwritten, are zeros. The groups are unrolled so that constant matrices are packed once.
+Result grouped_matmul(Call& c) {
+  const Value x = c.tensor(), weights = c.tensor("mat2");
+  if (c.has("bias") || weights.rank() != 3 || x.rank() != (c.has("offs") ? 2 : 3))
+    throw Error(ErrorCode::unsupported,
+                "expected rows with offsets or a batch without, a batch of matrices and no bias, found {} and {}",
+                x.type(), weights.type());
+  if (!c.has("offs")) return matmul(c.b, x, weights);
+  const Value offsets = c.tensor("offs");
+  require_shape(c.b, offsets, {weights.dim(0)}, "the offsets");
+  const int64_t groups = Call::known(weights.dim(0), "mat2.size(0)");
+  Values parts;
+  Dim start = 0;
+  for (int64_t group = 0; group < groups; ++group) {
+    const Dim end = c.b.element(pick(c.b, offsets, 0, group));
+    c.b.require(less_equal(start, end), "expected rising offsets, found {} after {}", {end, start});
+    c.b.require(less_equal(end, x.dim(0)), "expected offsets of at most {}, found {}", {x.dim(0), end});
+    parts.push_back(matmul(c.b, narrow_axis(c.b, x, 0, start, end - start), pick(c.b, weights, 0, group)));
+    start = end;
+  }
+  parts.push_back(fill(c.b, {x.dim(0) - start, weights.dim(2)}, constant(x.dtype(), 0)));
+  return c.b.concat(parts, 0);
+}
+
 const OperatorFamily kFamily{
     {"matmul|linalg_matmul|mm|bmm|mv|dot|vdot(Tensor self, Tensor other|mat2|vec|tensor)",
      [](Call& c) -> Result { return matmul(c.b, c.tensor(), c.tensor("other")); }},
@@ -98,6 +123,8 @@ const OperatorFamily kFamily{
     {"addmm|addmv|baddbmm(Tensor self, Tensor left|mat1|mat|batch1, Tensor right|mat2|vec|batch2, *, Scalar "
      "beta=1, Scalar alpha=1)",
      add_matmul, kInFloat32},
+    {"_grouped_mm(Tensor self|input, Tensor mat2, Tensor? offs=None, Tensor? bias=None, int? out_dtype=None)",
+     grouped_matmul},
     {"inner(Tensor self, Tensor other)", inner},
     {"outer|ger(Tensor self, Tensor vec2)", outer},
     {"einsum(str equation, Tensor[] tensors, *, int[]? path=None)", sum_by_equation},

@@ -1,6 +1,7 @@
 // From one tensor to a list of them, and back.
 #include <algorithm>
 
+#include "compiler/operators/any_rank.h"
 #include "compiler/operators/operands.h"
 #include "compiler/operators/pad.h"
 #include "compiler/operators/reshape.h"
@@ -108,7 +109,10 @@ Values in_common_type(Call& c) {
   return parts;
 }
 
-Value sequence_in(Call& c) { return as_sequence(c.context, c["tensors"].as<ListRef>("a list")); }
+Value sequence_in(Call& c) {
+  return as_sequence(c.context,
+                     c["tensors"].is<Tuple>() ? copy_of(c.context, c["tensors"]) : c["tensors"].as<ListRef>("a list"));
+}
 
 // The tensors along a new first axis, if that is how their list holds them. Otherwise null.
 Value stacked_already(Call& c) {
@@ -147,14 +151,24 @@ enum class Stacking : uint8_t { horizontal, vertical, deep, columns };
 
 Result stack_as_numpy(Call& c, Stacking how) {
   const bool is_vertical = how == Stacking::vertical, is_deep = how == Stacking::deep;
-  Values parts = in_common_type(c);
-  for (Value& part : parts) {
-    while (part.rank() < (how == Stacking::horizontal ? 1 : 2))
-      part = unsqueeze(c.b, part, is_vertical || is_deep ? 0 : -1);
-    if (is_deep && part.rank() == 2) part = unsqueeze(c.b, part, 2);
+  int64_t axis = 0;
+  const auto with_enough_axes = [&](Values parts) {
+    for (Value& part : parts) {
+      while (part.rank() < (how == Stacking::horizontal ? 1 : 2))
+        part = unsqueeze(c.b, part, is_vertical || is_deep ? 0 : -1);
+      if (is_deep && part.rank() == 2) part = unsqueeze(c.b, part, 2);
+    }
+    if (!is_vertical && parts[0].rank() > 1) axis = is_deep ? 2 : 1;
+    return parts;
+  };
+  if (!has_known_length(c.context, c["tensors"])) {
+    const Value sequence = map_sequences(c.b, {sequence_in(c)}, [&](const Values& part) {
+      return for_each_rank(c.b, part[0], [&](Value ranked) { return with_enough_axes({ranked}); });
+    })[0];
+    return concat_sequence(c.b, sequence, axis);
   }
-  if (is_deep) return c.b.concat(parts, 2);
-  return c.b.concat(parts, is_vertical || parts[0].rank() == 1 ? 0 : 1);
+  const Values parts = with_enough_axes(in_common_type(c));
+  return c.b.concat(parts, axis);
 }
 
 // The tensors, each as `expanded` makes it.

@@ -124,6 +124,18 @@ Value vector_norm(Builder& b, Value x, const AxisSet& axes, double p) {
   return over_first(b, {powers}, [&](const Exprs& e) { return pow(e[0], 1 / p); });
 }
 
+Value vector_norm(Call& c, Value x, const AxisSet& axes, std::string_view order) {
+  if (const std::optional<double> known = c.number_if_known(order)) return vector_norm(c.b, x, axes, *known);
+  const Expr p = c.scalar(order, x.dtype());
+  const Value powers = reduce(c.b, Operation::reduce_sum, x, axes, [&](const Expr& e) {
+    return select(equal(p, 0), cast(not_equal(e, 0), e.type()), pow(abs(e), p));
+  });
+  return over_first(
+      c.b, {powers, vector_norm(c.b, x, axes, HUGE_VAL), vector_norm(c.b, x, axes, -HUGE_VAL)}, [&](const Exprs& e) {
+        return select(equal(abs(p), HUGE_VAL), select(p > 0, e[1], e[2]), select(equal(p, 0), e[0], pow(e[0], 1 / p)));
+      });
+}
+
 enum class TwoAxes : uint8_t { as_vector, as_matrix };
 
 Result norm(Call& c, TwoAxes reading) {
@@ -133,7 +145,7 @@ Result norm(Call& c, TwoAxes reading) {
   if (!is_frobenius && (c["ord"].is<Text>() || (reading == TwoAxes::as_matrix && std::ranges::count(axes, Dim(1)) > 1)))
     return call_operator(c.context, "linalg_matrix_norm",
                          {{c["self"], c["ord"], c["dim"], c["keepdim"]}, {{"dtype", c["dtype"]}}});
-  return cast(c.b, finished(c, vector_norm(c.b, x, axes, is_frobenius ? 2 : c.number("ord")), axes),
+  return cast(c.b, finished(c, is_frobenius ? l2_norm(c.b, x, axes) : vector_norm(c, x, axes, "ord"), axes),
               c.dtype(x.dtype()));
 }
 
@@ -142,11 +154,12 @@ enum class Between : uint8_t { tensors, matching_rows, all_rows };
 Result distance(Call& c, Between between) {
   Value first = c.tensor("x1"), second = c.tensor("x2");
   if (between == Between::all_rows) first = unsqueeze(c.b, first, -2), second = unsqueeze(c.b, second, -3);
-  const double shift = c.has("eps") ? c.number("eps") : 0;
-  const Value apart = elementwise(c.b, {first, second},
-                                  [&](const Exprs& e) { return cast(e[0] - e[1], float_type(e[0].type())) + shift; });
+  const DType dtype = float_type(promoted(first.dtype(), second.dtype()));
+  const Expr shift = c.has("eps") ? c.scalar("eps", dtype) : constant(dtype, 0);
+  const Value apart =
+      elementwise(c.b, {first, second}, [&](const Exprs& e) { return cast(e[0] - e[1], dtype) + shift; });
   const AxisSet axes = between == Between::tensors ? axes_from(apart.rank(), 0) : one_axis(apart.rank(), -1);
-  return finished(c, vector_norm(c.b, apart, axes, c.number("p")), axes);
+  return finished(c, vector_norm(c, apart, axes, "p"), axes);
 }
 
 Result cosine_similarity(Call& c) {
@@ -154,7 +167,8 @@ Result cosine_similarity(Call& c) {
   Values units{broadcast_to(c.b, c.tensor("x1"), shape), broadcast_to(c.b, c.tensor("x2"), shape)};
   const AxisSet axes = axes_in(c, units[0]);
   for (Value& x : units)
-    x = over_first(c.b, {x, l2_norm(c.b, x, axes)}, [&](const Exprs& e) { return e[0] / max(e[1], c.number("eps")); });
+    x = over_first(c.b, {x, l2_norm(c.b, x, axes)},
+                   [&](const Exprs& e) { return e[0] / max(e[1], c.scalar("eps", e[1].type())); });
   return finished(c, sum(c.b, over_first(c.b, units, [](const Exprs& e) { return e[0] * e[1]; }), axes), axes);
 }
 

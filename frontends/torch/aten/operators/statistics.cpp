@@ -1,12 +1,14 @@
-// Quantiles, histograms, covariances and integrals of samples.
+// Quantiles, histograms, covariances, slopes and integrals of samples.
 #include <cmath>
 
 #include "compiler/operators/gather.h"
 #include "compiler/operators/matmul.h"
+#include "compiler/operators/normalization.h"
 #include "compiler/operators/operands.h"
 #include "compiler/operators/reduce.h"
 #include "compiler/operators/search.h"
 #include "frontends/torch/aten/promotion.h"
+#include "frontends/torch/aten/table.h"
 
 namespace pliant::torch_import::statistics_family {
 namespace {
@@ -103,6 +105,49 @@ Result histogram(Call& c) {
   return cast(c.b, scatter_elements(c.b, fill(c.b, {bins}, Dim(0)), places, ones, 0, Combine::add), x.dtype());
 }
 
+Value edges_of_bins(Call& c, Value x) {
+  if (c["bins"].is<TensorRef>()) return c.operand("bins", x.dtype());
+  const Objects range = c.items("range");
+  if (c.has("range") && range.size() != 2)
+    throw Error(ErrorCode::model, "expected `range` to have 2 elements, found {}", range.size());
+  const auto bound = [&](int side, Operation extreme) {
+    if (c.has("range")) return cast(range[side].number(), DType::f64);
+    return select(Expr(x.dim(0)) > 0, cast(reduce(c.b, extreme, x, {1})[Dims{0}], DType::f64), side);
+  };
+  const Expr least = bound(0, Operation::reduce_min), most = bound(1, Operation::reduce_max);
+  c.b.require(computed(c.b, (least <= most) & (most - least < HUGE_VAL)), "expected a finite, rising range");
+  const Expr margin = 0.5 * cast(equal(least, most), DType::f64), low = least - margin, high = most + margin;
+  const Dim bins = c.integer("bins");
+  c.b.require(less(0, bins), "expected at least one bin, found {}", {bins});
+  return c.b.map({bins + 1}, [&](const Dims& i) {
+    return cast(select(Expr(i[0]) < bins, low + (high - low) * cast(i[0], DType::f64) / cast(bins, DType::f64), high),
+                x.dtype());
+  });
+}
+
+Result histogram_with_edges(Call& c) {
+  const Value x = flat(c.b, in_working_type(c.b, c.tensor())), edges = edges_of_bins(c, x);
+  expect_rank(edges, 1, "the edges");
+  const Dim bins = edges.dim(0) - 1;
+  c.b.require(less(0, bins), "expected at least one bin, found {}", {bins});
+  const Object after =
+      call_operator(c.context, "bucketize", {{c.context.tensor(x), c.context.tensor(edges)}, {{"right", Boolean{1}}}});
+  const Value places = over_first(c.b, {c.context.read(after.as<TensorRef>("a tensor"))},
+                                  [&](const Exprs& e) { return clamp(e[0] - 1, 0, bins - 1); });
+  if (c.has("weight")) require_shape(c.b, c.tensor("weight"), c.shape(), "the weights");
+  const Value weights =
+      c.has("weight") ? flat(c.b, c.operand("weight", x.dtype())) : c.b.scalar(constant(x.dtype(), 1));
+  const Value counted = over_first(c.b, {x, weights}, [&](const Exprs& e) {
+    return select((e[0] >= edges[Dims{0}]) & (e[0] <= edges[Dims{bins}]), e[1], 0);
+  });
+  const Value totals =
+      scatter_elements(c.b, fill(c.b, {bins}, constant(x.dtype(), 0)), places, counted, 0, Combine::add);
+  if (!c.flag("density")) return Values{totals, edges};
+  const Expr total = sum(c.b, totals, {1})[Dims{0}];
+  return Values{c.b.map({bins}, [&](const Dims& i) { return totals[i] / total / (edges[Dims{i[0] + 1}] - edges[i]); }),
+                edges};
+}
+
 Value covariances(Call& c) {
   const DType dtype = float_type(c.tensor().dtype());
   const Value given = c.operand("self", dtype), x = given.rank() < 2 ? unsqueeze(c.b, flat(c.b, given), 0) : given;
@@ -151,11 +196,51 @@ Object integrate(Call& c, std::string_view total) {
   return c.apply("div", {c.apply(total, {c.apply("mul", {neighbours("add", c["y"]), widths}), axis}), Integer{2}});
 }
 
+// The slope of the parabola through each sample and its neighbours. `spacing` is a number or the coordinates.
+Value slopes_along(Call& c, Value y, int64_t axis, const Object& spacing) {
+  const int64_t order = c.known("edge_order");
+  if (order != 1 && order != 2) throw Error(ErrorCode::model, "expected `edge_order` to be 1 or 2, found {}", order);
+  const Dim size = y.dim(axis);
+  c.b.require(less(order, size), "expected more than {} samples, found {}", {order, size});
+  const Value given =
+      spacing.is_number() ? c.b.scalar(spacing.number()) : c.context.read(spacing.as<TensorRef>("a tensor"));
+  const Value x = cast(c.b, given, y.dtype());
+  if (x.rank() > 0) require_shape(c.b, x, {size}, "the coordinates");
+  return c.b.map(y.shape(), [&](const Dims& i) {
+    const auto width = [&](const Dim& k) { return x.rank() == 0 ? x[Dims()] : x[Dims{k + 1}] - x[Dims{k}]; };
+    const auto slope = [&](const Dim& k) { return (y[replaced(i, axis, k + 1)] - y[replaced(i, axis, k)]) / width(k); };
+    const Dim left = max(min(i[axis] - 1, size - 1 - order), 0), right = min(max(i[axis], order - 1), size - 2);
+    const Expr bend = (slope(right) - slope(left)) / (width(left) + width(right));
+    const Expr inner = slope(left) + bend * width(left);
+    if (order == 1) return select(Expr(left) < right, inner, slope(left));
+    return select(Expr(i[axis]) < 1, slope(left) - bend * width(left),
+                  select(Expr(i[axis]) < size - 1, inner, slope(right) + bend * width(right)));
+  });
+}
+
+Result gradient(Call& c) {
+  const Value y = c.operand("self", float_type(c.tensor().dtype()));
+  std::vector<int64_t> axes = c.axes(y.rank());
+  if (!c.has("dim"))
+    for (int64_t axis = 0; axis < y.rank(); ++axis) axes.push_back(axis);
+  const Objects spacings = c["spacing"].is<ListRef, Tuple>()
+                               ? c.items("spacing")
+                               : Objects(axes.size(), c.has("spacing") ? c["spacing"] : Object(Integer{1}));
+  if (spacings.size() != axes.size())
+    throw Error(ErrorCode::model, "expected {} spacings, found {}", axes.size(), spacings.size());
+  Objects results;
+  for (size_t n = 0; n < axes.size(); ++n) results.emplace_back(c.result(slopes_along(c, y, axes[n], spacings[n])));
+  return Tuple(std::move(results));
+}
+
 const OperatorFamily kFamily{
     {"(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation='linear')",
      {{"quantile", with<quantile, Nans::spread>}, {"nanquantile", with<quantile, Nans::skipped>}}},
     {"nanmedian(Tensor self, int? dim=None, bool keepdim=False)", median_without_nans, kInFloat32},
     {"mode(Tensor self, int dim=-1, bool keepdim=False)", mode, kInFloat32},
+    {"gradient(Tensor self, *, Any spacing=None, int[]? dim=None, int edge_order=1)", gradient, kInFloat32},
+    {"histogram(Tensor self, Operand bins=100, *, Any range=None, Tensor? weight=None, bool density=False)",
+     histogram_with_edges},
     {"histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0)", histogram, kInFloat32},
     {"(Tensor self, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None)",
      {{"cov", [](Call& c) -> Result { return squeezed(c, covariances(c)); }}, {"corrcoef", correlations}},

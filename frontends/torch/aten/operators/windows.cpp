@@ -1,4 +1,6 @@
 // Convolution and pooling. Their input may lack the batch axis.
+#include <algorithm>
+
 #include "compiler/operators/convolution.h"
 #include "compiler/operators/normalization.h"
 #include "compiler/operators/operands.h"
@@ -19,17 +21,23 @@ Values with_batch_axis(Builder& b, Value x, int64_t rank_with_it, const std::fun
   return results;
 }
 
-Window window_in(Call& c, const Dims& kernel) {
+// One for each axis of the kernel.
+Dims steps_in(Call& c, std::string_view name, const Dims& otherwise) {
+  return c.items(name).empty() ? otherwise : c.integers(name, std::ssize(otherwise));
+}
+
+Window window_in(Call& c, const Dims& kernel, const Dims& strides) {
   const int64_t rank = std::ssize(kernel);
-  const auto step = [&](std::string_view name, int64_t axis, const Dim& otherwise) {
-    const int64_t value = Call::known(c.items(name).empty() ? otherwise : c.integers(name, rank)[axis], name);
+  const auto step = [&](const Dim& given, std::string_view name) {
+    const int64_t value = Call::known(given, name);
     if (value < 1 || value > kLargestStep)
       throw Error(ErrorCode::model, "expected `{}` to be from 1 to 2^31, found {}", name, value);
     return value;
   };
+  const Dims dilations = steps_in(c, "dilation", Dims(rank, 1));
   Window window{.ceil_mode = c.flag("ceil_mode")};
   for (int64_t i = 0; i < rank; ++i) {
-    WindowAxis& axis = window.axes.emplace_back(kernel[i], step("stride", i, kernel[i]), step("dilation", i, 1));
+    WindowAxis& axis = window.axes.emplace_back(kernel[i], step(strides[i], "stride"), step(dilations[i], "dilation"));
     if (!c["padding"].is<Text>())
       axis.before = axis.after = c.integers("padding", rank)[i];
     else if (c.choice("padding", {"valid", "same"}) == 1)
@@ -38,6 +46,8 @@ Window window_in(Call& c, const Dims& kernel) {
   }
   return window;
 }
+
+Window window_in(Call& c, const Dims& kernel) { return window_in(c, kernel, steps_in(c, "stride", kernel)); }
 
 // Unlike ONNX, PyTorch refuses an input that is smaller than the window.
 Window checked(Builder& b, const Window& window, Value x) {
@@ -64,41 +74,30 @@ Result convolve(Call& c, Direction direction) {
   });
 }
 
-Values averages(Call& c, Value x, const Window& window) {
-  x = in_working_type(c.b, x);
-  if (!c.has("divisor_override")) return {average_pool(c.b, x, window, c.flag("count_include_pad"))};
-  if (window.ceil_mode) throw Error(ErrorCode::unsupported, "`divisor_override` is not supported with `ceil_mode`");
-  const Expr factor =
-      cast(product(window.each(&WindowAxis::kernel)), x.dtype()) / c.scalar("divisor_override", x.dtype());
-  return {over_first(c.b, {average_pool(c.b, x, window, true)}, [&](const Exprs& e) { return e[0] * factor; })};
-}
+// How bins lie along one axis. They may overlap, differ in length and pass the ends of the axis.
+struct BinAxis {
+  Dim count;
+  Dim most_taps;
+  int64_t dilation = 1;
+  std::function<Dim(const Dim& bin)> begin;
+  std::function<Dim(const Dim& bin)> end;
+};
 
-Values maxima(Call& c, Value x, const Window& window) { return {max_pool(c.b, x, window)}; }
-
-Values maxima_and_indices(Call& c, Value x, const Window& window) {
-  const Value largest = max_pool(c.b, x, window);
-  const auto within_image = [&](const Exprs& e) { return rem(e[0], product(spatial_shape(x))); };
-  return {largest, over_first(c.b, {max_pool_indices(c.b, x, largest, window, false)}, within_image)};
-}
-
-Result pool(Call& c, int64_t spatial_rank, Values (*pooled)(Call&, Value, const Window&)) {
-  const Window window = window_in(c, c.integers("kernel_size", spatial_rank));
-  return with_batch_axis(c.b, c.tensor(), spatial_rank + 2,
-                         [&](Value x) { return pooled(c, x, checked(c.b, window, x)); });
-}
-
-// Bins that cover each axis evenly, and so may overlap and differ in length.
+// The general form of pooling, for what a Window cannot describe.
 class Bins {
  public:
-  Bins(Builder& builder, Value x, Dims counts)
-      : b_(builder), x_(x), sizes_(spatial_shape(x)), counts_(std::move(counts)) {}
+  Bins(Builder& builder, Value x, std::vector<BinAxis> axes)
+      : b_(builder), x_(x), sizes_(spatial_shape(x)), axes_(std::move(axes)) {}
 
-  Value means() const {
+  // The first `margins` of padding count as elements. A `divisor` replaces the count.
+  Value means(const Dims& margins, const std::optional<Dim>& divisor = std::nullopt) const {
     return b_.map(shape(), [&](const Dims& i) {
-      Dim count = 1;
-      for (size_t n = 0; n < sizes_.size(); ++n) count = count * (end(i, n) - begin(i, n));
+      Expr count = Dim(1);
+      for (size_t n = 0; n < sizes_.size(); ++n)
+        count = count *
+                (min(axes_[n].end(i[n + 2]), sizes_[n] + margins[n]) - max(axes_[n].begin(i[n + 2]), 0 - margins[n]));
       return over_bin(Operation::reduce_sum, i, [](const Expr& e, const Expr&, const Dim&) { return e; }) /
-             cast(count, x_.dtype());
+             cast(divisor ? Expr(*divisor) : count, x_.dtype());
     });
   }
 
@@ -118,19 +117,20 @@ class Bins {
  private:
   using Term = std::function<Expr(const Expr& element, const Expr& is_inside, const Dim& position)>;
 
-  Dims shape() const { return joined(part_of(x_.shape(), 0, 2), counts_); }
-  Dim begin(const Dims& i, size_t n) const { return floor_div(i[n + 2] * sizes_[n], counts_[n]); }
-  Dim end(const Dims& i, size_t n) const { return ceil_div((i[n + 2] + 1) * sizes_[n], counts_[n]); }
+  Dims shape() const {
+    Dims all = part_of(x_.shape(), 0, 2);
+    for (const BinAxis& axis : axes_) all.push_back(axis.count);
+    return all;
+  }
 
   Expr over_bin(Operation operation, const Dims& i, const Term& term) const {
-    Dims longest;
-    for (size_t n = 0; n < sizes_.size(); ++n)
-      longest.push_back(ceil_div(sizes_[n], counts_[n]) + not_equal(mod(sizes_[n], counts_[n]), 0));
-    return b_.reduce(operation, longest, [&](Dims place) {
+    Dims taps;
+    for (const BinAxis& axis : axes_) taps.push_back(axis.most_taps);
+    return b_.reduce(operation, taps, [&](Dims place) {
       Expr inside = constant(DType::boolean, 1);
       for (size_t n = 0; n < sizes_.size(); ++n) {
-        place[n] = place[n] + begin(i, n);
-        inside = inside & (Expr(place[n]) < end(i, n));
+        place[n] = place[n] * axes_[n].dilation + axes_[n].begin(i[n + 2]);
+        inside = inside & (Expr(place[n]) >= 0) & (Expr(place[n]) < min(axes_[n].end(i[n + 2]), sizes_[n]));
       }
       return term(load_if(inside, x_, as_exprs(joined({i[0], i[1]}, place))), inside, flat_position(sizes_, place));
     });
@@ -139,13 +139,84 @@ class Bins {
   Builder& b_;
   Value x_;
   Dims sizes_;
-  Dims counts_;
+  std::vector<BinAxis> axes_;
 };
 
-Values bin_maxima(Builder& b, Value x, const Dims& counts) { return Bins(b, x, counts).maxima(); }
+// The positions of a `window` whose `strides` are known only at run time.
+Bins strided_bins(Builder& b, Value x, const Window& window, const Dims& strides) {
+  std::vector<BinAxis> axes;
+  for (int64_t n = 0; n < window.rank(); ++n) {
+    const WindowAxis& axis = window.axes[n];
+    b.require(less(0, axis.kernel), "expected a kernel size of at least 1, found {}", {axis.kernel});
+    b.require(less(0, strides[n]), "expected a stride of at least 1, found {}", {strides[n]});
+    b.require(less_equal(2 * axis.before, axis.extent()), "expected padding of at most half the window, found {}",
+              {axis.before});
+    const Dim stride = max(strides[n], 1), reach = axis.before + x.dim(n + 2),
+              room = reach + axis.after - axis.extent();
+    const Dim count =
+        window.ceil_mode ? min(ceil_div(room, stride) + 1, ceil_div(reach, stride)) : floor_div(room, stride) + 1;
+    b.require(less(0, count), "expected an input that holds at least one window");
+    const auto begin = [stride, before = axis.before](const Dim& bin) { return bin * stride - before; };
+    axes.push_back({.count = max(count, 1),
+                    .most_taps = max(axis.kernel, 1),
+                    .dilation = axis.dilation,
+                    .begin = begin,
+                    .end = [begin, extent = axis.extent()](const Dim& bin) { return begin(bin) + extent; }});
+  }
+  return {b, x, std::move(axes)};
+}
+
+// Bins that cover each axis evenly.
+Bins even_bins(Builder& b, Value x, const Dims& counts) {
+  std::vector<BinAxis> axes;
+  for (const Dim& count : counts) {
+    const Dim size = x.dim(std::ssize(axes) + 2);
+    axes.push_back({.count = count,
+                    .most_taps = ceil_div(size, count) + not_equal(mod(size, count), 0),
+                    .begin = [=](const Dim& bin) { return floor_div(bin * size, count); },
+                    .end = [=](const Dim& bin) { return ceil_div((bin + 1) * size, count); }});
+  }
+  return {b, x, std::move(axes)};
+}
+
+enum class Pooled : uint8_t { averages, maxima, maxima_and_indices };
+
+Values pool_windows(Call& c, Value x, const Window& window, Pooled what) {
+  if (what == Pooled::averages) return {average_pool(c.b, x, window, c.flag("count_include_pad"))};
+  const Value largest = max_pool(c.b, x, window);
+  if (what == Pooled::maxima) return {largest};
+  const auto within_image = [&](const Exprs& e) { return rem(e[0], product(spatial_shape(x))); };
+  return {largest, over_first(c.b, {max_pool_indices(c.b, x, largest, window, false)}, within_image)};
+}
+
+Values pool_bins(Call& c, const Bins& bins, const Dims& padding, Pooled what) {
+  if (what == Pooled::maxima) return {bins.maxima()[0]};
+  if (what == Pooled::maxima_and_indices) return bins.maxima();
+  if (!c.has("divisor_override")) return {bins.means(c.flag("count_include_pad") ? padding : Dims(padding.size(), 0))};
+  c.b.require(not_equal(c.integer("divisor_override"), 0), "expected a `divisor_override` other than 0");
+  return {bins.means(padding, c.integer("divisor_override"))};
+}
+
+Result pool(Call& c, int64_t spatial_rank, Pooled what) {
+  const Dims kernel = c.integers("kernel_size", spatial_rank), padding = c.integers("padding", spatial_rank);
+  return with_batch_axis(c.b, c.tensor(), spatial_rank + 2, [&](Value x) {
+    if (what == Pooled::averages) x = in_working_type(c.b, x);
+    Dims strides = steps_in(c, "stride", kernel);
+    // A window that is the whole axis has one position, whatever its stride.
+    for (int64_t n = 0; n < spatial_rank; ++n)
+      if (strides[n] == kernel[n] && kernel[n] == x.dim(n + 2) && padding[n] == 0 && !kernel[n].is_constant())
+        strides[n] = 1;
+    if (std::ranges::all_of(strides, &Dim::is_constant) && !c.has("divisor_override"))
+      return pool_windows(c, x, checked(c.b, window_in(c, kernel, strides), x), what);
+    return pool_bins(c, strided_bins(c.b, x, window_in(c, kernel, Dims(spatial_rank, 1)), strides), padding, what);
+  });
+}
+
+Values bin_maxima(Builder& b, Value x, const Dims& counts) { return even_bins(b, x, counts).maxima(); }
 
 Values bin_means(Builder& b, Value x, const Dims& counts) {
-  return {product(counts) == 1 ? mean(b, x, axes_from(x.rank(), 2)) : Bins(b, x, counts).means()};
+  return {product(counts) == 1 ? mean(b, x, axes_from(x.rank(), 2))
+                               : even_bins(b, x, counts).means(Dims(counts.size(), 0))};
 }
 
 Result adaptive_pool(Call& c, int64_t spatial_rank, Values (*pooled)(Builder&, Value, const Dims& counts)) {
@@ -197,18 +268,18 @@ const OperatorFamily kFamily{
      [](Call& c) { return convolve(c, c.flag("transposed") ? Direction::transposed : Direction::forward); },
      kInFloat32},
     {"(Tensor self, int[] kernel_size, int[] stride=[], int[] padding=0, int[] dilation=1, bool ceil_mode=False)",
-     {{"max_pool1d", with<pool, 1, maxima>},
-      {"max_pool2d", with<pool, 2, maxima>},
-      {"max_pool3d", with<pool, 3, maxima>},
-      {"max_pool1d_with_indices", with<pool, 1, maxima_and_indices>},
-      {"max_pool2d_with_indices", with<pool, 2, maxima_and_indices>},
-      {"max_pool3d_with_indices", with<pool, 3, maxima_and_indices>}},
+     {{"max_pool1d", with<pool, 1, Pooled::maxima>},
+      {"max_pool2d", with<pool, 2, Pooled::maxima>},
+      {"max_pool3d", with<pool, 3, Pooled::maxima>},
+      {"max_pool1d_with_indices", with<pool, 1, Pooled::maxima_and_indices>},
+      {"max_pool2d_with_indices", with<pool, 2, Pooled::maxima_and_indices>},
+      {"max_pool3d_with_indices", with<pool, 3, Pooled::maxima_and_indices>}},
      kInFloat32},
     {"(Tensor self, int[] kernel_size, int[] stride=[], int[] padding=0, bool ceil_mode=False, bool "
      "count_include_pad=True, int? divisor_override=None)",
-     {{"avg_pool1d", with<pool, 1, averages>},
-      {"avg_pool2d", with<pool, 2, averages>},
-      {"avg_pool3d", with<pool, 3, averages>}},
+     {{"avg_pool1d", with<pool, 1, Pooled::averages>},
+      {"avg_pool2d", with<pool, 2, Pooled::averages>},
+      {"avg_pool3d", with<pool, 3, Pooled::averages>}},
      kInFloat32},
     {"(Tensor self, int[] output_size)",
      {{"adaptive_avg_pool1d", with<adaptive_pool, 1, bin_means>},
