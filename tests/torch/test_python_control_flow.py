@@ -1,7 +1,6 @@
 """Plain Python, on values that are known only at run time, gives what it gives in eager PyTorch."""
 
 import collections
-import copy
 import dataclasses
 import functools
 import heapq
@@ -13,38 +12,13 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import torch
-from routes import assert_same, feed
+from python_cases import VECTORS, Cases, check
+from routes import assert_same
 from torch import nn
 
 import pliant
 
-FUNCTIONS = []
-VECTORS = [
-    torch.tensor(x) for x in ([0.5, -1.25, 2.0, 3.5], [-2.0], [4.0, 1.5, -0.25, -3.0, 1.5, 7.0, 0.75], [9.0, 8.5])
-]
-
-
-def case(function):
-    FUNCTIONS.append(function)
-    return function
-
-
-def as_arrays(result):
-    if isinstance(result, list) and all(isinstance(item, int | float) for item in result):
-        return np.array(result, None if result else np.int64)
-    return [as_arrays(item) for item in result] if isinstance(result, tuple | list) else result
-
-
-def check(program, cases, **options):
-    model = pliant.from_torch(program, cases[0], route="python", **options)
-    for inputs in cases:
-        arguments = inputs if isinstance(inputs, tuple) else (inputs,)
-        expected = as_arrays(program(*copy.deepcopy(arguments)))
-        found = [
-            x if np.size(x) else np.zeros(0, np.int64) for x in model.run(feed(inputs), timeout=10) if x is not None
-        ]
-        assert_same(found, expected)
-    return model
+case = Cases()
 
 
 @case
@@ -338,7 +312,7 @@ def structured_control_flow(x):
     return torch.while_loop(lambda y: y.abs().max() < 50, lambda y: (y * 3,), (doubled,))[0], torch.vmap(torch.sin)(x)
 
 
-@pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
+@pytest.mark.parametrize("function", case, ids=lambda function: function.__name__)
 def test_a_function_gives_what_python_gives(function):
     check(function, VECTORS)
 

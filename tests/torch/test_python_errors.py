@@ -74,7 +74,7 @@ def caught(x):
 def in_a_generator(x):
     def positive():
         if x[0] > 0:
-            yield x
+            _ = yield x
 
     return sum(positive())
 
@@ -95,6 +95,46 @@ def shared_iterator(x):
     return (next(numbers) if x[0] > 0 else 0) + next(numbers)
 
 
+def same_tensor(x):
+    y = x if x[0] > 0 else x * 1
+    return y is x
+
+
+def iterated_twice(x):
+    pairs = zip(x, x, strict=True)
+    return len(list(pairs)) + len(list(pairs))
+
+
+def stale_view(x):
+    values = (named := {"a": 1}).values()
+    return named.update({"b": 2} if x[0] > 0 else {}) or sum(values)
+
+
+def changed_by_native_code(x):
+    table = np.ones((2, 2))
+    return (np.fill_diagonal(table, 0) if x[0] > 0 else None) or x * table.sum()
+
+
+def unseeded(x):
+    y = x + 1
+    return y + np.random.default_rng().random()
+
+
+def matched(x):
+    is_positive = x.sum().item() > 0
+    match is_positive:
+        case True:
+            return x
+    return -x
+
+
+def failing_factorization(x):
+    try:
+        return torch.linalg.cholesky(x.diag())
+    except RuntimeError:
+        return x.diag()
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [
@@ -103,10 +143,17 @@ def shared_iterator(x):
         (pythons_random, "the same in every run"),
         (the_clock, "depends on the clock"),
         (caught, "no `except` can catch it"),
-        (in_a_generator, "a generator or a `match` cannot branch"),
+        (in_a_generator, "this generator or `match` cannot branch"),
         (missing_operator, "special_bessel_j0 is not supported"),
         (changed_under_two_names, "may be the same as one that has been changed"),
         (shared_iterator, "advances an iterator"),
+        (same_tensor, "whether these are the same Tensor"),
+        (iterated_twice, "has been used already"),
+        (stale_view, "may be the same as one that has been changed"),
+        (changed_by_native_code, "changes a ndarray inside a branch"),
+        (unseeded, "the same in every run"),
+        (matched, "a `match` cannot look at"),
+        (failing_factorization, "`_ex` forms"),
     ],
 )
 def test_what_cannot_be_compiled_gets_one_short_error(function, message):
@@ -120,6 +167,14 @@ def test_what_cannot_be_compiled_gets_one_short_error(function, message):
 def test_the_other_routes_add_nothing_to_the_error():
     with pytest.raises(pliant.UnsupportedError, match=r"^cannot compile through_numpy: [^\n]*\n.*\n[^\n]*$"):
         pliant.from_torch(through_numpy, X)
+
+
+@pytest.mark.parametrize("grow", [lambda n: n * n, lambda n: n**3, lambda n: 5 << n, lambda n: n * 2**40])
+def test_an_int_never_wraps_around(grow):
+    model = pliant.from_torch(grow, (3,))
+    assert model.run([np.int64(41)]) == [grow(41)]
+    with pytest.raises(pliant.RunError, match=r"overflows|more than 64 bits"):
+        model.run([np.int64(2**32)])
 
 
 def test_pythons_uniform_numbers_are_drawn_in_each_run():

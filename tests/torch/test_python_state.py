@@ -3,8 +3,10 @@
 import collections
 import copy
 import dataclasses
+import itertools
 import types
 
+import numpy as np
 import pytest
 import torch
 from routes import assert_same
@@ -63,7 +65,19 @@ def slides(self, x):
     return x + self.state[0]
 
 
+def warms_up(self, x):
+    self.state += 1
+    return x * 2 if x.min() < 0 and self.state > 3 else x
+
+
+def counts_in_a_dict(self, x):
+    self.state["calls"] = self.state.get("calls", 0) + 1
+    return x * self.state["calls"] if x.min() < 0 else x
+
+
 STEPS = [
+    (warms_up, 0),
+    (counts_in_a_dict, {}),
     (decays, nn.Buffer(torch.ones(()))),
     (replaces, None),
     (counts, 0),
@@ -111,3 +125,27 @@ def test_a_list_that_grows_with_each_call_is_refused():
 
     with pytest.raises(pliant.UnsupportedError, match=r"self\.state is kept for the next call"):
         pliant.from_torch(Steps(remember, []), torch.ones(3))
+
+
+def test_a_cache_by_size_is_no_state():
+    def cached(self, x):
+        if len(x) not in self.state:
+            self.state[len(x)] = torch.arange(len(x))
+        return x + self.state[len(x)]
+
+    model = pliant.from_torch(Steps(cached, {}), torch.ones(3), route="python")
+    assert_same(model.run([torch.ones(9)]), torch.arange(1.0, 10))
+
+
+@pytest.mark.parametrize(
+    ("step", "state"),
+    [
+        (lambda self, x: x * self.state.__iadd__(1)[0] if x.min() < 0 else x, np.ones(1)),
+        (lambda self, x: (next(self.state), x)[1], itertools.count()),
+        (lambda self, x: setattr(Slotted, "calls", 1) or x, None),
+    ],
+    ids=["array", "iterator", "class"],
+)
+def test_state_that_a_stream_cannot_hold_is_refused(step, state):
+    with pytest.raises(pliant.UnsupportedError, match=r"keeps state in|from call to call"):
+        pliant.from_torch(Steps(step, state), torch.ones(3), route="python")

@@ -40,3 +40,17 @@ def test_a_language_model_with_sampling():
     model, prompt = pliant.from_torch(program, (torch.arange(4), 3, 0.0), route="python"), torch.arange(9, 20)
     assert model.run([prompt, np.int64(30), np.float64(0)])[0].tolist() == program(prompt, 30, 0.0)
     assert len({tuple(model.run([prompt, np.int64(30), np.float64(2)])[0]) for _ in range(5)}) > 1
+
+
+def test_a_models_own_generate():
+    config = transformers.GPT2Config(
+        vocab_size=40, n_embd=8, n_layer=1, n_head=2, initializer_range=0.5, eos_token_id=7
+    )
+    language_model = transformers.GPT2LMHeadModel(config).eval()
+
+    def generate(prompt):
+        return language_model.generate(prompt, max_new_tokens=12, do_sample=False, pad_token_id=0)
+
+    model = pliant.from_torch(generate, torch.tensor([[3, 4, 5]]), [[1]], route="python")
+    for prompt in torch.tensor([[9]]), torch.arange(10, 30)[None]:
+        np.testing.assert_array_equal(model.run([prompt])[0], generate(prompt))

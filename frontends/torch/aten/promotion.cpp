@@ -75,6 +75,11 @@ Object python_number(Context& context, const Expr& value) {
   if (value.type() == DType::i64)
     if (const std::optional<Dim> formula = context.b.checked_dim(value, Builder::LinearOverflow::fails))
       return Integer{*formula};
+  if (value.type() == DType::i64 && value->operation == Operation::mul && !context.ints_wrap) {
+    const Expr product = cast(value->operands[0], DType::f64) * cast(value->operands[1], DType::f64);
+    context.b.require(context.b.element(context.b.scalar(abs(product) < 0x1p63)),
+                      "expected a result that fits an int64, found one that overflows");
+  }
   return context.item(context.b.scalar(value));
 }
 

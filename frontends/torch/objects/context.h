@@ -19,6 +19,7 @@ class Context {
   Heap heap;
   int64_t unroll_allowance = 64;  // How many more times over the loops around here may be unrolled.
   std::optional<DType> autocast;  // The low precision of the torch.autocast region around here.
+  bool ints_wrap = true;          // As TorchScript's do when they are multiplied. Python's must fail instead.
 
   // The source of the nodes that follow, and the place that an error is reported at.
   void move_to(const std::string& place);

@@ -11,7 +11,9 @@ Stage::Stage(Builder& builder, IrFunction& function, Digest& weights)
       function_(function),
       outermost_(builder.module(), *function.body),
       weights_(weights),
-      input_writes_(context) {}
+      input_writes_(context) {
+  context.ints_wrap = false;
+}
 
 Object Stage::call(const std::string& name, const Arguments& arguments, std::string_view user_line) {
   return call_operator_at(context, name, arguments, user_line);

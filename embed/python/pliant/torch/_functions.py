@@ -47,7 +47,7 @@ class _Function(torch.nn.Module):  # type: ignore[misc]
         for name, value in _reached_from(function, set()):
             setattr(self, f"{name}_" if hasattr(self, name) else name, value)
         self.program_name = getattr(function, "__name__", type(function).__name__).strip("<>")
-        vars(self)["forward"] = function
+        object.__setattr__(self, "forward", function)
 
 
 def as_module(program: Any) -> Any:

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 
 from pliant.torch.staging import containers, library, messages, pools, tensors
-from pliant.torch.staging.branches import branch, condition_for, deciding
+from pliant.torch.staging.branches import branch, condition_for, deciding, replaced
 from pliant.torch.staging.operators import python_method
 from pliant.torch.staging.prelude import product
 from pliant.torch.staging.refusals import Refusal, is_users_code
 from pliant.torch.staging.staging import current
-from pliant.torch.staging.values import List, Marker, Number, Size, Staged, Unusable, holds, stand_in
+from pliant.torch.staging.values import Choice, List, Marker, Number, Size, Staged, Unusable, holds, stand_in
 
 
 def _in_class(kind: type, name: str) -> Any:
@@ -28,8 +28,8 @@ def _of_staged(owner: Number | List, name: str) -> Any:
     found = getattr(stand_in(owner), name)
     if isinstance(owner, List) and name in containers.LIST_METHODS:
         return functools.partial(containers.LIST_METHODS[name], owner)
-    if isinstance(owner, Number) and name == "bit_length":
-        return functools.partial(library.bit_length, owner)
+    if isinstance(owner, Number) and name in ("bit_length", "is_integer"):
+        return functools.partial(getattr(library, name), owner)
     if name == "__class__":
         return found
     if isinstance(owner, List) and name == "maxlen":
@@ -63,6 +63,10 @@ def _get(owner: Any, name: str) -> Any:
     if not isinstance(descriptor, types.FunctionType) and not staging.heap.serial_of(owner):
         staging.heap.note_read(getattr(owner, "__dict__", owner), name)
     value = getattr(owner, name)
+    if isinstance(value, Choice) and hasattr(type(owner), name):
+        value = replaced(value, Marker.UNBOUND, descriptor)
+    elif staging.handlers and condition_for(value, lambda each: each is Marker.UNBOUND) is not False:
+        staging.refuse_if_caught(AttributeError())
     return staging.heap.attributes_of(value) if name == "__dict__" and isinstance(value, dict) else value
 
 

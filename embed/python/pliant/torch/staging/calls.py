@@ -33,7 +33,7 @@ from pliant.torch.staging.branches import deciding, split
 from pliant.torch.staging.recursion import call_watching
 from pliant.torch.staging.refusals import Refusal, is_standard_library
 from pliant.torch.staging.staging import current
-from pliant.torch.staging.syntax.functions import rewritten
+from pliant.torch.staging.syntax.functions import CALLBACK, rewritten
 from pliant.torch.staging.syntax.nodes import HOOKS
 from pliant.torch.staging.values import Choice, Staged, holds
 
@@ -41,6 +41,8 @@ _PACKAGE = __name__.rpartition(".")[0]
 _OWN_PYTHON = (library.__name__, prelude.__name__, tables.__name__)
 _REWRITTEN_STANDARD_MODULES = ("copy", "functools", "collections", "collections.abc", "contextlib")
 """These call the program's own code, or change its objects."""
+_BOOKKEEPING = "torch._dynamo.utils"
+"""Once torch.compile has run, this notes every new module in a table."""
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 _MAKE_GENERATORS = (random.Random, np.random.RandomState, np.random.default_rng)
 _UNBOUND_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
@@ -115,8 +117,8 @@ def _call_object(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         return _construct(function, args, kwargs)
     if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields"):
         return function(*args, **kwargs)
-    if kind is _CACHED and holds((args, kwargs), (Staged, torch.Tensor)):
-        return call(function.__wrapped__, *args, **kwargs)
+    if kind is _CACHED and (holds((args, kwargs), (Staged, torch.Tensor)) or current().heap.serial_of(function)):
+        return _call_cached(function.__wrapped__, args, kwargs)
     if isinstance(function, torch.jit.ScriptFunction) and hasattr(function, "_torchdynamo_inline"):
         return call(function._torchdynamo_inline, *args, **kwargs)
     if kind is operator.attrgetter:
@@ -127,6 +129,20 @@ def _call_object(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         items = tuple(containers.get_item(args[0], index) for index in function.__reduce__()[1])
         return items[0] if len(items) == 1 else items
     return _call_native(function, args, kwargs)
+
+
+def _call_cached(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """The cache matters only to a recursion, and so lasts as long as that."""
+    staging, code = current(), getattr(function, "__code__", None)
+    if kwargs or holds(args, torch.Tensor) or not any(key[0] is code for key in staging.plan.recursive):
+        return call(function, *args, **kwargs)
+    if function in staging.caches:
+        return call(library.memoized, staging.caches[function], function, args)
+    staging.caches[function] = containers.as_table(staging.heap.born({}))
+    try:
+        return call(function, *args)
+    finally:
+        del staging.caches[function]
 
 
 def _construct(kind: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -169,9 +185,19 @@ def _call_python(function: types.FunctionType, args: tuple[Any, ...], kwargs: di
     is_rewritten = module in _REWRITTEN_STANDARD_MODULES or function is dataclasses.replace
     if _replacement(replacements.IF_STAGED, function) and holds(args, Staged, 1):
         return _call_native(function, args, kwargs)
-    if module.partition(".")[0] == "numpy" or (is_standard_library(code.co_filename) and not is_rewritten):
+    if (
+        module.partition(".")[0] == "numpy"
+        or module == _BOOKKEEPING
+        or (is_standard_library(code.co_filename) and not is_rewritten)
+    ):
         return _call_native(function, args, kwargs)
-    run = rewritten(function, sys.modules[f"{_PACKAGE}.hooks"])
+    hooks = sys.modules[f"{_PACKAGE}.hooks"]
+    if (code.co_filename, code.co_qualname) in current().plan.generators and (
+        loops := rewritten(function, hooks, True)
+    ):
+        generator = sequences.Generator(lambda _, take: loops(*args, **kwargs, **{CALLBACK: take}), None)
+        return current().heap.born(generator)
+    run = rewritten(function, hooks)
     if run is None:
         return _call_without_source(function, args, kwargs)
     result = run(*args, **kwargs) if module in _OWN_PYTHON else call_watching(function, run, (args, kwargs))
@@ -209,8 +235,8 @@ def _call_method(method: Any, owner: Any, args: tuple[Any, ...], kwargs: dict[st
     """A native one."""
     name, receiver = method.__name__, current().concrete(owner)
     if name in ("__setattr__", "__delattr__"):
-        change = attributes.store_attribute if name == "__setattr__" else attributes.remove_attribute
-        return change(receiver, *args, method)  # type: ignore[operator]
+        change: Any = attributes.store_attribute if name == "__setattr__" else attributes.remove_attribute
+        return change(receiver, *args, method)
     if isinstance(receiver, torch.Tensor) and method.__objclass__ is torch._C.TensorBase:
         if name in _TENSOR_OPERATORS:
             return _TENSOR_OPERATORS[name](receiver, *args)
@@ -282,7 +308,7 @@ def _call_native(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         name = getattr(function, "__qualname__", function)
         raise Refusal(f"{name} cannot take a value that is known only at run time: {error}") from error
     is_mutable = isinstance(
-        result, (*layouts.CONTAINERS, *_GENERATORS, Iterator, np.ndarray)
+        result, (*layouts.CONTAINERS, *_GENERATORS, Iterator, np.ndarray, _CACHED)
     ) or layouts.is_plain_object(result)
     # Nothing else refers to an object that the call has just made.
     if is_mutable and sys.getrefcount(result) <= _references_to_new_object():

@@ -53,7 +53,7 @@ def _is_staged_key(key: Any) -> bool:
     return holds(key, (Number, List)) or pools.position_of(key) is not None
 
 
-def _as_table(container: Any) -> Any:
+def as_table(container: Any) -> Any:
     heap = current().heap
     keys, values = list(container), list(container.values()) if isinstance(container, dict) else []
     table = heap.born(table_for(type(container), keys, values, getattr(container, "default_factory", None)))
@@ -72,7 +72,7 @@ def _as_planned(entries: Any) -> Any:
     if not is_users_code():
         return entries
     if not entries or not all(isinstance(key, str) for key in entries):
-        return _as_table(entries)
+        return as_table(entries)
     return pools.constructed(staging.heap.born(fields_for(tuple(entries))(entries)))
 
 
@@ -80,9 +80,9 @@ def _value_for(container: dict[Any, Any], key: Any, *default: Any) -> Any:
     prefer_known(key)
     if current().heap.serial_of(container) and forms.can_be_items(forms.describe([*container.values()])):
         return (
-            current().invoke(Table.get, _as_table(container), key, *default)
+            current().invoke(Table.get, as_table(container), key, *default)
             if default
-            else get_item(_as_table(container), key)
+            else get_item(as_table(container), key)
         )
     conditions, values = (
         [operators.truth(operators.compare("Eq", key, each)) for each in container],
@@ -127,7 +127,7 @@ def get_item(container: Any, index: Any) -> Any:
     if isinstance(container, dict):
         has_factory = hasattr(container, "__missing__")
         if _is_staged_key(index):
-            return get_item(_as_table(container), index) if has_factory else _value_for(container, index)
+            return get_item(as_table(container), index) if has_factory else _value_for(container, index)
         if getattr(container, "default_factory", None) and index not in container:
             set_item(staging.invoke(container.default_factory), container, index)  # type: ignore[attr-defined]
     return container[index]
@@ -167,7 +167,7 @@ def set_item(value: Any, container: Any, index: Any) -> None:
         return None
     elif isinstance(container, dict) and _is_staged_key(index):
         prefer_known(index)
-        return set_item(value, _as_table(container), index)  # type: ignore[no-any-return]
+        return set_item(value, as_table(container), index)  # type: ignore[no-any-return]
     will_change(container)
     container[index] = value
     return None
@@ -191,7 +191,7 @@ def delete_item(container: Any, index: Any) -> None:
             container, index
         )
     elif isinstance(container, dict) and _is_staged_key(index):
-        delete_item(_as_table(container), index)
+        delete_item(as_table(container), index)
     else:
         will_change(container)
         del container[index]
@@ -212,6 +212,10 @@ def _insert(items: Any, position: Any, item: Any) -> None:
     _trim(items, -1)
 
 
+def _prepend(items: Any, item: Any) -> None:
+    _insert(items, 0, item)
+
+
 def _extend(items: Any, more: Any) -> None:
     lists.extend(items, current().concrete(current().invoke(list, more)))
     _trim(items, 0)
@@ -227,7 +231,7 @@ def _change(name: str, items: Any) -> None:
 
 LIST_METHODS: dict[str, Callable[..., Any]] = {
     "append": deciding(_append),
-    "appendleft": deciding(lambda items, item: _insert(items, 0, item)),
+    "appendleft": deciding(_prepend),
     "insert": deciding(_insert),
     "extend": deciding(_extend),
     "pop": deciding(_pop),
@@ -268,12 +272,12 @@ def call_method(method: Any, container: Any, args: tuple[Any, ...], kwargs: dict
         args = (*map(staging.concrete, args[:1]), *args[1:])
     takes_keys = name not in _WITH_KEYS and any(isinstance(each, Keys | List) for each in args[:1])
     if isinstance(container, dict | set) and takes_keys:
-        table = _as_table(container if name in _CHANGES else fresh(container.copy()))
+        table = as_table(container if name in _CHANGES else fresh(container.copy()))
         return staging.invoke(staging.invoke(getattr, table, name), *args)
     if isinstance(container, dict | set) and name in _WITH_KEYS and args and _is_staged_key(args[0]):
         if name == "get":
             return _value_for(container, args[0], (*args, None)[1])  # type: ignore[arg-type]
-        return staging.invoke(staging.invoke(getattr, _as_table(container), name), *args)
+        return staging.invoke(staging.invoke(getattr, as_table(container), name), *args)
     if isinstance(container, lists.SEQUENCES) and _needs_run_time_list(container, name, args):
         return staging.invoke(LIST_METHODS[name], container, *args, **kwargs)
     if name in _CHANGES:
@@ -309,7 +313,7 @@ def adder(container: Any) -> Callable[[Any], Any]:
     """Takes an item, or for a dict a pair."""
     if isinstance(container, dict):
         return lambda pair: set_item(pair[1], container, pair[0])
-    return container.add if isinstance(container, set) else container.append  # type: ignore[no-any-return]
+    return container.add if isinstance(container, set) else container.append
 
 
 def display(kind: str, *parts: Any) -> Any:

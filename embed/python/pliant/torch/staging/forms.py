@@ -72,6 +72,8 @@ def describe(values: list[Any]) -> list[Form]:
 
     def form_of(value: Any, depth: int) -> Form:
         value = staging.forwarded(value)
+        if isinstance(value, Choice) and not isinstance(settled := staging.peek(value), Choice):
+            value = settled
         if isinstance(value, np.floating | np.integer | np.bool_):
             value = value.item()
         if isinstance(value, Number) or type(value) in _NUMBERS:

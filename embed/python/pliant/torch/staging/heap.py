@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, MappingView
 from typing import Any, NamedTuple, Self
 
 from pliant.torch.staging import layouts
@@ -190,7 +190,7 @@ class Heap:
         for relative in self._relatives_of(owner):
             if relative is not owner and id(relative) not in self.forwards and self._is_in_reach(relative):
                 self.forward(relative, Unusable(_MAY_BE_THE_SAME))
-                self.confused.append(owner)
+                self.confused += [] if isinstance(relative, MappingView) else [owner]
 
     def _is_in_reach(self, value: Any) -> bool:
         """What a closed region has made lives on only as the object that was made where its paths joined."""

@@ -96,7 +96,7 @@ def _suppressing(suppress: Any) -> Iterator[None]:
 def known_test(condition: Any) -> Any:
     if isinstance(condition, Number):
         raise Refusal(
-            f"a generator or a `match` cannot branch on {condition.summary()}, which is known only at run time",
+            f"this generator or `match` cannot branch on {condition.summary()}, which is known only at run time",
             "Append the items to a list and return that, or use `if`.",
         )
     return condition

@@ -158,6 +158,16 @@ def bit_length(n: int) -> int:
     return 0 if n == 0 else 1 + sum(abs(n) >> shift > 0 for shift in range(1, 63))
 
 
+def is_integer(x: float) -> bool:
+    return math.isfinite(x) and x % 1 == 0
+
+
+def memoized(cache: dict[Any, Any], function: Any, args: tuple[Any, ...]) -> Any:
+    if args not in cache:
+        cache[args] = function(*args)
+    return cache[args]
+
+
 def whole_root(n: int) -> int:
     root = int(math.sqrt(n))
     return root - (root * root > n)

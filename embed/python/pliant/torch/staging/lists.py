@@ -126,6 +126,8 @@ def item_at(sequence: Any, position: Any) -> Any:
     staging = current()
     sequence = staging.forwarded(sequence)
     if isinstance(sequence, List):
+        if staging.handlers and staging.decide(staging.call("lt", position, length(sequence))) is not True:
+            staging.refuse_if_caught(IndexError())
         return staging.call("__getitem__", sequence, position)
     if not isinstance(position, Number):
         return sequence[position]

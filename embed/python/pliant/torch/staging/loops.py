@@ -90,10 +90,12 @@ class _StagedLoop:
         staging = self._staging
         for _ in range(_MOST_WIDENINGS):
             self._initial = self._carried.leaves()
-            operands = staging.operand((self._count, enters if self._count is None else True, tuple(self._initial)))
+            count, goes_on, initial = staging.operand(
+                (self._count, self._count is not None or enters, (*self._initial,))
+            )
             try:
                 with refusing_limits():
-                    leaves = staging.stage.loop(*operands, self._source, self._body)
+                    leaves = staging.stage.loop(count, goes_on, initial, self._source, self._body)
             except _Again:
                 continue
             self._carried.assign(staging.wrap(leaves, self._source), self._source, self._variables)

@@ -105,12 +105,24 @@ def _whole_power(base: Any, exponent: Number) -> Any:
     return staging.call("item", staging.call("pow", tensors.constant_of(base, int), tensors.constant_of(exponent, int)))
 
 
+def _require_that_it_fits(name: str, a: Any, b: Any) -> None:
+    staging = current()
+    if name == "LShift":
+        bits = staging.call("sub", 63, staging.call("min", b, 63))
+        fits = staging.call("eq", staging.call("bitwise_right_shift", staging.call("abs", a), bits), 0)
+    else:
+        fits = staging.call("lt", staging.call("abs", staging.call("pow", staging.call("Float", a), b)), 2.0**63)
+    staging.require(fits, OverflowError("this int needs more than 64 bits"))
+
+
 def _on_numbers(name: str, a: Any, b: Any) -> Any:
     staging = current()
     if not (name.startswith("Bit") and _is(a, bool) and _is(b, bool)):
         a, b = _as_int(a), _as_int(b)
     if name in ("Div", "FloorDiv", "Mod"):
         staging.require(staging.call("ne", b, 0), ZeroDivisionError("division by zero"))
+    if name in ("Pow", "LShift") and _is(a, int) and _is(b, int):
+        _require_that_it_fits(name, a, b)
     if name == "Pow" and _is(a, int) and isinstance(b, Number) and b.kind is int:
         return _whole_power(a, b)
     return staging.call(ARITHMETIC[name].aten, a, b)
@@ -132,7 +144,12 @@ def _by_methods(a: Any, b: Any, method: str, reflected: str) -> Any:
         found = python_method(first, f"__{name}__")
         if found and (result := current().invoke(found, first, second)) is not NotImplemented:
             return result
-    if method in ("eq", "ne") and layouts.is_plain_object(a) and type(a).__eq__ is object.__eq__:
+    if (
+        method in ("eq", "ne")
+        and layouts.is_plain_object(a)
+        and not isinstance(a, types.SimpleNamespace)
+        and not python_method(a, "__eq__")
+    ):
         return compare("Is" if method == "eq" else "IsNot", a, b)
     staged = [each for each in (a, b) if isinstance(each, RUN_TIME)]
     if not staged:
@@ -294,6 +311,9 @@ def _ordered(name: str, a: Any, b: Any) -> Any:
         return staging.call(aten, a, b)
     if isinstance(a, lists.SEQUENCES) and isinstance(b, lists.SEQUENCES) and reaches((a, b), (*RUN_TIME, list)):
         return _compare_sequences(method, a, b)
+    if method in ("eq", "ne") and type(a) is type(b) is dict and holds((a, b), RUN_TIME):
+        are_equal = a.keys() == b.keys() and _compare_sequences("eq", [*a.values()], [b[key] for key in a])
+        return are_equal if method == "eq" else negated(are_equal)
     return _by_methods(a, b, method, reflected)
 
 

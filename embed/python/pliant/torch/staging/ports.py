@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from pliant._errors import UnsupportedError
 from pliant.torch._examples import Example, children, rebuilt_with
 from pliant.torch.staging import element_types, forms, tensors
 from pliant.torch.staging.branches import condition_for, deciding
@@ -167,4 +168,7 @@ def _output(value: Any, name: str) -> Any:
 
 
 def add_result(result: Any) -> None:
-    current().stage.add_result((_output(result, "output"),))
+    try:
+        current().stage.add_result((_output(result, "output"),))
+    except UnsupportedError as error:
+        raise Refusal(f"in the result, {error}", lines=current().last_write) from error

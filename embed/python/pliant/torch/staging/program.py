@@ -1,6 +1,8 @@
 """Runs a program on stand-ins for its inputs, and so builds its model."""
 
+import inspect
 import sys
+import traceback
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,7 @@ from pliant.torch._examples import Example
 from pliant.torch._patches import plain_attention
 from pliant.torch.staging import hooks, messages, pools, ports
 from pliant.torch.staging.branches import refusing_limits
-from pliant.torch.staging.refusals import Refusal, lines_of
+from pliant.torch.staging.refusals import Refusal, is_framework, lines_of
 from pliant.torch.staging.staging import Plan, Restart, Staging, Undecided
 from pliant.torch.staging.state import State
 
@@ -52,6 +54,9 @@ class Program:
                 with staging.heap.inside(staging.heap.outermost), refusing_limits():
                     try:
                         self._run()
+                    except Refusal as refusal:
+                        self._restart_for_generator(refusal)
+                        raise
                     finally:
                         pools.plan_for_refusal()
                 self._refuse_unseen_effects(generator)
@@ -80,6 +85,14 @@ class Program:
             raise Refusal(messages.without_holes(text), lines=lines_of(error)) from error
         ports.add_result(result)
         self.state.leave()
+
+    def _restart_for_generator(self, refusal: Refusal) -> None:
+        """Python cannot suspend a function in the middle of a staged branch, so such a generator gets a callback."""
+        codes = [frame.f_code for frame, _ in traceback.walk_tb(refusal.__traceback__)]
+        generators = [x for x in codes if x.co_flags & inspect.CO_GENERATOR and not is_framework(x.co_filename)]
+        if new := {(code.co_filename, code.co_qualname) for code in generators} - self.plan.generators:
+            self.plan.generators |= new
+            raise Restart
 
     def _refuse_unseen_effects(self, generator: Any) -> None:
         way_out = "Do that in Python code whose source is in a file."

@@ -12,7 +12,7 @@ from pliant.torch.staging import forms, layouts
 from pliant.torch.staging.branches import raising, refusing_limits
 from pliant.torch.staging.carrying import Carried
 from pliant.torch.staging.heap import Region
-from pliant.torch.staging.refusals import Refusal, place
+from pliant.torch.staging.refusals import Interruption, Refusal, place
 from pliant.torch.staging.staging import Function, Restart, current
 from pliant.torch.staging.values import Staged
 
@@ -23,6 +23,14 @@ Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 class _Unknown(Exception):
     """What a call gives is not known yet, so its path is left out until the next definition."""
+
+
+class _Unshared(Interruption):
+    """Calls pass different objects for an argument."""
+
+
+def _by_key(arguments: Arguments) -> dict[Any, Any]:
+    return dict(enumerate(arguments[0])) | dict(sorted(arguments[1].items()))
 
 
 def _signature(value: Any, depth: int = 3) -> Any:
@@ -61,12 +69,23 @@ class _Procedure:
         self._carried = Carried()
         self._captured: dict[int, Staged] = {}
         """The values of the caller's that it uses, which become further arguments."""
+        self._shared: dict[Any, Any] = {}
+        """The objects that every call passes, such as a list of results. They are changed as if from a closure."""
         self._used: set[int] = set()
         self._region: Region | None = None
         self._is_settled = False
         self._procedure = _compiler.Procedure(function.__name__)
 
     def first_call(self, arguments: Arguments) -> Any:
+        given = _by_key(arguments)
+        self._shared = {key: x for key, x in given.items() if layouts.taken_apart(x) and not isinstance(x, tuple)}
+        while True:
+            try:
+                return self._defined_and_called(arguments)
+            except _Unshared:
+                self._arguments, self._result, self._carried, self._is_settled = None, None, Carried(), False
+
+    def _defined_and_called(self, arguments: Arguments) -> Any:
         staging = self._staging
         for _ in range(_MOST_DEFINITIONS):
             leaves = self._argument_leaves(arguments)
@@ -96,7 +115,11 @@ class _Procedure:
         return self._carried.leaves()
 
     def _argument_leaves(self, arguments: Arguments) -> tuple[Any, ...]:
-        found = forms.describe([(arguments[0], tuple(sorted(arguments[1].items())))])
+        values = _by_key(arguments)
+        if others := [key for key, value in self._shared.items() if values.get(key) is not value]:
+            self._shared = {key: value for key, value in self._shared.items() if key not in others}
+            raise _Unshared
+        found = forms.describe([tuple(each for each in values.items() if each[0] not in self._shared)])
         self._arguments = self._widened(self._arguments, found[0])
         return (*self._captured.values(), *forms.leaves_of([self._arguments], found), *self._carried_leaves())
 
@@ -142,9 +165,10 @@ class _Procedure:
 
     def _body(self, leaves: Any) -> Any:
         assert self._arguments
-        ((args, kwargs),) = forms.rebuilt([self._arguments], leaves, self._source)
+        values = dict(*forms.rebuilt([self._arguments], leaves, self._source)) | self._shared
+        args = [values.pop(position) for position in range(sum(isinstance(key, int) for key in values))]
         self._carried.assign(leaves, self._source)
-        found = forms.describe([self._run(*args, **dict(kwargs))])
+        found = forms.describe([self._run(*args, **values)])
         self._result = self._widened(self._result, found[0])
         results = (*forms.leaves_of([self._result], found), *self._carried_leaves())
         operands = self._staging.operand(results)

@@ -65,7 +65,8 @@ def is_users_code() -> bool:
     """Whether the code at hand is neither PyTorch's nor that of transformers. Those keep caches and compare by `is`."""
     for frame, _ in _stack():
         file = frame.f_code.co_filename
-        is_helper = file.startswith(str(_STAGING)) or is_standard_library(file)
+        is_cache = frame.f_code.co_qualname.startswith("cached_property.")
+        is_helper = file.startswith(str(_STAGING)) or (is_standard_library(file) and not is_cache)
         if not is_helper and frame.f_globals.get("__name__") not in _ASSIGN_FOR_OTHERS:
             return not is_framework(file) and frame.f_globals.get("__name__", "").partition(".")[0] != "transformers"
     return True

@@ -309,7 +309,8 @@ _PYTORCH: dict[Any, Callable[..., Any]] = {
 
 ALWAYS: dict[Any, Callable[..., Any]] = _OPERATORS | _PYTHON | _PYTORCH | scalars.ALWAYS
 
-IF_STAGED: dict[Any, Callable[..., Any]] = scalars.FUNCTIONS | {
+IF_STAGED: dict[Any, Callable[..., Any]] = {
+    **scalars.FUNCTIONS,
     itertools.product: library.combined,
     itertools.chain: library.chained,
     itertools.chain.from_iterable: library.flattened,

@@ -49,7 +49,7 @@ def _math(name: str, *values: Any) -> Any:
 def _whole(rounding: str | None, value: Any) -> Any:
     staging, value = current(), _number(value)
     if not isinstance(value, Number):
-        return {"floor": math.floor, "ceil": math.ceil, "round": round}.get(rounding or "", int)(value)
+        return round(value) if rounding == "round" else getattr(math, rounding or "trunc")(value)
     if value.kind is float:
         staging.require(staging.call("isfinite", value), ValueError("cannot convert NaN or an infinity to an int"))
         value = staging.call(rounding, value) if rounding else value
@@ -59,7 +59,8 @@ def _whole(rounding: str | None, value: Any) -> Any:
 def _round(value: Any, ndigits: Any = None) -> Any:
     if ndigits is None:
         return _whole("round", value)
-    rounded = current().call("round", current().call("NumToTensor", value) if isinstance(ndigits, int) and ndigits == 0 else value, ndigits)
+    is_whole = isinstance(ndigits, int) and ndigits == 0
+    rounded = current().call("round", current().call("NumToTensor", value) if is_whole else value, ndigits)
     return _number(rounded) if isinstance(value, Number) else rounded
 
 

@@ -162,7 +162,7 @@ def source_of(value: Any) -> Any:
         use_up(value)
         return current().concrete(value.rest())
     if isinstance(value, Members):
-        raise Refusal("Python leaves the order of this set open", "Go over `sorted` of it.")
+        return current().concrete(current().invoke(sorted, value))  # Python's order is open, and this for small ints.
     if not hasattr(method, "__code__"):
         refuse_shared_iterator(value)
     return value
@@ -171,7 +171,8 @@ def source_of(value: Any) -> Any:
 def iterate(value: Any) -> Iterator[Any]:
     """The number of items must be known."""
     source = source_of(value)
-    return iter(indexed(source) or source if isinstance(source, torch.Tensor | List) else source)
+    items: Any = indexed(source) if isinstance(source, torch.Tensor | List) else source
+    return iter(items)
 
 
 def is_worth_indexing(source: Any) -> bool:

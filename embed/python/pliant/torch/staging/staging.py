@@ -13,7 +13,7 @@ from pliant import _compiler
 from pliant._errors import LimitError, UnsupportedError
 from pliant.torch.staging import element_types, layouts
 from pliant.torch.staging.heap import Heap
-from pliant.torch.staging.refusals import Interruption, Line, Refusal, line_here, place
+from pliant.torch.staging.refusals import Interruption, Line, Refusal, line_here, lines_here, place
 from pliant.torch.staging.values import Choice, List, Marker, Number, Staged, Tensor, Unusable
 
 
@@ -46,6 +46,8 @@ class Plan:
     pooled: dict[type, tuple[str, ...]] = dataclasses.field(default_factory=dict)
     changing_dicts: set[tuple[Any, ...]] = dataclasses.field(default_factory=set)
     """The keys of the dicts that change while they are in a run-time list."""
+    generators: set[tuple[str, str]] = dataclasses.field(default_factory=set)
+    """The files and names of the generator functions that branch or loop on run-time values."""
     if_refused: "Plan | None" = None
     """It has more pools, which are slower, and do not suit all classes."""
     recursive: set[Any] = dataclasses.field(default_factory=set)
@@ -103,6 +105,8 @@ class Staging:
         self.calls: dict[Any, list[Any]] = {}
         """Those that are under way, by their code."""
         self.pools: dict[type, Any] = {}
+        self.caches: dict[Any, Any] = {}
+        self.last_write: list[Line] = []
         self.procedures: dict[Any, Any] = {}
         self.known_loops: list[Any] = []
 
@@ -141,6 +145,8 @@ class Staging:
             raise IndexError("the list is empty")
         if args and type(args[0]) in (List, Encoded):
             self._note_items(args, result, is_item=name in ("__getitem__", "pop"))
+        if name.endswith("_") and not name.startswith("_"):
+            self.last_write = list(lines_here())
         if name.endswith("_") and (number := self.stage.written_weight()) is not None:
             tensor = list(self.function.weights.values())[number][0]
             self.plan.written[id(tensor)] = tensor

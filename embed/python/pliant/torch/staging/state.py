@@ -13,6 +13,7 @@ from pliant.torch.staging.heap import Slot
 from pliant.torch.staging.ports import Input, as_number
 from pliant.torch.staging.refusals import Refusal
 from pliant.torch.staging.staging import Restart, current
+from pliant.torch.staging.tables import Table
 from pliant.torch.staging.values import Alarm, Marker, Number, Staged, Unusable, holds
 
 _WAY_OUT = "Keep tensors and numbers in attributes of the module, or take the state as an argument and return it."
@@ -126,7 +127,9 @@ class State:
         if slot in self._watched or any(slot in parts for parts in self._watched.values()):
             return False
         # An object without a name may be a new one in each run, and so is watched only from the first.
-        if slot.holder_id in heap.kept_by_user and (name or not self._has_left):
+        # A dict with run-time keys cannot be state, but it may be a cache, as one of masks by their size is.
+        is_table = slot.is_whole and isinstance(heap.read(slot), Table)
+        if slot.holder_id in heap.kept_by_user and (name or not self._has_left) and not is_table:
             self._watch(slot)
             return False
         slot_id = slot.holder_id, slot.key
@@ -135,7 +138,7 @@ class State:
         if not self._has_tried:
             self._wants_trial = True
             raise Restart
-        is_staged = holds(heap.read(slot), Staged)
+        is_staged = is_table or holds(heap.read(slot), Staged)
         if not name:
             return is_staged and not slot.is_whole and self._harmless is None
         if self._harmless is None:

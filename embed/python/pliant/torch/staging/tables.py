@@ -5,6 +5,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from pliant.torch.staging.refusals import Refusal
+
 _MODULUS = 1_000_003
 
 
@@ -31,6 +33,9 @@ class Keys:
 
     def __contains__(self, key: Any) -> bool:
         return self.find(key) >= 0
+
+    def __ne__(self, other: Any) -> bool:
+        return not self == other
 
     def _rehash(self) -> None:
         heads, links = [-1] * (4 * len(self.in_order) + 13), []
@@ -65,7 +70,7 @@ class Keys:
 
 
 class Members(Keys):
-    """A set. Python's order of a set's members is not known, so a program can only sort them, and not go over them."""
+    """A set."""
 
     def add(self, member: Any) -> None:
         if self.find(member) < 0:
@@ -77,6 +82,10 @@ class Members(Keys):
     def discard(self, member: Any) -> None:
         if member in self:
             self.drop(member)
+
+    def pop(self) -> Any:
+        self.drop(first := min(self.in_order))
+        return first
 
     def update(self, *sources: Any) -> None:
         for source in sources:
@@ -97,6 +106,17 @@ class Members(Keys):
     def difference(self, other: Any) -> "Members":
         return Members([member for member in self.in_order if member not in other])
 
+    def __or__(self, other: Any) -> "Members":
+        return self.union(other)
+
+    def __and__(self, other: Any) -> "Members":
+        return self.intersection(other)
+
+    def __sub__(self, other: Any) -> "Members":
+        return self.difference(other)
+
+    __ror__, __rand__ = __or__, __and__
+
     def __rsub__(self, other: Any) -> "Members":
         return Members([member for member in _members_of(other) if member not in self])
 
@@ -116,13 +136,10 @@ class Members(Keys):
     def issubset(self, other: Any) -> bool:
         return all(member in other for member in self.in_order)
 
+    __le__ = issubset
+
     def __eq__(self, other: Any) -> bool:
         return isinstance(other, set) and len(self) == len(other) and self.issubset(other)
-
-    def __ne__(self, other: Any) -> bool:
-        return not self == other
-
-    __or__, __ror__, __and__, __rand__, __sub__, __le__ = union, union, intersection, intersection, difference, issubset
 
 
 def _members_of(source: Any) -> Any:
@@ -216,9 +233,6 @@ class Table(Keys):
             return all(self[key] == other.get(key, 0) for key in [*self, *other])
         return len(self) == len(other) and all(key in other and other[key] == value for key, value in self.items())
 
-    def __ne__(self, other: Any) -> bool:
-        return not self == other
-
     def total(self) -> Any:
         return sum(self.stored)
 
@@ -247,7 +261,9 @@ class Fields:
         return getattr(self, self.names[key])
 
     def __setitem__(self, key: str, value: Any) -> None:
-        setattr(self, self.names.get(key, key), value)
+        if key not in self.names:
+            raise Refusal("this adds a key to a dict that is in a run-time list", "Give it all of its keys at once.")
+        setattr(self, self.names[key], value)
 
     def get(self, key: str, default: Any = None) -> Any:
         return self[key] if key in self.names else default

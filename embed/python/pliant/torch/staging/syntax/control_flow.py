@@ -6,6 +6,8 @@ to its end, or else `hooks.BREAK`, `hooks.CONTINUE` or a `hooks.Return`.
 
 import ast
 import copy
+from collections.abc import Iterable
+from typing import Any
 
 from pliant.torch.staging.syntax import names
 from pliant.torch.staging.syntax.nodes import cells_of, deferred, define, from_hooks, hook, load, parameters, store
@@ -59,9 +61,9 @@ class FunctionRewriter(StatementRewriter):
         self.hoisted.append(ast.copy_location(function, target or block[0]))
         return load(name)
 
-    def _scope(self, block: list[ast.stmt], later: set[str] | None = None) -> ast.expr:
-        variables = self._variables(*block)
-        sets = (tuple(map(self.expressions.mangled, variables & x)) for x in (self._after(block), later or set()))
+    def _scope(self, block: list[ast.stmt], later: Iterable[str] = (), also_after: Iterable[str] = ()) -> ast.expr:
+        variables, after = self._variables(*block), self._after(block).union(also_after)
+        sets = (tuple(map(self.expressions.mangled, variables.intersection(x))) for x in (after, later))
         return hook("Scope", cells_of(variables), *sets)
 
     def _after(self, block: list[ast.stmt]) -> set[str]:
@@ -87,7 +89,7 @@ class FunctionRewriter(StatementRewriter):
     @staticmethod
     def _ending(node: ast.stmt, ending: ast.expr) -> list[ast.stmt]:
         # At the first line, so that a line number in an error is that of the `if` or the loop.
-        head = getattr(node, "test", None) or getattr(node, "iter", node)
+        head: Any = getattr(node, "test", None) or getattr(node, "iter", node)
         return [ast.copy_location(ast.Return(ending) if names.may_exit([node]) else ast.Expr(ending), head)]
 
     def rewrite_return(self, node: ast.Return) -> list[ast.stmt]:
@@ -106,11 +108,7 @@ class FunctionRewriter(StatementRewriter):
     def _loop(self, name: str, node: ast.For | ast.While, head: ast.expr, target: ast.expr | None) -> list[ast.stmt]:
         loop = self._original
         later = self._liveness.in_later_trips(loop)
-        scope = self._scope([loop], later)
-        if node.orelse:  # It runs after the loop, and so may read what that leaves.
-            needed = self._variables(loop) & (self._after([loop]) | names.reads(*node.orelse))
-            assert isinstance(scope, ast.Call)
-            scope.args[1] = ast.Constant(tuple(map(self.expressions.mangled, needed)))
+        scope = self._scope([loop], later, names.reads(*node.orelse))  # That runs after the loop.
         body, otherwise = self._function(node.body, target), self._function(node.orelse)
         return self._ending(node, hook(name, head, body, otherwise, scope))
 

@@ -174,7 +174,8 @@ class StatementRewriter:
             ast.match_case(each.pattern, each.guard and self._known_test(each.guard), self.block(each.body))
             for each in node.cases
         ]
-        return [ast.Match(hook("subject", self.expressions.visit(node.subject)), cases)]
+        subject = ast.copy_location(hook("subject", self.expressions.visit(node.subject)), node.subject)
+        return [ast.Match(subject, cases)]
 
     def _known_test(self, test: ast.expr) -> ast.expr:
         return hook("known_test", self.expressions.test(test))
