@@ -19,8 +19,14 @@ Value with_shape(Builder& b, Value x, const Dims& shape, std::string_view name) 
 Value grouped_matmul(Builder& b, Value left, Value right) {
   const Dim heads = left.dim(1), shared = right.dim(1), group = heads == shared ? 1 : floor_div(heads, shared);
   b.require(equal(group * shared, heads), "expected a multiple of {} query heads, found {}", {shared, heads});
-  const Value stacked = b.reshape(left, {left.dim(0), shared, group * left.dim(2), left.dim(3)});
-  return b.reshape(matmul(b, stacked, cast(b, right, left.dtype())), replaced(left.shape(), 3, right.dim(3)));
+  const Dims shape = replaced(left.shape(), 3, right.dim(3));
+  right = cast(b, right, left.dtype());
+  if (left.dim(2) == 1 && group != 1) {
+    // Single queries stay apart, since stacking them would have a whole cache packed for a few rows.
+    const Value rows = b.reshape(left, {left.dim(0), shared, group, 1, left.dim(3)});
+    return b.reshape(matmul(b, rows, unsqueeze(b, right, 2)), shape);
+  }
+  return b.reshape(matmul(b, b.reshape(left, {left.dim(0), shared, group * left.dim(2), left.dim(3)}), right), shape);
 }
 
 }  // namespace

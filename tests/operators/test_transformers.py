@@ -2,7 +2,17 @@
 
 import numpy as np
 import pytest
-from harness import assert_same, check_cases, check_node, check_refusal, integers, normal, run_node
+from harness import (
+    assert_same,
+    check_cases,
+    check_node,
+    check_refusal,
+    integers,
+    normal,
+    onnx_runtime,
+    run_node,
+    single_node,
+)
 
 MICROSOFT = {"domain": "com.microsoft"}
 SIZES = [(2, 3, 4), (1, 1, 9), (3, 5, 0)]  # Batch, new positions, past positions.
@@ -79,6 +89,16 @@ def test_fused_attention(unidirectional):
         return [*(normal(b, n, 8, seed=i) for i in range(3)), normal(24), padding_mask(b, n + past), None, *cache]
 
     check_cases("MultiHeadAttention", [inputs(*sizes) for sizes in SIZES], outputs=3, **options)
+
+
+def test_multi_head_attention_with_packed_inputs():
+    """ONNX Runtime takes these only apart on a CPU."""
+    packed, bias, options = normal(2, 5, 2, 3, 4), normal(24), {"num_heads": 2, **MICROSOFT}
+    q, k, v = (packed[:, :, :, part].reshape(2, 5, 8) for part in range(3))
+    model, feed = single_node("MultiHeadAttention", [q, k, v, bias], **options)
+    expected = onnx_runtime(model).run(None, feed)
+    assert_same(run_node("MultiHeadAttention", packed, None, None, bias, **options), expected)
+    assert_same(run_node("MultiHeadAttention", q, packed[:, :, :, 1:], None, bias, **options), expected)
 
 
 def test_unidirectional_attention_with_more_or_fewer_keys_than_queries():

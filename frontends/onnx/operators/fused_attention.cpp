@@ -106,21 +106,35 @@ Outputs quantized_attention(OnnxNode& node) {
   return outputs;
 }
 
+// The query, key and value. The last two, or all three, may come as one [batch, length, heads, parts, width].
+Values unpacked_inputs(OnnxNode& node, int64_t heads) {
+  if (node.optional_input(2)) return {node.input(0), node.input(1), node.input(2)};
+  Values inputs = node.optional_input(1) ? Values{node.input(0)} : Values{};
+  const Value packed = node.input(inputs.size());
+  const int64_t parts = 3 - std::ssize(inputs);
+  expect_rank(packed, 5, "a packed input");
+  const Dim batch = packed.dim(0), length = packed.dim(1), width = packed.dim(4);
+  require_shape(node.b, packed, {batch, length, heads, parts, width}, "a packed input");
+  for (int64_t part = 0; part < parts; ++part)
+    inputs.push_back(node.b.reshape(pick(node.b, packed, 3, part), {batch, length, width * heads}));
+  return inputs;
+}
+
 Outputs multi_head_attention(OnnxNode& node) {
   Builder& b = node.b;
-  if (!node.optional_input(1) || !node.optional_input(2) || node.optional_input(8) || node.optional_input(9) ||
-      node.has_output(3))
-    throw Error(ErrorCode::unsupported, "packed inputs, shared cache buffers and the qk output are not supported");
+  if (node.optional_input(8) || node.optional_input(9) || node.has_output(3))
+    throw Error(ErrorCode::unsupported, "shared cache buffers and the qk output are not supported");
   const auto count = node.get<int64_t>("num_heads");
+  const Values inputs = unpacked_inputs(node, count);
   const Value bias = node.optional_input(3);
-  const Dim hidden = node.input(0).dim(-1);
+  const Dim hidden = inputs[0].dim(-1);
   if (bias) {
-    const Value values = node.input(2);
+    const Value values = inputs[2];
     require_shape(b, bias, {hidden * 2 + values.dim(-1) * (values.rank() == 4 ? count : 1)}, "the bias");
   }
   // Keys and values that are already split come from a cache, with their bias in them.
   const auto prepared = [&](int64_t position) {
-    const Value x = node.input(position);
+    const Value x = inputs[position];
     if (position > 0 && x.rank() == 4) return x;
     if (position == 1) b.require_equal(hidden, x.dim(-1), "expected keys of size {}, found {}");
     const Value own_bias = bias ? narrow_axis(b, bias, 0, hidden * position, x.dim(-1)) : bias;
