@@ -82,6 +82,13 @@ def test_the_unused_part_of_a_buffer_is_not_read():
     assert_same(load(model).run(feed), expected)
 
 
+@pytest.mark.parametrize("sinks", [False, True])
+def test_a_long_prompt_does_not_hold_all_of_its_scores(sinks):
+    model, feed = single_node(OPERATOR, inputs(1500, 0, [1500], sinks=sinks), **OPTIONS)
+    compiled = load(model, threads=1, memory_limit=16 << 20)  # The scores would take 34 MiB.
+    assert_same(compiled.run(feed), onnx_runtime(model).run(None, feed))
+
+
 def test_bad_lengths_and_positions_fail_the_run():
     model, feed = single_node(OPERATOR, inputs(2, 6, [8], rotary=WIDTH, positions=True), do_rotary=1, **OPTIONS)
     compiled = load(model)

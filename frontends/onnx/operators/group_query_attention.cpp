@@ -133,14 +133,13 @@ Value present_cache(OnnxNode& node, Input input, Value added, const Lengths& len
   });
 }
 
-// A softmax over the scores and one more for each head, whose weight goes to no value.
+// A softmax over the scores and one more for each row, whose weight goes to no value.
 Value softmax_with_sinks(Builder& b, Value scores, Value sinks) {
   const AxisSet keys = one_axis(4, 3);
-  const Value spread = b.reshape(cast(b, sinks, scores.dtype()), {1, scores.dim(1), 1, 1});
-  const Value largest = over_first(b, {reduce(b, Operation::reduce_max, scores, keys), spread},
+  const Value largest = over_first(b, {reduce(b, Operation::reduce_max, scores, keys), sinks},
                                    [](const Exprs& e) { return max(e[0], e[1]); });
   const Value powers = over_first(b, {scores, largest}, [](const Exprs& e) { return exp(e[0] - e[1]); });
-  const Value factors = over_first(b, {sum(b, powers, keys), spread, largest},
+  const Value factors = over_first(b, {sum(b, powers, keys), sinks, largest},
                                    [](const Exprs& e) { return 1 / (e[0] + exp(e[1] - e[2])); });
   return over_first(b, {powers, factors}, [](const Exprs& e) { return e[0] * e[1]; });
 }
@@ -187,17 +186,25 @@ Dim first_visible(Builder& b, const Lengths& lengths, int64_t window) {
 
 Value attend(Builder& b, Value queries, Value keys, Value values, const Lengths& lengths, const Scoring& scoring) {
   const Dim first = first_visible(b, lengths, scoring.window), count = lengths.total - first;
-  const Value scores = attention_scores(b, queries, narrow_axis(b, keys, 2, first, count), scoring.scale);
+  // A group's heads are rows of one matrix from the first matmul to the second, so that those can go by blocks.
+  const Dim length = queries.dim(2), group = length == 1 ? 1 : floor_div(queries.dim(1), keys.dim(1));
+  const Value stacked =
+      b.reshape(queries, {queries.dim(0), floor_div(queries.dim(1), group), group * length, queries.dim(3)});
+  const auto head_of = [&](const Dims& index) { return index[1] * group + floor_div(index[2], max(length, 1)); };
+  const Value scores = attention_scores(b, stacked, narrow_axis(b, keys, 2, first, count), scoring.scale);
   const Value masked = b.map(scores.shape(), [&](const Dims& index) {
-    const Dim key = first + index[3];
-    const Expr own = lengths.starts[{index[0]}] + index[2], last = lengths.lasts[{index[0]}];
+    const Dim key = first + index[3], query = mod(index[2], max(length, 1));
+    const Expr own = lengths.starts[{index[0]}] + query, last = lengths.lasts[{index[0]}];
     Expr score = scoring.cap > 0 ? tanh(scores[index] / scoring.cap) * scoring.cap : scores[index];
-    if (scoring.bias) score = score + cast(scoring.bias[replaced(index, 3, key)], scores.dtype());
+    if (scoring.bias) score = score + cast(scoring.bias[{index[0], head_of(index), query, key}], scores.dtype());
     if (scoring.window > 0) score = select(own - scoring.window < key, score, -HUGE_VAL);
     return select(Expr(key) <= (scoring.is_causal ? min(own, last) : last), score, -HUGE_VAL);
   });
-  const Value weights = scoring.sinks ? softmax_with_sinks(b, masked, scoring.sinks) : safe_softmax(b, masked, -1);
-  return merge_heads(b, weigh_values(b, weights, narrow_axis(b, values, 2, first, count)));
+  const auto sink = [&](const Dims& index) { return cast(scoring.sinks[{head_of(index)}], scores.dtype()); };
+  const Value weights = scoring.sinks ? softmax_with_sinks(b, masked, b.map(replaced(scores.shape(), 3, 1), sink))
+                                      : safe_softmax(b, masked, -1);
+  const Value y = weigh_values(b, weights, narrow_axis(b, values, 2, first, count));
+  return merge_heads(b, b.reshape(y, queries.shape()));
 }
 
 Outputs group_query_attention(OnnxNode& node) {
