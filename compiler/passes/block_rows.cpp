@@ -262,7 +262,8 @@ class RowBlocker {
                              Type::tensor(DType::i64, {2 * matrix::kBlockAxes}));
     const auto read = [&](int64_t axis, int64_t offset, const char* name) -> Dim {
       if (sizes[axis] == 1) return 1;
-      const Dim symbol = module_.dims.symbol({0, std::max<int64_t>(sizes[axis].range().high, 1)}, name);
+      const Range range{0, std::max<int64_t>(sizes[axis].range().high, 1)};
+      const Dim symbol = module_.dims.symbol(range, name + std::to_string(axis));
       return symbol_of(add({.op = Op::read, .operands = {choice}, .dims = {axis + offset}}, Type::scalar(symbol)));
     };
     Blocks blocks;

@@ -33,7 +33,7 @@ struct Shape {
 template <typename T, typename V>
 class RowGroup {
  public:
-  static constexpr int64_t kRows = sizeof(V) / sizeof(T);
+  static constexpr int64_t kRows = sizeof(V) / sizeof(T);  // NOLINT(bugprone-sizeof-expression): V may be T.
 
   RowGroup(const Shape& shape, const Plan<T>& plan, const std::vector<Pair<T>>& turns, T scale)
       : shape_(shape),

@@ -157,7 +157,7 @@ Columns columns_of(Context& context, const Objects& items, const Form& item) {
 
 Columns columns_of(Context& context, const Dim& count, const std::function<Object(const Dim&)>& item_at,
                    const Form& item) {
-  const Columns empty = columns_of(context, Objects(), item);
+  Columns empty = columns_of(context, Objects(), item);
   if (count == 0) return empty;
   const Values columns = context.b.loop(count, empty.columns, [&](const Dim& position, const Values& so_far) {
     const Columns list{empty.item, so_far};

@@ -27,7 +27,7 @@ void Stage::require(const Object& condition, const Text& message, const std::str
 Object Stage::weight(const StoredTensor& stored) {
   weights_.add(*stored.storage);
   // A loop or a branch joins its region only once it is whole, so this comes before any that is being built.
-  const TensorRef tensor = weight_tensor(context, stored, &outermost_);
+  TensorRef tensor = weight_tensor(context, stored, &outermost_);
   write_flags_.push_back(context.heap.watch(tensor.storage));
   return tensor;
 }

@@ -36,7 +36,7 @@ Result chain_of_products(Call& c) {
 
 // With a beta of 0, `self` is not read.
 Object added_to_self(Call& c, const Object& term) {
-  const Object scaled = c.apply("mul", {term, c["alpha"]});
+  Object scaled = c.apply("mul", {term, c["alpha"]});
   if (!c.context.decide(c.context.truth(c["beta"]))) return scaled;
   return c.apply("add", {scaled, c["self"], c["beta"]});
 }

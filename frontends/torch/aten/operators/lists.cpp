@@ -2,6 +2,7 @@
 #include "compiler/operators/operands.h"
 #include "compiler/operators/search.h"
 #include "compiler/operators/slice.h"
+#include "frontends/torch/aten/call.h"
 #include "frontends/torch/aten/equality.h"
 #include "frontends/torch/aten/table.h"
 #include "frontends/torch/objects/columns.h"

@@ -11,7 +11,7 @@ from pliant.torch.staging import forms, messages
 from pliant.torch.staging.heap import Region, Slot, without_overlaps
 from pliant.torch.staging.refusals import Refusal, lines_of, place
 from pliant.torch.staging.staging import Undecided, current
-from pliant.torch.staging.values import Choice, Number
+from pliant.torch.staging.values import Choice, Marker, Number, Return
 
 Block = Callable[[], Any]
 _Parameters = ParamSpec("_Parameters")
@@ -24,6 +24,8 @@ class Scope(NamedTuple):
     """A function that refers to them."""
     needed_after: tuple[str, ...] = ()
     needed_in_later_trips: tuple[str, ...] = ()
+    needed_on_break: tuple[str, ...] = ()
+    needed_on_return: tuple[str, ...] = ()
 
     def cells(self) -> dict[str, types.CellType]:
         if not self.closure:
@@ -32,6 +34,15 @@ class Scope(NamedTuple):
 
     def cell_ids(self, names: tuple[str, ...]) -> set[int]:
         return {id(cell) for name, cell in self.cells().items() if name in names}
+
+    def dead_after(self, ending: Any) -> set[int]:
+        """The cells that are not read again. A path that leaves a loop then does not blur what the next trip gets."""
+        endings = [each for _, each in ending.alternatives] if isinstance(ending, Choice) else [ending]
+        breaks = [each for each in endings if type(each) is not Return]
+        if not all(each is Marker.BREAK or each is Marker.FINISHED for each in breaks):
+            return set()
+        needed = self.needed_on_break if breaks else self.needed_on_return
+        return {id(cell) for name, cell in self.cells().items() if name not in needed}
 
     def needed_slots(self, region: Region) -> list[Slot]:
         needed = self.cell_ids(self.needed_after + self.needed_in_later_trips)
@@ -134,7 +145,9 @@ class _Fork:
             self._slots = without_overlaps([x for region in self._regions for x in self._scope.needed_slots(region)])
             for region, result in zip(self._regions, self._results, strict=True):
                 with self._heap.inside(region):
-                    self._described.append(forms.describe([result, *map(self._heap.read, self._slots)]))
+                    dead = self._scope.dead_after(result)
+                    values = (Marker.DEAD if x.holder_id in dead else self._heap.read(x) for x in self._slots)
+                    self._described.append(forms.describe([result, *values]))
             joiner = forms.Joiner(self._regions[0].start)
             self._forms = [joiner.join(a, b) for a, b in zip(*self._described, strict=True)]
         with self._heap.inside(self._regions[arm]):

@@ -66,14 +66,15 @@ def is_same(a: Any, b: Any) -> bool:
 
 
 def describe(values: list[Any]) -> list[Form]:
-    """The values as they are now. An object that is reached twice has one form."""
+    """The values as they are now. An object that is reached twice has one form.
+
+    Choices are not narrowed, since the compiler may be in the other arm of a branch, where other facts hold.
+    """
     staging = current()
     known: dict[int, Form] = {}
 
     def form_of(value: Any, depth: int) -> Form:
         value = staging.forwarded(value)
-        if isinstance(value, Choice) and not isinstance(settled := staging.peek(value), Choice):
-            value = settled
         if isinstance(value, np.floating | np.integer | np.bool_):
             value = value.item()
         if isinstance(value, Number) or type(value) in _NUMBERS:
@@ -208,6 +209,8 @@ class Joiner:
         return self._joined[id(a), id(b)]
 
     def _join_different(self, a: Form, b: Form, depth: int) -> Form:
+        if a.value is Marker.DEAD or b.value is Marker.DEAD:
+            return a if a.varies else self.generalized(b if a.value is Marker.DEAD else a)
         if a.kind is Kind.UNUSABLE or b.kind is Kind.UNUSABLE:
             return a if a.kind is Kind.UNUSABLE else b
         if depth > _DEEPEST_CHANGE:
@@ -331,6 +334,7 @@ def leaves_of(forms: list[Form], described: list[Form]) -> list[Any]:
         if not form.varies or form.kind is Kind.UNUSABLE or id(form) in done:
             return
         done.add(id(form))
+        found = None if found and found.value is Marker.DEAD else found
         if form.kind is Kind.CHOICE:
             add_alternatives(form, found)
         elif form.kind is Kind.RECORD:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from pliant.torch.staging import containers, iterators, layouts, loops, messages, operators, prelude, sequences
 from pliant.torch.staging.attributes import delete_attribute, get_attribute, set_attribute
@@ -15,20 +15,16 @@ from pliant.torch.staging.operators import binary, both, compare, either, in_pla
 from pliant.torch.staging.refusals import Interruption, Refusal
 from pliant.torch.staging.replacements import entries_of
 from pliant.torch.staging.staging import Undecided, current, is_staging
-from pliant.torch.staging.values import Choice, List, Marker, Number, Staged, Tensor
+from pliant.torch.staging.values import Choice, List, Marker, Number, Return, Staged, Tensor
 
 __all__ = [
-    "Scope", "binary", "both", "branch", "call", "catching", "compare", "delete_attribute", "delete_item",
+    "Return", "Scope", "binary", "both", "branch", "call", "catching", "compare", "delete_attribute", "delete_item",
     "display", "either", "entries_of", "formatted", "get_attribute", "get_item", "in_place", "negated", "raising",
     "resume", "set_attribute", "set_item", "set_updated_item", "truth", "unary", "unpack",
 ]  # fmt: skip
 
 BREAK, CONTINUE = Marker.BREAK, Marker.CONTINUE
 Slice = slice
-
-
-class Return(NamedTuple):
-    value: Any
 
 
 def nothing(*_: Any) -> None:

@@ -155,7 +155,8 @@ class _Driver:
 
     def __init__(self, trips: Trips, scope: Scope) -> None:
         self._staging, self._trips = current(), trips
-        self._scope = scope._replace(needed_after=scope.needed_after + scope.needed_in_later_trips)
+        everything = scope.needed_after + scope.needed_in_later_trips
+        self._scope = scope._replace(needed_after=everything, needed_on_break=scope.needed_after)
         self._first_call = self._staging.call_count
         self._peeled = self._trips_with_calls = 0
         self._unrolls_until = 0 if self._staging.plan.stages_known_loops else _MOST_TRIPS

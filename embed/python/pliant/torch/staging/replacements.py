@@ -213,7 +213,7 @@ def _with_first(function: Callable[..., Any], *first: Any) -> Callable[..., Any]
     return functools.partial(function, *first)
 
 
-_OPERATORS = {
+_OPERATORS: dict[Any, Callable[..., Any]] = {
     **{getattr(operator, f"__{x.method}__"): _with_first(operators.binary, k) for k, x in operators.ARITHMETIC.items()},
     **{
         getattr(operator, f"__i{x.method}__"): _with_first(operators.in_place, k)

@@ -3,7 +3,7 @@
 import enum
 from collections import deque
 from collections.abc import Callable
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import torch
 
@@ -14,11 +14,17 @@ from pliant.torch.staging.refusals import Refusal
 class Marker(enum.Enum):
     UNBOUND = enum.auto()
     """A variable or an attribute that has not been assigned."""
+    DEAD = enum.auto()
+    """A variable that nothing reads any more on this path."""
     VARIES = enum.auto()
     BREAK = enum.auto()
     CONTINUE = enum.auto()
     FINISHED = enum.auto()
     """A loop has run out of items, or its condition has failed."""
+
+
+class Return(NamedTuple):
+    value: Any
 
 
 class Staged:

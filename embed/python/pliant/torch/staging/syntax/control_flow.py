@@ -63,7 +63,8 @@ class FunctionRewriter(StatementRewriter):
 
     def _scope(self, block: list[ast.stmt], later: Iterable[str] = (), also_after: Iterable[str] = ()) -> ast.expr:
         variables, after = self._variables(*block), self._after(block).union(also_after)
-        sets = (tuple(map(self.expressions.mangled, variables.intersection(x))) for x in (after, later))
+        needed = after, later, *self._liveness.on_exits(block[-1])
+        sets = (tuple(map(self.expressions.mangled, variables.intersection(x))) for x in needed)
         return hook("Scope", cells_of(variables), *sets)
 
     def _after(self, block: list[ast.stmt]) -> set[str]:

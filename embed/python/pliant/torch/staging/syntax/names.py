@@ -82,6 +82,7 @@ class Liveness:
 
     def __init__(self, body: list[ast.stmt]) -> None:
         self._after: dict[ast.stmt, set[str]] = {}
+        self._on_break: dict[ast.stmt, set[str]] = {}
         self._in_later_trips: dict[ast.stmt, set[str]] = {}
         # A nested function, a handler or a generator that is not used up at once may run at any time.
         used_up = {x for each in walk(body) for x in _used_up_by(each) if isinstance(x, ast.GeneratorExp)}
@@ -94,6 +95,10 @@ class Liveness:
     def after(self, statement: ast.stmt) -> set[str]:
         return self._after[statement] | self._always
 
+    def on_exits(self, statement: ast.stmt) -> tuple[set[str], set[str]]:
+        """After a `break` out of it, and after a `return`."""
+        return self._on_break[statement] | self._always, self._always
+
     def in_later_trips(self, loop: ast.stmt) -> set[str]:
         return self._in_later_trips[loop] | self._always
 
@@ -101,6 +106,7 @@ class Liveness:
         live = onward.end
         for statement in reversed(block):
             self._after[statement] = live | onward.on_break | onward.on_continue
+            self._on_break[statement] = onward.on_break
             live = self._before_statement(statement, onward._replace(end=live))
         return live
 
