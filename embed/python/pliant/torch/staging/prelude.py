@@ -181,7 +181,10 @@ def trim(items: Any, most: int, end: int) -> None:
 
 
 def are_equal(first: Any, second: Any) -> bool:
-    return len(first) == len(second) and all(_is_equal(a, b) for a, b in zip(first, second, strict=False))
+    is_equal = len(first) == len(second)
+    for a, b in zip(first, second, strict=False):
+        is_equal = is_equal and bool(_is_equal(a, b))
+    return is_equal
 
 
 def is_before(first: Any, second: Any, or_equal: bool) -> Any:

@@ -25,47 +25,50 @@ class Keys:
     """A hash table with chains, over the keys in the order that they came in."""
 
     def __init__(self, keys: list[Any]) -> None:
-        self.in_order = keys
-        self._rehash()
+        self.in_order, self.hashes = keys, [_hash(key) for key in keys]
+        self._link()
 
     def __len__(self) -> int:
         return len(self.in_order)
 
     def __contains__(self, key: Any) -> bool:
-        return self.find(key) >= 0
+        return self.find(key, _hash(key)) >= 0
 
     def __ne__(self, other: Any) -> bool:
         return not self == other
 
-    def _rehash(self) -> None:
-        heads, links = [-1] * (4 * len(self.in_order) + 13), []
-        for position, key in enumerate(self.in_order):
-            bucket = _hash(key) % len(heads)
+    def _link(self) -> None:
+        heads, links = [-1] * (4 * len(self.hashes) + 13), []
+        for position, code in enumerate(self.hashes):
+            bucket = code % len(heads)
             links.append(heads[bucket])
             heads[bucket] = position
         self.heads, self.links = heads, links
 
-    def find(self, key: Any) -> int:
-        position = self.heads[_hash(key) % len(self.heads)]
-        while position >= 0 and self.in_order[position] != key:
+    def find(self, key: Any, code: int) -> int:
+        position = self.heads[code % len(self.heads)]
+        while position >= 0:
+            if self.hashes[position] == code and self.in_order[position] == key:
+                break
             position = self.links[position]
         return position
 
-    def enter(self, key: Any) -> None:
-        bucket = _hash(key) % len(self.heads)
+    def enter(self, key: Any, code: int) -> None:
+        bucket = code % len(self.heads)
         self.links.append(self.heads[bucket])
         self.heads[bucket] = len(self.in_order)
         self.in_order.append(key)
+        self.hashes.append(code)
         if len(self.in_order) > len(self.heads):
-            self._rehash()
+            self._link()
 
     def drop(self, key: Any) -> int:
         """Takes time in proportion to the number of keys."""
-        position = self.find(key)
+        position = self.find(key, _hash(key))
         if position < 0:
             raise KeyError("a key that is not there")
-        del self.in_order[position]
-        self._rehash()
+        del self.in_order[position], self.hashes[position]
+        self._link()
         return position
 
 
@@ -73,8 +76,9 @@ class Members(Keys):
     """A set."""
 
     def add(self, member: Any) -> None:
-        if self.find(member) < 0:
-            self.enter(member)
+        code = _hash(member)
+        if self.find(member, code) < 0:
+            self.enter(member, code)
 
     def remove(self, member: Any) -> None:
         self.drop(member)
@@ -159,19 +163,21 @@ class Table(Keys):
     def __getitem__(self, key: Any) -> Any:
         if self.counts:
             return self.get(key, 0)
-        position = self.find(key)
+        code = _hash(key)
+        position = self.find(key, code)
         if position < 0:
             if self.factory is None:
                 raise KeyError("a key that the dict lacks")
             position = len(self.in_order)
-            self.enter(key)
+            self.enter(key, code)
             self.stored.append(self.factory())
         return self.stored[position]
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        position = self.find(key)
+        code = _hash(key)
+        position = self.find(key, code)
         if position < 0:
-            self.enter(key)
+            self.enter(key, code)
             self.stored.append(value)
         else:
             self.stored[position] = value
@@ -180,7 +186,7 @@ class Table(Keys):
         del self.stored[self.drop(key)]
 
     def get(self, key: Any, default: Any = None) -> Any:
-        position = self.find(key)
+        position = self.find(key, _hash(key))
         return default if position < 0 else self.stored[position]
 
     def setdefault(self, key: Any, default: Any = None) -> Any:
