@@ -196,6 +196,16 @@ def recursion_with_a_cache(x):
     return ways(10 * len(x))
 
 
+@case
+def a_tensor_is_changed_stored_and_replaced(x):
+    level, levels = torch.zeros(2), []
+    for value in x:
+        level += value
+        levels.append(level)
+        level = level / 2
+    return torch.stack(levels)
+
+
 @pytest.mark.parametrize("function", case, ids=lambda function: function.__name__)
 def test_a_function_gives_what_python_gives(function):
     check(function, VECTORS)

@@ -296,6 +296,7 @@ Object rebuild(Context& context, const Form& form, std::span<const Value>& leave
       tensor.is_number = form.is_number;
       tensor.is_complex = form.is_complex;
       with_origins(tensor.storage);
+      if (form.is_loose) context.heap.set_loose(tensor.storage);
       if (form.may_be_borrowed) context.heap.set_borrowed(tensor.storage, context.b.element(take(leaves)));
       return tensor;
     }

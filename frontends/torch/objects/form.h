@@ -38,7 +38,7 @@ struct Form {
   std::optional<AxisOrder> order;  // Of a tensor, if it is packed in this one on every path.
   bool may_be_borrowed = false;    // Then a tensor has a second leaf, for Heap::borrowed.
   std::set<Address> origins;       // The cells that it may be.
-  bool is_loose = false;           // Of a list: see Heap::is_loose.
+  bool is_loose = false;           // Of a list or a tensor: see Heap::is_loose.
   // These two matter only within an item of columns.
   bool may_repeat = false;     // A list, a dict or a tensor may be in another place of the list too.
   bool is_kept_apart = false;  // Tensors are a sequence even if they have one shape.

@@ -87,18 +87,28 @@ std::vector<Address> Heap::relatives_of(Address address) const {
   return relatives;
 }
 
-bool Heap::is_loose(Address list) const {
-  const auto found = looseness_.find(list);
-  return found != looseness_.end() && cells_[found->second].is<None>();
+void Heap::may_hold(Address list, Address item) {
+  holders_[item].insert(list);
+  stored_.insert(item);
+}
+
+bool Heap::is_loose(Address cell) const {
+  if (const auto found = looseness_.find(cell); found != looseness_.end()) return cells_[found->second].is<None>();
+  const auto is_stored = [&](Address other) { return stored_.contains(other); };
+  return cells_[cell].is<Storage>() && std::ranges::none_of(relatives_of(cell), is_stored);
 }
 
 void Heap::fasten(const Object& item) {
   if (const Maybe* maybe = item.get_if<Maybe>()) return fasten(*maybe->value);
   if (const Tuple* tuple = item.get_if<Tuple>())
     for (const Object& part : *tuple->items) fasten(part);
-  if (const ListRef* list = item.get_if<ListRef>())
-    for (const Address other : relatives_of(list->contents))
-      if (is_loose(other)) put(looseness_.at(other), Unusable{});
+  const ListRef* list = item.get_if<ListRef>();
+  const TensorRef* tensor = item.get_if<TensorRef>();
+  if (!list && !tensor) return;
+  const Address cell = list ? list->contents : tensor->storage;
+  stored_.insert(cell);
+  for (const Address other : relatives_of(cell))
+    if (looseness_.contains(other) && is_loose(other)) put(looseness_.at(other), Unusable{});
 }
 
 void Heap::mutate(Address address, Object object, const std::unordered_set<Address>& settled) {

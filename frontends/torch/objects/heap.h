@@ -34,11 +34,11 @@ class Heap {
   // So could an item that is taken from a list whose length varies, and what was put into it.
   void may_share(Address derived, Address origin);
   // Such a list has copies of its items, and so becomes unusable when one of them changes.
-  void may_hold(Address list, Address item) { holders_[item].insert(list); }
-  // A list is loose while it is sure to be in no list or dict. Then a change to it leaves those that `may_hold` it
-  // alone.
-  void set_loose(Address list) { looseness_[list] = add(None{}); }
-  bool is_loose(Address list) const;
+  void may_hold(Address list, Address item);
+  // A list or a tensor is loose while it is sure to be in no list or dict. Then a change to it leaves those that
+  // `may_hold` it alone. A tensor is also loose until it, or one that it may be, is first stored on any path.
+  void set_loose(Address cell) { looseness_[cell] = add(None{}); }
+  bool is_loose(Address cell) const;
   // For what is put into a list or a dict. `add` and `mutate` do this for the items of a Tuple.
   void fasten(const Object& item);
   bool may_be_derived(Address address) const { return origins_.contains(address); }
@@ -103,7 +103,8 @@ class Heap {
   Edges origins_;
   Edges derived_;
   std::unordered_map<Address, std::unordered_set<Address>> holders_;
-  std::unordered_map<Address, Address> looseness_;  // A cell that is None while the list is loose.
+  std::unordered_map<Address, Address> looseness_;  // A cell that is None while the other is loose.
+  std::unordered_set<Address> stored_;
   std::vector<Link> links_;
   std::vector<Place> places_;
   std::unordered_map<Address, Dim> borrowed_;

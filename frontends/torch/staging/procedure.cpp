@@ -16,6 +16,7 @@ struct Unsettled {};
 Form portable(Form form) {
   form.origins.clear();
   form.may_be_borrowed = false;
+  form.is_loose &= form.kind == Form::Kind::list;  // It cannot see the caller's lists that hold a tensor.
   for (Form& part : form.parts) part = portable(std::move(part));
   return form;
 }

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,18 +40,25 @@ def convert(
     module = as_module(program)
     with _for_inference(module):
         example = Example.of(module, inputs)
-        refuse_lost_writes(example)
-        choices = find_axes(example, dynamic)
+        with _quietly():
+            refuse_lost_writes(example)
+            choices = find_axes(example, dynamic)
         if route != "python" and (route or isinstance(module, torch.jit.ScriptModule)):
             return _through_files(choices, route, tolerance, options)
         try:
-            return staged(choices, tolerance, options)
+            with _quietly():
+                return staged(choices, tolerance, options)
         except UnsupportedError:
             # PyTorch's own routes need no source, and may take the program at fewer sizes.
             with contextlib.suppress(UnsupportedError):
                 if route is None:
                     return _through_files(choices, route, tolerance, options)
             raise
+
+
+def _quietly() -> contextlib.AbstractContextManager[None]:
+    """PyTorch's warnings about inputs that are made up for a trial mean nothing to the user."""
+    return warnings.catch_warnings(action="ignore")
 
 
 def _through_files(
