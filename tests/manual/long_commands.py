@@ -16,7 +16,6 @@ class LongCommand(NamedTuple):
 LONG_COMMANDS = [
     LongCommand(r"\./dev test", "./dev test"),
     LongCommand(r"\./dev models", "./dev models", "tests/real_models/catalog.py"),
-    LongCommand(r"\./dev bench --programs", "./dev bench --programs"),
     LongCommand(r"\./dev bench", "./dev bench", "tests/bench/*.py"),
     LongCommand(r"\./dev served", "./dev served NAME", "tests/bench/served.py"),
     LongCommand(r"\./dev exec tests/sanitizers/run", "./dev test address", "tests/sanitizers/run"),
