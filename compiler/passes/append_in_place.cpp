@@ -30,10 +30,6 @@ Type with_size(Type type, int64_t axis, const Dim& size) {
   return type;
 }
 
-size_t result_number(Value result) {
-  return std::ranges::find(result.node()->results, result) - result.node()->results.begin();
-}
-
 // Whether the view is the first part of its operand along `axis`.
 bool is_prefix(Module& module, const Node& view, int64_t axis) {
   const Dims& shape = view.result().shape();

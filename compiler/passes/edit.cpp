@@ -24,6 +24,11 @@ void edit_nodes(Module& module, const Edit& edit) {
   for (const IrFunction& function : module.functions) edit_region(module, *function.body, edit, replacements);
 }
 
+size_t result_number(Value value) {
+  const Values& results = value.node()->results;
+  return std::ranges::find(results, value) - results.begin();
+}
+
 bool needs_nothing_from(const Module& module, const Region& region, const Node& node,
                         const std::function<bool(Value)>& is_excused) {
   bool is_free = true;

@@ -10,6 +10,9 @@ namespace pliant {
 using Edit = std::function<void(Node& node, Builder& b, Replacements& replacements)>;
 void edit_nodes(Module& module, const Edit& edit);
 
+// Which of its node's results the value is.
+size_t result_number(Value value);
+
 // Whether all that `node` needs is defined outside `region`, but for what `is_excused` accepts.
 bool needs_nothing_from(const Module& module, const Region& region, const Node& node,
                         const std::function<bool(Value)>& is_excused);

@@ -5,17 +5,14 @@
 #include <unordered_set>
 #include <utility>
 
+#include "compiler/passes/edit.h"
+
 namespace pliant {
 namespace {
 
 using From = Copies::Use::From;
 
 constexpr size_t kMaxMembers = 4096;
-
-size_t result_number(Value value) {
-  const Values& results = value.node()->results;
-  return std::ranges::find(results, value) - results.begin();
-}
 
 // Walks back from two nodes side by side, to where they use the same values or the first reaches the second's nodes.
 // Gives the pairs on the way, in the region's order, or none if a pair differs.

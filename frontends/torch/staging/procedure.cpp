@@ -4,6 +4,7 @@
 
 #include "compiler/builder/functions.h"
 #include "frontends/torch/aten/table.h"
+#include "frontends/torch/objects/item_form.h"
 #include "frontends/torch/objects/lists.h"
 #include "frontends/torch/objects/write_back.h"
 
@@ -42,10 +43,11 @@ Objects cell_contents(const Context& context, const Object& tuple) {
   return contents;
 }
 
-size_t count_lists(const Form& form) {
-  size_t count = form.kind == Form::Kind::list ? 1 : 0;
-  for (const Form& part : form.parts) count += count_lists(part);
-  return count;
+bool holds_lists(Context& context, const Object& list) {
+  size_t count = 0;
+  const Form form = describe(context, list);
+  for_each_cell(form, [&](const Form& cell) { count += cell.kind == Form::Kind::list ? 1 : 0; });
+  return count > 1;
 }
 
 // The positions of the arguments that the result may be or be in, and nothing for a weight.
@@ -54,10 +56,9 @@ std::vector<std::optional<size_t>> sources_of(Context& context, const Object& re
   const std::optional<Address> own = cell_of(result);
   if (!own) return sources;
   const Heap& heap = context.heap;
-  const bool has_lists = count_lists(describe(context, result)) > 1;
+  const bool is_nested = result.is<ListRef>() && holds_lists(context, result);
   for (size_t i = 0; i < arguments.size(); ++i)
-    if (result.is<ListRef>() && arguments[i].is<ListRef>() &&
-        (has_lists || count_lists(describe(context, arguments[i])) > 1))
+    if (result.is<ListRef>() && arguments[i].is<ListRef>() && (is_nested || holds_lists(context, arguments[i])))
       sources.emplace_back(i);
   for (const Address cell : heap.relatives_of(*own)) {
     const auto found = std::ranges::find(arguments, std::optional<Address>(cell), cell_of);

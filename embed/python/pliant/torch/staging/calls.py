@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import copy
 import dataclasses
 import functools
 import operator
@@ -134,7 +133,7 @@ def _call_object(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
 def _call_cached(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """The cache matters only to a recursion, and so lasts as long as that."""
     staging, code = current(), getattr(function, "__code__", None)
-    if kwargs or holds(args, torch.Tensor) or not any(key[0] is code for key in staging.plan.recursive):
+    if kwargs or holds(args, torch.Tensor) or not staging.plan.is_recursive(code):
         return call(function, *args, **kwargs)
     if function in staging.caches:
         return call(library.memoized, staging.caches[function], function, args)
@@ -146,7 +145,7 @@ def _call_cached(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
 
 
 def _construct(kind: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    kind = vars(kind).get("_pooled", kind)
+    kind = pools.unpooled(kind)
     is_plain = not operators.python_method_of(kind, "__new__")
     instance = kind.__new__(kind) if is_plain else call(kind.__new__, kind, *args, **kwargs)
     if isinstance(instance, kind):
@@ -266,22 +265,17 @@ def _noting_changes(operands: tuple[Any, ...]) -> Iterator[None]:
     older = [each for each in operands if heap.serial_of(each) < heap.region.start]
     for each in older:
         sequences.refuse_shared_iterator(each)
-    before = [(each, copy.copy(each)) for each in older if type(each) in (*layouts.CONTAINERS, np.ndarray)]
+    arrays = [(each, each.tobytes()) for each in older if type(each) is np.ndarray]
+    holders = [(each, layouts.contents_of(each)) for each in older if type(each) in layouts.CONTAINERS]
     yield
-    for each, old in before:
-        if isinstance(each, np.ndarray):
-            if each.tobytes() != old.tobytes():
-                containers.will_change(each)
-        elif not _have_same_items(each, old):
-            new = layouts.contents_of(each)
-            layouts.refill(each, layouts.contents_of(old))
-            containers.will_change(each)
-            layouts.refill(each, new)
-
-
-def _have_same_items(a: Any, b: Any) -> bool:
-    first, second = ([*x, *x.values()] if isinstance(x, dict) else x for x in (a, b))
-    return a == b if isinstance(a, set) else [*map(id, first)] == [*map(id, second)]
+    for array, old in arrays:
+        if array.tobytes() != old:
+            containers.will_change(array)
+    for holder, old in holders:
+        if not layouts.are_same_contents(old, new := layouts.contents_of(holder)):
+            layouts.refill(holder, old)
+            containers.will_change(holder)
+            layouts.refill(holder, new)
 
 
 @deciding

@@ -225,10 +225,6 @@ def _pop(items: Any, position: Any = -1) -> Any:
     return lists.change(items, "pop", _position(position))
 
 
-def _change(name: str, items: Any) -> None:
-    lists.change(items, name)
-
-
 LIST_METHODS: dict[str, Callable[..., Any]] = {
     "append": deciding(_append),
     "appendleft": deciding(_prepend),
@@ -236,8 +232,8 @@ LIST_METHODS: dict[str, Callable[..., Any]] = {
     "extend": deciding(_extend),
     "pop": deciding(_pop),
     "popleft": functools.partial(_pop, position=0),
-    "clear": functools.partial(_change, "clear"),
-    "reverse": functools.partial(_change, "reverse"),
+    "clear": functools.partial(lists.change, name="clear"),
+    "reverse": functools.partial(lists.change, name="reverse"),
     "rotate": library.rotate,
     "copy": lists.copied,
     "sort": prelude.sort,

@@ -22,12 +22,7 @@ class _State(NamedTuple):
     forward: Any
 
     def is_same(self, other: Self) -> bool:
-        ours, theirs = ([*x.items()] if isinstance(x, dict) else [*enumerate(x)] for x in (self[0], other[0]))
-        return (
-            self.forward is other.forward
-            and len(ours) == len(theirs)
-            and all(key == other_key and a is b for (key, a), (other_key, b) in zip(ours, theirs, strict=True))
-        )
+        return self.forward is other.forward and layouts.are_same_contents(self.contents, other.contents)
 
 
 @dataclasses.dataclass(frozen=True)

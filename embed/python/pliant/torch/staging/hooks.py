@@ -154,9 +154,9 @@ def unzip(function: Any, rows: Any, **options: Any) -> Any:
     return call(iter, call(prelude.columns, rows)) if isinstance(rows, List) else call(zip, *rows, **options)
 
 
-def for_loop(value: Any, body: Callable[[Any], Any], otherwise: Block, scope: Scope) -> Any:
+def for_loop(value: Any, body: Callable[[Any], Any], otherwise: Block | None, scope: Scope) -> Any:
     if isinstance(current().peek(value), sequences.Generator):
-        return iterators.loop_over(current().peek(value), body, None if otherwise is nothing else otherwise, scope)
+        return iterators.loop_over(current().peek(value), body, otherwise, scope)
     try:
         source = sequences.source_of(value)
     except Undecided as undecided:
@@ -164,11 +164,11 @@ def for_loop(value: Any, body: Callable[[Any], Any], otherwise: Block, scope: Sc
         return split(choice, lambda: for_loop(value, body, otherwise, scope), scope)
     items = sequences.indexed(source)
     trips = sequences.IndexedTrips(items, body) if items else sequences.IteratorTrips(iter(source), body)
-    return loops.run_loop(trips, None if otherwise is nothing else otherwise, scope)
+    return loops.run_loop(trips, otherwise, scope)
 
 
-def while_loop(test: Block, body: Block, otherwise: Block, scope: Scope) -> Any:
-    return loops.run_loop(loops.WhileTrips(test, body), None if otherwise is nothing else otherwise, scope)
+def while_loop(test: Block, body: Block, otherwise: Block | None, scope: Scope) -> Any:
+    return loops.run_loop(loops.WhileTrips(test, body), otherwise, scope)
 
 
 def _serve_code_that_is_not_rewritten() -> None:

@@ -44,6 +44,10 @@ def slots_of(value: Any) -> dict[str, Any]:
     return {name: getattr(value, name) for name in names if hasattr(value, name)}
 
 
+def attributes_of(value: Any) -> dict[str, Any]:
+    return getattr(value, "__dict__", {}) | slots_of(value)
+
+
 def dict_base(value: Any) -> Any:
     """The class whose methods read and write a dict's entries, whatever a subclass overrides."""
     return collections.OrderedDict if isinstance(value, collections.OrderedDict) else dict
@@ -63,7 +67,7 @@ def taken_apart(value: Any) -> tuple[Layout, list[Any]] | None:
         keys = frozenset(value)
     elif not is_plain_object(value):
         return None
-    attributes = getattr(value, "__dict__", {}) | slots_of(value)
+    attributes = attributes_of(value)
     setting = (
         getattr(value, "maxlen" if kind is collections.deque else "default_factory", None) if keys is not None else None
     )
@@ -108,6 +112,14 @@ def contents_of(holder: Any) -> Any:
         except ValueError:
             return {}
     return list(holder) if isinstance(holder, CONTAINERS) else slots_of(holder)
+
+
+def are_same_contents(first: Any, second: Any) -> bool:
+    """For two results of `contents_of`. Values are compared by identity."""
+    ours, theirs = ([*x.items()] if isinstance(x, dict) else [*enumerate(x)] for x in (first, second))
+    return len(ours) == len(theirs) and all(
+        (key is other or key == other) and a is b for (key, a), (other, b) in zip(ours, theirs, strict=True)
+    )
 
 
 def refill(holder: Any, contents: Any) -> None:

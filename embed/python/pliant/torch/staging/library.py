@@ -18,7 +18,7 @@ def combined(*sources: Any, repeat: int = 1) -> Any:
 
 
 def chained(*sources: Any) -> Any:
-    return (item for source in sources for item in source)
+    return flattened(sources)
 
 
 def flattened(sources: Any) -> Any:

@@ -85,13 +85,13 @@ def fresh(result: Any) -> Any:
     return current().heap.born(result) if isinstance(result, (*layouts.CONTAINERS, np.ndarray)) else result
 
 
-def _is(value: Any, kind: type) -> bool:
+def is_of(value: Any, kind: type) -> bool:
     return type(value) is kind or (isinstance(value, Number) and value.kind is kind)
 
 
 def _as_int(value: Any) -> Any:
     return (
-        current().call("Int", value) if _is(value, bool) else value.item() if isinstance(value, np.generic) else value
+        current().call("Int", value) if is_of(value, bool) else value.item() if isinstance(value, np.generic) else value
     )
 
 
@@ -117,13 +117,13 @@ def _require_that_it_fits(name: str, a: Any, b: Any) -> None:
 
 def _on_numbers(name: str, a: Any, b: Any) -> Any:
     staging = current()
-    if not (name.startswith("Bit") and _is(a, bool) and _is(b, bool)):
+    if not (name.startswith("Bit") and is_of(a, bool) and is_of(b, bool)):
         a, b = _as_int(a), _as_int(b)
     if name in ("Div", "FloorDiv", "Mod"):
         staging.require(staging.call("ne", b, 0), ZeroDivisionError("division by zero"))
-    if name in ("Pow", "LShift") and _is(a, int) and _is(b, int):
+    if name in ("Pow", "LShift") and is_of(a, int) and is_of(b, int):
         _require_that_it_fits(name, a, b)
-    if name == "Pow" and _is(a, int) and isinstance(b, Number) and b.kind is int:
+    if name == "Pow" and is_of(a, int) and isinstance(b, Number) and b.kind is int:
         return _whole_power(a, b)
     return staging.call(ARITHMETIC[name].aten, a, b)
 
@@ -234,7 +234,7 @@ def truth(value: Any) -> Any:
     staging = current()
     value = staging.concrete(value)
     if isinstance(value, Number | torch.Tensor):
-        return staging.decide(value if _is(value, bool) else staging.call("Bool", value))
+        return staging.decide(value if is_of(value, bool) else staging.call("Bool", value))
     if isinstance(value, List | Indexed):
         return truth(lists.length(value) if isinstance(value, List) else value.length())
     found = python_method(value, "__bool__") or python_method(value, "__len__")
@@ -246,11 +246,11 @@ def negated(condition: Any) -> Any:
 
 
 def both(first: Any, second: Block) -> Any:
-    return branch(truth(first), second, lambda: False if _is(first, bool) else first)
+    return branch(truth(first), second, lambda: False if is_of(first, bool) else first)
 
 
 def either(first: Any, second: Block) -> Any:
-    return branch(truth(first), lambda: True if _is(first, bool) else first, second)
+    return branch(truth(first), lambda: True if is_of(first, bool) else first, second)
 
 
 @deciding
@@ -263,7 +263,7 @@ def _identical(a: Any, b: Any) -> Any:
     if isinstance(a, Choice) and is_opaque:
         return condition_for(a, lambda each: staging.forwarded(each) is b)
     a, b = staging.concrete(a), staging.concrete(b)
-    if isinstance(a, Number) and _is(a, bool) and _is(b, bool):
+    if isinstance(a, Number) and is_of(a, bool) and is_of(b, bool):
         return staging.call("eq", a, b)
     if type(a) is type(b) and (position := pools.position_of(a)) is not None:
         return compare("Eq", position, pools.position_of(b))

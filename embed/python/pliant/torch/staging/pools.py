@@ -10,6 +10,7 @@ import operator
 from typing import Any
 
 from pliant.torch.staging import layouts, lists
+from pliant.torch.staging.layouts import attributes_of
 from pliant.torch.staging.refusals import Refusal
 from pliant.torch.staging.staging import Restart, current
 from pliant.torch.staging.values import Choice, List
@@ -49,12 +50,13 @@ class Pool:
         return reference
 
 
-def attributes_of(instance: Any) -> dict[str, Any]:
-    return getattr(instance, "__dict__", {}) | layouts.slots_of(instance)
+def unpooled(kind: type) -> Any:
+    """The program's own class, also for that of the references into its pool."""
+    return vars(kind).get("_pooled", kind)
 
 
-def class_of(value: Any) -> type:
-    return vars(type(value)).get("_pooled", type(value))  # type: ignore[no-any-return]
+def class_of(value: Any) -> Any:
+    return unpooled(type(value))
 
 
 def position_of(value: Any) -> Any:

@@ -178,10 +178,7 @@ class _Procedure:
 def call_watching(function: types.FunctionType, run: Callable[..., Any], arguments: Arguments) -> Any:
     """Calls `run`, which is the rewritten `function`, unless that is known to be recursive."""
     staging, code = current(), function.__code__
-    if (
-        any(key[0] is code for key in staging.plan.recursive)
-        and (key := _key(function, arguments)) in staging.plan.recursive
-    ):
+    if staging.plan.is_recursive(code) and (key := _key(function, arguments)) in staging.plan.recursive:
         active = staging.procedures.get(key)
         if active and all(
             a is b for a, b in zip(active.function.__closure__ or (), function.__closure__ or (), strict=True)

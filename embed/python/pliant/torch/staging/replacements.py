@@ -11,6 +11,7 @@ import operator
 import statistics
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -151,13 +152,9 @@ def _sorted(items: Any, *, key: Any = None, reverse: Any = False) -> Any:
     return staging.heap.born([values[i] for i in sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)])
 
 
-def _is_int(value: Any) -> bool:
-    return type(value) is int or (isinstance(value, Number) and value.kind is int)
-
-
 def _extreme(name: str, otherwise: Any, *values: Any, **options: Any) -> Any:
-    if len(values) > 1 and not options and all(map(_is_int, values)):
-        return functools.reduce(functools.partial(compute, name), values)
+    if len(values) > 1 and not options and all(operators.is_of(each, int) for each in values):
+        return functools.reduce(partial(compute, name), values)
     return current().invoke(otherwise, *(values if options.get("key") else map(_in_any_order, values)), **options)
 
 
@@ -209,18 +206,11 @@ def _shallow_copy(value: Any) -> Any:
     return value if isinstance(value, Number | torch.Tensor) else operators.fresh(copy.copy(value))
 
 
-def _with_first(function: Callable[..., Any], *first: Any) -> Callable[..., Any]:
-    return functools.partial(function, *first)
-
-
 _OPERATORS: dict[Any, Callable[..., Any]] = {
-    **{getattr(operator, f"__{x.method}__"): _with_first(operators.binary, k) for k, x in operators.ARITHMETIC.items()},
-    **{
-        getattr(operator, f"__i{x.method}__"): _with_first(operators.in_place, k)
-        for k, x in operators.ARITHMETIC.items()
-    },
-    **{getattr(operator, x.method): _with_first(operators.compare, k) for k, x in operators.COMPARISONS.items()},
-    **{getattr(operator, x.method): _with_first(operators.unary, k) for k, x in operators.UNARY.items()},
+    **{getattr(operator, f"__{x.method}__"): partial(operators.binary, k) for k, x in operators.ARITHMETIC.items()},
+    **{getattr(operator, f"__i{x.method}__"): partial(operators.in_place, k) for k, x in operators.ARITHMETIC.items()},
+    **{getattr(operator, x.method): partial(operators.compare, k) for k, x in operators.COMPARISONS.items()},
+    **{getattr(operator, x.method): partial(operators.unary, k) for k, x in operators.UNARY.items()},
     operator.getitem: containers.get_item,
     operator.setitem: lambda container, index, value: containers.set_item(value, container, index),
     operator.index: deciding(scalars.as_index),
@@ -233,8 +223,8 @@ _PYTHON: dict[Any, Callable[..., Any]] = {
     len: _len,
     range: _range,
     list: _list,
-    tuple: _with_first(_other_sequence, tuple),
-    collections.deque: _with_first(_other_sequence, collections.deque),
+    tuple: partial(_other_sequence, tuple),
+    collections.deque: partial(_other_sequence, collections.deque),
     set: lambda items=(): containers.display("set", _in_any_order(items)),
     dict: _dict,
     zip: _zip,
@@ -244,8 +234,8 @@ _PYTHON: dict[Any, Callable[..., Any]] = {
     next: iterators.next_item,
     sorted: _sorted,
     sum: _sum,
-    min: _with_first(_extreme, "min", prelude.least),
-    max: _with_first(_extreme, "max", prelude.greatest),
+    min: partial(_extreme, "min", prelude.least),
+    max: partial(_extreme, "max", prelude.greatest),
     any: prelude.any_item,
     all: prelude.all_items,
     map: prelude.mapped,
@@ -255,8 +245,8 @@ _PYTHON: dict[Any, Callable[..., Any]] = {
     setattr: lambda owner, name, value: attributes.set_attribute(value, owner, name),
     delattr: attributes.delete_attribute,
     vars: lambda owner: attributes.get_attribute(owner, "__dict__"),
-    str: _with_first(_text, str),
-    repr: _with_first(_text, repr),
+    str: partial(_text, str),
+    repr: partial(_text, repr),
     collections._count_elements: prelude.count_elements,  # type: ignore[attr-defined]
     print: _ignored,
     warnings.warn: _ignored,
@@ -268,10 +258,10 @@ _PYTHON: dict[Any, Callable[..., Any]] = {
     heapq.heappop: library.heap_pop,
     heapq.heapreplace: library.heap_replace,
     heapq.heappushpop: library.heap_push_pop,
-    bisect.bisect_left: _with_first(library.bisected, False),
-    bisect.bisect_right: _with_first(library.bisected, True),
-    bisect.insort_left: _with_first(library.insert_sorted, False),
-    bisect.insort_right: _with_first(library.insert_sorted, True),
+    bisect.bisect_left: partial(library.bisected, False),
+    bisect.bisect_right: partial(library.bisected, True),
+    bisect.insort_left: partial(library.insert_sorted, False),
+    bisect.insort_right: partial(library.insert_sorted, True),
     **dict.fromkeys(
         (locals, eval, exec), _refusing("locals, eval and exec cannot be compiled", "Name the variables themselves.")
     ),
@@ -284,8 +274,8 @@ _PYTORCH: dict[Any, Callable[..., Any]] = {
     **dict.fromkeys((torch._C._has_torch_function, torch._C._has_torch_function_unary), lambda _: False),
     torch._C._has_torch_function_variadic: lambda *_: False,
     torch.Size: lambda sizes=(): shape_of(list(sequences.iterate(sizes))),
-    torch.Tensor: _with_first(tensors.sized_or_filled, torch.float32),
-    **{kind: _with_first(tensors.sized_or_filled, kind.dtype) for kind in torch._tensor_classes if not kind.is_sparse},
+    torch.Tensor: partial(tensors.sized_or_filled, torch.float32),
+    **{kind: partial(tensors.sized_or_filled, kind.dtype) for kind in torch._tensor_classes if not kind.is_sparse},
     **dict.fromkeys((torch.nn.Parameter, torch.autograd.Variable), lambda data, *_, **__: data),
     torch.Tensor.__deepcopy__: _cloned,
     torch.Tensor.__len__: _len,
@@ -314,9 +304,9 @@ IF_STAGED: dict[Any, Callable[..., Any]] = {
     itertools.product: library.combined,
     itertools.chain: library.chained,
     itertools.chain.from_iterable: library.flattened,
-    itertools.combinations: _with_first(library.selections, False, False),
-    itertools.combinations_with_replacement: _with_first(library.selections, False, True),
-    itertools.permutations: _with_first(library.selections, True, False),
+    itertools.combinations: partial(library.selections, False, False),
+    itertools.combinations_with_replacement: partial(library.selections, False, True),
+    itertools.permutations: partial(library.selections, True, False),
     itertools.pairwise: library.pairs,
     itertools.accumulate: library.accumulated,
     itertools.islice: library.sliced,

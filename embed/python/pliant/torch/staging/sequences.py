@@ -1,6 +1,7 @@
 """What a `for` can go over."""
 
 import collections
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -35,7 +36,7 @@ class Indexed:
     def length(self) -> Any:
         """None if it has no end."""
         lengths = self.lengths()
-        return lengths[0] if len(lengths) == 1 else _least(lengths)
+        return functools.reduce(functools.partial(compute, "min"), lengths) if lengths else None
 
     def has(self, position: Any) -> Any:
         return current().all_of([compute("lt", position, length) for length in self.lengths()])
@@ -102,13 +103,6 @@ class Generator(Cursor):
 def use_up(iterator: Any) -> None:
     reason = "this goes on with an iterator that has been used already; make it a list, and keep the position in an int"
     current().heap.forward(iterator, Unusable(reason))
-
-
-def _least(lengths: list[Any]) -> Any:
-    least = lengths[0] if lengths else None
-    for length in lengths[1:]:
-        least = compute("min", least, length)
-    return least
 
 
 def progression(start: Any, step: Any, count: Any) -> Range:

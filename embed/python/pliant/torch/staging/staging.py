@@ -54,6 +54,9 @@ class Plan:
     written: dict[int, Any] = dataclasses.field(default_factory=dict)
     """The tensors from outside the program that it writes to, by their ids."""
 
+    def is_recursive(self, code: Any) -> bool:
+        return any(key[0] is code for key in self.recursive)
+
 
 @dataclasses.dataclass(eq=False)
 class Function:

@@ -110,7 +110,8 @@ class FunctionRewriter(StatementRewriter):
         loop = self._original
         later = self._liveness.in_later_trips(loop)
         scope = self._scope([loop], later, names.reads(*node.orelse))  # That runs after the loop.
-        body, otherwise = self._function(node.body, target), self._function(node.orelse)
+        body = self._function(node.body, target)
+        otherwise = self._function(node.orelse) if node.orelse else ast.Constant(None)
         return self._ending(node, hook(name, head, body, otherwise, scope))
 
     def rewrite_for(self, node: ast.For) -> list[ast.stmt]:
