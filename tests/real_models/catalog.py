@@ -25,7 +25,10 @@ NAMES = (
 )
 # Those that only the benchmark uses.
 TIMED = (
+    "mobilenet",
     "smollm",
+    "smollm_int4",
+    "smollm_int4_unrounded",
     "speech_lstm",
     "minilm_f16",
     "whisper_encoder_int8",

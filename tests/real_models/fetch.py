@@ -13,11 +13,14 @@ from pathlib import Path
 
 import narrowing
 import numpy as np
+import onnx
 import timm
 import torch
+import torchvision
 from catalog import ROOT, TIMED, Feed, feeds_path, load, model_path, names_from_command_line
 from decoding import gpt_steps, onnx_runtime, whisper_steps
 from huggingface_hub import hf_hub_download
+from huggingface_hub.constants import HF_HUB_CACHE
 from onnxruntime.transformers.optimizer import optimize_model
 from optimum.exporters.onnx import main_export
 from PIL import Image, ImageDraw, ImageFont
@@ -107,16 +110,28 @@ def piper(path: Path) -> list[Feed]:
     return [feed("jɛs.", 1), feed("ðə fɛɹi lɛft æt dɔn.", 1), feed("ðə wɛðɚ wʌz kold, ænd ðə wɔtɚ wʌz stil.", 1.2)]
 
 
-def resnet18(path: Path) -> list[Feed]:
-    model = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True).eval()
+def image_classifier(path: Path, model: torch.nn.Module) -> list[Feed]:
     axes = {"image": {0: "batch", 2: "height", 3: "width"}, "logits": {0: "batch"}}
     example = (torch.zeros(1, 3, 224, 224),)
     torch.onnx.export(
-        model, example, path, input_names=["image"], output_names=["logits"], dynamic_axes=axes, dynamo=False
+        model.eval(), example, path, input_names=["image"], output_names=["logits"], dynamic_axes=axes, dynamo=False
     )
     random = np.random.default_rng(0)
     shapes = [(1, 3, 224, 224), (4, 3, 160, 160), (2, 3, 97, 311)]
     return [{"image": random.standard_normal(shape, np.float32)} for shape in shapes]
+
+
+def resnet18(path: Path) -> list[Feed]:
+    return image_classifier(path, timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True))
+
+
+def mobilenet(path: Path) -> list[Feed]:
+    """MobileNetV2 with random weights."""
+    torch.manual_seed(0)
+    model = torchvision.models.mobilenet_v2()
+    # With the statistics that its batch norms start from, the logits vanish, and any result would agree with them.
+    torch.optim.swa_utils.update_bn([torch.randn(4, 3, 224, 224)], model)
+    return image_classifier(path, model)
 
 
 def rapidocr(path: Path) -> list[Feed]:
@@ -135,12 +150,35 @@ def rapidocr(path: Path) -> list[Feed]:
     return [{"x": np.array(lines, np.float32).transpose(0, 3, 1, 2).copy() / 127.5 - 1} for lines in batches]
 
 
+def smollm_prompt_and_step(path: Path) -> list[Feed]:
+    prompt = AutoTokenizer.from_pretrained(SMOLLM)(TEXT * 9, max_length=128, truncation=True, return_tensors="np")
+    run, names = onnx_runtime(path), {port.name for port in onnx.load(path).graph.input}
+
+    def declared(feed: Feed) -> Feed:
+        """GroupQueryAttention takes no positions."""
+        return {name: value for name, value in feed.items() if name in names}
+
+    steps = gpt_steps(lambda feed: run(declared(feed)), prompt.input_ids, prompt.attention_mask, 2, layers=30, heads=3)
+    return [declared(feed) for feed, _ in steps]
+
+
 def smollm(path: Path) -> list[Feed]:
     """The step after a prompt of 128 tokens."""
     main_export(SMOLLM, path.parent, task="text-generation-with-past", do_validation=False)
-    prompt = AutoTokenizer.from_pretrained(SMOLLM)(TEXT * 9, max_length=128, truncation=True, return_tensors="np")
-    _, (step, _) = gpt_steps(onnx_runtime(path), prompt.input_ids, prompt.attention_mask, 2, layers=30, heads=3)
-    return [step]
+    return smollm_prompt_and_step(path)[1:]
+
+
+def smollm_int4(path: Path) -> list[Feed]:
+    """ONNX Runtime GenAI's export, with MatMulNBits and GroupQueryAttention. A prompt and the step after it."""
+    # PyTorch goes first, for GenAI would load the system's C++ library, which may be too old for PyTorch.
+    code = "import runpy, torch; runpy.run_module('onnxruntime_genai.models.builder', run_name='__main__')"
+    builder = [sys.executable, "-E", "-s", "-c", code]
+    with tempfile.TemporaryDirectory() as folder:
+        what = ["--model_name", SMOLLM, "--precision", "int4", "--execution_provider", "cpu"]
+        where = ["--output", folder, "--cache_dir", HF_HUB_CACHE]
+        subprocess.run([*builder, *what, *where, "--extra_options", "hf_token=false"], check=True, stdout=sys.stderr)
+        onnx.save(onnx.load(Path(folder, "model.onnx")), path)  # With the weights inside.
+    return smollm_prompt_and_step(path)
 
 
 def speech_lstm(path: Path) -> list[Feed]:
@@ -170,14 +208,17 @@ RECIPES: dict[str, Callable[[Path], list[Feed]]] = {
         whisper_decoder,
         piper,
         resnet18,
+        mobilenet,
         rapidocr,
         smollm,
+        smollm_int4,
         speech_lstm,
     )
 } | {
     "minilm_f16": narrowed("minilm", narrowing.half),
     "whisper_encoder_int8": narrowed("whisper_encoder", narrowing.dynamic_int8_matmuls),
     "smollm_int8": narrowed("smollm", narrowing.dynamic_int8),
+    "smollm_int4_unrounded": narrowed("smollm_int4", narrowing.unrounded_activations),
     "speech_lstm_int8": narrowed("speech_lstm", narrowing.dynamic_int8),
     "resnet18_int8": narrowed("resnet18", narrowing.static_int8),
 }

@@ -31,3 +31,12 @@ def static_int8(source: Path, path: Path, feeds: list[Feed]) -> None:
 
 def half(source: Path, path: Path, _: list[Feed]) -> None:
     OnnxModel(convert_float_to_float16(onnx.load(source), keep_io_types=True)).save_model_to_file(str(path))
+
+
+def unrounded_activations(source: Path, path: Path, _: list[Feed]) -> None:
+    """The same 4-bit weights, multiplied in fp32: the result that an engine approximates when it rounds."""
+    model = onnx.load(source)
+    levels = [each for node in model.graph.node for each in node.attribute if each.name == "accuracy_level"]
+    for level in levels:
+        level.i = 1
+    onnx.save(model, path)
