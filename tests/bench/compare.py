@@ -19,21 +19,15 @@ from pathlib import Path
 import growth
 import narrow_workloads  # noqa: F401 (adds to WORKLOADS, as do the real workloads that it imports)
 import numpy as np
-from engine import ENGINES, Engine, EngineError
-from report import UNQUANTIZED, Comparison, Figures, describe, write_docs, write_table
+import verdicts
+from engine import ENGINES, Engine, EngineError, agree, compiled
+from report import ONE_THREAD, UNQUANTIZED, Comparison, Figures, describe, write_docs, write_table
 from workloads import WORKLOADS, Workload
 
 TURN_SECONDS = 0.1
 # ONNX Runtime's workers spin for a while after a run, on cores that the next engine needs.
 SETTLE_SECONDS = 0.1
 COLD_STARTS = 3
-
-
-def agree(actual: list[np.ndarray], expected: list[np.ndarray]) -> bool:
-    def close(a: np.ndarray, e: np.ndarray) -> bool:
-        return a.shape == e.shape and a.dtype == e.dtype and np.allclose(a, e, rtol=1e-3, atol=1e-4)
-
-    return len(actual) == len(expected) and all(map(close, actual, expected))
 
 
 def cold_start(engine: str, path: Path, workload: Workload, threads: int, cache: Path) -> float:
@@ -45,11 +39,6 @@ def relative_error(actual: list[np.ndarray], expected: list[np.ndarray]) -> floa
     """The root mean square, over the outputs, of the norm of the difference as a share of the output's norm."""
     shares = [np.linalg.norm(a - e) / np.linalg.norm(e) for a, e in zip(actual, expected, strict=True)]
     return float(np.sqrt(np.mean(np.square(shares))))
-
-
-def compiled(source: Path, executable: Path, *options: str) -> Path:
-    subprocess.run(["pliant", "compile", source, "-o", executable, *options], check=True, stdout=subprocess.DEVNULL)
-    return executable
 
 
 def take_turns(running: dict[str, Engine], result: Comparison, threads: int, rounds: int) -> None:
@@ -69,6 +58,9 @@ def compare_weights(workload: Workload, folder: Path, threads: int, rounds: int)
             path = compiled(source, folder / f"{name}.pliant", *options)
             running[name] = stack.enter_context(Engine("pliant", path, workload.feeds, threads, folder / "cache"))
             result.engines[name] = Figures(running[name].load())
+        if threads > 1:
+            running[ONE_THREAD] = stack.enter_context(Engine("pliant", path, workload.feeds, 1, folder / "cache"))
+            result.engines[ONE_THREAD] = Figures(running[ONE_THREAD].load())
         take_turns(running, result, threads, rounds)
     return result
 
@@ -89,10 +81,11 @@ def compare(workload: Workload, folder: Path, threads: int, rounds: int) -> Comp
         with Engine("onnxruntime", workload.original, workload.feeds, threads, folder / "cache") as engine:
             engine.load()
             reference = engine.ask("outputs")
+    entrants = {name: (name, threads) for name in ENGINES} | ({ONE_THREAD: ("pliant", 1)} if threads > 1 else {})
     with ExitStack() as stack:
         running: dict[str, Engine] = {}
-        for name, path in paths.items():
-            engine = stack.enter_context(Engine(name, path, workload.feeds, threads, folder / "cache"))
+        for name, (kind, its_threads) in entrants.items():
+            engine = stack.enter_context(Engine(kind, paths[kind], workload.feeds, its_threads, folder / "cache"))
             try:
                 ready = engine.load()
                 outputs = engine.ask("outputs")
@@ -115,16 +108,23 @@ def build(specification: str) -> Workload:
     return WORKLOADS[name](**{size.arg: ast.literal_eval(size.value) for size in call.keywords})
 
 
-def measure_growth(rewrite_docs: bool) -> int:
-    rows = [["Cost", "Measured"]]
+def measure_peak(threads: int) -> float:
+    return threads * 1e9 * statistics.median(float(subprocess.check_output("pliant_peak")) for _ in range(3))
+
+
+def measure_growth(names: list[str], rewrite_docs: bool) -> int:
+    costs = []
     with tempfile.TemporaryDirectory() as folder:
-        for measure in growth.MEASUREMENTS:
-            for what, figure in measure(Path(folder)):
-                print(f"{figure:>10}  {what}", flush=True)
-                rows.append([what, figure])
+        for name in names or growth.MEASUREMENTS:
+            for cost in growth.MEASUREMENTS[name](Path(folder)):
+                print(f"{cost.figure:>10}  {cost.what}", flush=True)
+                costs.append(cost)
     if rewrite_docs:
-        write_table("growth", rows)
-    return 0
+        write_table("growth", [["Cost", "Measured"], *([cost.what, cost.figure] for cost in costs)])
+    missed = [cost for cost in costs if cost.miss]
+    for cost in missed:
+        print(f"MISSED {cost.what}: {cost.miss}")
+    return int(bool(missed))
 
 
 def main() -> int:
@@ -133,15 +133,20 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--json", type=Path, help="writes every measurement to this file")
-    parser.add_argument("--growth", action="store_true", help="measures how Pliant's own costs grow, instead")
+    parser.add_argument(
+        "--growth",
+        nargs="*",
+        choices=growth.MEASUREMENTS,
+        help="measures how Pliant's own costs grow, instead: all of them, or those named",
+    )
     parser.add_argument("--docs", action="store_true", help="rewrites the figures of this run in docs/")
     options = parser.parse_args()
-    if options.growth:
-        return measure_growth(options.docs)
+    if options.growth is not None:
+        return measure_growth(options.growth, options.docs)
     if unknown := [given for given in options.workloads if given.partition(":")[0] not in WORKLOADS]:
         parser.error(f"no workload is named {unknown[0]}; there are {', '.join(WORKLOADS)}")
 
-    peak = options.threads * 1e9 * statistics.median(float(subprocess.check_output("pliant_peak")) for _ in range(3))
+    peak = measure_peak(options.threads)
     print(f"{options.threads} thread(s), multiply-add peak {peak / 1e9:.0f} GFLOP/s")
     results = {}
     for specification in options.workloads or WORKLOADS:
@@ -152,9 +157,14 @@ def main() -> int:
         options.json.write_text(json.dumps({name: asdict(result) for name, result in results.items()}, indent=1))
     if options.docs:
         write_docs(results, options.threads)
-    misses = [f"{name}: {miss}" for name, result in results.items() for miss in result.misses(options.threads)]
-    print(*(f"MISSED {miss}" for miss in misses), sep="\n", end="\n" * bool(misses))
-    return int(bool(misses) or any("pliant" in result.failures for result in results.values()))
+    # A peak that was measured in a slow spell would excuse misses.
+    peak = max(peak, measure_peak(options.threads))
+    failed = any({"pliant", ONE_THREAD} & result.failures.keys() for result in results.values())
+    for name, result in results.items():
+        for miss in verdicts.misses(result, options.threads, peak):
+            print(f"{'AT THE PEAK' if miss.at_peak else 'MISSED'} {name}: {miss.what}")
+            failed |= not miss.at_peak
+    return int(failed)
 
 
 if __name__ == "__main__":

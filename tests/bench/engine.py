@@ -19,6 +19,18 @@ Runner = Callable[[Feed], list[np.ndarray]]
 ENVIRONMENT = {"CI": "true", "ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
+def compiled(source: Path, executable: Path, *options: str) -> Path:
+    subprocess.run(["pliant", "compile", source, "-o", executable, *options], check=True, stdout=subprocess.DEVNULL)
+    return executable
+
+
+def agree(actual: list[np.ndarray], expected: list[np.ndarray]) -> bool:
+    def close(a: np.ndarray, e: np.ndarray) -> bool:
+        return a.shape == e.shape and a.dtype == e.dtype and np.allclose(a, e, rtol=1e-3, atol=1e-4)
+
+    return len(actual) == len(expected) and all(map(close, actual, expected))
+
+
 def open_onnxruntime(module: Any, path: str, threads: int) -> Runner:
     options = module.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from attention_memory import attention_memory
 from graph import BOOL, F32, I64, Graph
 from long_formulas import GRAPHS
+from report import Cost
 from workloads import WORKLOADS, Draw, Feed, Workload
 
 import pliant
 
-Row = tuple[str, str]
 ROUNDS = 21
 
 
@@ -28,7 +29,7 @@ def load(workload: Workload, folder: Path, threads: int = 1) -> pliant.Model:
     return pliant.load(workload.saved_in(folder), threads=threads, cache=False)
 
 
-def empty_call(folder: Path) -> Iterator[Row]:
+def empty_call(folder: Path) -> Iterator[Cost]:
     g, calls = Graph(), 10_000
     g.output("y", g.Neg(g.input("x", F32, ["n"])), F32, ["n"])
     run, feed = load(Workload(g.model(), []), folder).run, {"x": Draw().data(1)}
@@ -38,10 +39,10 @@ def empty_call(folder: Path) -> Iterator[Row]:
             run(feed)
 
     seconds = statistics.median(seconds_of(repeat) for _ in range(ROUNDS)) / calls
-    yield "A call from Python, with one input and one output", f"{seconds * 1e6:.2f} µs"
+    yield Cost("A call from Python, with one input and one output", f"{seconds * 1e6:.2f} µs")
 
 
-def new_shapes(folder: Path) -> Iterator[Row]:
+def new_shapes(folder: Path) -> Iterator[Cost]:
     def first_over_second(model: pliant.Model, feeds: list[Feed]) -> str:
         ratios = [seconds_of(model.run, feed) / seconds_of(model.run, feed) for feed in feeds]
         return f"{statistics.median(ratios[len(ratios) // 2 :]):.2f}x"
@@ -49,7 +50,7 @@ def new_shapes(folder: Path) -> Iterator[Row]:
     lengths = tuple(np.random.default_rng(0).permutation(np.arange(20, 140)).tolist())
     for name in ("sentence_lstm", "minilm"):
         workload = WORKLOADS[name](lengths=lengths)
-        yield (
+        yield Cost(
             f"`{name}` at a new length, over the same again",
             first_over_second(load(workload, folder), workload.feeds),
         )
@@ -68,16 +69,16 @@ def growing_state(steps: int) -> Workload:
     return Workload(g.model(), [{"count": np.array(steps), "row": draw.data(4, 1, 32)}])
 
 
-def more_steps(folder: Path) -> Iterator[Row]:
+def more_steps(folder: Path) -> Iterator[Cost]:
     builders = {f"`{name}`": WORKLOADS[name] for name in ("gru", "lstm_loop", "pendulums")}
     for name, build in (builders | {"A loop whose cache grows": growing_state}).items():
         short, long = build(steps=200), build(steps=2000)
         run = load(long, folder).run
         ratios = [seconds_of(run, long.feeds[0]) / seconds_of(run, short.feeds[0]) for _ in range(ROUNDS)]
-        yield f"{name}, 2,000 steps over 200", f"{statistics.median(ratios):.1f}x"
+        yield Cost(f"{name}, 2,000 steps over 200", f"{statistics.median(ratios):.1f}x")
 
 
-def second_thread(folder: Path) -> Iterator[Row]:
+def second_thread(folder: Path) -> Iterator[Cost]:
     def turn(model: pliant.Model, feeds: list[Feed]) -> float:
         passes: list[float] = []
         while len(passes) < 3 or sum(passes) < 0.02:
@@ -89,7 +90,7 @@ def second_thread(folder: Path) -> Iterator[Row]:
         workload = WORKLOADS[name]()
         one, two = load(workload, folder), load(workload, folder, threads=2)
         ratios = [turn(one, workload.feeds) / turn(two, workload.feeds) for _ in range(ROUNDS)]
-        yield f"`{name}`, speed on two threads over one", f"{statistics.median(ratios):.2f}x"
+        yield Cost(f"`{name}`, speed on two threads over one", f"{statistics.median(ratios):.2f}x")
 
 
 def compile_costs(workload: Workload, folder: Path) -> np.ndarray:
@@ -105,20 +106,25 @@ def compile_costs(workload: Workload, folder: Path) -> np.ndarray:
     return np.append(np.array(runs, float).min(axis=0), (folder / "model.pliant").stat().st_size)
 
 
-def more_nodes(folder: Path) -> Iterator[Row]:
+def more_nodes(folder: Path) -> Iterator[Cost]:
     for name, steps in (("gru_unrolled", 500), ("lstm_unrolled", 168)):
         few, some, many = (compile_costs(WORKLOADS[name](steps=n), folder) for n in (steps // 10, steps, steps * 10))
         seconds, memory, _ = many / some
-        yield f"Compiling `{name}`, {steps * 10:,} steps over {steps}", f"{seconds:.1f}x time, {memory:.1f}x memory"
-        yield f"Its executable, {steps * 10:,} steps over {steps // 10}", f"{many[2] / few[2]:.2f}x"
+        yield Cost(
+            f"Compiling `{name}`, {steps * 10:,} steps over {steps}", f"{seconds:.1f}x time, {memory:.1f}x memory"
+        )
+        yield Cost(f"Its executable, {steps * 10:,} steps over {steps // 10}", f"{many[2] / few[2]:.2f}x")
 
 
-def longer_formulas(folder: Path) -> Iterator[Row]:
+def longer_formulas(folder: Path) -> Iterator[Cost]:
     for make in GRAPHS:
         some, many = (compile_costs(Workload(make(count)[0], []), folder) for count in (400, 4000))
         seconds, memory, _ = many / some
         name = make.__name__.replace("_", " ")
-        yield f"Compiling symbolic sizes: {name}, 4,000 over 400", f"{seconds:.1f}x time, {memory:.1f}x memory"
+        yield Cost(f"Compiling symbolic sizes: {name}, 4,000 over 400", f"{seconds:.1f}x time, {memory:.1f}x memory")
 
 
-MEASUREMENTS = (empty_call, new_shapes, more_steps, more_nodes, longer_formulas, second_thread)
+MEASUREMENTS = {
+    measure.__name__: measure
+    for measure in (empty_call, new_shapes, more_steps, more_nodes, longer_formulas, attention_memory, second_thread)
+}

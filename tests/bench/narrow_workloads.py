@@ -37,6 +37,20 @@ def smollm_int8_step() -> Workload:
 
 
 @workload
+def smollm_int4_prompt() -> Workload:
+    """128 tokens at once. The reference has the same 4-bit weights, whose far larger error would hide an engine's."""
+    path, (prompt, _) = fetched("smollm_int4_unrounded")
+    return narrowed("smollm_int4", Workload(path, [prompt]), 1.3)
+
+
+@workload
+def smollm_int4_step() -> Workload:
+    """One step on the cache of that prompt."""
+    path, (_, step) = fetched("smollm_int4_unrounded")
+    return narrowed("smollm_int4", Workload(path, [step]), 1.4)
+
+
+@workload
 def speech_lstm_int8(frames: tuple[int, ...] = (16, 100), batch: int = 1) -> Workload:
     feeds = [{"x": Draw().data(count, batch, 80)} for count in frames]
     return narrowed("speech_lstm_int8", Workload(fetched("speech_lstm")[0], feeds), int8_target(1.5))

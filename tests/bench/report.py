@@ -4,6 +4,7 @@ import re
 import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -11,7 +12,15 @@ from matplotlib.figure import Figure
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 PEERS = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 UNQUANTIZED = "fp32"  # Pliant itself, as the peer of a model that is compiled with --weights.
-MOST_ERROR = MOST_GROWTH = 1.1
+ONE_THREAD = "one thread"  # Pliant itself, as the peer of Pliant on more threads.
+
+
+class Cost(NamedTuple):
+    """A row of the table of growth."""
+
+    what: str
+    figure: str
+    miss: str = ""
 
 
 @dataclass
@@ -43,34 +52,17 @@ class Comparison:
         pairs = zip(self.engines[peer].turns, self.engines["pliant"].turns, strict=True)
         return statistics.median(theirs / ours for theirs, ours in pairs)
 
-    def misses(self, threads: int) -> list[str]:
-        if not self.target or "pliant" not in self.engines:
-            return []
-        floors = {"onnxruntime": self.target, UNQUANTIZED: self.target, "openvino": 1} if threads == 1 else {}
-        found = [
-            f"{ratio:.2f}x the speed of {peer}, where the target is {floor}x"
-            for peer, floor in floors.items()
-            if (ratio := self.speedup(peer)) and ratio < floor
-        ]
-        if theirs := self.engines.get("onnxruntime"):
-            ours = self.engines["pliant"]
-            limits = [
-                (ours.error / theirs.error, MOST_ERROR, "the error of onnxruntime"),
-                (ours.peak_bytes / theirs.peak_bytes, 1, "the memory of onnxruntime"),
-                (self.growth, MOST_GROWTH, "the size of the source"),
-            ]
-            found += [
-                f"{ratio:.2f}x {what}, where the limit is {most}x" for ratio, most, what in limits if not ratio <= most
-            ]
-        return found
+    def share_of_peak(self, engine: str, peak: float) -> float:
+        return self.flops / self.engines[engine].seconds / peak
 
 
 def describe(name: str, result: Comparison, peak: float) -> str:
-    ratios = [f"{ratio:.2f}x {peer}" for peer in (*PEERS, UNQUANTIZED) if (ratio := result.speedup(peer))]
+    ratios = [f"{ratio:.2f}x {peer}" for peer in (*PEERS, UNQUANTIZED, ONE_THREAD) if (ratio := result.speedup(peer))]
     starts = f"(from source in {result.compile_seconds * 1e3:.0f} ms, cached in {result.cached_seconds * 1e3:.1f} ms)"
     lines = ["  ".join([name, *ratios, starts * bool(result.compile_seconds)])]
     for engine, figures in result.engines.items():
-        share = f", {result.flops / figures.seconds / peak:.0%} of peak" if result.flops else ""
+        has_share = result.flops and engine != ONE_THREAD  # The peak is that of all the threads.
+        share = f", {result.share_of_peak(engine, peak):.0%} of peak" if has_share else ""
         error = "" if figures.error is None else f", error {figures.error:.2%}"
         lines.append(
             f"  {engine:12}{figures.seconds * 1e6:10.1f} us, first result in {figures.ready_seconds * 1e3:.1f} ms, "
@@ -83,20 +75,24 @@ def rounded(number: float) -> str:
     return f"{float(f'{number:.3g}'):,g}"
 
 
-def speed_table(results: dict[str, Comparison]) -> list[list[str]]:
-    rows = [["Workload", "Pliant, µs", *(f"Speed over {peer}" for peer in PEERS.values())]]
+def speed_table(results: dict[str, Comparison], threads: int = 1) -> list[list[str]]:
+    peers = PEERS if threads == 1 else PEERS | {ONE_THREAD: "one thread"}
+    rows = [["Workload", "Pliant, µs", *(f"Speed over {peer}" for peer in peers.values())]]
     for name, result in results.items():
-        ratios = [f"{rounded(ratio)}x" if (ratio := result.speedup(peer)) else "fails" for peer in PEERS]
+        ratios = [f"{rounded(ratio)}x" if (ratio := result.speedup(peer)) else "fails" for peer in peers]
         rows.append([f"`{name}`", rounded(result.engines["pliant"].seconds * 1e6), *ratios])
-    return rows
+    if threads > 1:
+        return rows
+    targets = ["Target", *(f"{result.target}x" if result.target else "" for result in results.values())]
+    return [[*row, target] for row, target in zip(rows, targets, strict=True)]
 
 
 def narrow_table(results: dict[str, Comparison]) -> list[list[str]]:
     rows = speed_table(results)
-    rows[0] += ["Target", "Error", "ONNX Runtime's error", "File", "Pliant, MiB", "ONNX Runtime, MiB"]
+    rows[0] += ["Error", "ONNX Runtime's error", "File", "Pliant, MiB", "ONNX Runtime, MiB"]
     for row, result in zip(rows[1:], results.values(), strict=True):
         both = result.engines["pliant"], result.engines["onnxruntime"]
-        row += [f"{result.target}x", *(f"{rounded(100 * each.error)}%" for each in both), f"{result.growth:.2f}x"]
+        row += [*(f"{rounded(100 * each.error)}%" for each in both), f"{result.growth:.2f}x"]
         row += [str(each.peak_bytes >> 20) for each in both]
     return rows
 
@@ -155,7 +151,7 @@ def write_docs(results: dict[str, Comparison], threads: int) -> None:
     narrow = {name: result for name, result in results.items() if result.engines["pliant"].error is not None}
     plain = {name: result for name, result in results.items() if name not in weights | narrow}
     if plain:
-        write_table(f"speed, threads={threads}", speed_table(plain))
+        write_table(f"speed, threads={threads}", speed_table(plain, threads))
     if threads > 1:
         return
     if plain:
