@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -88,25 +88,18 @@ class EngineError(Exception):
     pass
 
 
-class Engine:
-    """The parent's handle on a `Loaded`."""
+class Child:
+    """The parent's handle on a script that calls `serve`."""
 
-    def __init__(self, engine: str, path: Path, feeds: list[Feed], threads: int, cache: Path) -> None:
-        environment = os.environ | ENVIRONMENT | {"PLIANT_CACHE_DIR": str(cache)}
+    def __init__(self, script: str, variables: dict[str, str]) -> None:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.child = subprocess.Popen([sys.executable, __file__], env=environment, **pipes)
-        self.model = (engine, str(path), feeds, threads)
+        self.child = subprocess.Popen([sys.executable, script], env=os.environ | ENVIRONMENT | variables, **pipes)
 
-    def __enter__(self) -> "Engine":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.child.communicate()
-
-    def load(self) -> float:
-        """Gives the time from the model's file to its first result."""
-        self.ask("load", *self.model)
-        return self.ask("first_result")
 
     def ask(self, request: str, *arguments: Any) -> Any:
         pickle.dump((request, arguments), self.child.stdin)
@@ -120,7 +113,21 @@ class Engine:
         return answer
 
 
-def serve() -> None:
+class Engine(Child):
+    """The parent's handle on a `Loaded`."""
+
+    def __init__(self, engine: str, path: Path, feeds: list[Feed], threads: int, cache: Path) -> None:
+        super().__init__(__file__, {"PLIANT_CACHE_DIR": str(cache)})
+        self.model = (engine, str(path), feeds, threads)
+
+    def load(self) -> float:
+        """Gives the time from the model's file to its first result."""
+        self.ask("load", *self.model)
+        return self.ask("first_result")
+
+
+def serve(load: Callable[..., object]) -> None:
+    """The request "load" makes the object whose methods answer the later ones."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever an engine prints stays out of the answers.
     loaded = None
@@ -128,7 +135,7 @@ def serve() -> None:
         request, arguments = pickle.load(sys.stdin.buffer)
         try:
             if request == "load":
-                loaded, answer = Loaded(*arguments), None
+                loaded, answer = load(*arguments), None
             else:
                 answer = getattr(loaded, request)(*arguments)
         except Exception as error:
@@ -138,4 +145,4 @@ def serve() -> None:
 
 
 if __name__ == "__main__":
-    serve()
+    serve(Loaded)
