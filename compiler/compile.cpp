@@ -19,11 +19,13 @@ constexpr Pass kOptimizations[] = {
     PASS(fold_quantization),
     PASS(remove_dead_code), PASS(fold_constants), PASS(hoist_invariants), PASS(share_common_nodes),
     PASS(merge_bounds), PASS(remove_dead_code), PASS(recover_loops),
+    PASS(find_attention), PASS(remove_dead_code), PASS(share_common_nodes),
     PASS(merge_products), PASS(remove_dead_code), PASS(fold_constants), PASS(hoist_invariants),
     PASS(hoist_step_products), PASS(append_in_place), PASS(remove_dead_code),
     PASS(order_axes), PASS(remove_dead_code), PASS(inline_maps), PASS(remove_dead_code), PASS(block_rows),
 };
-constexpr Pass kFusion = PASS(fuse_maps), kCleanUp = PASS(remove_dead_code);
+constexpr Pass kFusions[] = {PASS(fuse_epilogues), PASS(fuse_maps)};
+constexpr Pass kCleanUp = PASS(remove_dead_code);
 // clang-format on
 #undef PASS
 
@@ -37,9 +39,8 @@ void run(const Pass& pass, Module& module) {
 }  // namespace
 
 const Pass& find_pass(std::string_view name) {
-  const Pass* found = std::ranges::find(kOptimizations, name, &Pass::name);
-  if (found != std::end(kOptimizations)) return *found;
-  if (name == kFusion.name) return kFusion;
+  for (const std::span<const Pass> passes : {std::span<const Pass>(kOptimizations), std::span<const Pass>(kFusions)})
+    if (const auto found = std::ranges::find(passes, name, &Pass::name); found != passes.end()) return *found;
   throw Error(ErrorCode::usage, "there is no pass named {:?} to skip; docs/architecture.md lists them", name);
 }
 
@@ -48,7 +49,7 @@ Placements run_passes(Module& module, const PassOptions& options) {
   for (const std::string& name : options.skipped) skipped.push_back(find_pass(name).run);
   size_t done = 0;
   const auto run_if_wanted = [&](const Pass& pass) {
-    ProgressScope::report(pass.name, done++, std::size(kOptimizations) + 1);
+    ProgressScope::report(pass.name, done++, std::size(kOptimizations) + std::size(kFusions));
     if (options.optimize && std::ranges::count(skipped, pass.run) == 0) run(pass, module);
   };
 
@@ -58,7 +59,7 @@ Placements run_passes(Module& module, const PassOptions& options) {
   for (const Pass& pass : kOptimizations) run_if_wanted(pass);
   run(kCleanUp, module);
   Placements placements = place_tensors(module);
-  run_if_wanted(kFusion);
+  for (const Pass& pass : kFusions) run_if_wanted(pass);
   return placements;
 }
 

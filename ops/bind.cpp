@@ -19,7 +19,8 @@ BoundKernel bind_named(const Kernel& kernel, Target cpu) {
     throw Error(ErrorCode::file, "the executable calls the kernel \"{}\", which this version of Pliant lacks",
                 kernel.name);
   }
-  if (found->argument_count != kernel.argument_count) {
+  if (found->takes_kernel ? kernel.argument_count < found->argument_count
+                          : kernel.argument_count != found->argument_count) {
     throw Error(ErrorCode::file, "the kernel \"{}\" takes {} arguments, but the executable gives it {}", kernel.name,
                 found->argument_count, kernel.argument_count);
   }

@@ -29,7 +29,8 @@ std::string kernel_name(const Program& program, uint32_t kernel) {
 }
 
 bool is_matmul(std::string_view name) {
-  return name == matrix::kMatmul || name == matrix::kBatchedMatmul || name == matrix::kConvolve;
+  return name == matrix::kMatmul || name == matrix::kMatmulThen || name == matrix::kBatchedMatmul ||
+         name == matrix::kConvolve || name == matrix::kAttention;
 }
 
 double median(std::vector<double> values) {

@@ -12,6 +12,10 @@
 
 namespace pliant {
 
+namespace matrix {
+enum class EmptyRows : uint8_t;
+}
+
 // Whether a matmul of quantized weights may round its rows to int8, by blocks. That is faster, and less exact.
 enum class Rows : uint8_t { exact, may_be_bytes };
 
@@ -99,10 +103,17 @@ class Builder {
   Value pack(Value matrices);
   // Each four u8 or i8 along `axis` as one u32 or i32, lowest first, with zeros past the last.
   Value words_of(Value bytes, int64_t axis);
-  // f32 patches [positions..., groups, taps..., run] times weights [groups, all taps * run, n], plus `bias` [groups, n]
-  // if given. The patches are read where they lie, so they are best a view. Patches of u8, in runs of whole words
-  // that start at whole words, times i8 give i32.
-  Value convolve(Value patches, int64_t tap_axes, Value weights, Value bias);
+  // The patches of f32 `x` [batch, groups, spatial..., run] times weights [groups, all taps * run, n], plus `bias`
+  // [groups, n] if given, as [batch, positions..., groups, n]. u8, in runs of whole words that start at whole words,
+  // times i8 gives i32. Weights [all taps, run] make it depthwise.
+  Value convolve(Value x, const std::vector<Sliding>& window, const Dims& positions, Value weights, Value bias);
+  // The node `attention`. `scoring` gives the score at an index from the product there.
+  struct Attention {
+    Value queries, keys, values, sinks;
+    int64_t query_axis = 0;
+    matrix::EmptyRows empty_rows{};
+  };
+  Value attention(const Attention& parts, const std::function<Expr(const Dims& index, const Expr& product)>& scoring);
 
   // Calls a kernel of ops/library/. Its arguments are the addresses of the results, then of the operands (all dense),
   // then `scalars`, then, if any of those tensors holds strings, the StringTable. Its range is [0, 1). A result whose

@@ -39,10 +39,13 @@ void Builder::set_unrounded_like(Value half, Value wide) {
   set_unrounded(half, half.type().is_ranked() ? map(half.shape(), same) : wide);
 }
 
-// Parts without a twin are read back from the result, so that a cache is still only appended to.
+// Parts without a twin are read back from the result, so that it can still be appended to in place.
 void Builder::join_unrounded(Value joined, const Values& parts, int64_t axis) {
   const int64_t twin_count = std::ranges::count_if(parts, [](Value part) { return bool(part.unrounded()); });
-  if (joined.unrounded() || twin_count == 0) return;
+  // What is appended to a cache is stored, and later steps read it rounded. This step then reads only the cache too.
+  const bool extends_cache =
+      !parts[0].node() && !parts[0].unrounded() && !parts[0].dim(axis).is_constant() && parts[0].rank() > 2;
+  if (joined.unrounded() || twin_count == 0 || extends_cache) return;
   Dims starts{0};
   for (const Value part : parts) starts.push_back(starts.back() + part.dim(axis));
 

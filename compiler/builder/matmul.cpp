@@ -1,5 +1,6 @@
 // The builder's matmuls.
 #include <algorithm>
+#include <utility>
 
 #include "compiler/builder/builder.h"
 #include "ops/matrix/matrix_kernels.h"
@@ -85,12 +86,31 @@ Value Builder::packed_matmul(Value a, Value packed, const Dim& columns, Value ad
   return add(std::move(node), Type::tensor(sum_type(a), std::move(shape)));
 }
 
-Value Builder::convolve(Value patches, int64_t tap_axes, Value weights, Value bias) {
-  Dims shape(patches.shape().begin(), patches.shape().end() - tap_axes);
-  shape.back() = weights.dim(-1);
-  Node node{.op = Op::convolve, .operands = {patches, pack(as_words(*this, weights))}};
+Value Builder::convolve(Value x, const std::vector<Sliding>& window, const Dims& positions, Value weights, Value bias) {
+  Dims shape{x.dim(0)};
+  shape.insert(shape.end(), positions.begin(), positions.end());
+  shape.insert(shape.end(), {x.dim(1), weights.dim(-1)});
+  Node node{.op = Op::convolve, .operands = {x, weights.rank() == 2 ? weights : pack(as_words(*this, weights))}};
   if (bias) node.operands.push_back(bias);
-  return add(std::move(node), Type::tensor(sum_type(patches), std::move(shape)));
+  for (const Sliding& axis : window)
+    node.dims.insert(node.dims.end(), {axis.taps, axis.stride, axis.dilation, axis.before});
+  return add(std::move(node), Type::tensor(sum_type(x), std::move(shape)));
+}
+
+Value Builder::attention(const Attention& parts, const std::function<Expr(const Dims&, const Expr&)>& scoring) {
+  Node& node = append({.op = Op::attention,
+                       .operands = {parts.queries, parts.keys, parts.values},
+                       .dims = {parts.query_axis, static_cast<int64_t>(parts.empty_rows), parts.sinks ? 1 : 0}});
+  if (parts.sinks) node.operands.push_back(parts.sinks);
+  Dims shape = parts.values.shape();
+  shape.erase(shape.end() - 2);
+  shape.insert(shape.begin() + parts.query_axis, parts.queries.dim(-2));
+  const Value result = module_.add_result(node, Type::tensor(DType::f32, std::move(shape)));
+  const int64_t outer_index = std::exchange(next_index_, 0);
+  node.body = {scoring(new_indices(score_shape(node)), product_in(node))};
+  next_index_ = outer_index;
+  refresh_operands(node);
+  return result;
 }
 
 }  // namespace pliant

@@ -10,6 +10,8 @@
 #include "compiler/ir/progress.h"
 #include "compiler/lowering/group.h"
 #include "compiler/lowering/kernel_call.h"
+#include "ops/matrix/matrix_kernels.h"
+#include "vm/core/error.h"
 
 namespace pliant {
 namespace {
@@ -72,7 +74,8 @@ class FunctionEmitter {
       case Op::pack:
       case Op::matmul:
       case Op::convolve:
-      case Op::library: return call_kernel(with_string_table(node, call_named_kernel(node, layout_of)));
+      case Op::attention:
+      case Op::library: return call_kernel(with_string_table(node, call_named_kernel(module_.dims, nodes, layout_of)));
       case Op::scalars:
         return code_.emit(Opcode::write, {type_of(node.result()), code_.compute(layout_of(node.result()).address),
                                           code_.compute(node.dims)});
@@ -198,8 +201,23 @@ class FunctionEmitter {
     return call;
   }
 
+  void pass_inner_kernel(KernelCall& call) {
+    const size_t room =
+        kMaxKernelArguments + matrix::kBlockSlots - matrix::kInnerKernelArguments - call.arguments.size();
+    KernelCall inner = variants_.limited(std::move(call.inner[0]), room);
+    if (inner.arguments.size() > room)
+      throw Error(ErrorCode::limit, "a kernel with {} arguments is past the limit of {}", inner.arguments.size(), room);
+    inner.kernel.argument_count = inner.arguments.size();
+    const Word address = code_.new_register();
+    code_.emit(Opcode::kernel_address, {address, tables_.kernel(std::move(inner.kernel))});
+    call.arguments.insert(call.arguments.end(),
+                          {storage_.symbol_for(address), std::ssize(inner.arguments) - matrix::kBlockSlots});
+    call.arguments.insert(call.arguments.end(), inner.arguments.begin() + matrix::kBlockSlots, inner.arguments.end());
+  }
+
   void call_kernel(KernelCall call) {
-    call = variants_.limited(std::move(call));
+    if (!call.inner.empty()) pass_inner_kernel(call);
+    call = variants_.limited(std::move(call), kMaxKernelArguments);
     call.kernel.argument_count = call.arguments.size();
     code_.emit(Opcode::kernel, {tables_.kernel(std::move(call.kernel)), tables_.site(call.sources),
                                 code_.compute(call.range), code_.compute(call.cost), code_.compute(call.arguments)});

@@ -33,9 +33,9 @@ General generalized(const KernelDescription& description, size_t argument_count)
 
 }  // namespace
 
-KernelCall KernelVariants::limited(KernelCall call) {
+KernelCall KernelVariants::limited(KernelCall call, size_t most_arguments) {
   General general = generalized(call.kernel.description, call.arguments.size());
-  if (general.constants.empty() || call.arguments.size() + general.constants.size() > kMaxKernelArguments ||
+  if (general.constants.empty() || call.arguments.size() + general.constants.size() > most_arguments ||
       general.description.steps.size() > kMaxKernelSteps)
     return call;
   std::set<std::vector<int64_t>>& variants = constants_by_form_[to_string(general.description)];

@@ -11,7 +11,7 @@ namespace pliant {
 // differ only in floating-point constants, all but the first few take those as arguments, and so are one.
 class KernelVariants {
  public:
-  KernelCall limited(KernelCall call);
+  KernelCall limited(KernelCall call, size_t most_arguments);
 
  private:
   std::unordered_map<std::string, std::set<std::vector<int64_t>>> constants_by_form_;

@@ -113,7 +113,7 @@ void MemoryPlan::find_needed(const Region& region) {
   for (size_t first = 0; first < region.nodes.size();) {
     const std::span<Node* const> kernel = kernel_at(region.nodes, first);
     first += kernel.size();
-    if (kernel.size() > 1) fused.push_back(kernel);
+    if (kernel.size() > 1 && kernel[0]->op == Op::map) fused.push_back(kernel);
     std::unordered_set<Value> read;
     for (const Node* node : kernel) {
       for (const Value operand : node->operands)
@@ -142,7 +142,7 @@ void MemoryPlan::find_rows_to_reuse(std::span<Node* const> kernel) {
     if (group.reread.contains(map->result()) && !is_needed(map->result()))
       find_host(map->result(), map->result(), [&](Value later) { return !placements_.of(later).is_strided; });
 
-  // So is a matmul's result that only this kernel reads, as attention's scores. That place must be free before the
+  // So is a matmul's result that only this kernel reads, as a softmax's scores. That place must be free before the
   // kernel.
   const auto has_own_buffer = [&](Value value) {
     while (overwritten_by_.contains(value)) value = overwritten_by_.at(value);
@@ -159,8 +159,8 @@ void MemoryPlan::find_rows_to_reuse(std::span<Node* const> kernel) {
 }
 
 void MemoryPlan::touch(Value value, const Region& region, Schedule::Span span) {
-  if (value.type().kind == Type::Kind::scalar || (value.node() && value.node()->op == Op::map && !is_needed(value)))
-    return;
+  const bool may_be_fused = is_op(value, Op::map) || is_op(value, Op::matmul) || is_op(value, Op::convolve);
+  if (value.type().kind == Type::Kind::scalar || (may_be_fused && !is_needed(value))) return;
   const Value owner = owner_of(value);
   if (is_object(owner)) object_uses_[owner].push_back(span.begin);
   // A use inside a loop or a branch lasts for all of it.

@@ -28,7 +28,7 @@ class MemoryPlan {
   // The value that `value` is directly placed in or a view of, or null for an owner.
   Value container_of(Value value) const;
   bool is_object(Value owner) const;
-  // Whether anything outside its own kernel uses this map's result.
+  // Whether anything outside its own kernel uses this result.
   bool is_needed(Value value) const { return readers_.contains(value) || reread_.contains(value); }
   int64_t last_use_of(Value owner) const { return lifetimes_.at(owner).end; }
   bool is_last_use(Value object, const Node& user) const;  // On every path through `user`.

@@ -118,6 +118,7 @@ class Placer {
       case Op::map:
       case Op::view:
       case Op::read:
+      case Op::attention:
       case Op::pack: return;
       case Op::reshape:
         if (!is_dense_from(x[0], 0)) {
@@ -134,7 +135,8 @@ class Placer {
       case Op::convolve:
         // The kernel moves from row to row in whole words.
         if (node.op == Op::matmul && x[0].dtype() == DType::u8) make_dense_from(x[0], 0);
-        for (size_t i = 0; i < x.size(); ++i) make_dense_from(x[i], x[i].rank() - (i == 1 ? 3 : 1));
+        for (size_t i = 0; i < x.size(); ++i)
+          make_dense_from(x[i], std::max<int64_t>(x[i].rank() - (i == 1 ? 3 : 1), 0));
         return;
       case Op::concat: return serve_concat(node);
       case Op::update: return serve_update(node);

@@ -133,7 +133,7 @@ class Drawing {
       if (is_op(operand, Op::constant) && operand.node()->tensor.size() > 1)
         lines.push_back(fmt::format("constant {}", operand.type()));
 
-    const bool is_matmul = node.op == Op::matmul || node.op == Op::convolve;
+    const bool is_matmul = node.op == Op::matmul || node.op == Op::convolve || node.op == Op::attention;
     const bool is_free = node.op == Op::view || node.op == Op::reshape || node.op == Op::concat;
     const size_t id = add_node(std::move(lines), is_matmul ? ", fillcolor=\"#d3ecd3\""
                                                  : is_free ? ", style=\"rounded,dashed\""

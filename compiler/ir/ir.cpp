@@ -68,8 +68,33 @@ bool is_boxed(const Module& module, Value value) {
 
 bool is_pure(Op op) {
   return op == Op::constant || op == Op::scalars || op == Op::map || op == Op::view || op == Op::reshape ||
-         op == Op::concat || op == Op::pack || op == Op::matmul || op == Op::convolve;
+         op == Op::concat || op == Op::pack || op == Op::matmul || op == Op::convolve || op == Op::attention;
 }
+
+std::span<const Dim> narrow_format_of(const Node& convolve) {
+  return std::span(convolve.dims).last(convolve.dims.size() % kDimsOfSliding);
+}
+
+std::vector<Sliding> window_of(const Node& convolve) {
+  const Value input = convolve.operands[0];
+  std::vector<Sliding> window;
+  for (int64_t axis = 2; axis + 1 < input.rank(); ++axis) {
+    const size_t at = window.size() * kDimsOfSliding;
+    const Dims& x = convolve.dims;
+    window.push_back(x.size() < kDimsOfSliding ? Sliding{input.dim(axis)}
+                                               : Sliding{x[at], x[at + 1], x[at + 2], x[at + 3]});
+  }
+  return window;
+}
+
+Dims score_shape(const Node& attention) {
+  Dims shape = attention.operands[0].shape();
+  attention.operands[0].dim(-1);  // Throws unless it has an axis.
+  shape.back() = attention.operands[1].dim(-2);
+  return shape;
+}
+
+Expr product_in(const Node& attention) { return attention.result()[Dims(attention.result().rank(), 0)]; }
 
 std::optional<int64_t> only_new_axis(const Module& module, Value value) {
   const Dims& shape = value.type().shape;
@@ -78,8 +103,13 @@ std::optional<int64_t> only_new_axis(const Module& module, Value value) {
   return std::ranges::find_if(shape, is_new) - shape.begin();
 }
 
+size_t direct_operands(const Node& node) {
+  if (node.op == Op::attention) return node.dims.back() == 0 ? 3 : 4;
+  return node.op == Op::map || node.op == Op::view ? 0 : node.op == Op::update ? 1 : node.operands.size();
+}
+
 void refresh_operands(Node& node) {
-  node.operands.resize(node.op == Op::update ? 1 : 0);
+  node.operands.resize(direct_operands(node));
   const size_t fixed = node.operands.size();
   for (const Expr& expr : node.body) {
     for_each_node(expr, [&](const Expr& part) {

@@ -35,9 +35,19 @@ namespace pliant {
     "rounding them to int8, or the "                                                                                   \
     "last four arguments of matrix::kNarrowMatmul")                                                                    \
   X(convolve, "convolve",                                                                                              \
-    "the patches in operand 0 [positions..., groups, taps..., run] times packed operand 1 [groups, ...], plus "        \
-    "operand 2 [groups, n] if any, as [positions..., groups, n]; up to 4 axes of positions and 3 of taps. Patches of " \
-    "integers are as the rows of matmul. `dims` may be the last three arguments of matrix::kNarrowConvolve")           \
+    "the patches of operand 0 [batch, groups, up to 3 axes, run] times packed operand 1 [groups, ...], plus operand "  \
+    "2 "                                                                                                               \
+    "[groups, n] if any, as [batch, positions..., groups, n]. `dims` has the taps, stride, dilation and zeros "        \
+    "before, "                                                                                                         \
+    "for each axis; without those there is one patch, and no axis of positions. Then it may have the three numbers "   \
+    "of "                                                                                                              \
+    "matrix::kNarrowConvolve. Integers are as in matmul. If operand 1 is plain [taps, run], there is one "             \
+    "group, and each element of a run meets only its own weights")                                                     \
+  X(attention, "attention",                                                                                            \
+    "the values, operand 2 [a, b, c, n, w], weighed by the softmax of body[0] over the products of the queries, "      \
+    "operand 0 [a, b, c, m, k], with the keys, operand 1 [a, b, c, n, k]. The result is [a, b, c, w] with m before "   \
+    "axis dims[0]. dims[1] is a matrix::EmptyRows. If dims[2], operand 3 [a, b, c] has the sinks. The body runs over " \
+    "[a, b, c, m, n], and may load `product_in`; the other operands are what else it loads")                           \
   X(grow, "grow",                                                                                                      \
     "operand 0 with the axis that has a new size at least dims[0] long. The two may share memory, which an update of " \
     "the result changes in place")                                                                                     \
@@ -98,7 +108,7 @@ struct Node {
   Region* parent = nullptr;
   SourceId source = 0;
   std::vector<SourceId> absorbed;  // The sources of nodes that were merged into this one.
-  bool fused = false;              // For a map: it shares a kernel with the map before it.
+  bool fused = false;              // For a map: it shares a kernel with the node before it.
   bool guards_overflow = false;    // For a check: it keeps registers exact, and is no requirement of the model.
 
   Value result() const { return results[0]; }
@@ -167,13 +177,28 @@ inline bool has_early_exit(const Node& loop) { return loop.regions[0]->proceed !
 inline Value carried_parameter(const Node& loop, size_t i) { return loop.regions[0]->parameters[1 + i]; }
 inline const Dim& symbol_of(Value scalar) { return scalar.type().shape[0]; }
 
+// How a convolution's window moves along one axis.
+struct Sliding {
+  Dim taps, stride = 1, dilation = 1, before = 0;
+};
+inline constexpr size_t kDimsOfSliding = 4;
+std::vector<Sliding> window_of(const Node& convolve);
+std::span<const Dim> narrow_format_of(const Node& convolve);  // Empty unless its weights are narrow.
+inline bool is_depthwise(const Node& convolve) { return convolve.operands[1].rank() == 2; }
+
+// The parts of attention.
+Dims score_shape(const Node& attention);
+Expr product_in(const Node& attention);  // What stands for the product of a query and a key in its body.
+
 inline bool is_op(Value value, Op op) { return value.node() && value.node()->op == op; }
 // Whether the op only computes one tensor from others, with no region and no new symbol.
 bool is_pure(Op op);
 // The axis of `value` whose size it defines, if there is exactly one.
 std::optional<int64_t> only_new_axis(const Module& module, Value value);
 
-// Sets the operands of a map, a view or an update to the tensors that its body loads.
+// How many of the first operands are not just what the body loads.
+size_t direct_operands(const Node& node);
+// Sets the other operands of a node with a body to the tensors that it loads.
 void refresh_operands(Node& node);
 // Whether the body of a map makes it a view.
 bool is_view_body(const Expr& body);

@@ -125,8 +125,9 @@ class Verifier {
       at(region);
       require(node && node->parent == &region, "a node belongs to another region");
       at(region, node);
-      require(!node->fused || (node->op == Op::map && previous && previous->op == Op::map),
-              "only a map that follows a map can be fused");
+      require(!node->fused || (node->op == Op::map && previous &&
+                               (previous->op == Op::map || previous->op == Op::matmul || previous->op == Op::convolve)),
+              "only a map that follows a map, a matmul or a convolution can be fused");
       verify_node(*node, depth);
       previous = node;
     }

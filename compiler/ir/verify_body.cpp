@@ -1,4 +1,4 @@
-// The expressions of maps, views and updates.
+// The expressions of maps, views, updates and attention.
 #include <algorithm>
 #include <unordered_set>
 
@@ -83,7 +83,7 @@ void verify_indices(const Expr& body, const Dims& extents) {
 }  // namespace
 
 void verify_body(const Node& node) {
-  const bool is_update = node.op == Op::update;
+  const bool is_update = node.op == Op::update, is_attention = node.op == Op::attention;
   const Value result = node.result();
   const size_t count = is_update ? 1 + result.shape().size() : 1;
   require(node.body.size() == count, "expected {} expressions in its body, found {}", count, node.body.size());
@@ -92,13 +92,16 @@ void verify_body(const Node& node) {
   for (const Expr& expr : node.body) {
     for_each_node(expr, [&](const Expr& part) {
       verify_expr(part);
-      if (is_load(part) && !(is_update && part->tensor == result)) loaded.insert(part->tensor);
+      if (!is_load(part)) return;
+      const bool is_own = is_attention ? part == product_in(node) : is_update && part->tensor == result;
+      if (!is_own) loaded.insert(part->tensor);
     });
-    verify_indices(expr, is_update ? node.dims : result.shape());
+    verify_indices(expr, is_update ? node.dims : is_attention ? score_shape(node) : result.shape());
     const DType type = &expr == node.body.data() ? result.dtype() : DType::i64;
     require(expr.type() == type, "expected its body to give {}, found {}", type, expr.type());
   }
-  require(loaded == std::unordered_set<Value>(node.operands.begin() + is_update, node.operands.end()),
+  require(loaded == std::unordered_set<Value>(node.operands.begin() + direct_operands(node), node.operands.end()) &&
+              !loaded.contains(result),
           "its operands are not the tensors that its body loads");
   require(node.op != Op::view || is_view_body(node.body[0]), "a view must be one load at an affine index");
 }

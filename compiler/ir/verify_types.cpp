@@ -30,6 +30,7 @@ Counts counts_of(Op op) {
     case Op::matmul:
     case Op::convolve:
     case Op::update: return {kAny, kAny, 1};
+    case Op::attention: return {kAny, 3, 1};
     case Op::library: return {kAny, kAny, kAny};
     case Op::loop: return {kAny, 1, kAny, 1};
     case Op::branch: return {0, 1, kAny, 2};
@@ -176,13 +177,13 @@ Dim words_in(const Dim& length, Value rows) {
 }
 
 // `matrix` is the shape of the weights before they were packed.
-void verify_narrow_weights(const Node& node, size_t count, Dims matrix) {
+void verify_narrow_weights(const Node& node, std::span<const Dim> given, size_t count, Dims matrix) {
   Dim& rows = matrix[matrix.size() - 2];
-  const auto numbers = fixed_shape(node.dims);
+  const auto numbers = fixed_shape(given);
   require(numbers && numbers->size() == count && node.operands[0].dtype() == DType::f32,
           "narrow weights need {} numbers for their format, and rows of f32", count);
   const matrix::NarrowFormat format{static_cast<matrix::WeightType>((*numbers)[0]), (*numbers)[1], (*numbers)[2] != 0};
-  require(format.is_valid(count == 4 && numbers->back() != 0), "there is no format {} of narrow weights", node.dims);
+  require(format.is_valid(count == 4 && numbers->back() != 0), "there is no format {} of narrow weights", given);
   // Rows of a dynamic length have been checked against the weights before these were packed.
   if (!format.is_half()) rows = rows.is_constant() ? format.word_rows(rows.constant_term()) : node.operands[1].dim(-2);
   const DType halves = format.type == matrix::WeightType::f16 ? DType::f16 : DType::bf16;
@@ -200,7 +201,7 @@ void verify_matmul(const Node& node) {
   if (x.size() == 3) require_like(x[2], sums, shape);
   if (node.dims.size() > 1) {
     require(shape.size() == 2, "narrow weights take no batch axes, found {}", x[0].type());
-    return verify_narrow_weights(node, 4, {x[0].dim(1), shape[1]});
+    return verify_narrow_weights(node, node.dims, 4, {x[0].dim(1), shape[1]});
   }
   shape[shape.size() - 2] = words_in(x[0].dim(-1), x[0]);
   require_like(x[1], sums, packed_shape(shape));
@@ -209,19 +210,62 @@ void verify_matmul(const Node& node) {
 void verify_convolve(const Node& node) {
   const Values& x = node.operands;
   require(x.size() == 2 || x.size() == 3, "expected 2 or 3 operands, found {}", x.size());
-  const Dims& patches = x[0].shape();
-  const int64_t positions = node.result().rank() - 2, taps = x[0].rank() - positions - 2;
-  require(positions >= 0 && positions <= matrix::kPositionAxes && taps >= 0 && taps <= matrix::kTapAxes,
-          "patches {} cannot give {}", x[0].type(), node.result().type());
+  const int64_t axes = x[0].rank() - 3;
+  require(axes >= 0 && axes <= matrix::kWindowAxes, "expected a batch, groups, up to {} axes and a run, found {}",
+          matrix::kWindowAxes, x[0].type());
+  const int64_t sliding = std::ssize(node.dims) / static_cast<int64_t>(kDimsOfSliding);
+  require((sliding == 0 || sliding == axes) && node.result().rank() == sliding + 3,
+          "{} sizes for a window over {} cannot give {}", node.dims.size(), x[0].type(), node.result().type());
   const DType sums = word_type(x[0]);
-  Dims shape(patches.begin(), patches.begin() + positions + 1);
-  const Dim groups = shape.back(), columns = shape.emplace_back(node.result().dim(-1));
+  const Dim groups = x[0].dim(1), columns = node.result().dim(-1);
+  Dims shape = node.result().shape();
+  shape.front() = x[0].dim(0);
+  shape[sliding + 1] = groups;
   require_like(node.result(), sums, shape);
-  const Dim depth = product(std::span(patches).subspan(positions + 1, taps)) * words_in(patches.back(), x[0]);
+  Dim taps = 1;
+  for (const Sliding& axis : window_of(node)) {
+    require(axis.stride.constant() > 0 && axis.dilation.constant() > 0,
+            "expected a stride and a dilation of at least 1, found {} and {}", axis.stride, axis.dilation);
+    taps = taps * axis.taps;
+  }
+  const Dim depth = taps * words_in(x[0].dim(-1), x[0]);
   if (x.size() == 3) require_like(x[2], sums, {groups, columns});
-  if (node.dims.empty()) return require_like(x[1], sums, packed_shape({groups, depth, columns}));
-  require(groups == 1, "narrow weights take one group, found {}", groups);
-  verify_narrow_weights(node, 3, {1, depth, columns});
+  if (!narrow_format_of(node).empty()) {
+    require(groups == 1, "narrow weights take one group, found {}", groups);
+    return verify_narrow_weights(node, narrow_format_of(node), 3, {1, depth, columns});
+  }
+  if (!is_depthwise(node)) return require_like(x[1], sums, packed_shape({groups, depth, columns}));
+  require(sums == DType::f32 && groups == 1 && columns == x[0].dim(-1),
+          "plain weights keep the runs of one group of f32");
+  require_like(x[1], sums, {taps, columns});
+}
+
+void verify_attention(const Node& node) {
+  constexpr int64_t kBatch = matrix::kAttentionBatchAxes;
+  const auto is_up_to = [&](size_t number, int64_t most) {
+    return node.dims[number].constant() >= 0 && node.dims[number].constant() <= most;
+  };
+  require(is_up_to(0, kBatch) && is_up_to(1, static_cast<int64_t>(matrix::EmptyRows::zeros_for_nan)) && is_up_to(2, 1),
+          "expected numbers up to 3, 2 and 1, found {}", node.dims);
+  const Values& x = node.operands;
+  require(x.size() >= direct_operands(node) && x[0].rank() == kBatch + 2,
+          "expected queries, keys and values of rank 5");
+  const Dims batch(x[0].shape().begin(), x[0].shape().begin() + kBatch);
+  const auto batch_of = [&](const Dims& rest) {
+    Dims shape = batch;
+    shape.insert(shape.end(), rest.begin(), rest.end());
+    return shape;
+  };
+  require_like(x[0], DType::f32, x[0].shape());
+  const auto stored = [](Value cache) { return cache.dtype() == DType::f16 ? DType::f16 : DType::f32; };
+  require_like(x[1], stored(x[1]), batch_of({x[1].dim(-2), x[0].dim(-1)}));
+  require_like(x[2], stored(x[2]), batch_of({x[1].dim(-2), x[2].dim(-1)}));
+  if (node.dims[2] == 1) require_like(x[3], DType::f32, batch);
+  Dims shape = batch_of({x[2].dim(-1)});
+  shape.insert(shape.begin() + node.dims[0].constant_term(), x[0].dim(-2));
+  require_like(node.result(), DType::f32, shape);
+  verify_body(node);
+  require(!has_reduction(node.body[0]) && !can_fail(node), "its body cannot have a reduction or check an index");
 }
 
 void verify_grow(const Module& module, const Node& node) {
@@ -288,6 +332,7 @@ void verify_op(const Module& module, const Node& node) {
       return require_like(node.result(), x[0].dtype(), packed_shape(x[0].shape()));
     case Op::matmul: return verify_matmul(node);
     case Op::convolve: return verify_convolve(node);
+    case Op::attention: return verify_attention(node);
     case Op::grow: return verify_grow(module, node);
     case Op::library:
       for (const Values* values : {&x, &node.results})
@@ -329,7 +374,8 @@ void verify_types(const Module& module, const Node& node) {
   require_count(counts.dims, node.dims.size(), "sizes");
   require_count(counts.results, node.results.size(), "results");
   require_count(counts.regions, node.regions.size(), "regions");
-  require(node.body.empty() || op == Op::map || op == Op::view || op == Op::update, "it cannot have a body");
+  require(node.body.empty() || op == Op::map || op == Op::view || op == Op::update || op == Op::attention,
+          "it cannot have a body");
   require(std::ranges::none_of(node.operands, is_scalar), "a scalar cannot be an operand");
 
   const bool gives_scalar = op == Op::read || op == Op::rank || op == Op::present || op == Op::list_size;

@@ -185,7 +185,7 @@ BodyLowering::Id BodyLowering::lower_load(const Expr& load) {
   }
   const auto [address, offset] = address_and_offset(load);
   const Step step{load->operation, type, {address, offset, guard}};
-  if (load->tensor.node() == node_) return tree_.add_in_place(step);
+  if (node_->op == Op::update && load->tensor.node() == node_) return tree_.add_in_place(step);
   return tree_.add_access(step, group_ && group_->reread.contains(load->tensor) ? shared_depth_ : 0);
 }
 

@@ -22,6 +22,10 @@ class BodyLowering {
   void close_loop();
   // Makes `node` the one whose body is lowered. `indices` has an entry for each open loop.
   void begin(const Node& node, const std::vector<MergedIndices>& indices);
+  // Gives an index that is not one of a loop its value.
+  void define(const Atom* index, const Dim& value) { indices_[index] = lower(value); }
+  // Makes these symbols the kernel's first arguments.
+  void start_arguments(const Dims& symbols) { arguments_ = symbols; }
   Id lower(const Expr& expr);
   // `target` is a load that says where.
   void store(const Expr& target, Id value);

@@ -57,7 +57,7 @@ void compute(Module& module, Node node, const Layout& destination) {
   const Value result = node.result();
   const LayoutOf layout_of = [&](Value value) { return value == result ? destination : known_layout(value); };
   Node* const nodes[] = {&node};
-  run(node.body.empty() ? call_named_kernel(node, layout_of)
+  run(node.body.empty() ? call_named_kernel(module.dims, nodes, layout_of)
                         : describe_kernel(module.dims, nodes, layout_of, [](Value) { return true; }));
 }
 

@@ -1,5 +1,7 @@
 #include "compiler/lowering/layout.h"
 
+#include <utility>
+
 namespace pliant {
 
 Dim Layout::offset_of(const Dims& index) const {
@@ -24,6 +26,16 @@ Layout view_layout(const Node& view, const Layout& source) {
 
 Layout part_layout(const Node& concat, const Layout& whole, const Dim& start) {
   return {whole.address + start * whole.strides[concat.number] * size_of(concat.result().dtype()), whole.strides};
+}
+
+Dims unravelled(const Dim& position, const Dims& sizes) {
+  Dims index;
+  Dim outer = 0;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const Dim steps = sizes[axis] == 1 ? outer : floor_div(position, product(std::span(sizes).subspan(axis + 1)));
+    index.push_back(steps - std::exchange(outer, steps) * sizes[axis]);
+  }
+  return index;
 }
 
 bool is_dense(const Dims& shape, const Dims& strides) {

@@ -21,6 +21,9 @@ Layout view_layout(const Node& view, const Layout& source);
 // The place of the part that begins at `start` in the result of `concat`.
 Layout part_layout(const Node& concat, const Layout& whole, const Dim& start);
 
+// The index, along `sizes`, of the element that comes at `position` in row-major order.
+Dims unravelled(const Dim& position, const Dims& sizes);
+
 // Strides along an axis of size 1 do not matter.
 bool is_dense(const Dims& shape, const Dims& strides);
 

@@ -1,5 +1,9 @@
 // Calls of the kernels that the runtime provides.
+#include <algorithm>
+
+#include "compiler/lowering/group.h"
 #include "compiler/lowering/kernel_call.h"
+#include "compiler/lowering/monotone.h"
 #include "ops/matrix/matrix_kernels.h"
 
 namespace pliant {
@@ -66,27 +70,101 @@ KernelCall call_matmul(const Node& node, const LayoutOf& layout_of) {
   return call;
 }
 
+std::string_view convolve_kernel_for(const Node& node) {
+  if (!narrow_format_of(node).empty()) return matrix::kNarrowConvolve;
+  if (is_depthwise(node)) return matrix::kDepthwiseConvolve;
+  return node.result().dtype() == DType::i32 ? matrix::kByteConvolve : matrix::kConvolve;
+}
+
 KernelCall call_convolve(const Node& node, const LayoutOf& layout_of) {
-  const Value result = node.result(), patches = node.operands[0];
-  const Layout a = layout_in_words(patches, layout_of), packed = layout_of(node.operands[1]);
+  // A depthwise multiply-add waits for its load.
+  constexpr int64_t kCostOfDepthwiseTap = 6;
+  const Value result = node.result(), x = node.operands[0];
+  const Layout c = layout_of(result), a = layout_in_words(x, layout_of), packed = layout_of(node.operands[1]);
   const Layout bias = node.operands.size() > 2 ? layout_of(node.operands[2]) : Layout{0, {0}};
-  const int64_t group = result.rank() - 2;
-  KernelCall call{
-      .kernel = {.name = std::string(result.dtype() == DType::i32 ? matrix::kByteConvolve : matrix::kConvolve)},
-      .arguments = {layout_of(result).address, a.address, packed.address, bias.address, result.dim(-1),
-                    in_words(patches.dim(-1), patches), patches.dim(group), a.strides[group], packed.strides[0],
-                    bias.strides[0]},
-      .range = matrix::kShares,
-      .cost = in_words(product(patches.shape()), patches) * result.dim(-1) * 2};
-  const auto add_axes = [&](int64_t first, int64_t end, int64_t count) {
-    for (int64_t axis = end - count; axis < end; ++axis)
-      call.arguments.insert(call.arguments.end(),
-                            {axis < first ? 1 : patches.dim(axis), axis < first ? 0 : a.strides[axis]});
-  };
-  add_axes(0, group, matrix::kPositionAxes);
-  add_axes(group + 1, patches.rank() - 1, matrix::kTapAxes);
-  if (!node.dims.empty()) call.kernel.name = matrix::kNarrowConvolve;
-  call.arguments.insert(call.arguments.end(), node.dims.begin(), node.dims.end());
+  const Dim run = in_words(x.dim(-1), x);
+  KernelCall call{.kernel = {.name = std::string(convolve_kernel_for(node))},
+                  .arguments = {c.address, a.address, packed.address, bias.address, result.dim(-1), run, x.dim(1),
+                                a.strides[1], packed.strides[0], bias.strides[0], stride(c, 3), x.dim(0), a.strides[0]},
+                  .range = matrix::kShares,
+                  .cost = product(result.shape()) * (is_depthwise(node) ? kCostOfDepthwiseTap : run * 2)};
+  const std::vector<Sliding> window = window_of(node);
+  for (int64_t axis = std::ssize(window) - matrix::kWindowAxes; axis < std::ssize(window); ++axis) {
+    const Sliding along = axis < 0 ? Sliding{1} : window[axis];
+    call.arguments.insert(call.arguments.end(), {axis < 0 ? 1 : x.dim(2 + axis), axis < 0 ? 0 : a.strides[2 + axis],
+                                                 axis < 0 || result.rank() == 3 ? 1 : result.dim(1 + axis), along.taps,
+                                                 along.stride, along.dilation, along.before});
+    call.cost = call.cost * along.taps;
+  }
+  const std::span<const Dim> format = narrow_format_of(node);
+  for (size_t i = 0; i < 3; ++i) call.arguments.push_back(format.empty() ? 0 : format[i]);
+  return call;
+}
+
+// How many of the first batch axes decide which keys attention may skip.
+int64_t mask_axes(const Node& node, const Dims& index) {
+  const auto uses = [&](int64_t axis) { return depends_on(node.body[0], index[axis]); };
+  if (!uses(matrix::kAttentionBatchAxes + 1) || !never_falls_with(node.body[0], node.result())) return matrix::kNoMask;
+  int64_t axes = matrix::kAttentionBatchAxes;
+  while (axes > 0 && !uses(axes - 1)) --axes;
+  return axes;
+}
+
+KernelCall call_attention(DimTable& table, const Node& node, const LayoutOf& layout_of) {
+  // A few queries take as long as reading their keys and values does.
+  constexpr int64_t kCostOfSoftmax = 32, kQueriesInReading = 2;
+  const Dims scores = score_shape(node);
+  const Dim width = node.operands[0].dim(-1), value_width = node.operands[2].dim(-1);
+  std::vector<Layout> layouts{layout_of(node.result())};
+  Dims& strides = layouts[0].strides;
+  strides.pop_back();
+  std::rotate(strides.begin() + node.dims[0].constant_term(), strides.begin() + node.dims[0].constant_term() + 1,
+              strides.end());
+  for (size_t i = 0; i < direct_operands(node); ++i) layouts.push_back(layout_of(node.operands[i]));
+  layouts.resize(5, {0, Dims(matrix::kAttentionBatchAxes)});
+
+  KernelCall call{.kernel = {.name = std::string(matrix::kAttention)},
+                  .range = matrix::kShares,
+                  .cost = product(std::span(scores).first(matrix::kAttentionBatchAxes)) *
+                          (scores.end()[-2] + kQueriesInReading) * scores.back() *
+                          ((width + value_width) * 2 + kCostOfSoftmax)};
+  for (const Layout& layout : layouts) call.arguments.push_back(layout.address);
+  call.arguments.insert(call.arguments.end(), scores.begin(), scores.end());
+  call.arguments.insert(call.arguments.end(), {width, value_width});
+  for (const Layout& layout : layouts)
+    call.arguments.insert(call.arguments.end(), layout.strides.begin(), layout.strides.end());
+  Dims index;
+  for (const Dim& extent : scores) index.push_back(table.index(std::ssize(index), extent));
+  call.arguments.insert(call.arguments.end(),
+                        {node.operands[1].dtype() == DType::f16, node.operands[2].dtype() == DType::f16, node.dims[1],
+                         mask_axes(node, index)});
+  if (node.body[0] != product_in(node))
+    call.inner = {describe_block_kernel(table, node, node.body[0], node.result(), index, layout_of)};
+  return call;
+}
+
+// The sums of `node` are written where `map` has its result, and are finished there.
+KernelCall call_with_epilogue(DimTable& table, const Node& node, const Node& map, const LayoutOf& layout_of) {
+  const Value sums = node.result();
+  Dims leading = map.result().shape();
+  const size_t column_axis = loop_axes(leading).back();
+  const Dim columns = leading[column_axis];
+  leading.resize(column_axis);
+  const Dims place{0, 0, 0, table.index(0, product(leading)), table.index(1, columns)};
+  Dims index = unravelled(place[3], leading);
+  index.push_back(place[4]);
+  index.resize(map.result().rank());
+
+  const Layout target = layout_of(map.result());
+  const std::vector<size_t> row_axes = loop_axes(leading);
+  Layout in_target = dense_layout(target.address, sums.shape());
+  in_target.strides.end()[node.op == Op::matmul ? -2 : -3] =
+      row_axes.empty() ? columns : target.strides[row_axes.back()];
+  const LayoutOf with_sums = [&](Value value) { return value == sums ? in_target : layout_of(value); };
+  KernelCall call = node.op == Op::matmul ? call_matmul(node, with_sums) : call_convolve(node, with_sums);
+  if (node.op == Op::matmul) call.kernel.name = matrix::kMatmulThen;
+  int64_t next_index = std::ssize(place);
+  call.inner = {describe_block_kernel(table, map, element_of(map, index, next_index), sums, place, layout_of)};
   return call;
 }
 
@@ -118,13 +196,20 @@ KernelCall call_library(const Node& node, const LayoutOf& layout_of) {
 
 }  // namespace
 
-KernelCall call_named_kernel(const Node& node, const LayoutOf& layout_of) {
-  KernelCall call = node.op == Op::pack       ? call_pack(node, layout_of)
-                    : node.op == Op::matmul   ? call_matmul(node, layout_of)
-                    : node.op == Op::convolve ? call_convolve(node, layout_of)
-                                              : call_library(node, layout_of);
-  call.sources = {node.source};
-  call.sources.insert(call.sources.end(), node.absorbed.begin(), node.absorbed.end());
+KernelCall call_named_kernel(DimTable& table, std::span<Node* const> nodes, const LayoutOf& layout_of) {
+  const Node& node = *nodes[0];
+  KernelCall call = nodes.size() > 1           ? call_with_epilogue(table, node, *nodes[1], layout_of)
+                    : node.op == Op::pack      ? call_pack(node, layout_of)
+                    : node.op == Op::matmul    ? call_matmul(node, layout_of)
+                    : node.op == Op::convolve  ? call_convolve(node, layout_of)
+                    : node.op == Op::attention ? call_attention(table, node, layout_of)
+                                               : call_library(node, layout_of);
+  if (call.inner.empty() && (node.op == Op::convolve || node.op == Op::attention))
+    call.arguments.resize(call.arguments.size() + matrix::kInnerKernelArguments);
+  for (const Node* part : nodes) {
+    call.sources.push_back(part->source);
+    call.sources.insert(call.sources.end(), part->absorbed.begin(), part->absorbed.end());
+  }
   return call;
 }
 

@@ -9,24 +9,14 @@
 namespace pliant {
 namespace {
 
-// Checks the shape, and then uses its very formulas, so that nothing has to allow for broadcasting.
-Value with_shape(Builder& b, Value x, const Dims& shape, std::string_view name) {
-  require_shape(b, x, shape, name);
-  return b.map(shape, [&](const Dims& index) { return x[index]; });
-}
-
-// The heads of `left` that share one of `right` are stacked as rows, so `right` is never repeated.
+// The pass find_attention reads the heads of `right` where they lie, and does not repeat them.
 Value grouped_matmul(Builder& b, Value left, Value right) {
   const Dim heads = left.dim(1), shared = right.dim(1), group = heads == shared ? 1 : floor_div(heads, shared);
   b.require(equal(group * shared, heads), "expected a multiple of {} query heads, found {}", {shared, heads});
-  const Dims shape = replaced(left.shape(), 3, right.dim(3));
   right = cast(b, right, left.dtype());
-  if (left.dim(2) == 1 && group != 1) {
-    // Single queries stay apart, since stacking them would have a whole cache packed for a few rows.
-    const Value rows = b.reshape(left, {left.dim(0), shared, group, 1, left.dim(3)});
-    return b.reshape(matmul(b, rows, unsqueeze(b, right, 2)), shape);
-  }
-  return b.reshape(matmul(b, b.reshape(left, {left.dim(0), shared, group * left.dim(2), left.dim(3)}), right), shape);
+  const Value repeated =
+      b.map(inserted(right.shape(), 2, group), [&](const Dims& index) { return right[removed(index, 2)]; });
+  return matmul(b, left, b.reshape(repeated, replaced(right.shape(), 1, heads)));
 }
 
 }  // namespace
@@ -50,6 +40,10 @@ Value attention_scores(Builder& b, Value queries, Value keys, std::optional<doub
   const Value factor =
       b.scalar(scale ? constant(scores.dtype(), *scale) : 1 / sqrt(cast(queries.dim(3), scores.dtype())));
   return scale_and_shift(b, scores, factor, {});
+}
+
+Value with_soft_cap(Builder& b, Value scores, double cap) {
+  return cap > 0 ? b.map(scores.shape(), [&](const Dims& index) { return tanh(scores[index] / cap) * cap; }) : scores;
 }
 
 Value add_attention_bias(Builder& b, Value scores, Value bias) {

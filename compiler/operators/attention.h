@@ -12,6 +12,8 @@ Value merge_heads(Builder& b, Value x);
 
 // In f32, or in f64 for such queries. Without a scale, it is 1 / sqrt(width).
 Value attention_scores(Builder& b, Value queries, Value keys, std::optional<double> scale);
+// Squeezes the scores into (-cap, cap), if that is positive.
+Value with_soft_cap(Builder& b, Value scores, double cap);
 // `bias` broadcasts to the scores. A bool one takes out the keys where it is false.
 Value add_attention_bias(Builder& b, Value scores, Value bias);
 // Adds `penalty` where `is_visible` does not hold.

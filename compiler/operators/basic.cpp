@@ -34,6 +34,11 @@ void require_shape(Builder& b, Value x, const Dims& shape, std::string_view name
                     fmt::format("expected axis {} of {} to have size {{}}, found {{}}", axis, name));
 }
 
+Value with_shape(Builder& b, Value x, const Dims& shape, std::string_view name) {
+  require_shape(b, x, shape, name);
+  return b.map(shape, [&](const Dims& index) { return x[index]; });
+}
+
 Dims broadcast_shapes(Builder& b, const Dims& first, const Dims& second) {
   Dims shape = first.size() >= second.size() ? first : second;
   for (size_t back = 1; back <= std::min(first.size(), second.size()); ++back) {

@@ -32,6 +32,8 @@ inline Exprs as_exprs(const Dims& index) { return {index.begin(), index.end()}; 
 void expect_rank(Value x, int64_t rank, std::string_view name);
 // Checks the rank now and each size now or at run time.
 void require_shape(Builder& b, Value x, const Dims& shape, std::string_view name);
+// Checks the shape, and then uses its very formulas, so that nothing has to allow for broadcasting.
+Value with_shape(Builder& b, Value x, const Dims& shape, std::string_view name);
 
 // numpy's rule, with checks.
 Dims broadcast_shapes(Builder& b, const Dims& first, const Dims& second);

@@ -3,12 +3,15 @@
 
 #include <algorithm>
 
+#include "compiler/lowering/layout.h"
 #include "compiler/operators/basic.h"
 #include "compiler/operators/matmul.h"
 #include "ops/matrix/matrix_kernels.h"
 
 namespace pliant {
 namespace {
+
+constexpr int64_t kMostCallsForLayer = 8;
 
 // Weights as [groups, kernel..., inputs, outputs], counting the channels of one group, and bias as [groups, outputs].
 struct Filters {
@@ -81,18 +84,30 @@ Value convolve_patches(Builder& b, Value padded, const Filters& filters, const W
   return multiply_patches(b, patches, filters, window);
 }
 
-Value convolve_in_place(Builder& b, Value padded, const Filters& filters, const Window& window) {
-  // Flattening makes the channels adjacent, and copies only an input whose channels are not.
-  const Value flat = b.reshape(padded, {product(padded.shape())});
-  const int64_t rank = window.rank();
-  const Dims positions = inserted(window.each(&WindowAxis::positions), 0, padded.dim(0));
-  const Dims shape = joined(positions, around(filters.groups(), window.each(&WindowAxis::kernel), {filters.inputs()}));
-  const Value patches = b.map(shape, [&](const Dims& i) {
-    const Dims places = window.places(part_of(i, 1, rank + 1), part_of(i, rank + 2, 2 * rank + 2));
-    return flat[{flat_position(padded.shape(), around(i[0], places, {i[rank + 1] * filters.inputs() + i.back()}))}];
+// The kernels compute the places of the padding too, so those must stay far from overflow.
+bool kernel_can_pad(const Window& window) {
+  constexpr int64_t kFar = 1 << 20;
+  const auto is_near = [&](const Dim& dim) { return dim.range().low > -kFar && dim.range().high < kFar; };
+  return std::ranges::all_of(window.axes, [&](const WindowAxis& axis) {
+    return axis.stride < kFar && axis.dilation < kFar &&
+           (window.same != SamePadding::none || (is_near(axis.before) && is_near(axis.after)));
   });
-  return b.convolve(patches, rank, b.reshape(filters.weights, {filters.groups(), filters.depth(), filters.outputs()}),
-                    filters.bias);
+}
+
+// Takes `x` [N, spatial..., C] without its padding. `weights` are as Builder::convolve takes them.
+Value convolve_in_place(Builder& b, Value x, Value weights, Value bias, const Window& window, const Expr& filler) {
+  const bool is_padded_first = x.dtype() != DType::f32 || !kernel_can_pad(window);
+  if (is_padded_first) x = pad_for(b, x, window, filler);
+  std::vector<Sliding> sliding;
+  for (const WindowAxis& axis : window.axes)
+    sliding.push_back({axis.kernel, axis.stride, axis.dilation, is_padded_first ? 0 : axis.before});
+  // Flattening makes the channels adjacent, and copies only an input whose channels are not.
+  const Value flat = b.reshape(x, {product(x.shape())});
+  const Dim groups = weights.rank() == 2 ? 1 : weights.dim(0), run = floor_div(x.dim(-1), groups);
+  const Value grouped = b.map(inserted(replaced(x.shape(), x.rank() - 1, run), 1, groups), [&](const Dims& i) {
+    return flat[{flat_position(x.shape(), replaced(removed(i, 1), x.rank() - 1, i[1] * run + i.back()))}];
+  });
+  return b.convolve(grouped, sliding, window.each(&WindowAxis::positions), weights, bias);
 }
 
 Value convolve_depthwise(Builder& b, Value padded, const Filters& filters, const Window& window) {
@@ -113,17 +128,38 @@ Value convolve_depthwise(Builder& b, Value padded, const Filters& filters, const
   return move_axis(b, result, -1, -2);
 }
 
+// The kernel gives each channel one output, so it is called for each of them.
+Value convolve_depthwise_in_place(Builder& b, Value x, const Filters& filters, const Window& window) {
+  const Dims shape{filters.depth(), filters.groups()};
+  Values outputs;
+  for (int64_t output = 0; output < filters.outputs().constant_term(); ++output) {
+    // Flattening copies the weights, so that their channels are adjacent too.
+    const Value flat = b.reshape(move_axis(b, pick(b, filters.weights, -1, output), 0, -1), {product(shape)});
+    const Value weights = b.map(shape, [&](const Dims& i) { return flat[{flat_position(shape, i)}]; });
+    const Value bias = filters.bias ? unsqueeze(b, pick(b, filters.bias, 1, output), 0) : Value();
+    outputs.push_back(convolve_in_place(b, x, weights, bias, window, 0));
+  }
+  return move_axis(b, b.concat(outputs, -2), -1, -2);
+}
+
 // The same, from `x` [N, C, spatial...].
 Value convolve(Builder& b, Value x, const Filters& filters, const Window& window, const Expr& filler = 0) {
-  const Value padded = pad_for(b, channels_last(b, x), window, filler);
+  constexpr int64_t kFewestDepthwiseChannels = 8;  // A map of fewer has its vectors along the positions.
+  x = channels_last(b, x);
+  const bool has_kernel = has_matrix_kernel(x.dtype(), filters.weights.dtype()) && window.rank() <= matrix::kWindowAxes;
   const bool is_words = x.dtype() == DType::u32 && filters.weights.dtype() == DType::i32;
-  if (filters.groups() != 1 && filters.inputs() == 1 && !is_words)
-    return convolve_depthwise(b, padded, filters, window);
+  if (filters.groups() != 1 && filters.inputs() == 1 && !is_words) {
+    const int64_t outputs = filters.outputs().constant().value_or(0);
+    if (has_kernel && x.dtype() == DType::f32 && outputs >= 1 && outputs <= kMostCallsForLayer &&
+        filters.groups().range().high >= kFewestDepthwiseChannels)
+      return convolve_depthwise_in_place(b, x, filters, window);
+    return convolve_depthwise(b, pad_for(b, x, window, filler), filters, window);
+  }
   const auto is_point = [](const WindowAxis& axis) { return axis.kernel == 1 && axis.stride == 1; };
   const bool is_plain_matmul = filters.groups() == 1 && std::ranges::all_of(window.axes, is_point);
-  if (has_matrix_kernel(x.dtype(), filters.weights.dtype()) && window.rank() <= matrix::kTapAxes && !is_plain_matmul)
-    return convolve_in_place(b, padded, filters, window);
-  return convolve_patches(b, padded, filters, window);
+  if (!has_kernel || is_plain_matmul) return convolve_patches(b, pad_for(b, x, window, filler), filters, window);
+  return convolve_in_place(b, x, b.reshape(filters.weights, {filters.groups(), filters.depth(), filters.outputs()}),
+                           filters.bias, window, filler);
 }
 
 // [N, positions..., groups, outputs] as [N, channels, positions...].
@@ -172,6 +208,38 @@ Filters phase_filters(Builder& b, Value weights, Value bias, const Window& windo
   return filters;
 }
 
+// If the stride does not divide the kernel, the first tap of some phases has only zeros. With enough outputs to fill
+// the tiles, each phase is then a convolution of its own.
+Value convolve_phases(Builder& b, Value x, const Filters& filters, const Window& window, const Window& phases) {
+  Dims strides;
+  bool has_zeros = false, can_split = filters.groups() == 1 && x.dtype() == DType::f32;
+  for (const WindowAxis& axis : window.axes) {
+    strides.emplace_back(axis.stride);
+    can_split &= axis.dilation == 1 && axis.kernel.constant() >= axis.stride && axis.stride <= kMostCallsForLayer;
+    has_zeros |= mod(axis.kernel, axis.stride) != 0;
+  }
+  const int64_t count = can_split ? product(strides).constant_term() : 0;
+  if (!can_split || !has_zeros || count > kMostCallsForLayer ||
+      filters.outputs().constant() < count * matrix::kPanelWidth)
+    return convolve(b, x, filters, phases);
+  const Dim outputs = floor_div(filters.outputs(), count);
+  Values parts;
+  for (int64_t phase = 0; phase < count; ++phase) {
+    const auto own_part = [&](Value all) { return all ? narrow_axis(b, all, -1, outputs * phase, outputs) : all; };
+    Filters own{own_part(filters.weights), own_part(filters.bias)};
+    Window own_window = phases;
+    for (int64_t n = 0; const Dim& place : unravelled(phase, strides)) {
+      WindowAxis& axis = own_window.axes[n++];
+      if (less((axis.kernel - 1) * strides[n - 1] + place, window.axes[n - 1].kernel) == 1) continue;
+      axis.kernel = axis.kernel - 1;
+      axis.before = axis.before - 1;
+      own.weights = narrow_axis(b, own.weights, n, 1, axis.kernel);
+    }
+    parts.push_back(convolve(b, x, own, own_window));
+  }
+  return b.concat(parts, -1);
+}
+
 // x[n, channel] between its elements, with zeros around them.
 Expr interpolate(Value x, const Dim& n, const Dim& channel, const Exprs& place) {
   Expr sum = constant(x.dtype(), 0);
@@ -218,7 +286,7 @@ Value transposed_convolution(Builder& b, Value x, Value weights, Value bias, con
     phases.axes.push_back(phase_window(axis, x.dim(n + 2)));
     strides.emplace_back(axis.stride);
   }
-  const Value mixed = convolve(b, x, phase_filters(b, weights, bias, window, phases, groups), phases);
+  const Value mixed = convolve_phases(b, x, phase_filters(b, weights, bias, window, phases, groups), window, phases);
 
   // Each phase goes next to its position. Along one axis, with one group, it is there already.
   const Value split = b.reshape(mixed, joined(part_of(mixed.shape(), 0, rank + 2), joined(strides, {weights.dim(1)})));

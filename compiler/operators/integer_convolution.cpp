@@ -12,7 +12,7 @@ bool is_depthwise(Value weights, int64_t groups) { return groups > 1 && weights.
 
 // The others are sums in a map, which need no kernel of their own.
 bool suits_byte_kernel(Value weights, int64_t groups) {
-  return weights.rank() >= 3 && weights.rank() - 2 <= matrix::kTapAxes && fixed_shape(weights.shape()) &&
+  return weights.rank() >= 3 && weights.rank() - 2 <= matrix::kWindowAxes && fixed_shape(weights.shape()) &&
          product(weights.shape()) != 0 && groups >= 1 && mod(weights.dim(0), groups) == 0;
 }
 

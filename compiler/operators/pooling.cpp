@@ -14,19 +14,22 @@ using Finish = std::function<Expr(const Expr& reduced, const Dims& position)>;
 
 // Works channels-last, as convolution does. `window` has been slid.
 Value pool(Builder& b, Value x, const Window& window, Operation operation, const Expr& filler, const Finish& finish) {
-  const Value padded = pad_for(b, channels_last(b, x), window, filler);
+  const Value source = channels_last(b, x);
   const Dims shape = joined(inserted(window.each(&WindowAxis::positions), 0, x.dim(0)), {x.dim(1)});
   return channels_first(b, b.map(shape, [&](const Dims& i) {
     const Dims position = part_of(i, 1, window.rank() + 1);
     const auto element = [&](const Dims& tap) {
-      const Dims index = joined(inserted(window.places(position, tap), 0, i[0]), {i.back()});
-      std::optional<Expr> is_read;
+      Dims index = joined(inserted(window.places(position, tap), 0, i[0]), {i.back()});
+      Expr is_read = constant(DType::boolean, 1);
       for (int64_t n = 0; n < window.rank(); ++n) {
-        if (window.axes[n].taps == window.axes[n].kernel) continue;
-        const Expr fits = Expr(tap[n]) < window.axes[n].taps;
-        is_read = is_read ? *is_read & fits : fits;
+        const WindowAxis& axis = window.axes[n];
+        const Dim place = index[1 + n] = index[1 + n] - axis.before;
+        if (axis.taps != axis.kernel) is_read = is_read & (Expr(tap[n]) < axis.taps);
+        if (axis.before != 0 || axis.after != 0 || window.ceil_mode)
+          is_read = is_read & (Expr(place) >= 0) & (Expr(place) < x.dim(n + 2));
       }
-      return is_read ? select(*is_read, load_if(*is_read, padded, as_exprs(index)), filler) : padded[index];
+      const Expr read = load_if(is_read, source, as_exprs(index));
+      return cast(filler, x.dtype()) == constant(x.dtype(), 0) ? read : select(is_read, read, filler);
     };
     return finish(b.reduce(operation, window.each(&WindowAxis::kernel), element), position);
   }));

@@ -30,16 +30,6 @@ Type with_size(Type type, int64_t axis, const Dim& size) {
   return type;
 }
 
-// Whether the view is the first part of its operand along `axis`.
-bool is_prefix(Module& module, const Node& view, int64_t axis) {
-  const Dims& shape = view.result().shape();
-  const Value whole = view.operands[0];
-  if (whole.rank() != std::ssize(shape) || replaced(whole.shape(), axis, shape[axis]) != shape) return false;
-  Dims index;
-  for (const Dim& size : shape) index.push_back(module.dims.index(std::ssize(index), size));
-  return plain_index_of(view.body[0]) == index;
-}
-
 bool reads_own_result(const Node& update) {
   bool found = false;
   for (const Expr& expr : update.body)
@@ -255,6 +245,15 @@ class Appending {
 };
 
 }  // namespace
+
+bool is_prefix(Module& module, const Node& view, int64_t axis) {
+  const Dims& shape = view.result().shape();
+  const Value whole = view.operands[0];
+  if (whole.rank() != std::ssize(shape) || replaced(whole.shape(), axis, shape[axis]) != shape) return false;
+  Dims index;
+  for (const Dim& size : shape) index.push_back(module.dims.index(std::ssize(index), size));
+  return plain_index_of(view.body[0]) == index;
+}
 
 Value append_to_buffer(Builder& b, Region& region, Value buffer, const Node& concat) {
   Module& module = b.module();

@@ -1,10 +1,12 @@
 #include <numeric>
 #include <utility>
 
+#include "compiler/lowering/layout.h"
 #include "compiler/operators/basic.h"
 #include "compiler/passes/edit.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/row_chain.h"
+#include "compiler/passes/users.h"
 #include "ops/matrix/matrix_kernels.h"
 
 namespace pliant {
@@ -14,19 +16,6 @@ constexpr int64_t kMostUnblockedRows = 96;
 // Each block reads all the weights, so they have to stay in cache too. Smaller ones are done too soon to repay a loop.
 constexpr int64_t kFewestWeightBytes = 32 << 10, kMostWeightBytes = 1 << 20;
 constexpr int64_t kFewestScores = 1 << 16;
-
-using UseCounts = std::unordered_map<Value, int64_t>;
-
-UseCounts count_uses(const Region& body) {
-  UseCounts counts;
-  for (const Value yield : body.yields) ++counts[yield];
-  for_each_node(body, [&](const Node& node) {
-    for (const Value operand : node.operands) ++counts[operand];
-    for (const Region* region : node.regions)
-      for (const Value yield : region->yields) ++counts[yield];
-  });
-  return counts;
-}
 
 bool has_small_integer_weights(const Node& matmul) {
   const Value weights = matmul.operands[1];
@@ -39,17 +28,6 @@ bool may_give_many_scores(const Node& matmul) {
          product(matmul.result().shape()).range().high >= kFewestScores;
 }
 
-// The index, along `sizes`, of the element that comes at `position` in row-major order.
-Dims unravelled(const Dim& position, const Dims& sizes) {
-  Dims index;
-  Dim outer = 0;
-  for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    const Dim steps = sizes[axis] == 1 ? outer : floor_div(position, product(std::span(sizes).subspan(axis + 1)));
-    index.push_back(steps - std::exchange(outer, steps) * sizes[axis]);
-  }
-  return index;
-}
-
 // Along each leading axis of a matmul: the size of a block, and how many there are.
 struct Blocks {
   Dims extents, counts;
@@ -59,8 +37,13 @@ struct Blocks {
 // Blocks have one size, so the last of a matrix repeats that matrix's last row a few times.
 class BlockedChain {
  public:
-  BlockedChain(Builder& b, const RowChain& chain, const UseCounts& uses, const Blocks& blocks)
-      : b_(b), chain_(chain), uses_(uses), extents_(blocks.extents), counts_(blocks.counts), rows_(product(extents_)) {}
+  BlockedChain(Builder& b, const RowChain& chain, const Users& users, const Blocks& blocks)
+      : b_(b),
+        chain_(chain),
+        users_(users),
+        extents_(blocks.extents),
+        counts_(blocks.counts),
+        rows_(product(extents_)) {}
 
   // Replaces the members that hold elements. The views among them are left to look at the replacements.
   void build(Replacements& replacements) {
@@ -129,7 +112,7 @@ class BlockedChain {
 
   // The block's rows of a matrix from outside. A map that only makes that matrix, by quantizing say, is computed here.
   Value rows_from(Value matrix) {
-    const auto has_one_use = [&](Value x) { return uses_.contains(x) && uses_.at(x) == 1; };
+    const auto has_one_use = [&](Value x) { return users_.of(x).size() == 1; };
     const bool is_reshaped = is_op(matrix, Op::reshape) && has_one_use(matrix) && matrix.rank() == 2 &&
                              matrix.node()->operands[0].rank() > 1 &&
                              matrix.node()->operands[0].dim(-1) == matrix.dim(-1);
@@ -184,7 +167,7 @@ class BlockedChain {
 
   Builder& b_;
   const RowChain& chain_;
-  const UseCounts& uses_;
+  const Users& users_;
   Dims extents_, counts_;
   Dim rows_;
   Dims starts_;  // Of the block at hand.
@@ -193,7 +176,7 @@ class BlockedChain {
 
 class RowBlocker {
  public:
-  RowBlocker(Module& module, Region& body) : module_(module), body_(body), uses_(count_uses(body)) {}
+  RowBlocker(Module& module, Region& body) : module_(module), body_(body), users_(body) {}
 
   void run() {
     visit(body_);
@@ -216,7 +199,7 @@ class RowBlocker {
       // Those that came after the matmul are left as they are, and are not looked at again.
       for (Node* node : rest.first(chain->length())) replacements_.apply(*node);
       std::ranges::copy(chain->independent, back_inserter(region.nodes));
-      BlockedChain(b, *chain, uses_, blocks_for(*rest[0], region)).build(replacements_);
+      BlockedChain(b, *chain, users_, blocks_for(*rest[0], region)).build(replacements_);
       const auto is_done = [&](Node* node) {
         return std::ranges::count(chain->independent, node) > 0 ||
                (std::ranges::count(chain->members, node) > 0 && !BlockedChain::is_alias(*node));
@@ -237,7 +220,7 @@ class RowBlocker {
       readers += std::ranges::count(member->operands, first.result());
       matmuls += member->op == Op::matmul;
     }
-    const bool keeps_sums_to_itself = readers > 0 && readers == uses_[first.result()];
+    const bool keeps_sums_to_itself = readers > 0 && readers == std::ssize(users_.of(first.result()));
     return keeps_sums_to_itself && (!is_attention || matmuls > 1) ? std::optional(std::move(chain)) : std::nullopt;
   }
 
@@ -277,7 +260,7 @@ class RowBlocker {
 
   Module& module_;
   Region& body_;
-  UseCounts uses_;
+  Users users_;
   Replacements replacements_;
   std::vector<Node*> first_nodes_;
   std::vector<std::pair<Dims, Blocks>> chosen_first_;

@@ -146,11 +146,12 @@ class QuantizationFolding {
   void use_narrow_weights(Node& node, Builder& b, Replacements& replacements) const {
     const auto found = by_pack_.find(node.operands[1]);
     if (found == by_pack_.end()) return;
-    const auto& [packed, format] = node.dims.empty() ? found->second.first : found->second.second;
+    const auto& [packed, format] =
+        node.op == Op::convolve || node.dims.empty() ? found->second.first : found->second.second;
     Dims numbers{static_cast<int64_t>(format.type), format.block, format.has_zeros};
     if (node.op == Op::convolve) {
       node.operands[1] = unsqueeze(b, packed, 0);
-      node.dims = std::move(numbers);
+      node.dims = joined(node.dims, numbers);
       return;
     }
     const bool rounds_rows = !node.dims.empty() && !format.is_half();

@@ -37,7 +37,12 @@ bool is_good_kernel(const std::vector<Node*>& maps) {
 class RegionFusion {
  public:
   std::vector<Node*> run(const std::vector<Node*>& nodes) {
-    for (Node* node : nodes) visit(*node);
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      const bool has_epilogue = nodes[i]->op != Op::map && i + 1 < nodes.size() && nodes[i + 1]->fused;
+      if (has_epilogue) close_if([&](const Open& kernel) { return needs(*nodes[i + 1], kernel); });
+      visit(*nodes[i]);
+      if (has_epilogue) ordered_.push_back(nodes[++i]);
+    }
     close_if([](const Open&) { return true; });
     return std::move(ordered_);
   }

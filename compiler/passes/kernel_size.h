@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "compiler/ir/ir.h"
 
 namespace pliant {
@@ -10,12 +12,19 @@ struct KernelSize {
   int64_t arguments = 0;  // An upper bound.
 
   static KernelSize of(const Node& map) {
-    KernelSize size{.arguments = 1 + 2 * symbolic_sizes(map.result())};
-    for_each_node(map.body[0], [&](const Expr& part) {
+    return of(map.body[0]) + KernelSize{0, 1 + 2 * symbolic_sizes(map.result())};
+  }
+
+  static KernelSize of(const Expr& body) {
+    KernelSize size;
+    Values loaded;
+    for_each_node(body, [&](const Expr& part) {
       size.steps += !part->operands.empty();
-      if (is_load(part)) size.arguments += 1;
+      if (!is_load(part)) return;
+      size.arguments += 1;
+      if (std::ranges::find(loaded, part->tensor) == loaded.end())
+        size.arguments += symbolic_sizes(loaded.emplace_back(part->tensor));
     });
-    for (const Value operand : map.operands) size.arguments += symbolic_sizes(operand);
     return size;
   }
 

@@ -26,6 +26,9 @@ void merge_bounds(Module& module);
 // Turns chained copies of a subgraph, as tracing leaves of a loop, back into a loop.
 void recover_loops(Module& module);
 
+// Makes one node of a matmul, a softmax of what is computed from it, and a matmul by those weights.
+void find_attention(Module& module);
+
 // Makes matmuls of one matrix by several others a single matmul.
 void merge_products(Module& module);
 
@@ -42,8 +45,12 @@ void order_axes(Module& module);
 // Computes a map inside the maps that load it, where that repeats no work.
 void inline_maps(Module& module);
 
-// Takes an integer matmul with the maps around it, or the two matmuls of attention, a block of rows at a time.
+// Takes an integer matmul with the maps around it, or two matmuls around a softmax, a block of rows at a time.
 void block_rows(Module& module);
+
+// Marks a map that is the only reader of a matmul or a convolution as `fused` to that, if it can finish its sums in
+// place.
+void fuse_epilogues(Module& module);
 
 // Marks maps that can share a kernel as `fused`, and makes them neighbours.
 void fuse_maps(Module& module);

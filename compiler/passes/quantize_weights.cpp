@@ -19,6 +19,8 @@ namespace {
 // Less would save little, and a short block pays too much for its scale.
 constexpr int64_t kFewMatrixWeights = 1 << 12, kFewTableWeights = 1 << 16, kShortestBlock = 16;
 
+constexpr int64_t kFewestWords = 4096;  // A table of positions may have the shape of an inner layer.
+
 int64_t count_of(Value constant) { return product(constant.shape()).constant_term(); }
 
 bool are_large_matrices(Value matrices) {
@@ -50,10 +52,17 @@ bool stays_narrow(const WeightLayer& layer) {
          proves_less_equal(weights.dim(-2), matrix::kDeepestNarrowMatrix);
 }
 
+// Whether the matrix has a column for each row of an embedding table, as the one that gives a language model's logits
+// does. No later layer evens out its errors.
+bool scores_a_vocabulary(const WeightLayer& layer, std::span<const WeightLayer> layers) {
+  return std::ranges::any_of(layers, [&](const WeightLayer& table) {
+    return !table.pack && is_large_table(table.weights) && table.weights.dim(0) == layer.weights.dim(-1) &&
+           table.weights.dim(1) == layer.weights.dim(-2) && table.weights.dim(0).constant() >= kFewestWords;
+  });
+}
+
 // Nothing if the layer is better left as it is.
 std::optional<WeightCodes> codes_of(const WeightLayer& layer, const ConstantValues& constants, DType type) try {
-  // A constant takes a byte for each i4.
-  if (!layer.pack && type == DType::i4) type = DType::i8;
   const bool is_large = layer.pack ? are_large_matrices(layer.weights) : is_large_table(layer.weights);
   if (!is_large || !stays_narrow(layer) || layer.weights.dtype() == DType::f64 ||
       is_compact(constants, layer.weights, type))
@@ -187,11 +196,15 @@ void quantize_weights(Module& module, DType type, std::span<const std::string> l
 
   const ConstantValues constants(module);
   std::vector<WeightLayer> layers = find_layers(module, constants);
+  const std::vector<WeightLayer> all = layers;
   leave_out(layers, left_out);
   WeightRewriter rewriter(module, type);
   for (size_t done = 0; const WeightLayer& layer : layers) {
     ProgressScope::report("quantizing weights", done++, layers.size());
-    if (std::optional<WeightCodes> codes = codes_of(layer, constants, type)) rewriter.add(layer, *std::move(codes));
+    // A table would take a byte for each i4 anyway.
+    const bool needs_bytes = type == DType::i4 && (!layer.pack || scores_a_vocabulary(layer, all));
+    if (std::optional<WeightCodes> codes = codes_of(layer, constants, needs_bytes ? DType::i8 : type))
+      rewriter.add(layer, *std::move(codes));
   }
   if (is_switchable) rewriter.add_switches();
   rewriter.rewrite();

@@ -24,7 +24,7 @@ void Replacements::apply(Node& node) const {
 
 void rewrite_loads(Node& node, const std::function<std::optional<Expr>(const Expr&)>& change) {
   for (Expr& expr : node.body) expr = rewrite(expr, {.load = change});
-  if (node.op != Op::update) node.op = is_view_body(node.body[0]) ? Op::view : Op::map;
+  if (node.op == Op::map || node.op == Op::view) node.op = is_view_body(node.body[0]) ? Op::view : Op::map;
   refresh_operands(node);
 }
 

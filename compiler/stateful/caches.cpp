@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/operators/basic.h"
 #include "compiler/passes/append_in_place.h"
 #include "compiler/passes/edit.h"
 #include "compiler/stateful/model_ports.h"
@@ -19,12 +20,15 @@ struct Cache {
   Value content;  // The part of `buffer` that is filled.
 };
 
-Node* appending_node(const IrFunction& model, const StatePair& pair) {
+Node* appending_node(Module& module, const IrFunction& model, const StatePair& pair) {
   const Value past = model.body->parameters[pair.input], present = model.body->yields[pair.output];
-  if (!is_op(present, Op::concat) || present.node()->operands[0] != past || past.dtype() == DType::string ||
-      past.dim(present.node()->number).is_constant() || model.defaults.contains(pair.input))
+  if (!is_op(present, Op::concat) || past.dtype() == DType::string || model.defaults.contains(pair.input))
     return nullptr;
-  return present.node();
+  const Value first = present.node()->operands[0];
+  const int64_t axis = present.node()->number;
+  const bool continues = first == past || (is_op(first, Op::view) && first.node()->operands[0] == past &&
+                                           is_prefix(module, *first.node(), axis));
+  return continues && !past.dim(axis).is_constant() ? present.node() : nullptr;
 }
 
 Value prefix_of(Builder& b, Value buffer, const Dims& shape) {
@@ -64,9 +68,9 @@ void keep_caches_in_place(Module& module, std::span<StatePair> pairs) {
   IrFunction& model = module.functions.front();
   std::vector<Cache> caches;
   for (StatePair& pair : pairs)
-    if (Node* concat = appending_node(model, pair);
+    if (Node* concat = appending_node(module, model, pair);
         concat && std::ranges::count(pairs, pair.output, &StatePair::output) == 1)
-      caches.push_back({.pair = &pair, .past = concat->operands[0], .concat = concat});
+      caches.push_back({.pair = &pair, .past = model.body->parameters[pair.input], .concat = concat});
   if (caches.empty() || find_call_of_model(module)) return;
 
   const std::vector<Node*> nodes = std::exchange(model.body->nodes, {});
@@ -78,6 +82,14 @@ void keep_caches_in_place(Module& module, std::span<StatePair> pairs) {
     for (Cache& cache : caches) {
       if (&node == cache.content.node()) replacements.add(cache.past, cache.content);
       if (&node != cache.concat) continue;
+      // A step that drops the end of the cache writes to a copy, so that the stream is as it was if the step fails.
+      const int64_t axis = node.number;
+      const auto copy = [&]() -> Values {
+        const Dims spare = replaced(cache.past.shape(), axis, max(node.result().dim(axis) - cache.past.dim(axis), 0));
+        return {b.concat({cache.content, fill(b, spare, constant_bits(cache.past.dtype(), 0))}, axis)};
+      };
+      cache.buffer = b.branch(
+          equal(node.operands[0].dim(axis), cache.past.dim(axis)), [&] { return Values{cache.buffer}; }, copy)[0];
       cache.buffer = append_to_buffer(b, *model.body, cache.buffer, node);
       replacements.add(node.result(), prefix_of(b, cache.buffer, node.result().shape()));
     }

@@ -238,11 +238,12 @@ class ChunkProof {
     const int64_t rank = node.result().rank();
     if (node.op == Op::concat) return rank;
     if (node.op == Op::pack) return rank - 3;
-    if (node.op == Op::convolve) return operand == 0 ? rank - 2 : 0;
+    if (node.op == Op::convolve) return operand == 0 ? 1 : 0;
+    if (node.op == Op::attention) return 0;
     return operand == 1 ? rank - 2 : rank - 1;
   }
 
-  // For concat, pack, matmul and convolve.
+  // For concat, pack, matmul, convolve and attention.
   Stepwise through_rows(const Node& node, size_t axis) const {
     if (node.op == Op::concat && std::cmp_equal(axis, node.number)) refuse(kReshapesTime);
     std::optional<Dim> inner;

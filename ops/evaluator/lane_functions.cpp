@@ -175,9 +175,6 @@ LaneFunction float_function(Operation operation) {
       AS_IN_C(tanh);
       AS_IN_C(erf);
       AS_IN_C(erfc);
-      AS_IN_C(sin);
-      AS_IN_C(cos);
-      AS_IN_C(tan);
       AS_IN_C(asin);
       AS_IN_C(acos);
       AS_IN_C(atan);
@@ -187,6 +184,16 @@ LaneFunction float_function(Operation operation) {
       AS_IN_C(acosh);
       AS_IN_C(atanh);
 #undef AS_IN_C
+// glibc's f64 functions lose a few bits at huge angles that are very near a multiple of pi / 2.
+#define PERIODIC(name)                                                                                          \
+  case Operation::name:                                                                                         \
+    return unary<T, T>([](double a) {                                                                           \
+      return std::abs(a) < 0x1p26 ? std::name(a) : static_cast<double>(std::name(static_cast<long double>(a))); \
+    })
+      PERIODIC(sin);
+      PERIODIC(cos);
+      PERIODIC(tan);
+#undef PERIODIC
     default: return nullptr;
   }
 }

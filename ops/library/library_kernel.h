@@ -14,7 +14,8 @@ struct LibraryKernel {
   KernelFunction function;
   // Chooses the function's `state`, which lives for ever. Null for a kernel that is the same on every CPU.
   const void* (*state_for)(Target cpu) = nullptr;
-  bool is_random = false;  // Whether equal arguments may give other results.
+  bool is_random = false;     // Whether equal arguments may give other results.
+  bool takes_kernel = false;  // Whether the arguments of a generated kernel, which it calls, follow its own.
 };
 
 // Each file in ops/library/ and ops/matrix/ lists its kernels through one of these, and ops/registry.cpp lists them.

@@ -28,6 +28,7 @@ inline int64_t block_elements() { return made_once<half_of_second_level>(); }
 
 struct Span {
   int64_t size() const { return end - begin; }
+  bool holds(int64_t position) const { return position >= begin && position < end; }
 
   int64_t begin;
   int64_t end;
@@ -78,7 +79,7 @@ inline void multiply_strip(const Backend& backend, const Strip& strip, int64_t r
                            int64_t max_panels = kMaxTilePanels) {
   const auto run_tiles = [&](int64_t width, int64_t end) {
     const TileKind kind{static_cast<int>(rows), static_cast<int>(width),
-                        strip.lookahead ? strip.lookahead->at : Lookahead::At::nothing, strip.patches != nullptr};
+                        strip.lookahead ? strip.lookahead->at : Lookahead::At::nothing, strip.rows_from()};
     if (columns.begin < end) backend.strip(kind)(&strip, columns.begin, end);
     columns.begin = end;
   };

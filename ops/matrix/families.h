@@ -5,6 +5,7 @@
 
 namespace pliant::matrix {
 
+std::vector<LibraryKernel> attention_kernels();
 std::vector<LibraryKernel> block_kernels();
 std::vector<LibraryKernel> convolve_kernels();
 std::vector<LibraryKernel> elimination_kernels();

@@ -2,7 +2,7 @@
 #include <array>
 #include <tuple>
 
-#include "ops/matrix/blocks.h"
+#include "ops/matrix/block_kernel.h"
 #include "ops/matrix/families.h"
 #include "ops/matrix/shares.h"
 
@@ -67,7 +67,8 @@ void skip_rows(Strip& strip, int64_t rows) {
 
 // Each strip prefetches for what comes next. Where a strip is few tiles, that is the rows of the next strip; otherwise
 // it is a slice of the next block's panels, which are `next_block` elements after these (0 if there is none).
-void multiply_block(const Backend& backend, Strip strip, int64_t rows, Span columns, int64_t next_block) {
+void multiply_block(const Backend& backend, Strip strip, int64_t rows, Span columns, int64_t next_block,
+                    Epilogue* epilogue = nullptr) {
   const int64_t width = columns.size();
   const bool fetch_rows = rows > 2 * width && strip.a_row_stride > 0 && strip.a_row_stride < 2 * strip.k;
   Lookahead ahead;
@@ -84,15 +85,16 @@ void multiply_block(const Backend& backend, Strip strip, int64_t rows, Span colu
   while (rows > 0) {
     const int64_t height = strip_height(rows);
     multiply_strip(backend, strip, height, columns);
-    skip_rows(strip, height);
     rows -= height;
+    if (epilogue != nullptr) epilogue->add_strip(strip.c + columns.begin, height, width, rows == 0);
+    skip_rows(strip, height);
     ahead.address += fetch_rows ? height * strip.a_row_stride * kFloat : strip.k / kUnroll * ahead.step_bytes;
   }
 }
 
 // Each later block of k starts from the sums that the one before it stored, which keeps every output's order.
 [[gnu::noinline]] void multiply_in_blocks(const Backend& backend, const Strip& whole, int64_t rows, Span columns,
-                                          const Stop& stop) {
+                                          Epilogue* epilogue, const Stop& stop) {
   const int64_t depth = std::max<int64_t>(even_block(whole.k, kBlockDepth, kPanelWidth), 1);
   const int64_t height = even_block(rows, kBlockRows, kMaxTileRows);
   const int64_t width = block_width(backend, height, columns.size(), depth);
@@ -109,7 +111,8 @@ void multiply_block(const Backend& backend, Strip strip, int64_t rows, Span colu
         const int64_t next_column = starts_over ? columns.begin : block_columns.end;
         const int64_t next_block =
             remaining > depth ? depth * kPanelWidth : (next_column - column) * whole.k - (block.packed - whole.packed);
-        multiply_block(backend, block, std::min(height, rows - row), block_columns, next_block);
+        multiply_block(backend, block, std::min(height, rows - row), block_columns, next_block,
+                       remaining <= depth ? epilogue : nullptr);
         remaining -= depth;
         if (remaining <= 0) break;
         block.a += depth;
@@ -152,34 +155,49 @@ void multiply_block(const Backend& backend, Strip strip, int64_t rows, Span colu
   }
 }
 
-void multiply(const Backend& backend, const Strip& strip, int64_t rows, Span columns, const Stop& stop) {
-  if (strip.k > kMostTermsInOrder && backend.terms == Terms::floats)
-    return multiply_in_parts(backend, strip, rows, columns, stop);
-  if (rows > kMaxTileRows) return multiply_in_blocks(backend, strip, rows, columns, stop);
-  if (columns.size() * strip.k <= kFirstLevelElements) return multiply_strip(backend, strip, rows, columns);
-  multiply_strip_to_and_fro(backend, strip, rows, columns);
+void multiply(const Backend& backend, const Strip& strip, int64_t rows, Span columns, Epilogue* epilogue,
+              const Stop& stop) {
+  if (strip.k > kMostTermsInOrder && backend.terms == Terms::floats) {
+    multiply_in_parts(backend, strip, rows, columns, stop);
+  } else if (rows > kMaxTileRows) {
+    return multiply_in_blocks(backend, strip, rows, columns, epilogue, stop);
+  } else if (columns.size() * strip.k <= kFirstLevelElements) {
+    multiply_strip(backend, strip, rows, columns);
+  } else {
+    multiply_strip_to_and_fro(backend, strip, rows, columns);
+  }
+  if (epilogue != nullptr) epilogue->add_strip(strip.c + columns.begin, rows, columns.size(), true);
 }
 
 [[gnu::noinline]] void multiply_units(const Backend& backend, Product& product, int64_t first, int64_t last,
-                                      const Stop& stop) {
+                                      Epilogue* epilogue, const Stop& stop) {
   if (first == last) return;
   if (product.splits_by_panel()) {
     return multiply(backend, product.operands, product.m,
-                    {first * kPanelWidth, std::min(last * kPanelWidth, product.n)}, stop);
+                    {first * kPanelWidth, std::min(last * kPanelWidth, product.n)}, epilogue, stop);
   }
   skip_rows(product.operands, first);
-  multiply(backend, product.operands, last - first, {0, product.n}, stop);
+  multiply(backend, product.operands, last - first, {0, product.n}, epilogue, stop);
+}
+
+[[gnu::always_inline]] inline void multiply_shares(const Backend& backend, Product& product, Span shares,
+                                                   Epilogue* epilogue, const Stop& stop) {
+  if (product.empty()) return;
+  if (shares.size() == kShares) return multiply(backend, product.operands, product.m, {0, product.n}, epilogue, stop);
+  multiply_units(backend, product, first_unit(shares.begin, product.units()), first_unit(shares.end, product.units()),
+                 epilogue, stop);
 }
 
 int32_t matmul(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
-  const Backend& backend = backend_of(state);
   Product product(arguments);
-  if (product.empty()) return 0;
-  if (end - begin == kShares) {
-    multiply(backend, product.operands, product.m, {0, product.n}, stop);
-  } else {
-    multiply_units(backend, product, first_unit(begin, product.units()), first_unit(end, product.units()), stop);
-  }
+  multiply_shares(backend_of(state), product, {begin, end}, nullptr, stop);
+  return 0;
+}
+
+int32_t matmul_then(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
+  Product product(arguments);
+  Epilogue epilogue(arguments + kArgumentCount, product.operands.c, product.operands.c_row_stride, stop);
+  multiply_shares(backend_of(state), product, {begin, end}, &epilogue, stop);
   return 0;
 }
 
@@ -194,7 +212,7 @@ int32_t batched_matmul(const Slot* arguments, int64_t begin, int64_t end, const 
     product.operands.a += offsets[1];
     product.operands.packed += offsets[2];
     if (product.operands.addend != nullptr) product.operands.addend += offsets[3];
-    multiply_units(backend_of(state), product, first, last, stop);
+    multiply_units(backend_of(state), product, first, last, nullptr, stop);
   });
   return 0;
 }
@@ -203,6 +221,11 @@ int32_t batched_matmul(const Slot* arguments, int64_t begin, int64_t end, const 
 
 std::vector<LibraryKernel> matmul_kernels() {
   return {{kMatmul, kArgumentCount, matmul, backend_for},
+          {.name = kMatmulThen,
+           .argument_count = kArgumentCount + kInnerKernelArguments,
+           .function = matmul_then,
+           .state_for = backend_for,
+           .takes_kernel = true},
           {kBatchedMatmul, kArgumentCount + ProductBatches::kArgumentCount, batched_matmul, backend_for},
           {kByteMatmul, kArgumentCount, matmul, byte_backend_for},
           {kBatchedByteMatmul, kArgumentCount + ProductBatches::kArgumentCount, batched_matmul, byte_backend_for}};

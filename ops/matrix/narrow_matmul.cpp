@@ -63,7 +63,10 @@ class NarrowMatmul {
                          : std::memset(sums, 0, kFloat * columns.size());
     }
     if (k_ == 0) return;
-    if (rounds_rows_) return multiply_tiles(NarrowJob::multiply_bytes, rounded(rows), rows, columns);
+    const bool is_short = format_.type == WeightType::int4 && format_.block <= kShortNibbleBlock;
+    if (rounds_rows_)
+      return multiply_tiles(is_short ? NarrowJob::multiply_short_nibbles : NarrowJob::multiply_bytes, rounded(rows),
+                            rows, columns);
     if (rows.size() > (format_.is_half() ? kMostRowsOverHalves : kMostRowsOverCodes))
       return multiply_expanded(rows, columns);
     multiply_tiles(NarrowJob::multiply, in_whole_blocks(rows), rows, columns);
@@ -73,7 +76,7 @@ class NarrowMatmul {
     if (format_.is_half() || k_ % format_.block == 0)
       return {reinterpret_cast<const std::byte*>(a_ + rows.begin * a_stride_), a_stride_};
     const int64_t length = format_.blocks(k_) * format_.block;
-    std::byte* copies = block_space(rows.size() * length * kFloat);
+    std::byte* copies = scratch_space<Scratch::narrow_copies>(rows.size() * length * kFloat);
     for (int64_t row = 0; row < rows.size(); ++row) {
       std::byte* copy = copies + row * length * kFloat;
       std::memcpy(copy, a_ + (rows.begin + row) * a_stride_, k_ * kFloat);
@@ -84,7 +87,7 @@ class NarrowMatmul {
 
   Rows rounded(Span rows) const {
     const int64_t block_bytes = sizeof(ByteBlockHead) + format_.block, row_bytes = format_.blocks(k_) * block_bytes;
-    std::byte* const first = block_space(rows.size() * row_bytes);
+    std::byte* const first = scratch_space<Scratch::narrow_copies>(rows.size() * row_bytes);
     std::byte* to = first;
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       const float* from = a_ + row * a_stride_;

@@ -1,20 +1,12 @@
 #pragma once
 
-#include <vector>
-
 #include "ops/matrix/blocks.h"
 #include "ops/matrix/families.h"
+#include "ops/matrix/scratch.h"
 #include "ops/matrix/tiles/narrow_tile.h"
 #include "vm/core/error.h"
 
 namespace pliant::matrix {
-
-// Room for this thread's copies of one block of rows or of weights, which is sized to stay in cache.
-inline std::byte* block_space(int64_t bytes) {
-  thread_local std::vector<std::byte> space;
-  if (std::ssize(space) < bytes + kCacheLine) space.resize(bytes + kCacheLine);
-  return space.data() + (-reinterpret_cast<uintptr_t>(space.data()) & (kCacheLine - 1));
-}
 
 // A packed matrix in a NarrowFormat, and the tile that walks over it.
 class NarrowWeights {

@@ -77,12 +77,13 @@ TEST_P(Convention, IsKeptByEveryKindOfTile) {
   const std::vector<float> ones(kDepth * kWidth, 1);
   const Backend& backend = x64_backends(GetParam())->floats;
   const Lookahead lookahead{};
-  Patches patches{.offsets = std::begin(kOffsets), .offsets_end = std::end(kOffsets)};
+  Patches patches{.offsets = std::begin(kOffsets), .end = std::end(kOffsets)};
   std::ranges::fill(patches.rows, ones.data());
+  const Patches table{.table = std::begin(patches.rows), .end = std::end(patches.rows)};
   for (int rows = 1; rows <= kMaxTileRows; ++rows)
     for (int columns = kPanelWidth - 1; columns < backend.tile_panels(rows) * kPanelWidth; columns += kPanelWidth)
       for (const auto looks_at : {Lookahead::At::nothing, Lookahead::At::rows, Lookahead::At::panels})
-        for (const bool reads_patches : {false, true}) {
+        for (const RowsFrom rows_from : {RowsFrom::matrix, RowsFrom::offsets, RowsFrom::table}) {
           std::vector<float> c(rows * columns);
           const Strip strip{.c = c.data(),
                             .a = ones.data(),
@@ -92,8 +93,8 @@ TEST_P(Convention, IsKeptByEveryKindOfTile) {
                             .panel_stride = kDepth * kPanelWidth,
                             .k = kDepth,
                             .lookahead = &lookahead,
-                            .patches = &patches};
-          const StripFunction function = backend.strip({rows, columns, looks_at, reads_patches});
+                            .patches = rows_from == RowsFrom::table ? &table : &patches};
+          const StripFunction function = backend.strip({rows, columns, looks_at, rows_from});
           call(reinterpret_cast<const void*>(function), &strip, columns);
           ASSERT_EQ(c, std::vector<float>(c.size(), kDepth + 1));
         }

@@ -513,6 +513,70 @@ def factors() -> Case:
     return Case(model, [Call({"a": a, "b": b, "zeros": zeros, "ones": ones}, outputs)])
 
 
+@case
+def epilogues() -> Case:
+    """A generated kernel that a matmul calls, with arguments of its own."""
+    w = normal(7, 19)
+    model = graph(
+        "(float[m, 7] x, float[m, 19] z) => (float[m, 19] y) { p = MatMul(x, w)  t = Tanh(p)  y = Sub(z, t) }", w=w
+    )
+    inputs = [(normal(m, 7), normal(m, 19)) for m in (1, 20)]
+    return Case(model, [Call({"x": x, "z": z}, {"y": z - np.tanh(x @ w)}) for x, z in inputs])
+
+
+@case
+def windows() -> Case:
+    """Convolutions that pad for themselves: Winograd's on the larger image, and direct and depthwise ones."""
+    full, strided, own, bias = normal(32, 32, 3, 3) / 16, normal(6, 16, 2, 3) / 8, normal(32, 1, 3, 3) / 3, normal(32)
+    model = graph(
+        """(float[n, 1, h, v] x) => (float[n, 6, ?, ?] y) {
+        spread = Mul(x, scales)
+        a = Conv<pads = [1, 1, 1, 1]>(spread, full, bias)
+        b = Tanh(a)
+        c = Conv<pads = [2, 0, 0, 2], group = 32>(b, own, bias)
+        d = Tanh(c)
+        y = Conv<pads = [1, 2, 0, 3], strides = [2, 1], dilations = [1, 2], group = 2>(d, strided)
+    }""",
+        **{"full": full, "strided": strided, "own": own, "bias": bias},
+        scales=normal(32, 1, 1),
+    )
+
+    def patches(x: np.ndarray, down: tuple[int, int], across: tuple[int, int], *extents: int) -> np.ndarray:
+        return np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), down, across]), extents, (2, 3))
+
+    def call(x: np.ndarray) -> Call:
+        spread, start = x.astype("d") * normal(32, 1, 1), bias[:, None, None]
+        b = np.tanh(np.einsum("nchvij,mcij->nmhv", patches(spread, (1, 1), (1, 1), 3, 3), full) + start)
+        d = np.tanh(np.einsum("nchvij,cij->nchv", patches(b, (2, 0), (0, 2), 3, 3), own[:, 0]) + start)
+        groups = zip(
+            np.split(patches(d, (1, 0), (2, 3), 2, 5)[:, :, ::2, ..., ::2], 2, 1), np.split(strided, 2), strict=True
+        )
+        y = np.concatenate([np.einsum("nchvij,mcij->nmhv", *pair) for pair in groups], 1)
+        return Call({"x": x}, {"y": y.astype("f")})
+
+    return Case(model, [call(normal(2, 1, 2, 1)), call(normal(1, 1, 15, 16))])
+
+
+@case
+def masked_attention() -> Case:
+    """Attention in one kernel, with a mask that hides whole blocks of keys."""
+    model = graph("""(float[2, m, 4] q, float[2, n, 4] k, float[2, n, 3] v, float[m, n] mask) => (float[2, m, 3] y) {
+        keys = Transpose<perm = [0, 2, 1]>(k)
+        products = MatMul(q, keys)
+        scores = Add(products, mask)
+        weights = Softmax(scores)
+        y = MatMul(weights, v)
+    }""")
+
+    def call(m: int, n: int) -> Call:
+        q, k, v = normal(2, m, 4, seed=1), normal(2, n, 4), normal(2, n, 3)
+        mask = np.where(np.tri(m, n, n // 4), 0, -np.inf).astype("f")
+        powers = np.exp(q @ k.mT + mask)
+        return Call({"q": q, "k": k, "v": v, "mask": mask}, {"y": powers / powers.sum(2, keepdims=True) @ v})
+
+    return Case(model, [call(1, 5), call(50, 300)])
+
+
 def write_source(model: onnx.ModelProto | str, stem: Path) -> Path:
     path = stem.with_suffix(".pir" if isinstance(model, str) else ".onnx")
     path.write_bytes(model.encode() if isinstance(model, str) else model.SerializeToString())

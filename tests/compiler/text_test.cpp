@@ -124,7 +124,7 @@ TEST(Verify, RefusesANodeThatBreaksARule) {
       {"%y: i16[] = map to_half<i16>(%x[0])", "map: to_half takes an f32 to a u16"},
       {"%y: f32[other] = map 0", "map: f32[other] has a size that nothing defines"},
       {"%y: f32[n] = view -%x[i0]", "view: a view must be one load at an affine index"},
-      {"%y: f32[n] = fused map 0", "map: only a map that follows a map can be fused"},
+      {"%y: f32[n] = fused map 0", "map: only a map that follows a map, a matmul or a convolution can be fused"},
       {"%y: f32[5] = reshape %m", "reshape: cannot reshape f32[2, 3] to f32[5]"},
       {"%y: f32[6] = reshape %m, %m", "reshape: expected 1 operands, found 2"},
       {"%y: f32[5, 3] = concat %m, %m axis 0", "concat: the parts add up to 4, but the result has size 5"},

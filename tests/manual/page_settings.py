@@ -258,7 +258,7 @@ SETTINGS = {
         special={"case/model.onnx": layout_of_a_case},
     ),
     "explain.md": Setting(
-        files={"model.onnx": model("(float[batch, 8] x) => (y) { p = MatMul(x, w)  y = Tanh(p) }", w=ones(8, 20))},
+        files={"model.onnx": model("(float[batch, 8] x) => (y) { p = MatMul(x, w)  y = Softmax(p) }", w=ones(8, 20))},
     ),
     "extending.md": Setting(prints=[r"PASSED +\] [1-9]"]),
     "getting-started.md": Setting(

@@ -1,8 +1,20 @@
 """com.microsoft's GroupQueryAttention, here with four query heads that share two heads of keys and values."""
 
 import numpy as np
+import onnx
 import pytest
-from harness import assert_same, check, check_cases, check_refusal, integers, load, normal, onnx_runtime, single_node
+from harness import (
+    assert_same,
+    check,
+    check_cases,
+    check_refusal,
+    integers,
+    load,
+    normal,
+    onnx_runtime,
+    parse,
+    single_node,
+)
 
 import pliant
 
@@ -110,3 +122,64 @@ def test_what_is_not_honoured_is_refused():
     check_refusal("k_quant_type", OPERATOR, *arrays, k_quant_type="PER_TENSOR", **OPTIONS)
     check_refusal("input 14", OPERATOR, *arrays, None, None, normal(WIDTH), normal(WIDTH), **OPTIONS)
     check_refusal("multiple of kv_num_heads", OPERATOR, *arrays, **(OPTIONS | {"kv_num_heads": 3}))
+
+
+# A bad `place` fails a step after it has written to the cache.
+DECODER = parse("""(float[b, s, 128] q, float[b, s, 64] k, float[b, s, 64] v, float[b, 2, p, 32] past_k,
+    float[b, 2, p, 32] past_v, int32[b] lasts, int32 total, int64[1, 1, 1] place) => (y, keys, values, chosen) {
+    y, keys, values = com.microsoft.GroupQueryAttention<num_heads = 4, kv_num_heads = 2>(
+        q, k, v, past_k, past_v, lasts, total)
+    largest = ArgMax<axis = 2>(y)
+    beyond = Add(largest, place)
+    chosen = GatherElements<axis = 2>(y, beyond)
+}""")
+PAIRS = {"keys": "past_k", "values": "past_v"}
+# The size of the first buffer, and for each step the new tokens and the length of each row with them.
+STREAMS = {
+    "growing": (0, [(5, [5]), (1, [6]), (30, [36]), (1, [37]), (1, [38])]),
+    "ragged": (0, [(6, [6, 3]), (1, [7, 4]), (1, [8, 5]), (1, [9, 6])]),
+    "fixed size": (12, [(4, [4, 4]), (1, [5, 5]), (1, [6, 6]), (1, [7, 7])]),
+    "taking tokens back": (0, [(8, [8]), (1, [9]), (2, [6]), (1, [7]), (3, [3])]),
+}
+
+
+def step(count, lengths, seed, place=0):
+    new = {
+        name: normal(len(lengths), count, heads * WIDTH, seed=3 * seed + i)
+        for i, (name, heads) in enumerate({"q": 4, "k": 2, "v": 2}.items())
+    }
+    lasts, total = np.array(lengths, np.int32) - 1, np.array(max(lengths), np.int32)
+    return new | {"lasts": lasts, "total": total, "place": np.full((1, 1, 1), place)}
+
+
+def test_a_stream_grows_the_caches_in_place(tmp_path, cli):
+    onnx.save(DECODER, tmp_path / "decoder.onnx")
+    ir = cli("inspect", "decoder.onnx", "--state", "keys=past_k", "--state", "values=past_v", "--ir")
+    always = "\n".join(line for line in ir.splitlines() if not line.startswith("    "))  # Outside any branch.
+    assert (always.count("= grow "), always.count("= concat "), ir.count("= pack ")) == (2, 0, 0)
+
+
+@pytest.mark.parametrize("name", STREAMS)
+def test_a_stream_is_not_disturbed_by_forks_or_failed_steps(name):
+    room, steps = STREAMS[name]
+    oracle = onnx_runtime(DECODER)
+
+    def advance(stream, past, feed):
+        y, keys, values, _ = oracle.run(None, feed | past)
+        assert_same(stream.run(feed)[0], y)
+        return {"past_k": keys, "past_v": values}
+
+    def assert_state(stream, expected):
+        assert_same([stream.state[key] for key in expected], list(expected.values()), 0, 0)
+
+    past = {key: np.zeros((len(steps[0][1]), 2, room, WIDTH), np.float32) for key in PAIRS.values()}
+    stream = load(DECODER, state=PAIRS).stream(initial=past)
+    for number, (count, lengths) in enumerate(steps):
+        with pytest.raises(pliant.Error, match="GatherElements"):
+            stream.run(step(count, lengths, 100, place=1000))
+        assert_state(stream, past)
+        fork = stream.fork()
+        of_fork = advance(fork, past, step(count, lengths, 200)) if number % 2 else past
+        past = advance(stream, past, step(count, lengths, number))
+        assert_state(stream, past)
+        assert_state(fork, of_fork)

@@ -108,7 +108,7 @@ def test_quantize_dequantize_pairs_run_in_integers(kernels, channels):
     rounded = (np.clip(np.round(x / step) + 100, 0, 255) - 100) * step
     assert_allclose(y, convolved(rounded, w * scales[:, None, None, None], 1, 1, 1) + bias[:, None, None], 1e-4, 1e-4)
     assert_allclose(z, np.clip(np.round(y.max((2, 3))), -100, 155) @ ((dense - 100.0) * step).T, 1e-5)
-    assert kernels(model)[0] == {"convolve_u8i8", "matmul_u8i8"}
+    assert kernels(model)[0] == {"convolve_window_u8i8", "matmul_u8i8"}
 
 
 @pytest.mark.parametrize("dtype", BYTES)
@@ -181,7 +181,7 @@ def test_convolution_weights_stay_narrow(kernels, dtype, channels, size, outputs
     expected = convolved(few, weights, 1, 1, 1) + bias[:, None, None]
     assert_allclose(compiled.run([few])[0], expected, atol=1e-5 * abs(expected).max())
     names, size = kernels(model)
-    assert names == {"convolve_narrow"}
+    assert names == {"convolve_window_narrow"}
     assert size < w.nbytes * 1.3 + 16384
 
 

@@ -1,4 +1,4 @@
-"""Integer matmuls and attention are computed a block of rows at a time. The sizes here reach each kind of block."""
+"""Integer matmuls, and attention that is not one node, go by blocks of rows. These sizes reach each kind of block."""
 
 import numpy as np
 import pytest
@@ -53,13 +53,14 @@ def test_what_surrounds_an_integer_matmul_follows_its_rows(write_model, cli, thr
         assert least == placed.min()
 
 
+# With its mask after the softmax, it does not become the node `attention`.
 ATTENTION = """(float[b, h, m, 8] q, float[b, h, 8, n] k, float[b, h, n, 4] v, float[b, 1, m, n] mask)
 => (float[b, h, m, 4] y) <float root = {2.828427}> {
     scores = MatMul(q, k)
     scaled = Div(scores, root)
-    masked = Add(scaled, mask)
-    weights = Softmax(masked)
-    y = MatMul(weights, v)
+    weights = Softmax(scaled)
+    masked = Mul(weights, mask)
+    y = MatMul(masked, v)
 }"""
 
 
@@ -70,7 +71,7 @@ def test_attention_is_the_same_in_blocks_of_any_kind(write_model, cli, threads):
     for b, h, m, n in [*sizes, (2, 2, 0, 3), (1, 2, 3, 0)]:
         q, k, v, mask = normal(b, h, m, 8), normal(b, h, 8, n), normal(b, h, n, 4), normal(b, 1, m, n)
         (y,) = model.run([q, k, v, mask])
-        np.testing.assert_allclose(y, softmax(q @ k / 2.828427 + mask) @ v, rtol=1e-4, atol=1e-5)
+        np.testing.assert_allclose(y, softmax(q @ k / 2.828427) * mask @ v, rtol=1e-4, atol=1e-5)
         if y.size:
             (alone,) = model.run([q[-1:, -1:, -1:], k[-1:, -1:], v[-1:, -1:], mask[-1:, :, -1:]])
             np.testing.assert_array_equal(alone, y[-1:, -1:, -1:])
@@ -80,11 +81,11 @@ def test_attention_does_not_hold_all_of_its_scores(write_model):
     model = pliant.load(write_model(ATTENTION.replace("[b, 1, m, n]", "[n]")), threads=1, memory_limit=8 << 20)
     q, k, v, mask = normal(1, 1, 4000, 8), normal(1, 1, 8, 4000), normal(1, 1, 4000, 4), normal(4000)
     (y,) = model.run([q, k, v, mask])
-    np.testing.assert_allclose(y[..., -5:, :], softmax(q[..., -5:, :] @ k / 2.828427 + mask) @ v, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(y[..., -5:, :], softmax(q[..., -5:, :] @ k / 2.828427) * mask @ v, rtol=1e-4, atol=1e-5)
 
 
 def test_a_softmax_across_the_rows_is_not_cut_into_blocks(write_model):
     model = pliant.load(write_model(ATTENTION.replace("Softmax(", "Softmax<axis = 2>(")))
     q, k, v, mask = normal(1, 2, 900, 8), normal(1, 2, 8, 900), normal(1, 2, 900, 4), normal(1, 1, 900, 900)
-    expected = softmax((q @ k / 2.828427 + mask).mT).mT @ v
+    expected = softmax((q @ k / 2.828427).mT).mT * mask @ v
     np.testing.assert_allclose(model.run([q, k, v, mask])[0], expected, rtol=1e-4, atol=1e-5)

@@ -55,10 +55,10 @@ class Convolve : public testing::TestWithParam<Target> {
     }
 
     std::vector<int64_t> integers = {t.n, t.run, t.groups, t.run, group_size, t.n};
-    append_axes(integers, t.positions, kPositionAxes);
-    append_axes(integers, t.taps, kTapAxes);
-    call(kConvolve, GetParam(), {c.data(), a.data(), packed.data(), t.has_bias ? bias.data() : nullptr}, integers,
-         t.parts);
+    append_axes(integers, t.positions, 1 + kWindowAxes);
+    append_axes(integers, t.taps, kWindowAxes);
+    call(kConvolvePatches, GetParam(), {c.data(), a.data(), packed.data(), t.has_bias ? bias.data() : nullptr},
+         integers, t.parts);
     EXPECT_TRUE(same_bits(c, expected)) << positions.size() << " positions, " << taps.size() << " taps of " << t.run
                                         << ", " << t.n << " outputs, " << t.parts << " parts";
   }

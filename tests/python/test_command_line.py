@@ -15,6 +15,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pliant
 
+# The product is an output too, so the activation is a kernel of its own.
+TWO_KERNELS = DENSE.replace("float[batch, 20] y", "float[batch, 20] y, float[batch, 20] p")
+
 
 @pytest.fixture(params=["source", "executable"])
 def dense(request, write_model, cli):
@@ -211,7 +214,7 @@ def test_inspect_shows_the_signature_and_sizes(dense, cli):
     summary = cli("inspect", dense)
     assert summary.startswith("inputs\n  x  f32[batch, 8]\noutputs\n  y  f32[batch, 20]\n")
     assert re.search(r"(?s)machine code .* avx2.*machine code .* avx512.*weights +1.0 KiB", summary)
-    assert "matmul_f32" in cli("inspect", dense, "--bytecode")
+    assert "matmul_then_f32" in cli("inspect", dense, "--bytecode")
 
 
 def test_inspect_shows_the_ir_of_a_source_and_the_kernels_of_an_executable(write_model, cli):
@@ -222,14 +225,17 @@ def test_inspect_shows_the_ir_of_a_source_and_the_kernels_of_an_executable(write
 
 
 def test_bench_profiles_kernels_by_source_node(write_model, cli):
-    report = cli("bench", write_model(DENSE, w=DENSE_WEIGHTS), "--dim", "batch=64", "--threads", 1, "--profile")
+    options = "--dim", "batch=64", "--threads", 1, "--profile"
+    report = cli("bench", write_model(TWO_KERNELS, w=DENSE_WEIGHTS), *options)
     assert re.search(r"median [\d.]+ \w?s .* 90% .* runs on 1 thread,", report)
     assert re.search(r"\d  matmul_f32 .*product", report)
     assert re.search(r"fused\d .*squash", report)
+    report = cli("bench", write_model(DENSE, w=DENSE_WEIGHTS), *options)
+    assert re.search(r"\d  matmul_then_f32 .*product.*squash", report)
 
 
 def test_bench_writes_a_timeline_in_which_names_stay_text(write_model, cli, tmp_path):
-    path = write_model(DENSE, w=DENSE_WEIGHTS)
+    path = write_model(TWO_KERNELS, w=DENSE_WEIGHTS)
     model = onnx.load(path)
     model.graph.node[0].name = 'a "quoted" \\ name'
     onnx.save(model, path)

@@ -165,6 +165,22 @@ def test_an_embedding_table_shrinks(write_model, tmp_path, weights, table, shape
     assert layers["embed"].error == pytest.approx(error(model.run([ids])[0], -TABLE[ids]), rel=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("words", "columns", "expected"),
+    [(4096, 4096, "int8"), (4096, 4000, "int4"), (4000, 4000, "int4")],
+    ids=["logits", "another width", "a short table"],
+)
+def test_int4_leaves_bytes_to_the_matrix_that_scores_a_vocabulary(write_model, words, columns, expected):
+    graph = """(int64[n] ids, float[n, 32] x) => (e, inner, y) {
+        e = Gather(table, ids)  inner = MatMul(x, v)  y = MatMul(x, w) }"""
+    v, w, x = normal(32, 200), normal(32, columns, seed=1), normal(5, 32)
+    path = write_model(graph, table=normal(words, 32), v=v, w=w)
+    _, inner, y = pliant.load(path, weights="int4").run([np.arange(5), x])
+    assert_rounded(y, x @ w, expected)
+    assert (error(y, x @ w) < ERRORS["int8"]) == (expected == "int8")
+    assert ERRORS["int8"] < error(inner, x @ v) < ERRORS["int4"]
+
+
 def test_a_recurrent_layer_takes_the_state_of_the_original(write_model):
     graph = "(float[n, 1, 64] x) => (y) { [lstm] y = LSTM<hidden_size = 64>(x, w, r) }"
     path, x = write_model(graph, w=normal(1, 256, 64) / 8, r=normal(1, 256, 64, seed=1) / 16), normal(20, 1, 64)

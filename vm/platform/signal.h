@@ -19,9 +19,10 @@ class Signal {
     if (sleeping_.load()) value_.notify_one();
   }
 
-  template <typename Predicate>
-  void wait_until(Predicate is_ready) {
-    if (spin_until(is_ready)) return;
+  // The waiter sleeps sooner while `is_expected()` is false.
+  template <typename Predicate, typename Expectation>
+  void wait_until(Predicate is_ready, Expectation is_expected) {
+    if (spin_until(is_ready, is_expected)) return;
     sleeping_.store(true);
     for (uint32_t seen = load(); !is_ready(seen); seen = load()) value_.wait(seen);
     sleeping_.store(false);
@@ -33,18 +34,20 @@ class Signal {
   static constexpr std::chrono::microseconds kSpinTime{50};
   static constexpr std::chrono::microseconds kYieldTime{2000};
 
-  template <typename Predicate>
-  bool spin_until(Predicate is_ready) const {
+  template <typename Predicate, typename Expectation>
+  bool spin_until(Predicate is_ready, Expectation is_expected) const {
     if (is_ready(load())) return true;
     const auto start = std::chrono::steady_clock::now();
-    for (;;) {
+    for (auto last_expected = start;;) {
       for (int i = 0; i < 32; ++i) {
         if (is_ready(load())) return true;
         __builtin_ia32_pause();
       }
-      const auto waited = std::chrono::steady_clock::now() - start;
-      if (waited > kYieldTime) return false;
-      if (waited > kSpinTime) std::this_thread::yield();
+      const auto now = std::chrono::steady_clock::now();
+      if (now - start <= kSpinTime) continue;
+      if (is_expected()) last_expected = now;
+      if (now - start > kYieldTime || now - last_expected > 2 * kSpinTime) return false;
+      std::this_thread::yield();
     }
   }
 

@@ -69,7 +69,8 @@ enum class Field : uint8_t {
   X(36, list_insert, "inserts tensor c into sequence a, before item b", object, use, object)                           \
   X(37, list_erase, "removes item b from sequence a", object, use)                                                     \
   X(38, strings, "a = the address of this function's StringTable", def)                                                \
-  X(39, call_import, "d... = import a (c...), for site b; both are checked", imported, site, objects, new_objects)
+  X(39, call_import, "d... = import a (c...), for site b; both are checked", imported, site, objects, new_objects)     \
+  X(40, kernel_address, "a = the address of kernel b, for another kernel to call", def, kernel)
 
 enum class Opcode : uint8_t {
 #define X(number, name, ...) name = (number),

@@ -154,9 +154,11 @@ std::vector<Datum> Interpreter::run(const RunOptions& options) {
   steps_to_poll_ = steps_per_poll_ = is_watched ? 0 : kMaxStepsPerPoll;
   try {
     std::vector<Datum> outputs = execute();
+    engagement_.reset();
     release_objects();
     return outputs;
   } catch (...) {
+    engagement_.reset();
     release_objects();
     throw;
   }
@@ -237,6 +239,7 @@ int32_t Interpreter::launch_on_pool(const BoundKernel& kernel, const KernelCall&
   } else if (is_fused && call.range == last_split_.range && last_split_.calls_left-- > 0) {
     parts = std::min(last_split_.parts, call.cost / kCostPerSpreadPart);
   }
+  if (parts > 1 && !engagement_) engagement_.emplace(*pool_);
   return pool_->run(kernel, call.arguments, call.range, parts, *call.stop);
 }
 
@@ -392,6 +395,10 @@ op_kernel: {
   }
 }
   NEXT_AFTER_LIST(4);
+
+op_kernel_address:
+  address(0) = const_cast<BoundKernel*>(kernels_ + pc[1]);
+  NEXT(2);
 
 op_strings:
   address(0) = &boundary_.strings_of(*frame->function);

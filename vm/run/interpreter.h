@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "vm/core/error.h"
@@ -9,6 +10,7 @@
 #include "vm/run/context.h"
 #include "vm/run/kernel_host.h"
 #include "vm/run/memory.h"
+#include "vm/run/thread_pool.h"
 
 namespace pliant {
 
@@ -66,6 +68,7 @@ class Interpreter {
   const Executable& executable_;
   const BoundKernel* kernels_;
   ThreadPool* pool_;
+  std::optional<ThreadPool::Engagement> engagement_;  // From a run's first split call to its end.
   Memory& memory_;
   Boundary& boundary_;
   KernelHost host_{executable_, memory_};

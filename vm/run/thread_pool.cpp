@@ -103,8 +103,8 @@ class Part {
   }
 
   // False once the part is closed.
-  bool wait_for_work() {
-    open_.wait_until([](uint32_t open) { return open != 0; });
+  bool wait_for_work(const std::atomic<int>& runs) {
+    open_.wait_until([](uint32_t open) { return open != 0; }, [&] { return runs.load(std::memory_order_relaxed) > 0; });
     return open_.load() != kClosed;
   }
   void close() { open_.add(kClosed); }
@@ -112,7 +112,7 @@ class Part {
   bool is_done() const { return done_.load() == offered_; }
 
   Outcome finish() {
-    done_.wait_until([&](uint32_t done) { return done == offered_; });
+    done_.wait_until([&](uint32_t done) { return done == offered_; }, [] { return true; });
     if (!has_failed_.load()) return {};
     has_failed_.store(false);
     return std::exchange(outcome_, {});
@@ -133,8 +133,8 @@ void help(std::span<Part> parts, size_t own) {
   for (size_t n = 1; n < parts.size(); ++n) parts[(own + n) % parts.size()].run_all(Part::From::back);
 }
 
-void serve(Part* parts, size_t own) {
-  for (Part& part = parts[own]; part.wait_for_work();) {
+void serve(Part* parts, size_t own, const std::atomic<int>* runs) {
+  for (Part& part = parts[own]; part.wait_for_work(*runs);) {
     size_t in_need_of_help = 0;
     while (const Part::Pieces pieces = part.take(Part::From::front)) {
       in_need_of_help = part.work().pieces > 1 ? part.work().parts : 0;
@@ -152,7 +152,7 @@ struct ThreadPool::State {
     try {
       workers.reserve(parts.size());
       while (std::ssize(workers) + 1 < std::min(wanted, usable_threads))
-        workers.emplace_back(serve, parts.data(), workers.size() + 1);
+        workers.emplace_back(serve, parts.data(), workers.size() + 1, &runs);
     } catch (const std::exception&) {
       usable_threads = std::ssize(workers) + 1;
     }
@@ -161,6 +161,7 @@ struct ThreadPool::State {
 
   std::vector<Part> parts;  // The first is the caller's.
   const uint32_t depth = fork_depth();
+  std::atomic<int> runs = 0;       // That have an Engagement.
   std::atomic<bool> busy = false;  // Guards the rest.
   int64_t usable_threads = std::ssize(parts);
   std::vector<std::jthread> workers;
@@ -187,6 +188,10 @@ ThreadPool::State& ThreadPool::state_of_this_process() {
   std::unique_ptr<State> fresh(new State{.parts = std::vector<Part>(state->parts.size())});
   return state_.compare_exchange_strong(state, fresh.get()) ? *fresh.release() : *state;
 }
+
+ThreadPool::Engagement::Engagement(ThreadPool& pool) : runs_(pool.state_of_this_process().runs) { ++runs_; }
+
+ThreadPool::Engagement::~Engagement() { --runs_; }
 
 int32_t ThreadPool::run(const BoundKernel& kernel, const Slot* arguments, int64_t range, int64_t max_parts,
                         const Stop& stop) {

@@ -16,6 +16,18 @@ class ThreadPool {
   explicit ThreadPool(int threads);
   ~ThreadPool();
 
+  // Tells the workers, for as long as it lives, that more calls will come soon. Without one, they soon go to sleep.
+  class Engagement {
+   public:
+    explicit Engagement(ThreadPool& pool);
+    Engagement(const Engagement&) = delete;
+    Engagement& operator=(const Engagement&) = delete;
+    ~Engagement();
+
+   private:
+    std::atomic<int>& runs_;
+  };
+
   int threads() const { return threads_; }
 
   // Runs `kernel` over [0, range), which is worth cutting into `max_parts` parts. Each thread is offered

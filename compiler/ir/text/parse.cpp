@@ -261,8 +261,8 @@ class Parser {
     tokens_.next();
     node.op = static_cast<Op>(name - std::begin(kOpNames));
 
-    const bool needs_result =
-        node.op == Op::constant || node.op == Op::map || node.op == Op::view || node.op == Op::update;
+    const bool needs_result = node.op == Op::constant || node.op == Op::map || node.op == Op::view ||
+                              node.op == Op::update || node.op == Op::attention;
     if (needs_result) {
       results(node, starts);
       if (starts.size() != 1) tokens_.fail(start, "{} has one result, but {} are given", node.op, starts.size());
@@ -322,6 +322,13 @@ class Parser {
         tokens_.expect("(");
         tokens_.list(")", [&] { node.dims.push_back(exprs_.dim()); });
         node.body = exprs_.body(node.dims, node.result().dtype(), true);
+        return refresh_operands(node);
+      case Op::attention:
+        plain_arguments(node);
+        if (node.dims.size() != 3 || node.operands.size() != direct_operands(node))
+          tokens_.fail(tokens_.blamed(), "expected queries, keys, values, any sinks, and three numbers");
+        tokens_.expect("scoring");
+        node.body = exprs_.body(score_shape(node), DType::f32, false);
         return refresh_operands(node);
       case Op::concat:
         plain_arguments(node);

@@ -109,6 +109,7 @@ ExprParser::Parsed ExprParser::primary() {
 
 ExprParser::Parsed ExprParser::load() {
   const Value tensor = value();
+  if (is_op(tensor, Op::attention) && tensor.node()->body.empty()) return {.expr = product_in(*tensor.node())};
   Operands index;
   tokens_.expect("[");
   tokens_.list("]", [&] { index.push_back(expression()); });

@@ -142,6 +142,10 @@ class FunctionPrinter {
         return fmt::format("{} over({}) {}", names_.of(node.operands.at(0)), domain,
                            print_body(module_, node, names_, options_));
       }
+      case Op::attention: {
+        const std::string own = list(std::span(node.operands).first(direct_operands(node)), node.dims);
+        return fmt::format("{} scoring {}", own, print_body(module_, node, names_, options_));
+      }
       case Op::concat: return fmt::format("{} axis {}", list(node.operands), node.number);
       case Op::library: return fmt::format("{}({})", quote(node.text), list(node.operands, node.dims));
       case Op::call: return fmt::format("{}({})", function_name(node.text), list(node.operands));

@@ -24,6 +24,7 @@ class BodyPrinter {
       : module_(module), names_(names), options_(options) {}
 
   std::string print(const Node& node) {
+    if (node.op == Op::attention) named_[product_in(node)] = names_.of(node.result());
     for (const Expr& expr : node.body) {
       count_uses(expr);
       std::ranges::copy(free_indices_.of(expr), std::back_inserter(bound_));

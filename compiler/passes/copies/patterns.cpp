@@ -27,12 +27,7 @@ bool can_be_in_loop(const Node& node) {
   if (node.op == Op::constant) return node.tensor.size() <= kMaxStepConstant;
   // Each seeded node has a sequence of its own, and the trips of a loop would share one.
   if (node.op == Op::library) return !draws_random_numbers(node) || node.dims[0] == 0;
-  return is_pure(node.op) || node.op == Op::update;
-}
-
-// How many of the operands are not just what the body loads.
-size_t direct_operands(const Node& node) {
-  return node.body.empty() ? node.operands.size() : static_cast<size_t>(node.op == Op::update);
+  return (is_pure(node.op) && node.op != Op::attention) || node.op == Op::update;
 }
 
 bool has_offset(const Expr& part) { return part.dim() && is_modest(part->dim); }

@@ -65,9 +65,7 @@ Outputs attention(OnnxNode& node) {
   }
 
   const Value scores = attention_scores(b, queries, keys, node.find<float>("scale"));
-  const double cap = node.real("softcap", 0);
-  const Value capped =
-      elementwise(b, {scores}, [&](const Exprs& e) { return cap > 0 ? tanh(e[0] / cap) * cap : e[0]; });
+  const Value capped = with_soft_cap(b, scores, node.real("softcap", 0));
   const Value mask = node.optional_input(3);
   const Value masked = masked_scores(node, capped, with_infinite_penalties(b, mask), past);
   // Narrow types are computed in f32 anyway, so only f64 is more precise than the scores.

@@ -56,8 +56,7 @@ Values projected_heads(OnnxNode& node) {
   const Dims shape{query.dim(0), query.dim(1), parts[0].dim(3) * shared};
   for (const Input input : {kKey, kValue}) {
     const Value x = node.input(input);
-    require_shape(b, x, shape, input == kKey ? "key" : "value");
-    parts.push_back(split_heads(b, b.map(shape, [&](const Dims& index) { return x[index]; }), shared));
+    parts.push_back(split_heads(b, with_shape(b, x, shape, input == kKey ? "key" : "value"), shared));
   }
   return parts;
 }
@@ -68,6 +67,7 @@ struct Lengths {
   Dim is_prompt;  // Then every row starts at 0, and a shorter one is padded on the right.
   Value lasts;    // The position of each row's last token.
   Value starts;   // The position of each row's first new token.
+  Dim earliest;   // The least of those.
 };
 
 Lengths checked_lengths(OnnxNode& node, const Dim& batch, const Dim& count) {
@@ -82,7 +82,8 @@ Lengths checked_lengths(OnnxNode& node, const Dim& batch, const Dim& count) {
   require_between(b, given, select(is_prompt, 0, count - 1), total - 1, "seqlens_k");
   const Value lasts = cast(b, b.reshape(given, {batch}), DType::i64);
   const Value starts = b.map({batch}, [&](const Dims& row) { return max(lasts[row] + (1 - count), 0); });
-  return {.total = total, .is_prompt = is_prompt, .lasts = lasts, .starts = starts};
+  const Dim earliest = clamp(b.element(reduce(b, Operation::reduce_min, starts, one_axis(1, 0))), 0, total);
+  return {.total = total, .is_prompt = is_prompt, .lasts = lasts, .starts = starts, .earliest = earliest};
 }
 
 // [batch, count]. Of the position_ids of a prompt, only the very first counts.
@@ -119,18 +120,21 @@ Value present_cache(OnnxNode& node, Input input, Value added, const Lengths& len
   const DType dtype = node.input(kQuery).dtype();
   added = cast(b, added, dtype);
   if (!node.optional_input(kPastKey) && !node.optional_input(kPastValue)) return added;
-  const Value past = node.input(input);
+  Value past = node.input(input);
   const Dim room = node.input(kPastKey).dim(2);
   const std::string_view name = input == kPastKey ? "past_key" : "past_value";
   if (past.dtype() != dtype)
     throw Error(ErrorCode::unsupported, "expected {} to have the type of the query, found {}", name, past.type());
-  require_shape(b, past, replaced(added.shape(), 2, room), name);
-  return b.map(replaced(added.shape(), 2, max(room, lengths.total)), [&](const Dims& index) {
-    const Expr offset = Expr(index[2]) - lengths.starts[{index[0]}];
+  past = with_shape(b, past, replaced(added.shape(), 2, room), name);
+  // As a concat, it is appended to in place in a loop or a stream.
+  const Dim kept = min(lengths.earliest, room);
+  const Value rest = b.map(replaced(added.shape(), 2, max(room, lengths.total) - kept), [&](const Dims& index) {
+    const Exprs at = as_exprs(replaced(index, 2, kept + index[2]));
+    const Expr offset = at[2] - lengths.starts[{index[0]}];
     const Expr is_old = offset < 0, is_new = (offset >= 0) & (offset < added.dim(2));
-    const Exprs at = as_exprs(index);
     return cast(select(is_old, load_if(is_old, past, at), load_if(is_new, added, replaced(at, 2, offset))), dtype);
   });
+  return b.concat({narrow_axis(b, past, 2, 0, kept), rest}, 2);
 }
 
 // A softmax over the scores and one more for each row, whose weight goes to no value.
@@ -177,34 +181,24 @@ Scoring scoring_of(OnnxNode& node, Value queries, const Dim& total) {
   return scoring;
 }
 
-// The first key that is in the window of any query.
-Dim first_visible(Builder& b, const Lengths& lengths, int64_t window) {
-  if (window < 0) return 0;
-  const Dim earliest = b.element(reduce(b, Operation::reduce_min, lengths.starts, one_axis(1, 0)));
-  return clamp(earliest - (window - 1), 0, lengths.total);
-}
-
 Value attend(Builder& b, Value queries, Value keys, Value values, const Lengths& lengths, const Scoring& scoring) {
-  const Dim first = first_visible(b, lengths, scoring.window), count = lengths.total - first;
-  // A group's heads are rows of one matrix from the first matmul to the second, so that those can go by blocks.
-  const Dim length = queries.dim(2), group = length == 1 ? 1 : floor_div(queries.dim(1), keys.dim(1));
-  const Value stacked =
-      b.reshape(queries, {queries.dim(0), floor_div(queries.dim(1), group), group * length, queries.dim(3)});
-  const auto head_of = [&](const Dims& index) { return index[1] * group + floor_div(index[2], max(length, 1)); };
-  const Value scores = attention_scores(b, stacked, narrow_axis(b, keys, 2, first, count), scoring.scale);
+  // The keys before the window of every query are not even looked at.
+  const Dim first = scoring.window < 0 ? 0 : max(lengths.earliest - (scoring.window - 1), 0),
+            count = lengths.total - first;
+  const Value scores =
+      with_soft_cap(b, attention_scores(b, queries, narrow_axis(b, keys, 2, first, count), scoring.scale), scoring.cap);
   const Value masked = b.map(scores.shape(), [&](const Dims& index) {
-    const Dim key = first + index[3], query = mod(index[2], max(length, 1));
-    const Expr own = lengths.starts[{index[0]}] + query, last = lengths.lasts[{index[0]}];
-    Expr score = scoring.cap > 0 ? tanh(scores[index] / scoring.cap) * scoring.cap : scores[index];
-    if (scoring.bias) score = score + cast(scoring.bias[{index[0], head_of(index), query, key}], scores.dtype());
+    const Dim key = first + index[3];
+    const Expr own = lengths.starts[{index[0]}] + index[2], last = lengths.lasts[{index[0]}];
+    Expr score = scores[index];
+    if (scoring.bias) score = score + cast(scoring.bias[replaced(index, 3, key)], scores.dtype());
     if (scoring.window > 0) score = select(own - scoring.window < key, score, -HUGE_VAL);
     return select(Expr(key) <= (scoring.is_causal ? min(own, last) : last), score, -HUGE_VAL);
   });
-  const auto sink = [&](const Dims& index) { return cast(scoring.sinks[{head_of(index)}], scores.dtype()); };
-  const Value weights = scoring.sinks ? softmax_with_sinks(b, masked, b.map(replaced(scores.shape(), 3, 1), sink))
+  const auto sink = [&](const Dims& index) { return cast(scoring.sinks[{index[1]}], scores.dtype()); };
+  const Value weights = scoring.sinks ? softmax_with_sinks(b, masked, b.map({1, scores.dim(1), 1, 1}, sink))
                                       : safe_softmax(b, masked, -1);
-  const Value y = weigh_values(b, weights, narrow_axis(b, values, 2, first, count));
-  return merge_heads(b, b.reshape(y, queries.shape()));
+  return merge_heads(b, weigh_values(b, weights, narrow_axis(b, values, 2, first, count)));
 }
 
 Outputs group_query_attention(OnnxNode& node) {
@@ -221,12 +215,7 @@ Outputs group_query_attention(OnnxNode& node) {
   const Value keys = present_cache(node, kPastKey, heads[kKey], lengths);
   const Value values = present_cache(node, kPastValue, heads[kValue], lengths);
   const Scoring scoring = scoring_of(node, heads[kQuery], lengths.total);
-  const auto attend_with = [&](const Dim& rows) -> Values {
-    const Value y = attend(b, narrow_axis(b, heads[kQuery], 2, 0, rows), keys, values, lengths, scoring);
-    return {b.reshape(y, replaced(y.shape(), 1, count))};
-  };
-  // A step that is known to have one query reads the cache where it lies, without packing it.
-  const Value y = b.branch(equal(count, 1), [&] { return attend_with(1); }, [&] { return attend_with(count); })[0];
+  const Value y = attend(b, heads[kQuery], keys, values, lengths, scoring);
   return {b.stored_as(y, node.input(kQuery).dtype()), keys, values};
 }
 

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
-#include <span>
 #include <utility>
 
 namespace pliant::matrix {
@@ -24,21 +23,28 @@ float plus_bytes(float sum, const float* a, const float* b) {
 
 template <Terms kTerms>
 void multiply_portable(const Strip& strip, int64_t rows, int64_t begin, int64_t end) {
-  static constexpr int64_t kOnePiece[] = {0};
-  const std::span<const int64_t> pieces = strip.patches ? std::span(strip.patches->offsets, strip.patches->offsets_end)
-                                                        : std::span<const int64_t>(kOnePiece);
+  const Patches* patches = strip.patches;
+  const int64_t pieces = patches == nullptr ? 1
+                         : patches->table == nullptr
+                             ? static_cast<const int64_t*>(patches->end) - patches->offsets
+                             : (static_cast<const float* const*>(patches->end) - patches->table) / kMaxTileRows;
   for (int64_t row = 0; row < rows; ++row) {
-    const float* a = strip.patches ? strip.patches->rows[row] : strip.a + row * strip.a_row_stride;
+    const auto start_of = [&](int64_t piece) {
+      return patches == nullptr          ? strip.a + row * strip.a_row_stride
+             : patches->table == nullptr ? patches->rows[row] + patches->offsets[piece]
+                                         : patches->table[piece * kMaxTileRows + row] + patches->shift;
+    };
     for (int64_t column = begin; column < end; column += kPanelWidth) {
       const int64_t width = std::min(kPanelWidth, end - column);
       const float* b = strip.packed + column / kPanelWidth * strip.panel_stride;
       float sums[kPanelWidth] = {};
       if (strip.addend != nullptr) std::copy_n(strip.addend + row * strip.addend_row_stride + column, width, sums);
-      for (const int64_t offset : pieces)
+      for (int64_t piece = 0; piece < pieces; ++piece) {
+        const float* a = start_of(piece);
         for (int64_t k = 0; k < strip.k; ++k, b += kPanelWidth)
           for (int64_t j = 0; j < width; ++j)
-            sums[j] = kTerms == Terms::floats ? std::fma(a[offset + k], b[j], sums[j])
-                                              : plus_bytes(sums[j], a + offset + k, b + j);
+            sums[j] = kTerms == Terms::floats ? std::fma(a[k], b[j], sums[j]) : plus_bytes(sums[j], a + k, b + j);
+      }
       std::copy_n(sums, width, strip.c + row * strip.c_row_stride + column);
     }
   }
@@ -70,7 +76,8 @@ const Backends& portable_backends() {
       {{8, 8, 4, 4, 4, 4}, portable_strip<Terms::floats>, &float_cache, pack_portable},
       {{8, 8, 4, 4, 4, 4}, portable_strip<Terms::bytes>, &integer_cache, pack_portable, Terms::bytes},
       {2, {4, 4}, portable_narrow_tile, &narrow_cache, round_block_portable},
-      {update, update}};
+      {update, update},
+      &kPortableRoutines};
   return kBackends;
 }
 

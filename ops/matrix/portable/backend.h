@@ -6,6 +6,7 @@ namespace pliant::matrix {
 
 // Plain C++, for any CPU.
 const Backends& portable_backends();
+extern const Routines kPortableRoutines;
 
 Code<NarrowFunction> portable_narrow_tile(NarrowKind kind);
 void round_block_portable(const float* from, int64_t count, std::byte* to);

@@ -67,7 +67,7 @@ void narrow_tile_portable(NarrowTile* tile, NarrowKind kind) {
       for (int64_t row = 0; row < kind.rows; ++row) {
         float& total = tile->c[row * tile->c_stride + column];
         const std::byte* a = static_cast<const std::byte*>(tile->a) + 4 * row * tile->a_stride;
-        if (kind.job == NarrowJob::multiply_bytes) {
+        if (kind.has_byte_rows()) {
           total = with_byte_block(total, weights, a + block * (sizeof(ByteBlockHead) + length), length);
           continue;
         }

@@ -10,7 +10,7 @@ namespace pliant::matrix {
 // signed ones, and a step adds their four products to an i32, exactly. All else is as for floats.
 enum class Terms : uint8_t { floats, bytes };
 
-using StripCache = CachedCode<StripFunction>[2][3][kMaxTileRows][kMaxTilePanels * kPanelWidth];
+using StripCache = CachedCode<StripFunction>[3][3][kMaxTileRows][kMaxTilePanels * kPanelWidth];
 
 // What matmuls and convolutions of one kind of terms need from one family of CPUs.
 struct Backend {
@@ -18,7 +18,7 @@ struct Backend {
   int64_t tile_panels(int64_t rows) const { return panels_by_rows[rows - 1]; }
 
   StripFunction strip(TileKind kind) const {
-    auto& by_size = (*cache)[kind.reads_patches][static_cast<int>(kind.looks_at)];
+    auto& by_size = (*cache)[static_cast<int>(kind.rows_from)][static_cast<int>(kind.looks_at)];
     return by_size[kind.rows - 1][kind.columns - 1].get([this, kind] { return make_strip(kind); });
   }
 

@@ -3,6 +3,7 @@
 #include "ops/matrix/tiles/backend.h"
 #include "ops/matrix/tiles/narrow_tile.h"
 #include "ops/matrix/tiles/product_update.h"
+#include "ops/matrix/tiles/routines.h"
 
 namespace pliant::matrix {
 
@@ -12,6 +13,7 @@ struct Backends {
   Backend bytes;
   NarrowBackend narrow;
   UpdateBackend updates;
+  const Routines* routines;
 };
 
 }  // namespace pliant::matrix

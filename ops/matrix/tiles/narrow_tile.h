@@ -38,6 +38,8 @@ struct NarrowTile {
   int64_t ahead_step;
 };
 
+inline constexpr int64_t kShortNibbleBlock = 32;
+
 enum class NarrowJob : uint8_t {
   // Writes the weights as packed f32 panels, `c_stride` apart.
   expand,
@@ -46,6 +48,8 @@ enum class NarrowJob : uint8_t {
   // For rows that are rounded to int8. For each block in order, c += (sum * weight scale) * row scale, where the sum is
   // exact and the last two operations are fused.
   multiply_bytes,
+  // The same for 4-bit blocks of at most kShortNibbleBlock, whose sums fit 16 bits in pairs of lanes.
+  multiply_short_nibbles,
 };
 
 struct NarrowKind {
@@ -54,10 +58,12 @@ struct NarrowKind {
   bool has_zeros;
   int rows;  // 1 for `expand`.
   int panels;
+
+  bool has_byte_rows() const { return job == NarrowJob::multiply_bytes || job == NarrowJob::multiply_short_nibbles; }
 };
 
 using NarrowFunction = void (*)(NarrowTile* tile, NarrowKind kind);
-using NarrowCache = CachedCode<NarrowFunction>[3][4][2][kMaxTileRows][kNarrowPanels];
+using NarrowCache = CachedCode<NarrowFunction>[4][4][2][kMaxTileRows][kNarrowPanels];
 
 // All that the matmul of narrow weights needs from one family of CPUs.
 struct NarrowBackend {

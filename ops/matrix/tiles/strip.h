@@ -20,12 +20,19 @@ inline constexpr int kUnroll = 4;
 inline constexpr int64_t kMaxTileRows = 6;
 inline constexpr int64_t kMaxTilePanels = 8;
 
-// Rows of `a` that lie anywhere, and in pieces: each is Strip::k elements at each of the offsets from its address.
+// Rows of `a` that lie anywhere, and in pieces of Strip::k elements. There is at least one piece.
 struct Patches {
+  // Either each row has its pieces at the same offsets from its address, in elements,
   const float* rows[kMaxTileRows];
-  const int64_t* offsets;  // In elements. There is at least one.
-  const int64_t* offsets_end;
+  const int64_t* offsets;
+  // or, if this is not null, a table has kMaxTileRows addresses for each piece, and the pieces start `shift` after
+  // those.
+  const float* const* table;
+  int64_t shift;
+  const void* end;  // Of the offsets or the table.
 };
+
+enum class RowsFrom : uint8_t { matrix, offsets, table };
 
 // A tile is the part of a product whose sums stay in registers for all of k. A strip is equal tiles side by side.
 // Strides count elements.
@@ -41,6 +48,10 @@ struct Strip {
   int64_t k;
   const Lookahead* lookahead;  // May be null.
   const Patches* patches;      // If not null, it stands in for `a`.
+
+  RowsFrom rows_from() const {
+    return patches == nullptr ? RowsFrom::matrix : patches->table == nullptr ? RowsFrom::offsets : RowsFrom::table;
+  }
 };
 
 // Does the columns [begin, end), which start a panel and are one or more whole tiles.
@@ -50,7 +61,7 @@ struct TileKind {
   int rows;
   int columns;  // No more than Backend::tile_panels allows.
   Lookahead::At looks_at;
-  bool reads_patches;
+  RowsFrom rows_from;
 };
 
 }  // namespace pliant::matrix

@@ -1,5 +1,6 @@
 #include "ops/matrix/x64/backend.h"
 
+#include "ops/matrix/x64/routines.h"
 #include "vm/platform/x64_features.h"
 
 namespace pliant::matrix {
@@ -17,11 +18,13 @@ const Backends& backends_with() {
       kVectors == Vectors::avx2 ? Backends{{{6, 3, 2, 1, 1, 1}, floats, &float_cache, pack_avx2},
                                            {{4, 2, 1, 1, 1, 1}, bytes, &integer_cache, pack_avx2, Terms::bytes},
                                            {4, {3, 2, 1, 1}, narrow, &narrow_cache, round_block_avx2},
-                                           {update_avx2, update_avx2}}
+                                           {update_avx2, update_avx2},
+                                           &kAvx2Routines}
                                 : Backends{{{8, 8, 4, 4, 4, 4}, floats, &float_cache, pack_avx2},
                                            {{8, 8, 4, 4, 4, 4}, bytes, &integer_cache, pack_avx2, Terms::bytes},
                                            {6, {4, 4, 4, 4, 4, 4}, narrow, &narrow_cache, round_block_avx2},
-                                           {update_avx512, update_avx512}};
+                                           {update_avx512, update_avx512},
+                                           &kAvx512Routines};
   return kBackends;
 }
 

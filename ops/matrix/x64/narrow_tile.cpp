@@ -204,6 +204,12 @@ class ByteRowGenerator : public NarrowGenerator {
   Xbyak::Ymm pairs() const { return spare(1); }
   Xbyak::Ymm codes(int v) const { return spare(2 + v); }
 
+  // Without VNNI, an instruction adds pairs of products in 16 bits, and another widens those. It is left to the end of
+  // a block that cannot overflow. Codes of 8 bits could saturate the first, so it gets their distances from the middle,
+  // and the row's bytes get their signs.
+  bool adds_pairs() const { return !has_vnni() && kind_.job == NarrowJob::multiply_short_nibbles; }
+  bool moves_signs() const { return !has_vnni() && format_.type == WeightType::int8 && lanes() == 8; }
+
   // The heads stay on the stack while the rows move on.
   void begin_block() override {
     for_each_sum([&](int row, int v) { vxorps(sum(row, v), sum(row, v), sum(row, v)); });
@@ -211,18 +217,25 @@ class ByteRowGenerator : public NarrowGenerator {
     a_->advance(Xbyak::RegExp(sizeof(ByteBlockHead)));
   }
 
-  // Without VNNI a pair of products is added in 16 bits, where two of 8-bit codes could saturate. So those go singly.
   void add_step() override {
     if (format_.type == WeightType::int4) {
       add_codes(0, 0x0F0F0F0F, 0);
       add_codes(4, 0x0F0F0F0F, 4);
     } else if (has_vnni()) {
       add_codes(0, UINT32_MAX, 0);
+    } else if (moves_signs()) {
+      add_centred_codes();
     } else {
       add_codes(0, 0x00FF00FF, 0);
       add_codes(0, 0xFF00FF00, 0);
     }
     a_->advance(Xbyak::RegExp(format_.codes_in_word()));
+  }
+
+  void add_pairs(const Xbyak::Ymm& total) {
+    if (adds_pairs()) return vpaddw(total, total, pairs());
+    vpmaddwd(pairs(), pairs(), repeated(0x00010001));
+    vpaddd(total, total, pairs());
   }
 
   void add_codes(int shift, uint32_t mask, int first) {
@@ -239,8 +252,23 @@ class ByteRowGenerator : public NarrowGenerator {
           continue;
         }
         vpmaddubsw(pairs(), codes(v), bytes());
-        vpmaddwd(pairs(), pairs(), repeated(0x00010001));
-        vpaddd(sum(row, v), sum(row, v), pairs());
+        add_pairs(sum(row, v));
+      }
+    }
+  }
+
+  // The registers hold all the rows' bytes, and the codes pass through two more.
+  void add_centred_codes() {
+    const Xbyak::Ymm centred = spare(0), distances = spare(2);
+    for (int row = 0; row < kind_.rows; ++row) vbroadcastss(spare(3 + row), dword[(*a_)[row]]);
+    for (int v = 0; v < vectors_; ++v) {
+      vmovups(centred, weights(v));
+      vxorps(centred, centred, repeated(0x80808080));
+      vpabsb(distances, centred);
+      for (int row = 0; row < kind_.rows; ++row) {
+        vpsignb(pairs(), spare(3 + row), centred);
+        vpmaddubsw(pairs(), distances, pairs());
+        add_pairs(sum(row, v));
       }
     }
   }
@@ -253,8 +281,10 @@ class ByteRowGenerator : public NarrowGenerator {
       vbroadcastss(row_sum, dword[rsp + row * sizeof(ByteBlockHead) + offsetof(ByteBlockHead, sum)]);
       for (int v = 0; v < vectors_; ++v) {
         const Xbyak::Ymm total = sum(row, v);
+        if (adds_pairs()) vpmaddwd(total, total, repeated(0x00010001));
         vcvtdq2ps(total, total);
-        vfnmadd231ps(total, row_sum, zeros(v));
+        if (moves_signs() && kind_.has_zeros) vfmadd231ps(total, row_sum, repeated(std::bit_cast<uint32_t>(128.0F)));
+        if (!moves_signs() || kind_.has_zeros) vfnmadd231ps(total, row_sum, zeros(v));
         vmulps(total, total, scales(v));
         vfmadd213ps(total, scale, result(row, v));
         vmovups(result(row, v), total);
@@ -267,7 +297,7 @@ class ByteRowGenerator : public NarrowGenerator {
 }  // namespace
 
 Code<NarrowFunction> generate_narrow_tile(Vectors vectors, NarrowKind kind) {
-  if (kind.job == NarrowJob::multiply_bytes) return ByteRowGenerator(vectors, kind).generate("matmul_narrow bytes");
+  if (kind.has_byte_rows()) return ByteRowGenerator(vectors, kind).generate("matmul_narrow bytes");
   return ExpandingGenerator(vectors, kind).generate(kind.job == NarrowJob::expand ? "expand_narrow" : "matmul_narrow");
 }
 

@@ -31,12 +31,13 @@ class StripGenerator : protected Generator {
     Label next_tile;
     L(next_tile);
     start_sums();
-    kind.reads_patches ? add_patch_products(kind.looks_at) : add_products(kind.looks_at);
+    kind.rows_from == RowsFrom::matrix ? add_products(kind.looks_at)
+                                       : add_patch_products(kind.looks_at, kind.rows_from == RowsFrom::table);
     store_sums();
     add(column_, columns_);
     cmp(column_, end_);
     jl(next_tile, T_NEAR);
-    return finish<StripFunction>(fmt::format("{}_{} {}x{}", kind.reads_patches ? "convolve" : "matmul",
+    return finish<StripFunction>(fmt::format("{}_{} {}x{}", kind.rows_from == RowsFrom::matrix ? "matmul" : "convolve",
                                              terms_ == Terms::floats ? "f32" : "u8i8", kind.rows, kind.columns));
   }
 
@@ -130,22 +131,26 @@ class StripGenerator : protected Generator {
   }
 
   // With a register for each row, the next offset's address and the lookahead's step are left to the stack.
-  void add_patch_products(Lookahead::At looks_at) {
+  void add_patch_products(Lookahead::At looks_at, bool has_table) {
     const bool looks_ahead = looks_at != Lookahead::At::nothing;
     const Borrowed scratch(pool_), place(pool_), ahead(pool_);
     const Lines b = panels(scratch);
     std::array<std::optional<Borrowed>, kMaxTileRows> rows;
     mov(place, field(offsetof(Strip, patches)));
-    for (int row = 0; row < rows_; ++row)
-      mov(rows[row].emplace(pool_), qword[place + offsetof(Patches, rows) + row * sizeof(float*)]);
+    for (int row = 0; row < rows_; ++row) rows[row].emplace(pool_);
+    const auto load_rows = [&](const RegExp& addresses) {
+      for (int row = 0; row < rows_; ++row) mov(*rows[row], qword[addresses + row * sizeof(float*)]);
+    };
+    if (!has_table) load_rows(place + offsetof(Patches, rows));
     if (looks_ahead) start_lookahead(ahead, scratch);
     looks_ahead ? push(qword[scratch + offsetof(Lookahead, step_bytes)]) : push(scratch);
-    mov(scratch, qword[place + offsetof(Patches, offsets)]);
+    mov(scratch, qword[place + (has_table ? offsetof(Patches, table) : offsetof(Patches, offsets))]);
 
     Label next_piece;
     L(next_piece);
     push(scratch);
-    mov(place, qword[scratch]);
+    if (has_table) load_rows(scratch);
+    mov(place, has_table ? qword[place + offsetof(Patches, shift)] : qword[scratch]);
     add_run(
         scratch, [&](int row) { return *rows[row] + place * kFloat; }, b,
         [&](int steps) {
@@ -153,9 +158,9 @@ class StripGenerator : protected Generator {
           add(place, steps);
         });
     pop(scratch);
-    add(scratch, sizeof(int64_t));
+    add(scratch, has_table ? kMaxTileRows * sizeof(float*) : sizeof(int64_t));
     mov(place, field(offsetof(Strip, patches)));
-    cmp(scratch, qword[place + offsetof(Patches, offsets_end)]);
+    cmp(scratch, qword[place + offsetof(Patches, end)]);
     jne(next_piece, T_NEAR);
     pop(scratch);
   }
