@@ -144,6 +144,7 @@ bool Interpreter::release_blocks() {
     for (Block& block : frame->blocks) any |= std::exchange(block, {}).memory != nullptr;
   frames_.resize(1);
   frames_.shrink_to_fit();
+  memory_.release_spare();
   return any;
 }
 

@@ -83,7 +83,8 @@ void Memory::enlarge(Block& block, int64_t bytes) {
 }
 
 Tensor Memory::allocate(DType dtype, std::span<const int64_t> shape) {
-  std::shared_ptr<void> memory = allocate(count_elements(shape) * size_of(dtype));
+  const int64_t bytes = count_elements(shape) * size_of(dtype);
+  std::shared_ptr<void> memory = held_ ? allocate(bytes) : recycler_.allocate(bytes);
   const void* data = memory.get();
   return Tensor::borrow(dtype, shape, data, std::move(memory));
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "vm/core/tensor.h"
+#include "vm/run/recycler.h"
 
 namespace pliant {
 
@@ -54,6 +55,7 @@ class Memory {
   Tensor clone(const Tensor& tensor);
   // Makes `tensor` at least `size` long on `axis`, doubling it if the limit allows.
   void grow(Tensor& tensor, size_t axis, int64_t size);
+  void release_spare() { recycler_.forget_all(); }
   // Stops counting an output, which is now the caller's.
   static void hand_over(const Tensor& tensor);
 
@@ -66,6 +68,7 @@ class Memory {
 
   int64_t limit_;
   std::shared_ptr<int64_t> held_;  // Only with a limit.
+  Recycler recycler_;              // Only without one.
 };
 
 }  // namespace pliant
