@@ -12,6 +12,7 @@ namespace {
 constexpr uint32_t kNarrowArgumentCount = 14;
 // With more rows than these, turning each weight into a float once, in memory, beats doing so for each strip of rows.
 constexpr int64_t kMostRowsOverHalves = 24, kMostRowsOverCodes = 6;
+constexpr int64_t kFewestPrefetchedBytes = 128 << 10;
 constexpr int64_t kExpandedDepth = kLongestBlock;  // An expanded tile stays in the first-level cache.
 
 class NarrowMatmul {
@@ -117,7 +118,9 @@ class NarrowMatmul {
 
     weights_.select(0, {0, k_});
     tile_.a_stride = a.stride;
-    tile_.ahead_step = step_bytes(panels) / strips;
+    // Small weights are mostly in cache already.
+    const bool is_small = ceil_div(n_, kPanelWidth) * tile_.panel_bytes < kFewestPrefetchedBytes;
+    tile_.ahead_step = is_small && strips == 1 ? 0 : step_bytes(panels) / strips;
     const int64_t tile_bytes = panels * tile_.panel_bytes, share = tile_bytes / strips;
     const int64_t tiles = ceil_div(columns.size(), width);
     const NarrowKind usual = weights_.kind_of(job, tallest, std::min(width, columns.size()));

@@ -107,9 +107,9 @@ class NarrowGenerator : protected Generator {
   void move_on(const Xbyak::Reg64& ahead) {
     const int bytes = static_cast<int>(format_.is_half() ? kWordRowBytes / 2 : kWordRowBytes);
     add(at_, bytes);
-    // With fewer rows the loads already take all the bandwidth, and the processor fetches ahead of them.
-    if (kind_.rows < 3) return;
-    for (int line = 0; line < bytes * kind_.panels; line += 64) prefetcht1(ptr[ahead + line]);
+    // A few rows soon come to the next tile, and leave room for it in the first-level cache.
+    for (int line = 0; line < bytes * kind_.panels; line += 64)
+      kind_.rows < 3 ? prefetcht0(ptr[ahead + line]) : prefetcht1(ptr[ahead + line]);
     add(ahead, tile_field(offsetof(NarrowTile, ahead_step)));
   }
 
