@@ -12,3 +12,7 @@ set_source_files_properties(matrix/x64/routines_avx512.cpp
 # Arguments were stored one by one a moment ago, and loading them in pairs would stall for longer than a tiny product.
 set_source_files_properties(convolution/direct.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 set_source_files_properties(matrix/matmul.cpp PROPERTIES COMPILE_OPTIONS "-fno-tree-slp-vectorize;-fopenmp-simd")
+# A generator runs once for each kernel, and inlining xbyak into it would only make libpliant larger.
+if(NOT PLIANT_SANITIZE)
+  set_source_files_properties(matrix/x64/strip.cpp matrix/x64/narrow_tile.cpp PROPERTIES COMPILE_OPTIONS -Os)
+endif()
