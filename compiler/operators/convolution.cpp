@@ -99,6 +99,7 @@ Value convolve_in_place(Builder& b, Value x, Value weights, Value bias, const Wi
   const bool is_padded_first = x.dtype() != DType::f32 || !kernel_can_pad(window);
   if (is_padded_first) x = pad_for(b, x, window, filler);
   std::vector<Sliding> sliding;
+  sliding.reserve(window.axes.size());
   for (const WindowAxis& axis : window.axes)
     sliding.push_back({axis.kernel, axis.stride, axis.dilation, is_padded_first ? 0 : axis.before});
   // Flattening makes the channels adjacent, and copies only an input whose channels are not.

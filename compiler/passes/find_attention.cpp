@@ -24,7 +24,7 @@ class AttentionBuilder {
   Value build(int64_t leading) {
     const Expr score = with_keys_prepared(with_masks_inside(found_.softmax.score));
     if (KernelSize::of(score).arguments > kMostScoringArguments || !KernelSize::of(score).is_within_limits()) return {};
-    const int64_t later_digits = std::accumulate(found_.digits.begin() + leading, found_.digits.end(), int64_t{0});
+    const auto later_digits = static_cast<int64_t>(std::reduce(found_.digits.begin() + leading, found_.digits.end()));
     Builder::Attention parts{.queries = operand(found_.query, {kQuery, kWithinKey}),
                              .keys = operand(found_.key, {kKey, kWithinKey}),
                              .values = operand(found_.value, {kKey, kWithinValue}),

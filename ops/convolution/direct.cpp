@@ -178,7 +178,7 @@ class DirectConvolution {
         table[std::exchange(next, next + kMaxTileRows)] = offset == kInPadding ? zeros : strip.a + offset;
       });
     }
-    Patches patches{.table = table.data(), .end = table.data() + taps.size() * kMaxTileRows};
+    Patches patches{.table = table.data(), .end = static_cast<const void*>(table.data() + taps.size() * kMaxTileRows)};
     strip.patches = &patches;
     if (run_ != call_.run) strip.lookahead = nullptr;
     multiply_groups(strip, rows.size(), columns, [&](int64_t shift) { patches.shift = shift; });

@@ -79,7 +79,7 @@ TEST_P(Convention, IsKeptByEveryKindOfTile) {
   const Lookahead lookahead{};
   Patches patches{.offsets = std::begin(kOffsets), .end = std::end(kOffsets)};
   std::ranges::fill(patches.rows, ones.data());
-  const Patches table{.table = std::begin(patches.rows), .end = std::end(patches.rows)};
+  const Patches table{.table = std::begin(patches.rows), .end = static_cast<const void*>(std::end(patches.rows))};
   for (int rows = 1; rows <= kMaxTileRows; ++rows)
     for (int columns = kPanelWidth - 1; columns < backend.tile_panels(rows) * kPanelWidth; columns += kPanelWidth)
       for (const auto looks_at : {Lookahead::At::nothing, Lookahead::At::rows, Lookahead::At::panels})

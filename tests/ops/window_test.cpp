@@ -68,6 +68,7 @@ class Window : public testing::TestWithParam<Target> {
       return sum;
     };
     std::vector<float> expected;
+    expected.reserve(rows * columns);
     for (int64_t i = 0; i < rows * columns; ++i)
       expected.push_back(finished(sum_at(i / columns, i % columns), i / columns, i % columns));
 

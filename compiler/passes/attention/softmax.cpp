@@ -53,7 +53,7 @@ bool is_hiding(const Expr& score) {
 }
 
 // The weights of the keys that a mask hid before the softmax may be set to 0 after it.
-std::optional<Softmax> masked_again(Softmax softmax, const Expr& condition, size_t hidden) {
+std::optional<Softmax> masked_again(const Softmax& softmax, const Expr& condition, size_t hidden) {
   Exprs parts = softmax.score->operands;
   if (softmax.score->operation != Operation::select || parts[0] != condition || !is_hiding(parts[hidden]) ||
       softmax.sink)
