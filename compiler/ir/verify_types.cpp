@@ -69,8 +69,9 @@ void require_type(Value value, const Type& expected) {
 }
 
 // For sizes that an earlier check may have made equal: only different numbers are sure to be wrong.
+bool may_equal(const Dim& a, const Dim& b) { return a == b || !a.is_constant() || !b.is_constant(); }
+
 void require_like(Value value, DType dtype, const Dims& shape) {
-  const auto may_equal = [](const Dim& a, const Dim& b) { return a == b || !a.is_constant() || !b.is_constant(); };
   require(value.dtype() == dtype && std::ranges::equal(value.shape(), shape, may_equal), "expected {}[{}], found {}",
           dtype, fmt::join(shape, ", "), value.type());
 }
@@ -172,7 +173,7 @@ DType word_type(Value rows) {
 
 Dim words_in(const Dim& length, Value rows) {
   if (rows.dtype() != DType::u8) return length;
-  require(mod(length, matrix::kBytesInWord) == 0, "expected bytes that fill words of 4, found {}", length);
+  require(may_equal(mod(length, matrix::kBytesInWord), 0), "expected bytes that fill words of 4, found {}", length);
   return floor_div(length, matrix::kBytesInWord);
 }
 
@@ -235,7 +236,7 @@ void verify_convolve(const Node& node) {
     return verify_narrow_weights(node, narrow_format_of(node), 3, {1, depth, columns});
   }
   if (!is_depthwise(node)) return require_like(x[1], sums, packed_shape({groups, depth, columns}));
-  require(sums == DType::f32 && groups == 1 && columns == x[0].dim(-1),
+  require(sums == DType::f32 && groups == 1 && may_equal(columns, x[0].dim(-1)),
           "plain weights keep the runs of one group of f32");
   require_like(x[1], sums, {taps, columns});
 }
