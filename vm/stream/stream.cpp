@@ -138,6 +138,13 @@ std::vector<Datum> Stream::run(Context& context, std::span<const Datum> inputs, 
   return outputs;
 }
 
+std::vector<Datum> Stream::flush(Context&, const RunOptions&) {
+  reset();
+  return std::vector<Datum>(outputs().size());
+}
+
+int64_t Stream::delay() const { return 0; }
+
 Datum Stream::part(size_t pair) const {
   const std::optional<CachePorts>& cache = pairs()[pair].cache;
   if (!cache || !filling_) return state_[pair];

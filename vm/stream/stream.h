@@ -30,6 +30,13 @@ class Stream {
   // it was.
   std::vector<Datum> run(Context& context, std::span<const Datum> inputs, const RunOptions& options = {});
 
+  // Ends the signal, and resets the stream for a new one. For each of outputs(), it gives the frames that were held
+  // back, which may be none, or the whole signal's value if the output has no time axis. An output is None if there is
+  // nothing to tell: the stream has not run since it was reset, or the model was not compiled with `stateful`.
+  std::vector<Datum> flush(Context& context, const RunOptions& options = {});
+  // The largest number of input frames by which an output lags.
+  int64_t delay() const;
+
   // Sets the state of the input called `name` to a copy of `value`, now and after each reset. Without that, it starts
   // as the input's default, or empty if it is optional or a sequence, or else as zeros: see vm/stream/stream_zeros.h.
   void start_from(std::string_view name, const Datum& value);
