@@ -11,22 +11,20 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
 import growth
+import loops
 import narrow_workloads  # noqa: F401 (adds to WORKLOADS, as do the real workloads that it imports)
 import numpy as np
 import verdicts
 from engine import ENGINES, Engine, EngineError, agree, compiled
 from report import ONE_THREAD, UNQUANTIZED, Comparison, Figures, describe, write_docs, write_table
+from turns import take_turns
 from workloads import WORKLOADS, Workload
 
-TURN_SECONDS = 0.1
-# ONNX Runtime's workers spin for a while after a run, on cores that the next engine needs.
-SETTLE_SECONDS = 0.1
 COLD_STARTS = 3
 
 
@@ -39,15 +37,6 @@ def relative_error(actual: list[np.ndarray], expected: list[np.ndarray]) -> floa
     """The root mean square, over the outputs, of the norm of the difference as a share of the output's norm."""
     shares = [np.linalg.norm(a - e) / np.linalg.norm(e) for a, e in zip(actual, expected, strict=True)]
     return float(np.sqrt(np.mean(np.square(shares))))
-
-
-def take_turns(running: dict[str, Engine], result: Comparison, threads: int, rounds: int) -> None:
-    for _ in range(rounds):
-        for name, engine in running.items():
-            time.sleep(SETTLE_SECONDS if threads > 1 else 0)
-            result.engines[name].turns.append(engine.ask("time", TURN_SECONDS))
-    for name, engine in running.items():
-        result.engines[name].peak_bytes = engine.ask("peak_bytes")
 
 
 def compare_weights(workload: Workload, folder: Path, threads: int, rounds: int) -> Comparison:
@@ -139,10 +128,18 @@ def main() -> int:
         choices=growth.MEASUREMENTS,
         help="measures how Pliant's own costs grow, instead: all of them, or those named",
     )
+    parser.add_argument(
+        "--loops",
+        nargs="*",
+        choices=loops.LIMITS,
+        help="times only the loops of small steps, beside hand-written C++: all of them, or those named",
+    )
     parser.add_argument("--docs", action="store_true", help="rewrites the figures of this run in docs/")
     options = parser.parse_args()
     if options.growth is not None:
         return measure_growth(options.growth, options.docs)
+    if options.loops is not None:
+        return loops.measure(options.loops, options.rounds, options.docs)
     if unknown := [given for given in options.workloads if given.partition(":")[0] not in WORKLOADS]:
         parser.error(f"no workload is named {unknown[0]}; there are {', '.join(WORKLOADS)}")
 
@@ -164,6 +161,8 @@ def main() -> int:
         for miss in verdicts.misses(result, options.threads, peak):
             print(f"{'AT THE PEAK' if miss.at_peak else 'MISSED'} {name}: {miss.what}")
             failed |= not miss.at_peak
+    if not options.workloads and options.threads == 1:
+        failed |= loops.measure([], options.rounds, options.docs)
     return int(failed)
 
 

@@ -48,7 +48,19 @@ def open_pliant(module: Any, path: str, threads: int) -> Runner:
     return module.load(path, threads=threads).run
 
 
+def open_baseline(module: Any, path: str, _threads: int) -> Runner:
+    """The file is named after the baseline, and holds its weights."""
+    weights = {name: value.ravel().tolist() for name, value in np.load(path).items()}
+    return getattr(module, Path(path).stem)(weights).run
+
+
+def open_numba_dtw(module: Any, _path: str, _threads: int) -> Runner:
+    return lambda feed: [module.dtw(*feed.values())]
+
+
+# By the names of their modules. The hand-written ones run only the models that they were written for.
 ENGINES = {"onnxruntime": open_onnxruntime, "openvino": open_openvino, "pliant": open_pliant}
+HAND_WRITTEN = {"pliant_baselines": open_baseline, "numba_dtw": open_numba_dtw}
 
 
 class Loaded:
@@ -57,15 +69,15 @@ class Loaded:
     def __init__(self, engine: str, path: str, feeds: list[Feed], threads: int) -> None:
         module = importlib.import_module(engine)
         start = time.perf_counter()
-        self.run, self.feeds = ENGINES[engine](module, path, threads), feeds
+        self.run, self.feeds = (ENGINES | HAND_WRITTEN)[engine](module, path, threads), feeds
         self.run(feeds[0])
         self.ready_seconds = time.perf_counter() - start
 
     def first_result(self) -> float:
         return self.ready_seconds
 
-    def outputs(self) -> list[np.ndarray]:
-        return [output for feed in self.feeds for output in self.run(feed)]
+    def outputs(self, feeds: list[Feed] | None = None) -> list[np.ndarray]:
+        return [output for feed in feeds or self.feeds for output in self.run(feed)]
 
     def time(self, seconds: float) -> float:
         """The median time of a pass over all feeds."""

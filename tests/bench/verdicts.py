@@ -21,6 +21,12 @@ def speed_floors(result: Comparison, threads: int) -> dict[str, float]:
     return {"onnxruntime": result.target, UNQUANTIZED: result.target, "openvino": 1} if result.target else {}
 
 
+def time_misses(result: Comparison, limits: dict[str, float]) -> Iterator[Miss]:
+    for peer, limit in limits.items():
+        if (ratio := result.speedup(peer)) and 1 / ratio > limit:
+            yield Miss(f"{1 / ratio:.2f}x the time of {peer}, where the limit is {limit}x")
+
+
 def speed_misses(result: Comparison, threads: int, peak: float) -> Iterator[Miss]:
     for peer, floor in speed_floors(result, threads).items():
         if (ratio := result.speedup(peer)) and ratio < floor:
@@ -30,8 +36,7 @@ def speed_misses(result: Comparison, threads: int, peak: float) -> Iterator[Miss
                 yield Miss(f"{what}, but they run at {ours:.0%} and {theirs:.0%} of the peak", at_peak=True)
             else:
                 yield Miss(what)
-    if (ratio := result.speedup(ONE_THREAD)) and 1 / ratio > MOST_TIME_OVER_ONE_THREAD:
-        yield Miss(f"{1 / ratio:.2f}x the time of one thread, where the limit is {MOST_TIME_OVER_ONE_THREAD}x")
+    yield from time_misses(result, {ONE_THREAD: MOST_TIME_OVER_ONE_THREAD})
 
 
 def quantized_misses(result: Comparison) -> Iterator[Miss]:

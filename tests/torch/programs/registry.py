@@ -32,16 +32,16 @@ def blobs(n: int, k: int, spread: float) -> Tensor:
     return 4 * torch.stack([angle.cos(), angle.sin()], 1) + spread * torch.randn(n, 2)
 
 
-def _leaves(value):
+def leaves(value):
     is_array = isinstance(value, list) and all(type(item) is int for item in value)
     if isinstance(value, list | tuple) and not is_array:
-        return [leaf for part in value for leaf in _leaves(part)]
+        return [leaf for part in value for leaf in leaves(part)]
     return [np.asarray(value)]
 
 
 def assert_agrees(model, module, inputs):
     found = model.run([np.asarray(value) for value in inputs], timeout=20)
-    for ours, theirs in zip(_leaves(found), _leaves(module(*inputs)), strict=True):
+    for ours, theirs in zip(leaves(found), leaves(module(*inputs)), strict=True):
         assert ours.shape == theirs.shape
         if getattr(module, "stochastic", False):
             np.testing.assert_array_less(abs(ours.mean(0) - theirs.mean(0)), theirs.std(0) / 2)
