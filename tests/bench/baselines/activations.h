@@ -1,4 +1,5 @@
-// Functions of vectors, each within a few units in the last place of fp32. The coefficients are minimax fits.
+// Functions of vectors, with minimax coefficients. The relative error is at most 3e-7 for exp2 and tanh. For silu and
+// softplus it grows to 1e-6 at -20, which is what rounding their argument to fp32 costs too.
 #pragma once
 
 #include <numbers>
