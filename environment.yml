@@ -27,6 +27,8 @@ dependencies:
   - zlib=1.3
   - zstd=1.5
   - libxml2-devel=2.15
+  # Only the sample stream_wav reads sound files
+  - libsndfile=1.2
   # Python
   - python=3.11
   - numpy=2.4

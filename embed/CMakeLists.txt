@@ -20,6 +20,15 @@ target_link_libraries(pliant PRIVATE pliant_session)
 # the calls into a private copy.
 if(NOT PLIANT_SANITIZE)
   target_link_options(pliant PRIVATE -static-libstdc++)
+  target_compile_definitions(pliant PRIVATE PLIANT_PRIVATE_CXX_LIBRARY)
+endif()
+# An audio thread must not be the one that has the loader look up a symbol.
+target_link_options(pliant PRIVATE LINKER:-z,now)
+# Templates leave many functions with equal code, and nothing in libpliant tells functions apart by their addresses.
+include(CheckLinkerFlag)
+check_linker_flag(CXX LINKER:--icf=all PLIANT_LINKER_FOLDS_CODE)
+if(PLIANT_LINKER_FOLDS_CODE AND NOT PLIANT_SANITIZE)
+  target_link_options(pliant PRIVATE LINKER:--icf=all)
 endif()
 set_target_properties(pliant PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 add_library(pliant::pliant ALIAS pliant)

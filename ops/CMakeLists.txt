@@ -14,5 +14,5 @@ set_source_files_properties(convolution/direct.cpp PROPERTIES COMPILE_OPTIONS -f
 set_source_files_properties(matrix/matmul.cpp PROPERTIES COMPILE_OPTIONS "-fno-tree-slp-vectorize;-fopenmp-simd")
 # A generator runs once for each kernel, and inlining xbyak into it would only make libpliant larger.
 if(NOT PLIANT_SANITIZE)
-  set_source_files_properties(matrix/x64/strip.cpp matrix/x64/narrow_tile.cpp PROPERTIES COMPILE_OPTIONS -Os)
+  set_source_files_properties(matrix/x64/strip.cpp matrix/x64/narrow_tile.cpp real_time.cpp PROPERTIES COMPILE_OPTIONS -Os)
 endif()

@@ -2,8 +2,14 @@ find_package(fmt 12 CONFIG REQUIRED GLOBAL)
 find_package(Threads REQUIRED GLOBAL)
 find_package(xbyak CONFIG REQUIRED GLOBAL)
 
-pliant_layer(vm ROOMS core platform program link run stream LINKS Threads::Threads xbyak::xbyak)
+pliant_layer(vm ROOMS core platform program link run stream real_time LINKS Threads::Threads xbyak::xbyak)
 target_link_libraries(pliant_vm PUBLIC fmt::fmt)
+
+# These run once for each stream that is prepared, and libpliant should stay small.
+if(NOT PLIANT_SANITIZE)
+  file(GLOB preparation real_time/*.cpp)
+  set_source_files_properties(${preparation} PROPERTIES COMPILE_OPTIONS -Os)
+endif()
 
 # What is inlined into the interpreter must not depend on its neighbours, and fmt's definitions must reach no other file.
 set_source_files_properties(core/fmt_functions.cpp run/interpreter.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

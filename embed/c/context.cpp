@@ -19,14 +19,10 @@ struct pliant_cancellation {
   std::shared_ptr<std::atomic<bool>> flag = std::make_shared<std::atomic<bool>>(false);
 };
 
-namespace {
-
-std::unique_ptr<Workspace> new_workspace(const std::shared_ptr<const Executable>& executable,
-                                         const ContextOptions& options) {
+std::unique_ptr<Workspace> c::new_workspace(const std::shared_ptr<const Executable>& executable,
+                                            const ContextOptions& options) {
   return std::unique_ptr<Workspace>(new Workspace{.context = Context(executable, options)});
 }
-
-}  // namespace
 
 Occupancy::Turn pliant_context::enter() {
   if (occupancy.is_abandoned()) {

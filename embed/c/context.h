@@ -23,6 +23,9 @@ struct Workspace {
   Outputs next_outputs;
 };
 
+std::unique_ptr<Workspace> new_workspace(const std::shared_ptr<const Executable>& executable,
+                                         const ContextOptions& options);
+
 }  // namespace pliant::c
 
 struct pliant_context {

@@ -28,4 +28,6 @@ std::vector<Datum> Run::execute() const {
                  : used.context.run(used.inputs, context_.limits);
 }
 
+std::vector<Datum> Run::flush() const { return stream_->flush(workspace().context, context_.limits); }
+
 }  // namespace pliant::c

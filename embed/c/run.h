@@ -38,6 +38,8 @@ class Run {
 
   // Runs the model on the workspace's inputs.
   std::vector<Datum> execute() const;
+  // Ends the stream's input instead.
+  std::vector<Datum> flush() const;
 
  private:
   Run(pliant_context& context, Stream* stream, const void* inputs, size_t input_count, const void* outputs,
@@ -50,8 +52,10 @@ class Run {
   Occupancy::Turn turn_;
 };
 
-// pliant_run_into and pliant_run_values.
+// pliant_run_into, pliant_stream_flush and pliant_run_values.
 void run_tensors(pliant_context& context, Stream* stream, const RunArguments<DLTensor>& given, const DLTensor* buffers);
+void flush_tensors(pliant_context& context, Stream& stream, const RunArguments<DLTensor>& given,
+                   const DLTensor* buffers);
 void run_values(pliant_context& context, Stream* stream, const RunArguments<pliant_value*>& given);
 
 // None for a tensor of all zeros. Errors name the port.

@@ -71,6 +71,21 @@ void replace_outputs(Workspace& workspace, std::span<const Datum> results, DLTen
   for (std::optional<ExportedTensor>& output : workspace.outputs) *views++ = output ? output->view() : DLTensor{};
 }
 
+void take_buffers(const Run& run, const DLTensor* buffers) {
+  check_gives_numbers(run.outputs());
+  Workspace& workspace = run.workspace();
+  for (size_t i = 0; buffers && i < run.outputs().size(); ++i)
+    workspace.buffers.push_back(checked_buffer(buffers[i], run.outputs()[i], workspace));
+}
+
+void give_results(const Run& run, std::span<const Datum> results, DLTensor* views) {
+  Workspace& workspace = run.workspace();
+  const std::string misfit = find_misfit(run.outputs(), results, workspace.buffers);
+  if (!misfit.empty()) workspace.buffers.clear();
+  replace_outputs(workspace, results, views);
+  if (!misfit.empty()) throw StatusError(PLIANT_ERROR_BUFFER_SIZE, misfit);
+}
+
 }  // namespace
 
 Datum c::read_input(const DLTensor& tensor, std::string_view name) {
@@ -85,18 +100,17 @@ Datum c::read_input(const DLTensor& tensor, std::string_view name) {
 void c::run_tensors(pliant_context& context, Stream* stream, const RunArguments<DLTensor>& given,
                     const DLTensor* buffers) {
   const Run run(context, stream, given);
-  check_gives_numbers(run.outputs());
-  Workspace& workspace = run.workspace();
-  for (size_t i = 0; buffers && i < given.output_count; ++i)
-    workspace.buffers.push_back(checked_buffer(buffers[i], run.outputs()[i], workspace));
+  take_buffers(run, buffers);
   for (size_t i = 0; i < given.input_count; ++i)
-    workspace.inputs.push_back(read_input(given.inputs[i], run.inputs()[i].name));
-  const std::vector<Datum> results = run.execute();
+    run.workspace().inputs.push_back(read_input(given.inputs[i], run.inputs()[i].name));
+  give_results(run, run.execute(), given.outputs);
+}
 
-  const std::string misfit = find_misfit(run.outputs(), results, workspace.buffers);
-  if (!misfit.empty()) workspace.buffers.clear();
-  replace_outputs(workspace, results, given.outputs);
-  if (!misfit.empty()) throw StatusError(PLIANT_ERROR_BUFFER_SIZE, misfit);
+void c::flush_tensors(pliant_context& context, Stream& stream, const RunArguments<DLTensor>& given,
+                      const DLTensor* buffers) {
+  const Run run(context, &stream, given);
+  take_buffers(run, buffers);
+  give_results(run, run.flush(), given.outputs);
 }
 
 pliant_status pliant_run(pliant_context* context, const DLTensor* inputs, size_t input_count, DLTensor* outputs,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "embed/c/boundary.h"
+#include "embed/c/prepared.h"
 #include "embed/c/run.h"
 #include "embed/c/value.h"
 #include "serialize/stream_state.h"
@@ -13,7 +14,8 @@ using namespace pliant::c;
 
 struct pliant_stream {
   Stream stream;
-  Occupancy occupancy{"stream"};
+  mutable Occupancy occupancy{"stream"};
+  std::unique_ptr<Prepared> prepared;
 };
 
 namespace {
@@ -23,24 +25,48 @@ const Stream& to_read(const pliant_stream* handle) {
   return handle->stream;
 }
 
+// A call that is not made in real time may take memory away from a prepared stream, or keep it from coming back.
+void restock(const pliant_stream& handle) {
+  if (handle.prepared) handle.prepared->state.stock.refill();
+}
+
 template <typename Change>
 pliant_status change(pliant_stream* handle, const Change& apply) {
   return guarded([&] {
     const auto turn = required(handle, "stream")->occupancy.enter();
     apply(handle->stream);
+    restock(*handle);
   });
 }
 
-// Calls `run` with the stream, which keeps its new state only if that returns.
-template <typename RunOnce>
-pliant_status advance_stream(pliant_stream* handle, const pliant_context* context, const RunOnce& run) {
-  return change(handle, [&](Stream& changed) {
-    if (required(context, "context")->executable != changed.executable())
-      throw Error(ErrorCode::usage, "the context and the stream were made from different models");
-    Stream next = changed.fork();  // Giving the outputs can still fail after the model has run.
-    run(next);
-    changed = std::move(next);
+// The same, with the promise of pliant_stream_prepare if the stream is prepared.
+template <typename Change>
+pliant_status change_in_real_time(pliant_stream* handle, const Change& apply) {
+  return guarded([&] {
+    const auto turn = required(handle, "stream")->occupancy.enter();
+    if (!handle->prepared) return apply(handle->stream);
+    try {
+      const ThreadBinding entered = handle->prepared->state.enter();
+      apply(handle->stream);
+    } catch (...) {
+      restock(*handle);  // The error's message leaves with some of it.
+      throw;
+    }
   });
+}
+
+// Calls `run` with a context and the stream, which keeps its new state only if that returns.
+template <typename RunOnce>
+void advance(pliant_stream& handle, pliant_context* context, const RunOnce& run) {
+  if (handle.prepared && context)
+    throw Error(ErrorCode::usage, "a prepared stream runs in memory of its own, so `context` must be NULL");
+  if (handle.prepared) context = &handle.prepared->context;
+  if (!context) throw Error(ErrorCode::usage, "`context` must not be NULL, unless the stream is prepared");
+  if (context->executable != handle.stream.executable())
+    throw Error(ErrorCode::usage, "the context and the stream were made from different models");
+  Stream next = handle.stream.fork();  // Giving the outputs can still fail after the model has run.
+  run(*context, next);
+  handle.stream = std::move(next);
 }
 
 }  // namespace
@@ -56,7 +82,12 @@ pliant_status pliant_stream_create(const pliant_model* model, const pliant_state
 }
 
 pliant_status pliant_stream_fork(const pliant_stream* stream, pliant_stream** copy) {
-  return create(copy, "copy", [&] { return pliant_stream{to_read(stream).fork()}; });
+  return create(copy, "copy", [&] {
+    if (!required(stream, "stream")->prepared) return pliant_stream{to_read(stream).fork()};
+    const auto turn = stream->occupancy.enter();
+    restock(*stream);
+    return pliant_stream{stream->stream.fork()};
+  });
 }
 
 void pliant_stream_free(pliant_stream* stream) {
@@ -95,17 +126,45 @@ pliant_status pliant_stream_run(pliant_stream* stream, pliant_context* context, 
 pliant_status pliant_stream_run_into(pliant_stream* stream, pliant_context* context, const DLTensor* inputs,
                                      size_t input_count, const DLTensor* buffers, DLTensor* outputs,
                                      size_t output_count) {
-  return advance_stream(stream, context, [&](Stream& next) {
-    run_tensors(*context, &next, {inputs, input_count, outputs, output_count}, buffers);
+  return change_in_real_time(stream, [&](Stream&) {
+    advance(*stream, context, [&](pliant_context& used, Stream& next) {
+      run_tensors(used, &next, {inputs, input_count, outputs, output_count}, buffers);
+    });
   });
 }
 
 pliant_status pliant_stream_run_values(pliant_stream* stream, pliant_context* context,
                                        const pliant_value* const* inputs, size_t input_count, pliant_value** outputs,
                                        size_t output_count) {
-  return advance_stream(stream, context, [&](Stream& next) {
-    run_values(*context, &next, {inputs, input_count, outputs, output_count});
+  return change(stream, [&](Stream&) {
+    if (stream->prepared)
+      throw Error(ErrorCode::usage, "values are allocated, so a prepared stream runs only through pliant_stream_run");
+    advance(*stream, context, [&](pliant_context& used, Stream& next) {
+      run_values(used, &next, {inputs, input_count, outputs, output_count});
+    });
   });
+}
+
+int64_t pliant_stream_delay(const pliant_stream* stream) { return stream ? stream->stream.delay() : 0; }
+
+pliant_status pliant_stream_flush(pliant_stream* stream, pliant_context* context, const DLTensor* buffers,
+                                  DLTensor* outputs, size_t output_count) {
+  return change_in_real_time(stream, [&](Stream&) {
+    advance(*stream, context, [&](pliant_context& used, Stream& next) {
+      flush_tensors(used, next, {nullptr, 0, outputs, output_count}, buffers);
+    });
+  });
+}
+
+pliant_status pliant_stream_prepare(pliant_stream* stream, const DLTensor* longest, size_t input_count) {
+  return change(stream, [&](const Stream& unchanged) {
+    if (input_count > 0) required(longest, "longest");
+    stream->prepared = std::make_unique<Prepared>(unchanged, std::span(longest, input_count));
+  });
+}
+
+int64_t pliant_stream_late_allocations(const pliant_stream* stream) {
+  return stream && stream->prepared ? stream->prepared->state.stock.shortfalls() : 0;
 }
 
 pliant_status pliant_stream_start_from(pliant_stream* stream, const char* input, const DLTensor* value) {
@@ -122,7 +181,7 @@ pliant_status pliant_stream_start_from_value(pliant_stream* stream, const char* 
 }
 
 pliant_status pliant_stream_reset(pliant_stream* stream) {
-  return change(stream, [](Stream& changed) { changed.reset(); });
+  return change_in_real_time(stream, [](Stream& changed) { changed.reset(); });
 }
 
 pliant_status pliant_stream_save(const pliant_stream* stream, void** bytes, size_t* size) {

@@ -265,6 +265,26 @@ pliant_status pliant_stream_run_into(pliant_stream* stream, pliant_context* cont
 pliant_status pliant_stream_run_values(pliant_stream* stream, pliant_context* context,
                                        const pliant_value* const* inputs, size_t input_count, pliant_value** outputs,
                                        size_t output_count);
+/* The most input frames by which an output lags. It is 0 unless the model looks ahead. */
+int64_t pliant_stream_delay(const pliant_stream* stream);
+/* Ends the signal: gives the frames that were held back, as pliant_stream_run_into would, and resets the stream. An
+ * output is no tensor if the stream has not run since a reset, or if the model was not compiled with --stateful. */
+pliant_status pliant_stream_flush(pliant_stream* stream, pliant_context* context, const DLTensor* buffers,
+                                  DLTensor* outputs, size_t output_count);
+
+/* Readies the stream for an audio thread, or fails with PLIANT_ERROR_UNSUPPORTED and says why its model cannot be.
+ * `longest` are inputs that the model accepts, with the largest shapes that it will be given. The state stays as it is.
+ *
+ * From then on, pliant_stream_run, _run_into, _flush and _reset allocate nothing, take no lock and make no system call,
+ * on any thread, unless they fail. They take subnormal numbers for zero. Their `context` must be NULL: the stream has
+ * memory of its own, and the outputs belong to it as they would to a context. Forks are not prepared.
+ *
+ * A run works, but may allocate, if an input is larger than in `longest`, or if an input of a single integer or bool,
+ * such as a sample rate, has another value. */
+pliant_status pliant_stream_prepare(pliant_stream* stream, const DLTensor* longest, size_t input_count);
+/* How often such runs have had to allocate since the stream was prepared. Another thread may ask while one runs. */
+int64_t pliant_stream_late_allocations(const pliant_stream* stream);
+
 /* Sets the state of that input to a copy of `value`, now and after each reset, in place of its default or zeros. */
 pliant_status pliant_stream_start_from(pliant_stream* stream, const char* input, const DLTensor* value);
 pliant_status pliant_stream_start_from_value(pliant_stream* stream, const char* input, const pliant_value* value);

@@ -5,6 +5,7 @@
 
 #include <pliant.h>
 
+#include <array>
 #include <chrono>
 #include <functional>
 #include <initializer_list>
@@ -67,6 +68,18 @@ constexpr DLDataType dtype_of() {
   return {code, 8 * sizeof(T), 1};
 }
 
+namespace detail {
+
+template <typename T>
+T* first_element(const DLTensor& tensor) {
+  constexpr DLDataType wanted = dtype_of<T>();
+  if (tensor.dtype.code != wanted.code || tensor.dtype.bits != wanted.bits || tensor.dtype.lanes != wanted.lanes)
+    throw Error(PLIANT_ERROR_USAGE, "the tensor holds " + name_of(tensor.dtype) + ", not " + name_of(wanted));
+  return reinterpret_cast<T*>(static_cast<char*>(tensor.data) + tensor.byte_offset);
+}
+
+}  // namespace detail
+
 // A DLTensor with a copy of its shape and strides, or no tensor. Copies share the elements. It keeps alive those that
 // a run allocated, and borrows any others.
 class Tensor {
@@ -105,11 +118,7 @@ class Tensor {
   // The first element. Throws unless T is the element type.
   template <typename T>
   T* data() const {
-    constexpr DLDataType wanted = dtype_of<T>();
-    if (dtype().code != wanted.code || dtype().bits != wanted.bits || dtype().lanes != wanted.lanes)
-      throw Error(PLIANT_ERROR_USAGE,
-                  "the tensor holds " + detail::name_of(dtype()) + ", not " + detail::name_of(wanted));
-    return reinterpret_cast<T*>(static_cast<char*>(tensor_.data) + tensor_.byte_offset);
+    return detail::first_element<T>(tensor_);
   }
 
   // Points into this object.
@@ -138,6 +147,46 @@ class Tensor {
   DLTensor tensor_{};
   std::vector<int64_t> shape_, strides_;
   std::shared_ptr<void> owner_;
+};
+
+// A tensor, or no tensor, that is made and copied without allocating, for an audio thread. It keeps nothing alive.
+class TensorView {
+ public:
+  TensorView() = default;
+  // Dense and row-major. The shape is copied.
+  template <typename T>
+  TensorView(const T* elements, std::initializer_list<int64_t> shape)
+      : tensor_{const_cast<T*>(elements), {kDLCPU, 0}, 0, dtype_of<T>(), nullptr, nullptr, 0} {
+    if (shape.size() > sizes_.size()) throw Error(PLIANT_ERROR_LIMIT, "a tensor has at most 16 axes");
+    for (const int64_t size : shape) sizes_[tensor_.ndim++] = size;
+  }
+  // Borrows its shape and strides too.
+  TensorView(const DLTensor& tensor) : tensor_(tensor) {}
+
+  explicit operator bool() const { return tensor_.dtype.bits != 0; }
+  int32_t rank() const { return tensor_.ndim; }
+  const int64_t* shape() const { return tensor_.shape ? tensor_.shape : sizes_.data(); }
+  int64_t size() const {
+    int64_t product = *this ? 1 : 0;
+    for (int32_t axis = 0; axis < rank(); ++axis) product *= shape()[axis];
+    return product;
+  }
+  // The first element. Throws unless T is the element type.
+  template <typename T>
+  const T* data() const {
+    return detail::first_element<T>(tensor_);
+  }
+
+  // May point into this object.
+  DLTensor dlpack() const {
+    DLTensor view = tensor_;
+    view.shape = const_cast<int64_t*>(shape());
+    return view;
+  }
+
+ private:
+  DLTensor tensor_{};
+  std::array<int64_t, 16> sizes_{};
 };
 
 // An input or output of any kind: none, a tensor of numbers or of strings, or a sequence of tensors.
@@ -458,13 +507,46 @@ class Stream {
   }
   void restore(std::string_view bytes) { detail::check(pliant_stream_restore(get(), bytes.data(), bytes.size())); }
 
+  int64_t delay() const { return pliant_stream_delay(get()); }
+
+  // Afterwards the stream runs by itself, with the two functions below, and not in a Context. Those and `reset` keep
+  // the promise of pliant_stream_prepare.
+  void prepare(std::initializer_list<TensorView> longest) {
+    inputs_.reserve(pliant_stream_input_count(get()));
+    results_.resize(pliant_stream_output_count(get()));
+    outputs_.resize(results_.size());
+    detail::check(pliant_stream_prepare(get(), described(longest), longest.size()));
+  }
+  // The outputs are valid until the next run or flush has given others.
+  const std::vector<TensorView>& run(std::initializer_list<TensorView> inputs) {
+    return received(
+        pliant_stream_run(get(), nullptr, described(inputs), inputs.size(), results_.data(), results_.size()));
+  }
+  const std::vector<TensorView>& flush() {
+    return received(pliant_stream_flush(get(), nullptr, nullptr, results_.data(), results_.size()));
+  }
+  int64_t late_allocations() const { return pliant_stream_late_allocations(get()); }
+
   pliant_stream* get() const { return handle_.get(); }
 
  private:
   Stream(Model model, detail::Owned<pliant_stream> handle) : model_(std::move(model)), handle_(std::move(handle)) {}
 
+  const DLTensor* described(std::initializer_list<TensorView> inputs) {
+    inputs_.clear();
+    for (const TensorView& input : inputs) inputs_.push_back(input.dlpack());
+    return inputs_.data();
+  }
+  const std::vector<TensorView>& received(pliant_status status) {
+    detail::check(status);
+    outputs_.assign(results_.begin(), results_.end());
+    return outputs_;
+  }
+
   Model model_;
   detail::Owned<pliant_stream> handle_;
+  std::vector<DLTensor> inputs_, results_;  // Kept for their capacity.
+  std::vector<TensorView> outputs_;
 };
 
 class Context {
@@ -490,6 +572,12 @@ class Context {
   Tensors run(const Tensors& inputs, const Tensors& buffers = {}) { return run(nullptr, inputs, buffers); }
   Tensors run(Stream& stream, const Tensors& inputs, const Tensors& buffers = {}) {
     return run(stream.get(), inputs, buffers);
+  }
+  // Ends the stream's input, and gives the frames that were held back.
+  Tensors flush(Stream& stream) {
+    std::vector<DLTensor> results(output_count(stream.get()));
+    detail::check(pliant_stream_flush(stream.get(), get(), nullptr, results.data(), results.size()));
+    return take_outputs(results, {});
   }
   // For strings and sequences too. The outputs own their elements.
   Values run_values(const Values& inputs) { return run_values(nullptr, inputs); }
@@ -518,9 +606,12 @@ class Context {
     detail::check(
         stream ? pliant_stream_run_into(stream, get(), given.data(), given.size(), room.data(), results.data(), count)
                : pliant_run_into(get(), given.data(), given.size(), room.data(), results.data(), count));
+    return take_outputs(results, buffers);
+  }
 
+  Tensors take_outputs(const std::vector<DLTensor>& results, const Tensors& buffers) {
     Tensors outputs(results.begin(), results.end());
-    for (size_t i = 0; i < count; ++i) {
+    for (size_t i = 0; i < outputs.size(); ++i) {
       if (i < buffers.size() && buffers[i]) {
         outputs[i].owner_ = buffers[i].owner_;
       } else if (outputs[i]) {

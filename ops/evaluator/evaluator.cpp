@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "ops/evaluator/lane_functions.h"
+#include "vm/run/thread_state.h"
 
 namespace pliant {
 namespace {
@@ -214,7 +215,9 @@ class Evaluator {
 }  // namespace
 
 int32_t evaluate(const Slot* arguments, int64_t begin, int64_t end, const void* description, const Stop& stop) {
-  thread_local Evaluator evaluator;
+  std::shared_ptr<void>& kept = thread_state().evaluator;
+  if (!kept) kept = std::make_shared<Evaluator>();
+  Evaluator& evaluator = *static_cast<Evaluator*>(kept.get());
   evaluator.run(*static_cast<const KernelDescription*>(description), arguments, begin, end, stop);
   return 0;
 }

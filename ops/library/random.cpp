@@ -7,6 +7,7 @@
 #include "vm/core/error.h"
 #include "vm/platform/fork.h"
 #include "vm/run/kernel_host.h"
+#include "vm/run/thread_state.h"
 
 namespace pliant::library {
 namespace {
@@ -24,23 +25,25 @@ struct FreshBits {
     return bits ^ bits >> 31U;
   }
 
-  uint64_t state = 0;
+  uint64_t& state;
 };
 
 // The child of a fork starts anew, or it would repeat its parent's numbers.
-FreshBits& bits_of_this_thread() {
-  thread_local FreshBits bits;
-  thread_local int64_t started_at_depth = -1;
-  if (std::exchange(started_at_depth, fork_depth()) != fork_depth()) {
+FreshBits bits_of_this_thread() {
+  ThreadState& thread = thread_state();
+  if (std::exchange(thread.seeded_at_fork_depth, fork_depth()) != fork_depth()) {
     std::random_device device;
-    bits.state = std::uniform_int_distribution<uint64_t>()(device);
+    thread.random_bits = std::uniform_int_distribution<uint64_t>()(device);
   }
-  return bits;
+  return {thread.random_bits};
 }
 
 // `key` starts with the seed, and is empty if there is none.
 void with_generator(const int64_t* key, int64_t length, const auto& draw) {
-  if (length == 0) return draw(bits_of_this_thread());
+  if (length == 0) {
+    FreshBits bits = bits_of_this_thread();
+    return draw(bits);
+  }
   const int64_t earlier_calls = KernelHost::count_call();
   std::seed_seq mixed{key[0], key[0] >> 32, earlier_calls, earlier_calls >> 32};
   std::mt19937 generator = earlier_calls == 0 ? std::mt19937(key[0]) : std::mt19937(mixed);
@@ -73,7 +76,7 @@ void normal(double* numbers, const int64_t* key, int64_t key_length, int64_t cou
 }
 
 void draw_gamma(double* numbers, const double* shapes, int64_t count) {
-  FreshBits& bits = bits_of_this_thread();
+  FreshBits bits = bits_of_this_thread();
   std::gamma_distribution<double> gamma;
   std::transform(shapes, shapes + count, numbers, [&](double shape) {
     if (shape > 0 && std::isfinite(shape)) return gamma(bits, decltype(gamma)::param_type(shape));
@@ -116,7 +119,7 @@ double arrivals(FreshBits& bits, double time) {
 }
 
 void draw_poisson(double* numbers, const double* rates, int64_t count) {
-  FreshBits& bits = bits_of_this_thread();
+  FreshBits bits = bits_of_this_thread();
   std::transform(rates, rates + count, numbers, [&](double rate) {
     if (!(rate >= 0)) throw Error(ErrorCode::run, "expected a Poisson rate of at least 0, found {}", rate);
     return std::isinf(rate) ? rate : arrivals(bits, rate);
@@ -124,7 +127,7 @@ void draw_poisson(double* numbers, const double* rates, int64_t count) {
 }
 
 void draw_binomial(double* numbers, const double* trials, const double* chances, int64_t count) {
-  FreshBits& bits = bits_of_this_thread();
+  FreshBits bits = bits_of_this_thread();
   std::transform(trials, trials + count, chances, numbers, [&](double total, double chance) {
     if (!std::isfinite(total) || std::isnan(chance)) return std::nan("");
     return successes(bits, std::max(std::floor(total), 0.0), chance);

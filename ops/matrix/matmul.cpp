@@ -5,6 +5,7 @@
 #include "ops/matrix/block_kernel.h"
 #include "ops/matrix/families.h"
 #include "ops/matrix/shares.h"
+#include "vm/run/thread_state.h"
 
 namespace pliant::matrix {
 namespace {
@@ -51,7 +52,7 @@ void skip_rows(Strip& strip, int64_t rows) {
                                                  Span columns) {
   // The memory sets the pace here, and its prefetchers follow a few streams better than many.
   const int64_t panels = std::min<int64_t>(backend.tile_panels(rows), 4);
-  thread_local const float* last_read_forwards = nullptr;
+  const void*& last_read_forwards = thread_state().last_read_forwards;
   const bool backwards = last_read_forwards == strip.packed;
   last_read_forwards = backwards ? nullptr : strip.packed;
   if (!backwards) return multiply_strip(backend, strip, rows, columns, panels);

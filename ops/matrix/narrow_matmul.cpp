@@ -112,7 +112,7 @@ class NarrowMatmul {
     const int64_t strips = ceil_div(rows.size(), backends_.narrow.most_rows);
     const int64_t tallest = ceil_div(rows.size(), strips);
     const int64_t panels = backends_.narrow.panels_by_rows[tallest - 1], width = panels * kPanelWidth;
-    thread_local const std::byte* last_read_forwards = nullptr;
+    const void*& last_read_forwards = thread_state().last_read_forwards;
     const bool backwards = last_read_forwards == weights_.panel(0);
     last_read_forwards = backwards ? nullptr : weights_.panel(0);
 

@@ -6,6 +6,7 @@
 
 #include "ops/matrix/blocks.h"
 #include "vm/run/kernel_host.h"
+#include "vm/run/thread_state.h"
 
 namespace pliant::matrix {
 
@@ -18,8 +19,8 @@ enum class Scratch : uint8_t { narrow_copies, blocks, zeros };
 // This thread's room for copies of the blocks at hand. It is kept for later calls, so that those allocate nothing.
 template <Scratch kUse>
 std::byte* scratch_space(int64_t bytes) {
-  thread_local std::unique_ptr<std::byte[]> space;
-  thread_local int64_t size = -1;
+  static_assert(static_cast<size_t>(kUse) < std::extent_v<decltype(ThreadState::scratch)>);
+  auto& [space, size] = thread_state().scratch[static_cast<size_t>(kUse)];
   if (bytes > kUncountedScratch) KernelHost::require_scratch(bytes, 1);
   if (size < bytes) {
     const int64_t wanted = std::max(bytes, size + size / 2);

@@ -115,6 +115,36 @@ TEST(CppApi, StreamsForkSaveAndReset) {
   EXPECT_THAT(elements(context.run(stream, {})[0]), ElementsAre(11, 12));
 }
 
+TEST(CppApi, AFlushResetsAStreamWhetherOrNotItIsPrepared) {
+  const Model model = Model::load_bytes(example::add_step());
+  Context context(model);
+  pliant::Stream stream(model, {{"sum", "x"}});
+  stream.start_from("x", {kValues, {2}});
+  EXPECT_EQ(stream.delay(), 0);
+  context.run(stream, {});
+  EXPECT_FALSE(context.flush(stream).at(0));
+
+  stream.prepare({{kValues, {1}}});
+  const auto next = [&] {
+    const pliant::TensorView before = stream.run({{kValues + 2, {1}}}).at(0);
+    return std::vector(before.data<float>(), before.data<float>() + before.size());
+  };
+  EXPECT_THAT(next(), ElementsAre(1, 2));
+  EXPECT_THAT(next(), ElementsAre(4, 5));
+  EXPECT_FALSE(stream.flush().at(0));
+  EXPECT_THAT(next(), ElementsAre(1, 2));
+  EXPECT_EQ(stream.late_allocations(), 0);
+}
+
+TEST(CppApi, AStreamThatCallsItsHostIsNotPreparedAndStillRuns) {
+  pliant::Linker linker;
+  linker.add_function("example.Change", [](pliant::Call& call) { *call.output<float>(0, {1}) = 7; });
+  const Model model = linker.load_bytes(example::calls_host());
+  pliant::Stream stream(model, {{"y", "x"}});
+  EXPECT_THAT([&] { stream.prepare({}); }, fails(PLIANT_ERROR_UNSUPPORTED, "the host function \"example.Change\""));
+  EXPECT_THAT(Context(model).run(stream, {}), testing::IsEmpty());
+}
+
 TEST(CppApi, AHostFunctionOutlivesItsLinkerAndSeesTheCallersElements) {
   std::optional<pliant::Linker> linker(std::in_place);
   linker->add_function("example.Change", [factor = std::make_shared<float>(3)](pliant::Call& call) {

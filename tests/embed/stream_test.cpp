@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "tests/embed/c_api_test.h"
 
 namespace {
@@ -59,6 +61,48 @@ TEST_F(CStream, AdvancesOnlyWithSuccess) {
   EXPECT_EQ(pliant_stream_run(stream_, context_, &two, 1, outputs_, 1), PLIANT_ERROR_INPUT);
   EXPECT_EQ(pliant_stream_run_into(stream_, context_, nullptr, 0, &two, outputs_, 1), PLIANT_ERROR_BUFFER_SIZE);
   EXPECT_THAT(next(stream_), ElementsAre(1, 2, 3));
+}
+
+TEST_F(CStream, RunsWithoutAContextOnceItIsPrepared) {
+  expect_failure(pliant_stream_run(stream_, nullptr, nullptr, 0, outputs_, 1), PLIANT_ERROR_USAGE, "unless the stream");
+  next(stream_);
+  ASSERT_EQ(pliant_stream_prepare(stream_, nullptr, 0), PLIANT_OK) << pliant_last_error();
+  expect_failure(pliant_stream_run(stream_, context_, nullptr, 0, outputs_, 1), PLIANT_ERROR_USAGE, "must be NULL");
+  pliant_value* value = nullptr;
+  expect_failure(pliant_stream_run_values(stream_, nullptr, nullptr, 0, &value, 1), PLIANT_ERROR_USAGE, "values are");
+  ASSERT_EQ(pliant_stream_run(stream_, nullptr, nullptr, 0, outputs_, 1), PLIANT_OK);
+  EXPECT_THAT(elements(outputs_[0]), ElementsAre(11, 12, 13));
+}
+
+TEST_F(CStream, StaysPreparedThroughFailures) {
+  ASSERT_EQ(pliant_stream_prepare(stream_, nullptr, 0), PLIANT_OK) << pliant_last_error();
+  View small{values_, {2}};
+  const DLTensor two = small;
+  EXPECT_EQ(pliant_stream_prepare(stream_, &two, 1), PLIANT_ERROR_INPUT);
+  for (int i = 0; i < 100; ++i) {
+    EXPECT_EQ(pliant_stream_run(stream_, nullptr, &two, 1, outputs_, 1), PLIANT_ERROR_INPUT);
+    EXPECT_EQ(pliant_stream_run_into(stream_, nullptr, nullptr, 0, &two, outputs_, 1), PLIANT_ERROR_BUFFER_SIZE);
+  }
+  const int64_t after_failures = pliant_stream_late_allocations(stream_);
+  ASSERT_EQ(pliant_stream_run(stream_, nullptr, nullptr, 0, outputs_, 1), PLIANT_OK);
+  EXPECT_THAT(elements(outputs_[0]), ElementsAre(1, 2, 3));
+  EXPECT_EQ(pliant_stream_late_allocations(stream_), after_failures);
+}
+
+TEST_F(CStream, HasForksThatOutliveItsPreparedMemory) {
+  ASSERT_EQ(pliant_stream_prepare(stream_, nullptr, 0), PLIANT_OK) << pliant_last_error();
+  std::array<pliant_stream*, 100> forks{};
+  for (pliant_stream*& fork : forks) {
+    ASSERT_EQ(pliant_stream_run(stream_, nullptr, nullptr, 0, outputs_, 1), PLIANT_OK);
+    ASSERT_EQ(pliant_stream_fork(stream_, &fork), PLIANT_OK);
+  }
+  EXPECT_EQ(pliant_stream_late_allocations(stream_), 0);
+  pliant_stream_free(std::exchange(stream_, nullptr));
+  for (float sum = 0; pliant_stream* fork : forks) {
+    sum += 10;
+    EXPECT_THAT(next(fork), ElementsAre(sum + 1, sum + 2, sum + 3));
+    pliant_stream_free(fork);
+  }
 }
 
 TEST_F(CStream, RefusesWrongNamesAndOtherModels) {

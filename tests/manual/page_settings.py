@@ -40,6 +40,9 @@ BIDIRECTIONAL = model(
     w=ones(2, 3, 2),
     r=ones(2, 3, 1),
 )
+AMPLIFIER = model(
+    "(float[samples, 1, 1] x) => (y) { y = GRU<hidden_size = 1>(x, w, r) }", w=ones(1, 3, 1), r=ones(1, 3, 1)
+)
 # It has the ports of Silero VAD.
 DETECTOR = model("""(float[1, n] input, float[1, 1] state, int64 sr) => (float[1, 1] output, float[1, 1] stateN) {
     output = ReduceMax(input)
@@ -280,6 +283,7 @@ SETTINGS = {
         files={"silero_vad.onnx": SILERO}, python="import numpy; chunks = numpy.zeros((2, 1, 576), 'f')"
     ),
     "quantization.md": Setting(files=classifier()),
+    "real-time.md": Setting(files={"amplifier.onnx": AMPLIFIER}, prints=["worst block: "]),
     "server.md": Setting(
         files={"model.onnx": SQUASH},
         special={"ENTRYPOINT": dockerfile, "kind: ServingRuntime": kserve_manifest},

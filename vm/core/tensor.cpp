@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <new>
 
 #include "vm/core/error.h"
 
@@ -31,13 +32,15 @@ std::shared_ptr<void> allocate_bytes(int64_t size) {
   // Slack would hide an overrun.
   size_t space = size;
   void* block = memalign(kAlignment, space);
+  const auto release = std::free;
 #else
-  // malloc with slack is several times quicker than aligned_alloc for small sizes.
+  // Slack is several times quicker than an aligned allocation for small sizes.
   size_t space = static_cast<size_t>(size) + kAlignment;
-  void* block = std::malloc(space);
+  void* block = operator new(space, std::nothrow);
+  const auto release = [](void* memory) { operator delete(memory); };
 #endif
   if (!block) throw Error(ErrorCode::limit, "out of memory: cannot allocate {} bytes", size);
-  std::shared_ptr<void> owner(block, std::free);
+  std::shared_ptr<void> owner(block, release);
   return {std::move(owner), std::align(kAlignment, size, block, space)};
 }
 

@@ -8,6 +8,7 @@
 #include "vm/core/error.h"
 #include "vm/platform/float_mode.h"
 #include "vm/run/interpreter.h"
+#include "vm/run/thread_state.h"
 
 namespace pliant {
 
@@ -85,7 +86,7 @@ std::vector<Datum> Context::run(std::span<const Datum> inputs, const RunOptions&
     state_->interpreter.release_blocks();
     state_->is_warm = false;
   }
-  const StandardFloatMode float_mode;
+  const StandardFloatMode float_mode(RealTimeState::current() ? Subnormals::flushed : Subnormals::kept);
   state_->interpreter.restart_clock();
   for (;;) {
     const bool was_warm = std::exchange(state_->is_warm, true);

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "vm/core/tensor.h"
+#include "vm/run/thread_state.h"
 
 namespace pliant {
 namespace {
@@ -33,7 +34,7 @@ struct Recycler::Buffer {
 };
 
 std::shared_ptr<void> Recycler::allocate(int64_t bytes) {
-  if (bytes < kSmallestRecycled || bytes > kLargestRecycled) return allocate_bytes(bytes);
+  if (bytes < kSmallestRecycled || bytes > kLargestRecycled || RealTimeState::current()) return allocate_bytes(bytes);
   bytes = with_room_to_grow(bytes);
   const auto lend = [](const std::shared_ptr<Buffer>& buffer) {
     buffer->is_lent = true;
