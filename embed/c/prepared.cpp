@@ -24,7 +24,7 @@ class TensorStage final : public Stage {
     run_tensors(context_, &next, {views.data(), views.size(), outputs_.data(), outputs_.size()}, nullptr);
     stream = std::move(next);
   }
-  void flush(Stream& stream) override {
+  void flush(const Stream& stream) override {
     Stream next = stream.fork();
     flush_tensors(context_, next, {nullptr, 0, outputs_.data(), outputs_.size()}, nullptr);
   }

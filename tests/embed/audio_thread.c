@@ -108,12 +108,11 @@ static const char* after(const char* prefix, const char* step) {
 
 static void take_step(const char* step, bool is_first_thread) {
   static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-  const char* value;
-  if ((value = after("prepare=", step))) {
-    aim_at_chunk(value);
+  if (after("prepare=", step)) {
+    aim_at_chunk(after("prepare=", step));
     if (succeeds(api.stream_prepare(stream, inputs, input_count))) context = NULL;
-  } else if ((value = after("setting=", step))) {
-    setting = strtoll(value, NULL, 10);
+  } else if (after("setting=", step)) {
+    setting = strtoll(after("setting=", step), NULL, 10);
     input_count = 2;
   } else if (after("fork", step) || after("restore", step)) {
     errand = step;

@@ -84,7 +84,11 @@ static void* run_watched(void* work) {
 Offences watch(void (*work)(void), void (*meanwhile)(void)) {
   const struct sigaction action = {.sa_sigaction = on_system_call, .sa_flags = SA_SIGINFO};
   pthread_t thread;
-  if (sigaction(SIGSYS, &action, NULL) != 0 || pthread_create(&thread, NULL, run_watched, (void*)&work) != 0) exit(1);
+  pthread_attr_t small_stack;
+  if (sigaction(SIGSYS, &action, NULL) != 0 || pthread_attr_init(&small_stack) != 0 ||
+      pthread_attr_setstacksize(&small_stack, 256 << 10) != 0 ||
+      pthread_create(&thread, &small_stack, run_watched, (void*)&work) != 0)
+    exit(1);
   while (!has_stopped) {
     meanwhile();
     usleep(200);

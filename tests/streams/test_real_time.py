@@ -207,6 +207,16 @@ def test_a_branch_on_the_data_keeps_the_promise_if_it_needs_no_memory(compiled):
     assert_same(np.stack(outputs), np.where(is_loud, np.tanh(chunks), -chunks))
 
 
+def test_a_branch_on_the_length_keeps_the_promise(compiled):
+    nodes = """count = Size(x)  is_odd_one = Equal(count, chosen)
+        y = If(is_odd_one) <else_branch = b () => (plain) { plain = Neg(x) }, then_branch = a () => (repeated) {
+            repeated = Tile(x, times)
+        }>"""
+    model = with_history(nodes, 1, chosen=np.int64(37), times=ints(1, 1, 1000))
+    outputs = compiled(model, "1,1,t", *HISTORY).check_promise(64, [64, 37, 1])
+    assert [output.size for output in outputs] == [64, 37_000, 1]
+
+
 GROWING = "(float[1, 1, samples] x, float[1, 1, held] past) => (y, next) {{ y = Neg(x) {} }}"
 REFUSED = {
     "a cache": (

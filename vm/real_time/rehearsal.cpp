@@ -11,6 +11,8 @@ namespace {
 // state may let some frames pass before anything happens.
 constexpr int64_t kQuietCalls = 16, kQuietFramesWithCounter = 4096, kMostQuietCalls = 512;
 constexpr int64_t kLongestGrowth = 256;  // In quiet spells.
+// The time for trying every length grows with its square, so longer chunks are sampled.
+constexpr int64_t kLongestTriedInTurn = 512;
 
 // An axis of an input that may be the time axis.
 struct FreeAxis {
@@ -37,22 +39,36 @@ class Rehearsal {
         quiet_calls_ = std::clamp(kQuietFramesWithCounter / frames, kQuietCalls, kMostQuietCalls);
   }
 
-  void start_from(const Stream& start) {
+  // Gives the stream as it is after a long signal.
+  Stream start_from(const Stream& start) {
     Stream stream = start.fork();
     run_beside_a_fork(stream);
     run_until_steady(stream);
     // Kernels choose other methods for few rows, and strides leave other frames over.
     for (const FreeAxis& axis : free_axes_) {
+      Stream varied = stream.fork();
       for (int64_t length = 1; length < axis.longest; length += length / 4 + 1) {
         const std::vector<Datum> inputs = shortened(*axis.extent, length);
         Stream first = start.fork();
         if_possible([&] { stage_.run(first, inputs); });
-        if_possible([&] { stage_.run(stream, inputs); });
-        if_possible([&] { stage_.run(stream, longest_); });
+        if_possible([&] { stage_.run(varied, inputs); });
+        if_possible([&] { stage_.run(varied, longest_); });
+        if_possible([&] { stage_.flush(first); });
+        if_possible([&] { stage_.flush(varied); });
       }
     }
     run_beside_a_fork(stream);
     if_possible([&] { stage_.flush(stream); });
+    return stream;
+  }
+
+  // A model may branch on the length.
+  void try_each_length(const Stream& start) {
+    for (const FreeAxis& axis : free_axes_) {
+      Stream stream = start.fork();
+      for (int64_t length = 0; length < std::min(axis.longest, kLongestTriedInTurn + 1); ++length)
+        if_possible([&] { stage_.run(stream, shortened(*axis.extent, length)); });
+    }
   }
 
   // Not every model takes every length.
@@ -133,7 +149,7 @@ class Rehearsal {
 
 void rehearse(const Stream& stream, std::span<const Datum> longest, Stage& stage, const MemoryStock& stock) {
   Rehearsal rehearsal(stream, longest, stage, stock);
-  rehearsal.start_from(stream);
+  rehearsal.try_each_length(rehearsal.start_from(stream));
   Stream fresh = stream.fork();
   fresh.reset();
   Rehearsal::if_possible([&] { rehearsal.start_from(fresh); });

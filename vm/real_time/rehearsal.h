@@ -11,7 +11,7 @@ namespace pliant {
 class Stage {
  public:
   virtual void run(Stream& stream, std::span<const Datum> inputs) = 0;
-  virtual void flush(Stream& stream) = 0;
+  virtual void flush(const Stream& stream) = 0;  // Flushes a fork of it.
   // Makes the next call ask anew for all the memory that it needs.
   virtual void release_memory() = 0;
 
