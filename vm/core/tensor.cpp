@@ -12,6 +12,33 @@
 #include "vm/core/error.h"
 
 namespace pliant {
+namespace {
+
+Error out_of_memory(int64_t size) { return {ErrorCode::limit, "out of memory: cannot allocate {} bytes", size}; }
+
+// Has the reference counts and the bytes that they count share one allocation.
+template <typename T>
+struct WithTail {
+  using value_type = T;
+
+  WithTail(int64_t bytes, void** where) : size(bytes), tail(where) {}
+  template <typename Other>
+  WithTail(const WithTail<Other>& other) : WithTail(other.size, other.tail) {}
+
+  T* allocate(size_t count) const {
+    T* head = static_cast<T*>(operator new(count * sizeof(T) + size + kAlignment, std::nothrow));
+    if (!head) throw out_of_memory(size);
+    *tail = head + count;
+    return head;
+  }
+  static void deallocate(T* head, size_t) { operator delete(head); }
+  friend bool operator==(const WithTail&, const WithTail&) = default;
+
+  int64_t size;
+  void** tail;  // Is told where the bytes begin.
+};
+
+}  // namespace
 
 int64_t count_elements(std::span<const int64_t> shape) {
   if (shape.size() > kMaxRank) throw Error(ErrorCode::limit, "rank {} is past the limit of {}", shape.size(), kMaxRank);
@@ -30,18 +57,16 @@ int64_t count_elements(std::span<const int64_t> shape) {
 std::shared_ptr<void> allocate_bytes(int64_t size) {
 #ifdef __SANITIZE_ADDRESS__
   // Slack would hide an overrun.
-  size_t space = size;
-  void* block = memalign(kAlignment, space);
-  const auto release = std::free;
+  void* block = memalign(kAlignment, size);
+  if (!block) throw out_of_memory(size);
+  return {block, std::free};
 #else
   // Slack is several times quicker than an aligned allocation for small sizes.
+  void* tail = nullptr;
   size_t space = static_cast<size_t>(size) + kAlignment;
-  void* block = operator new(space, std::nothrow);
-  const auto release = [](void* memory) { operator delete(memory); };
+  std::shared_ptr<void> owner = std::allocate_shared<char>(WithTail<char>{size, &tail});
+  return {std::move(owner), std::align(kAlignment, size, tail, space)};
 #endif
-  if (!block) throw Error(ErrorCode::limit, "out of memory: cannot allocate {} bytes", size);
-  std::shared_ptr<void> owner(block, release);
-  return {std::move(owner), std::align(kAlignment, size, block, space)};
 }
 
 Tensor Tensor::allocate(DType dtype, std::span<const int64_t> shape) {
