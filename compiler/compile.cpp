@@ -17,14 +17,15 @@ namespace {
 #define PASS(name) Pass{#name, name}
 constexpr Pass kOptimizations[] = {
     PASS(fold_quantization),
-    PASS(remove_dead_code), PASS(fold_constants), PASS(hoist_invariants), PASS(share_common_nodes),
+    PASS(remove_dead_code), PASS(append_as_scan), PASS(fold_constants), PASS(hoist_invariants), PASS(share_common_nodes),
     PASS(merge_bounds), PASS(remove_dead_code), PASS(recover_loops),
     PASS(find_attention), PASS(remove_dead_code), PASS(share_common_nodes),
     PASS(merge_products), PASS(remove_dead_code), PASS(fold_constants), PASS(hoist_invariants),
     PASS(hoist_step_products), PASS(append_in_place), PASS(remove_dead_code),
     PASS(order_axes), PASS(remove_dead_code), PASS(inline_maps), PASS(remove_dead_code), PASS(block_rows),
+    PASS(transpose_short_rows), PASS(carry_last_store),
 };
-constexpr Pass kFusions[] = {PASS(fuse_epilogues), PASS(fuse_maps)};
+constexpr Pass kFusions[] = {PASS(fuse_epilogues), PASS(fuse_maps), PASS(choose_native_loops)};
 constexpr Pass kCleanUp = PASS(remove_dead_code);
 // clang-format on
 #undef PASS
@@ -55,7 +56,7 @@ Placements run_passes(Module& module, const PassOptions& options) {
 
   // Text may come with fusion already marked, but passes move nodes one at a time.
   for (const IrFunction& function : module.functions)
-    for_each_node(*function.body, [](Node& node) { node.fused = false; });
+    for_each_node(*function.body, [](Node& node) { node.fused = node.native = false; });
   for (const Pass& pass : kOptimizations) run_if_wanted(pass);
   run(kCleanUp, module);
   Placements placements = place_tensors(module);
@@ -72,7 +73,7 @@ Program compile(Module& module, std::span<const Target> targets, const PassOptio
 }
 
 void add_machine_code(Program& program, std::span<const Target> targets) {
-  generate_code(program.kernels, targets,
+  generate_code(program, targets,
                 [](size_t done, size_t total) { ProgressScope::report("generating kernels", done, total); });
 }
 

@@ -7,6 +7,7 @@
 #include "vm/core/error.h"
 #include "vm/platform/code_pages.h"
 #include "vm/program/disassembler.h"
+#include "vm/program/native_loop.h"
 
 namespace pliant {
 namespace {
@@ -44,13 +45,15 @@ BoundKernels bind_kernels(std::span<const Kernel> kernels, Target cpu) {
   std::vector<uint8_t> image;
   std::vector<std::pair<size_t, size_t>> entries;  // A kernel's number, and its offset in the image.
   for (const Kernel& kernel : kernels) {
-    if (!kernel.name.empty()) {
+    if (!kernel.name.empty() && !is_loop(kernel)) {
       bound.kernels.push_back(bind_named(kernel, cpu));
     } else if (const MachineCode* code = best_code(kernel, cpu)) {
       image.resize((image.size() + kCodeAlignment - 1) / kCodeAlignment * kCodeAlignment, CodePages::kPadding);
       entries.emplace_back(bound.kernels.size(), image.size());
       image.insert(image.end(), code->bytes.begin(), code->bytes.end());
       bound.kernels.push_back({.state = &kernel.description, .reference = evaluate, .target = code->target});
+    } else if (is_loop(kernel)) {
+      bound.kernels.emplace_back();
     } else {
       bound.kernels.push_back({.function = evaluate, .state = &kernel.description});
     }

@@ -52,7 +52,14 @@ std::string duration(double seconds) {
 
 void KernelTimes::add_run(const Profile& profile) {
   for (auto& [key, place] : by_kernel_and_site_) place = {.seconds = std::move(place.seconds)};
+  const Profile::Call* loop = nullptr;
   for (const Profile::Call& call : profile.calls) {
+    // A loop's own time is without that of the kernels which it calls.
+    if (loop != nullptr && call.start < loop->start + loop->time) {
+      by_kernel_and_site_[{loop->kernel, loop->site}].seconds.back() -= call.time.count();
+    } else {
+      loop = &call;
+    }
     Place& place = by_kernel_and_site_[{call.kernel, call.site}];
     if (place.calls++ == 0) place.seconds.push_back(0);
     place.cost += static_cast<double>(call.cost);

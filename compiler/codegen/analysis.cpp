@@ -7,6 +7,8 @@
 #include <tuple>
 #include <utility>
 
+#include "vm/core/arithmetic.h"
+
 namespace pliant::codegen {
 namespace {
 
@@ -139,6 +141,18 @@ std::vector<StepFacts> analyze(const KernelDescription& description) {
   fuse_products(description.steps, owners, facts);
   find_neighbours(description.steps, owners, facts);
   return facts;
+}
+
+int64_t unrolled_size(const KernelDescription& description, const std::vector<StepFacts>& facts, uint32_t loop, int lanes) {
+  const Step &opening = description.steps[loop], &extent = description.steps[opening.operands[0]];
+  if (opening.operation != Operation::loop || extent.operation != Operation::constant) return saturating::kMax;
+  int64_t body = 1;
+  for (uint32_t at = loop + 1; at < facts[loop].end; ++at) {
+    const bool opens = description.steps[at].operation == Operation::loop;
+    body = saturating::add(body, opens ? unrolled_size(description, facts, at, lanes) : cost_of(description.steps[at]));
+    if (opens) at = facts[at].end;
+  }
+  return saturating::mul(body, opening.immediate == kVectorLoop ? (extent.immediate - 1) / lanes + 1 : extent.immediate);
 }
 
 int interleave_factor(const KernelDescription& description, const std::vector<StepFacts>& facts, uint32_t loop) {

@@ -44,7 +44,7 @@ Value without_payload(Value a) { return select(a != a, copysign(like(a, NAN), a)
 Value extreme(Operation operation, Value a, Value b) {
   if (b.is_constant()) std::swap(a, b);
   Value result = select(operation == Operation::min ? a < b : b < a, a, b);
-  return is_float(a.type()) ? select(a != a, a, result) : result;
+  return is_float(a.type()) ? select_rarely(a != a, a, result) : result;
 }
 
 // Vector units do not divide integers, but a float with room for their bits gives the same quotient.

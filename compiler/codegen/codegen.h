@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "vm/program/kernel.h"
+#include "vm/program/program.h"
 
 namespace pliant {
 
@@ -12,5 +12,7 @@ using KernelProgress = void (*)(size_t done, size_t total);
 // code in order. The portable target needs none. The bytes depend only on the description and the target. This thread
 // calls `report` between kernels, which may throw to stop the work.
 void generate_code(std::span<Kernel> kernels, std::span<const Target> targets, KernelProgress report = nullptr);
+// The same for all of a program's kernels, and for its native loops.
+void generate_code(Program& program, std::span<const Target> targets, KernelProgress report = nullptr);
 
 }  // namespace pliant

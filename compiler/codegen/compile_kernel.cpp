@@ -6,11 +6,13 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar.h>
 
 #include "compiler/codegen/link_object.h"
 #include "compiler/codegen/llvm_target.h"
 #include "compiler/codegen/loop_nest.h"
+#include "compiler/codegen/loops/translate.h"
 #include "vm/core/error.h"
 
 namespace pliant::codegen {
@@ -24,7 +26,16 @@ void set_attributes(llvm::Function& function) {
   add_target_attributes(function);
 }
 
-llvm::SmallVector<char, 0> emit_object(llvm::Module& module, llvm::TargetMachine& machine) {
+// A kernel is written as it should run, but a loop's kernels pass their values to each other through memory.
+void add_passes_for_loops(llvm::legacy::PassManager& passes) {
+  passes.add(llvm::createSROAPass());
+  passes.add(llvm::createEarlyCSEPass(true));
+  passes.add(llvm::createInstructionCombiningPass());
+  passes.add(llvm::createCFGSimplificationPass());
+  passes.add(llvm::createLICMPass());
+}
+
+llvm::SmallVector<char, 0> emit_object(llvm::Module& module, llvm::TargetMachine& machine, bool is_loop) {
   llvm::SmallVector<char, 0> object;
   llvm::raw_svector_ostream stream(object);
   llvm::legacy::PassManager passes;
@@ -32,15 +43,14 @@ llvm::SmallVector<char, 0> emit_object(llvm::Module& module, llvm::TargetMachine
   passes.add(llvm::createEarlyCSEPass());
   passes.add(llvm::createCFGSimplificationPass());
   passes.add(llvm::createDeadCodeEliminationPass());
+  if (is_loop) add_passes_for_loops(passes);
   ensure(!machine.addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile),
          "LLVM can write an object file");
   passes.run(module);
   return object;
 }
 
-}  // namespace
-
-MachineCode compile_kernel(const KernelDescription& description, Target target, VectorStyle style) {
+MachineCode compile_function(Target target, bool is_loop, const std::function<void(const Parameters&)>& body) {
   llvm::TargetMachine& machine = machine_for(target);
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
@@ -48,14 +58,24 @@ MachineCode compile_kernel(const KernelDescription& description, Target target, 
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
 
-  define_kernel(module, [&](const Parameters& parameters) { emit_loop_nest(description, parameters, style); });
+  define_kernel(module, body);
   llvm::Function& kernel = *module.begin();
   set_attributes(kernel);
   // The back end would end the process on IR that is not valid.
   ensure(!llvm::verifyFunction(kernel), "a kernel's LLVM IR is valid");
 
-  llvm::SmallVector<char, 0> object = emit_object(module, machine);
+  llvm::SmallVector<char, 0> object = emit_object(module, machine, is_loop);
   return {.target = target, .bytes = link_object({object.data(), object.size()})};
+}
+
+}  // namespace
+
+MachineCode compile_kernel(const KernelDescription& description, Target target, VectorStyle style) {
+  return compile_function(target, false, [&](const Parameters& parameters) { emit_loop_nest(description, parameters, style); });
+}
+
+MachineCode compile_loop(const LoopCode& code, Target target, VectorStyle style) {
+  return compile_function(target, true, [&](const Parameters& parameters) { translate_loop(code, parameters, style); });
 }
 
 }  // namespace pliant::codegen

@@ -13,12 +13,6 @@ llvm::BasicBlock* new_block(llvm::IRBuilderBase& builder) {
   return llvm::BasicBlock::Create(builder.getContext(), "", builder.GetInsertBlock()->getParent());
 }
 
-llvm::MDNode* weights(llvm::IRBuilderBase& builder, Expect expect) {
-  if (expect == Expect::either) return nullptr;
-  llvm::MDBuilder metadata(builder.getContext());
-  return expect == Expect::mostly ? metadata.createLikelyBranchWeights() : metadata.createUnlikelyBranchWeights();
-}
-
 // Values as they are at the end of one block.
 struct Edge {
   Values values;
@@ -41,13 +35,6 @@ Values start_block(llvm::IRBuilderBase& builder, llvm::BasicBlock* block, const 
   return phis;
 }
 
-llvm::Value* pointer_to(const Place& place) {
-  ensure(place.address.lanes() == 1, "an address is the same for all lanes");
-  llvm::IRBuilderBase& builder = place.address.builder();
-  llvm::Value* base = builder.CreateIntToPtr(place.address.get(), builder.getPtrTy());
-  return builder.CreateGEP(llvm_type(builder, place.type), base, place.index.get());
-}
-
 }  // namespace
 
 void define_kernel(llvm::Module& module, const std::function<void(const Parameters&)>& body) {
@@ -58,8 +45,14 @@ void define_kernel(llvm::Module& module, const std::function<void(const Paramete
                              llvm::Function::ExternalLinkage, "kernel", module);
   builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function));
   auto parameter = [&](unsigned n) { return Value(builder, function->getArg(n), DType::i64); };
-  body({parameter(0), parameter(1), parameter(2), parameter(4)});
+  body({parameter(0), parameter(1), parameter(2), parameter(3), parameter(4)});
   builder.CreateRet(builder.getInt32(0));
+}
+
+llvm::MDNode* weights(llvm::IRBuilderBase& builder, Expect expect) {
+  if (expect == Expect::either) return nullptr;
+  llvm::MDBuilder metadata(builder.getContext());
+  return expect == Expect::mostly ? metadata.createLikelyBranchWeights() : metadata.createUnlikelyBranchWeights();
 }
 
 Values branch_values(Value condition, const std::function<Values()>& if_true, const std::function<Values()>& if_false,
@@ -89,14 +82,22 @@ Value branch(Value condition, const std::function<Value()>& if_true, const std::
   return branch_values(condition, [&] { return Values{if_true()}; }, [&] { return Values{if_false()}; }, expect)[0];
 }
 
-void when(Value condition, const std::function<void()>& if_true, const std::function<void()>& if_false) {
+void when(Value condition, const std::function<void()>& if_true, const std::function<void()>& if_false, Expect expect) {
   auto without_results = [](const std::function<void()>& arm) {
     return [&arm] {
       arm();
       return Values{};
     };
   };
-  branch_values(condition, without_results(if_true), without_results(if_false));
+  branch_values(condition, without_results(if_true), without_results(if_false), expect);
+}
+
+Value select_rarely(Value condition, Value if_true, Value if_false) {
+  const Value chosen = select(condition, if_true, if_false);
+  auto* instruction = llvm::dyn_cast<llvm::SelectInst>(chosen.get());
+  if (instruction != nullptr && chosen.lanes() == 1 && !condition.is_constant())
+    instruction->setMetadata(llvm::LLVMContext::MD_prof, weights(condition.builder(), Expect::rarely));
+  return chosen;
 }
 
 void return_if(Value condition, int32_t status) {
@@ -110,6 +111,7 @@ void return_if(Value condition, int32_t status) {
 }
 
 void return_if_stopped(const Parameters& parameters) {
+  if (parameters.inlined) return;
   const Value is_set = read({parameters.stop, like(parameters.stop, 0), DType::u8});
   llvm::cast<llvm::LoadInst>(is_set.get())->setAtomic(llvm::AtomicOrdering::Monotonic);
   return_if(is_set != 0, 0);
@@ -139,7 +141,26 @@ Values loop(Value begin, Value end, int64_t step, Values carried,
   return branch_values(begin < end, iterate, [&] { return carried; });
 }
 
+Values repeat(Value begin, Value end, int64_t step, Values carried, Unroll unroll,
+              const std::function<Values(Value index, Values carried)>& body) {
+  const std::optional<int64_t> first = begin.known_integer(), last = end.known_integer();
+  if (unroll == Unroll::no || !first || !last) return loop(begin, end, step, std::move(carried), body);
+  for (int64_t index = *first; index < *last; index += step) carried = body(like(begin, index), std::move(carried));
+  return carried;
+}
+
+llvm::Value* pointer_to(const Place& place) {
+  ensure(place.address.lanes() == 1, "an address is the same for all lanes");
+  llvm::IRBuilderBase& builder = place.address.builder();
+  // LLVM follows a pointer only as long as it stays one.
+  auto* converted = llvm::dyn_cast<llvm::PtrToIntInst>(place.address.get());
+  llvm::Value* base =
+      converted ? converted->getPointerOperand() : builder.CreateIntToPtr(place.address.get(), builder.getPtrTy());
+  return builder.CreateGEP(llvm_type(builder, place.type), base, place.index.get());
+}
+
 Value read_argument(const Parameters& parameters, int64_t slot) {
+  if (parameters.inlined) return parameters.inlined->arguments[slot];
   Value value = read({parameters.arguments, like(parameters.arguments, slot), DType::i64});
   llvm::cast<llvm::LoadInst>(value.get())
       ->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(value.builder().getContext(), {}));

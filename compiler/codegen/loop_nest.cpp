@@ -14,6 +14,7 @@ namespace {
 // A total that has grown large loses the low bits of each new term, so a longer reduction is taken in parts, and
 // those of an f32 are added up in f64.
 constexpr int64_t kMaxTermsInTurn = 64;
+constexpr int64_t kMostUnrolledSteps = 256;
 
 bool loses_bits(const Step& reduction) {
   return reduction.type == DType::f32 &&
@@ -103,8 +104,17 @@ class NestEmitter {
     Value wrapped = select(index < 0, index + size, index);
     Value outside = bitcast(wrapped, DType::u64) >= bitcast(size, DType::u64);
     if (outside.lanes() > 1) outside = any_lane(outside & group_.active());
-    return_if(outside, static_cast<int32_t>(1 + step.immediate));
+    if (parameters_.inlined) {
+      parameters_.inlined->fail_if(outside);
+    } else {
+      return_if(outside, static_cast<int32_t>(1 + step.immediate));
+    }
     return wrapped;
+  }
+
+  // A local stays in registers only if the place of each access is a constant.
+  Unroll unrolling(uint32_t at) const {
+    return parameters_.inlined && unrolled_size(description_, facts_, at, style_.lanes) <= kMostUnrolledSteps ? Unroll::yes : Unroll::no;
   }
 
   void emit_loop(uint32_t at) {
@@ -118,7 +128,7 @@ class NestEmitter {
 
   Values emit_scalar_loop(uint32_t at, Value begin, Value end) {
     return in_parts(at, begin, end, 1, group_.width, [&](Value first, Value last) {
-      return loop(first, last, 1, identities(at, group_.width),
+      return repeat(first, last, 1, identities(at, group_.width), unrolling(at),
                   [&](Value index, Values totals) { return emit_body(at, {index}, std::move(totals)); });
     });
   }
@@ -186,7 +196,7 @@ class NestEmitter {
   }
 
   Values emit_full_groups(uint32_t at, Value begin, Value end, int width, Values start) {
-    return loop(begin, end, width, std::move(start), [&](Value first, Values totals) {
+    return repeat(begin, end, width, std::move(start), unrolling(at), [&](Value first, Values totals) {
       return emit_group(at, first, {width, integer(width)}, std::move(totals));
     });
   }

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/emit/kernel_variants.h"
 #include "compiler/emit/memory_formula.h"
@@ -18,6 +19,15 @@ namespace {
 
 using Word = Assembler::Word;
 using Words = std::vector<Word>;
+
+// The loop's own source, and then each other one in it.
+std::vector<SourceId> sources_in(const Node& loop) {
+  std::vector<SourceId> sources{loop.source};
+  for_each_node(*loop.regions[0], [&](const Node& node) {
+    if (std::ranges::count(sources, node.source) == 0) sources.push_back(node.source);
+  });
+  return sources;
+}
 
 class FunctionEmitter {
  public:
@@ -153,11 +163,41 @@ class FunctionEmitter {
     }
   }
 
-  // The nodes whose results are all new objects.
+  // An object that nothing else holds is changed in place, and keeps its slot.
+  bool inherits(const Node& node) const {
+    return (node.op == Op::grow || node.op == Op::list_insert || node.op == Op::list_erase) &&
+           plan_.is_last_use(node.operands[0], node);
+  }
+
+  // The value from before `arm` whose slot `value` has inherited, if there is one.
+  Value ancestor_of(Value value, const Region& arm) const {
+    while (value && plan_.owner_of(value).type() == value.type()) {
+      value = plan_.owner_of(value);
+      if (value.region() != &arm) return plan_.is_last_use(value, *arm.owner) ? value : Value();
+      const Node& node = *value.node();
+      const size_t i = std::ranges::find(node.results, value) - node.results.begin();
+      if (node.op == Op::branch) {
+        value = common_ancestor(node, i);
+      } else if (node.op == Op::loop && i < carried_count(node) && is_boxed(module_, value)) {
+        value = plan_.only_enters(node.operands[i], node) ? node.operands[i] : Value();
+      } else {
+        value = inherits(node) ? node.operands[0] : Value();
+      }
+    }
+    return {};
+  }
+
+  Value common_ancestor(const Node& branch, size_t i) const {
+    if (!is_boxed(module_, branch.results[i])) return {};
+    const Value first = ancestor_of(branch.regions[0]->yields[i], *branch.regions[0]);
+    return first && first == ancestor_of(branch.regions[1]->yields[i], *branch.regions[1]) ? first : Value();
+  }
+
+  // The nodes whose results are all objects.
   void emit_object_node(const Node& node) {
     const Words operands = objects_of(node.operands);
     Words results(node.results.size());
-    std::ranges::generate(results, [&] { return code_.new_object(); });
+    std::ranges::generate(results, [&] { return inherits(node) ? operands[0] : code_.new_object(); });
     const Words position = code_.compute(node.dims);
     switch (node.op) {
       case Op::convert: code_.emit(Opcode::share, {results[0], operands[0]}); break;
@@ -166,9 +206,11 @@ class FunctionEmitter {
       case Op::list: code_.emit(Opcode::list, {results[0], operands}); break;
       case Op::list_get: code_.emit(Opcode::list_get, {results[0], operands[0], position[0]}); break;
       default: {
-        // An object that nothing else holds is changed in place.
-        const bool is_last_use = plan_.is_last_use(node.operands[0], node);
-        code_.emit(is_last_use ? Opcode::take : Opcode::share, {results[0], operands[0]});
+        if (inherits(node)) {
+          storage_.cancel_release(results[0]);
+        } else {
+          code_.emit(Opcode::share, {results[0], operands[0]});
+        }
         if (node.op == Op::list_insert) code_.emit(Opcode::list_insert, {results[0], position[0], operands[1]});
         if (node.op == Op::list_erase) code_.emit(Opcode::list_erase, {results[0], position[0]});
         if (node.op == Op::grow)
@@ -238,8 +280,13 @@ class FunctionEmitter {
       const Value owner = plan_.owner_of(region.yields[i]);
       const bool ends_here =
           owner.region() == &region || (region.owner->op == Op::branch && plan_.is_last_use(owner, *region.owner));
-      code_.emit(--yields_left[owner] == 0 && ends_here ? Opcode::take : Opcode::share,
-                 {*objects[i], storage_.object_of(region.yields[i])});
+      const bool is_last = --yields_left[owner] == 0;
+      const Word yielded = storage_.object_of(region.yields[i]);
+      if (yielded == *objects[i]) {
+        storage_.cancel_release(yielded);
+      } else {
+        code_.emit(is_last && ends_here && std::ranges::count(objects, yielded) == 0 ? Opcode::take : Opcode::share, {*objects[i], yielded});
+      }
     }
     storage_.release_until(saturating::kMax);
   }
@@ -251,9 +298,13 @@ class FunctionEmitter {
 
   void emit_branch(const Node& branch) {
     std::vector<std::optional<Word>> objects(branch.results.size());
+    std::unordered_set<Value> ancestors;
     for (size_t i = 0; i < objects.size(); ++i) {
       if (is_boxed(module_, branch.results[i])) {
-        objects[i] = code_.new_object();
+        const Value ancestor = common_ancestor(branch, i);
+        const bool keeps_slot = ancestor && ancestors.insert(ancestor).second;
+        objects[i] = keeps_slot ? storage_.object_of(ancestor) : code_.new_object();
+        if (keeps_slot) storage_.cancel_release(*objects[i]);
       } else {
         storage_.layout_of(branch.results[i]);  // Both arms write to it, so it has to exist before them.
       }
@@ -282,6 +333,7 @@ class FunctionEmitter {
     std::optional<Word> object;  // For a boxed carried value, or a scan that grows.
     Dim address;                 // Of a scan, or of a carried value that stays in one buffer.
     Words swapped;               // The registers with the current and the next address of any other.
+    std::optional<Dim> next;     // In their place, for a local: what is copied to `address` after each trip.
   };
 
   LoopState prepare_result(const Node& loop, size_t i) {
@@ -289,14 +341,21 @@ class FunctionEmitter {
     const bool is_carried = i < carried_count(loop);
     LoopState state;
     if (is_carried && is_boxed(module_, result)) {
-      code_.emit(plan_.only_enters(loop.operands[i], loop) ? Opcode::take : Opcode::share,
-                 {state.object.emplace(code_.new_object()), storage_.object_of(loop.operands[i])});
+      state.object = storage_.object_of(loop.operands[i]);
+      if (plan_.only_enters(loop.operands[i], loop)) {
+        storage_.cancel_release(*state.object);
+      } else {
+        const Word first = std::exchange(*state.object, code_.new_object());
+        code_.emit(Opcode::share, {*state.object, first});
+      }
     } else if (!is_carried && has_early_exit(loop)) {
       Dims shape = result.shape();
       shape[0] = 0;
       storage_.allocate(state.object.emplace(code_.new_object()), result.dtype(), shape);
     } else if (!is_carried || plan_.container_of(result) || plan_.buffers_of(result).size() == 1) {
       state.address = storage_.layout_of(result).address;
+    } else if (storage_.is_local(result)) {
+      state = {.address = storage_.address_of(result), .next = Dim()};
     } else {
       for (const MemoryPlan::Buffer& buffer : plan_.buffers_of(result))
         code_.emit(Opcode::move,
@@ -305,7 +364,7 @@ class FunctionEmitter {
     return state;
   }
 
-  void begin_iteration(const Node& loop, size_t i, const LoopState& state, const Dim& counter) {
+  void begin_iteration(const Node& loop, size_t i, LoopState& state, const Dim& counter) {
     const Value result = loop.results[i];
     if (i >= carried_count(loop)) {
       if (state.object) code_.emit(Opcode::grow, {*state.object, 0, code_.compute(counter + 1)});
@@ -315,6 +374,8 @@ class FunctionEmitter {
       storage_.adopt(carried_parameter(loop, i), *state.object);
     } else if (state.swapped.empty()) {
       storage_.locate(carried_parameter(loop, i), state.address);
+      if (state.next)
+        storage_.aim(result, *state.next = storage_.new_local(result, plan_.buffers_of(result)[1], *loop.regions[0]));
     } else {
       storage_.locate(carried_parameter(loop, i), storage_.symbol_for(state.swapped[0]));
       storage_.aim(result, storage_.symbol_for(state.swapped[1]));
@@ -337,24 +398,28 @@ class FunctionEmitter {
     // Yields may be each other's parameters, so all are held before any is replaced.
     std::vector<std::optional<Word>> held(carried_count(loop));
     for (size_t i = 0; i < held.size(); ++i)
-      if (states[i].object) held[i] = code_.new_object();
+      if (states[i].object) held[i] = storage_.is_in(body.yields[i], *states[i].object) ? *states[i].object : code_.new_object();
     yield_objects(body, held);
     for (size_t i = 0; i < held.size(); ++i) {
-      if (held[i]) code_.emit(Opcode::take, {*states[i].object, *held[i]});
+      if (held[i] != states[i].object) code_.emit(Opcode::take, {*states[i].object, *held[i]});
       if (!states[i].swapped.empty()) code_.emit(Opcode::swap, {states[i].swapped[0], states[i].swapped[1]});
+      if (states[i].next)
+        code_.emit(Opcode::copy, {code_.compute(states[i].address), code_.compute(*states[i].next),
+                                  code_.compute(bytes_of(loop.results[i]))});
     }
     code_.emit(Opcode::loop, {count, limit, top});
     const Assembler::Code code = close();
 
     code_.emit(Opcode::move, {count, code_.compute(Dim(0))});
     if (const Dim runs = less(0, loop.dims[0]); runs != 1) code_.emit(Opcode::branch, {code_.compute(runs), done});
+    if (loop.native) code_.emit(Opcode::native, {tables_.loop_kernel(), tables_.site(sources_in(loop)), done});
     code_.mark(top);
     code_.append(code);
     code_.mark(done);
 
     if (has_early_exit(loop)) code_.bind(symbol_of(loop.results.back()), count, code_.depth());
     for (size_t i = 0; i < states.size(); ++i) {
-      const auto& [object, address, swapped] = states[i];
+      const auto& [object, address, swapped, next] = states[i];
       const Value result = loop.results[i];
       if (object && i >= carried_count(loop))
         code_.emit(Opcode::reshape, {*object, *object, code_.compute(result.shape())});

@@ -37,6 +37,8 @@ class MemoryPlan {
   // One buffer, or two for a carried value that is not updated in place.
   const std::vector<Buffer>& buffers_of(Value owner) const { return buffers_.at(owner); }
   const std::vector<Block>& blocks() const { return blocks_; }
+  const Region& body() const { return body_; }
+  bool has_buffers(Value owner) const { return buffers_.contains(owner); }
   const Schedule& schedule() const { return schedule_; }
 
  private:

@@ -4,6 +4,7 @@
 
 #include "compiler/ir/ports.h"
 #include "vm/core/error.h"
+#include "vm/program/native_loop.h"
 
 namespace pliant {
 namespace {
@@ -36,6 +37,11 @@ uint32_t ProgramTables::kernel(Kernel kernel) {
   return find_or_add(program_.kernels, kernels_by_hash_, hash, std::move(kernel), [](const Kernel& a, const Kernel& b) {
     return a.name == b.name && a.argument_count == b.argument_count && a.description == b.description;
   });
+}
+
+uint32_t ProgramTables::loop_kernel() {
+  program_.kernels.push_back({.name = std::string(kLoopKernel)});
+  return program_.kernels.size() - 1;
 }
 
 uint32_t ProgramTables::constant(const Tensor& tensor) {

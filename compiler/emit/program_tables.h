@@ -13,6 +13,7 @@ class ProgramTables {
   ProgramTables(const Module& module, Program& program);
 
   uint32_t kernel(Kernel kernel);
+  uint32_t loop_kernel();  // A new one, which has no code yet.
   uint32_t constant(const Tensor& tensor);
   uint32_t site(const std::vector<SourceId>& sources, std::string message = {});
   uint32_t function(std::string_view name) const;

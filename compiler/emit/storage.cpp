@@ -18,11 +18,33 @@ Dim Storage::data_of(Word object) {
   return symbol_for(address);
 }
 
+size_t Storage::depth_of(const Region* region) const {
+  return std::ranges::find(open_, region, &OpenRegion::region) - open_.begin();
+}
+
+Dim Storage::address_of(Value owner) {
+  const auto [entry, is_new] = buffer_addresses_.try_emplace(owner);
+  if (is_new) {
+    const MemoryPlan::Buffer& buffer = plan_.buffers_of(owner)[0];
+    entry->second = locals_.contains(owner) ? new_local(owner, buffer, *owner.region()) : address_of(buffer);
+  }
+  return entry->second;
+}
+
+Dim Storage::new_local(Value owner, const MemoryPlan::Buffer& buffer, const Region& region) {
+  const Dim home = address_of(buffer), address = module_.dims.symbol({});
+  const size_t depth = depth_of(&region);
+  const Word held_in = code_.new_register();
+  code_.emit_at(depth, Opcode::local, {held_in, code_.compute_at(depth, home), code_.compute(bytes_of(owner))});
+  code_.bind(address, held_in, depth);
+  return address;
+}
+
 Dim Storage::address_of(const MemoryPlan::Buffer& buffer) {
   const auto [entry, is_new] = block_addresses_.try_emplace(buffer.block);
   if (is_new) {
     const MemoryPlan::Block& block = plan_.blocks()[buffer.block];
-    const size_t depth = std::ranges::find(open_, block.region, &OpenRegion::region) - open_.begin();
+    const size_t depth = depth_of(block.region);
     const Word address = code_.new_register();
     code_.emit_at(depth, Opcode::reserve,
                   {address, static_cast<Word>(buffer.block), code_.compute_at(depth, block.bytes)});
@@ -60,7 +82,7 @@ Layout Storage::new_layout(Value value) {
   }
 
   switch (placement.kind) {
-    case Kind::initial: return dense_at(address_of(plan_.buffers_of(plan_.container_of(value))[0]));
+    case Kind::initial: return dense_at(address_of(plan_.container_of(value)));
     case Kind::next:
     case Kind::scanned: return dense_at(targets_.at(plan_.container_of(value)));
     case Kind::boxed: {
@@ -71,7 +93,7 @@ Layout Storage::new_layout(Value value) {
     }
     default: break;
   }
-  if (node.op != Op::constant) return dense_at(address_of(plan_.buffers_of(value)[0]));
+  if (node.op != Op::constant) return dense_at(address_of(value));
   const Dim address = module_.dims.symbol({});
   code_.bind(address, code_.address_register(tables_.constant(node.tensor)), 0);
   return dense_at(address);
@@ -102,6 +124,10 @@ Storage::Word Storage::object_of(Value value) {
   code_.emit(Opcode::reshape, {reshaped, objects_.at(root), code_.compute(value.shape())});
   open_.back().objects_by_last_use.emplace(0, reshaped);
   return reshaped;
+}
+
+void Storage::cancel_release(Word object) {
+  std::erase_if(open_.back().objects_by_last_use, [&](const auto& entry) { return entry.second == object; });
 }
 
 void Storage::release_until(int64_t moment) {

@@ -109,6 +109,7 @@ struct Node {
   SourceId source = 0;
   std::vector<SourceId> absorbed;  // The sources of nodes that were merged into this one.
   bool fused = false;              // For a map: it shares a kernel with the node before it.
+  bool native = false;             // For a loop: it becomes machine code, with all that is in it.
   bool guards_overflow = false;    // For a check: it keeps registers exact, and is no requirement of the model.
 
   Value result() const { return results[0]; }

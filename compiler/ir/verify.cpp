@@ -125,6 +125,7 @@ class Verifier {
       at(region);
       require(node && node->parent == &region, "a node belongs to another region");
       at(region, node);
+      require(!node->native || node->op == Op::loop, "only a loop can be native");
       require(!node->fused || (node->op == Op::map && previous &&
                                (previous->op == Op::map || previous->op == Op::matmul || previous->op == Op::convolve)),
               "only a map that follows a map, a matmul or a convolution can be fused");

@@ -73,14 +73,21 @@ class Contraction {
     const Labels rows = those(left.labels, [&](char c) { return !has(right.labels, c) && has(needed, c); });
     const Labels columns = those(right.labels, [&](char c) { return !has(left.labels, c) && has(needed, c); });
     const Labels labels = batch + rows + columns;
+    if (depth.empty()) {
+      const auto along = [&](const Labelled& x, const Labels& own) {
+        Value factor = arranged(x, batch + own);
+        for (size_t axis = 0; axis < labels.size(); ++axis)
+          if (!has(batch + own, labels[axis])) factor = unsqueeze(b_, factor, static_cast<int64_t>(axis));
+        return factor;
+      };
+      return {elementwise(b_, {along(left, rows), along(right, columns)}, [](const Exprs& e) { return e[0] * e[1]; }), labels};
+    }
     const auto matrices = [&](const Labelled& x, const Labels& down, const Labels& across) {
       return b_.reshape(arranged(x, batch + down + across),
                         joined(shape_of(batch), {product(shape_of(down)), product(shape_of(across))}));
     };
     const Value first = matrices(left, rows, depth), second = matrices(right, depth, columns);
-    const Value result = depth.empty() ? elementwise(b_, {first, second}, [](const Exprs& e) { return e[0] * e[1]; })
-                                       : matmul(b_, first, second);
-    return {b_.reshape(result, shape_of(labels)), labels};
+    return {b_.reshape(matmul(b_, first, second), shape_of(labels)), labels};
   }
 
  private:

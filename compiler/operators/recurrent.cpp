@@ -1,5 +1,6 @@
 #include "compiler/operators/recurrent.h"
 
+#include "compiler/lowering/cost.h"
 #include "compiler/operators/basic.h"
 #include "compiler/operators/matmul.h"
 
@@ -90,10 +91,11 @@ Values step_cell(Builder& b, const Cell& cell, Value x, const Values& state) {
 
 Recurrence run_cell(Builder& b, const Cell& cell, Value x, const Values& state, Value lengths, bool is_reversed) {
   const Dim steps = x.dim(0);
-  const Value projected = project_inputs(b, cell, x);
+  const Value projected = are_tiny_weights(cell.input_weights) ? Value() : project_inputs(b, cell, x);
   Values results = b.loop(steps, state, [&](const Dim& counter, const Values& before) {
     const Dim time = is_reversed ? steps - 1 - counter : counter;
-    const Values after = CellStep(b, cell).run(pick(b, projected, 0, time), before);
+    const Value from_input = projected ? pick(b, projected, 0, time) : project_inputs(b, cell, pick(b, x, 0, time));
+    const Values after = CellStep(b, cell).run(from_input, before);
     if (!lengths) return Builder::Iteration{.carried = after, .scans = {after[0]}};
 
     const auto while_running = [&](Value running, Value ended) {

@@ -33,12 +33,16 @@ Value per_element(Builder& b, Value total, Value x, const AxisSet& axes) {
 Value position_or_size(Builder& b, Operation extreme, Value x, int64_t axis, Tie tie) {
   const Value best = reduce(b, extreme, x, one_axis(x.rank(), axis));
   const bool is_first = tie == Tie::first;
+  // Twice as many of these fit a vector.
+  const DType type = x.dim(axis).range().high <= std::numeric_limits<int32_t>::max() ? DType::i32 : DType::i64;
   return b.map(best.shape(), [&](const Dims& index) {
-    return b.reduce(is_first ? Operation::reduce_min : Operation::reduce_max, {x.dim(axis)}, [&](const Dims& k) {
+    const auto candidate = [&](const Dims& k) {
       const Expr element = x[replaced(index, axis, k[0])];
       const Expr matches = equal(element, best[index]);
-      return select(is_float(x.dtype()) ? matches | is_nan(element) : matches, k[0], is_first ? x.dim(axis) : 0);
-    });
+      return select(is_float(x.dtype()) ? matches | is_nan(element) : matches, cast(k[0], type),
+                    cast(is_first ? x.dim(axis) : 0, type));
+    };
+    return cast(b.reduce(is_first ? Operation::reduce_min : Operation::reduce_max, {x.dim(axis)}, candidate), DType::i64);
   });
 }
 

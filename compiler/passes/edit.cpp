@@ -1,5 +1,6 @@
 #include "compiler/passes/edit.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace pliant {
@@ -22,6 +23,25 @@ void edit_region(Module& module, Region& region, const Edit& edit, Replacements&
 void edit_nodes(Module& module, const Edit& edit) {
   Replacements replacements;
   for (const IrFunction& function : module.functions) edit_region(module, *function.body, edit, replacements);
+}
+
+Value append_copy(Builder& b, Region& region, Value x) {
+  Dims index;
+  for (const Dim& size : x.shape()) index.push_back(b.module().dims.index(std::ssize(index), size));
+  Node& copy = *b.module().new_node({.op = Op::map, .body = {x[index]}, .parent = &region, .source = b.source()});
+  refresh_operands(*region.nodes.emplace_back(&copy));
+  return b.module().add_result(copy, x.type());
+}
+
+Value add_carried(Module& module, Node& loop, Value first, Value next) {
+  Region& body = *loop.regions[0];
+  const auto place = static_cast<int64_t>(carried_count(loop));
+  loop.operands.push_back(first);
+  module.add_result(loop, first.type());
+  std::rotate(loop.results.begin() + place, loop.results.end() - 1, loop.results.end());
+  const Value current = module.add_parameter(body, first.type());
+  body.yields.insert(body.yields.begin() + place, next ? next : current);
+  return current;
 }
 
 size_t result_number(Value value) {

@@ -10,6 +10,12 @@ namespace pliant {
 using Edit = std::function<void(Node& node, Builder& b, Replacements& replacements)>;
 void edit_nodes(Module& module, const Edit& edit);
 
+// Appends a map with the elements of `x` to `region`, even where the builder would make a view.
+Value append_copy(Builder& b, Region& region, Value x);
+
+// Gives a loop one more carried value, and returns the body's parameter for it. A null `next` passes it on unchanged.
+Value add_carried(Module& module, Node& loop, Value first, Value next = {});
+
 // Which of its node's results the value is.
 size_t result_number(Value value);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/lowering/cost.h"
 #include "compiler/operators/basic.h"
 #include "compiler/passes/edit.h"
 #include "compiler/passes/passes.h"
@@ -24,7 +25,8 @@ bool is_step_slice(const Module& module, const Region& body, Value x) {
 
 bool is_worth_hoisting(const Module& module, const Node& matmul) {
   const Value x = matmul.operands[0];
-  return x.rank() == 2 && std::ranges::count(matmul.operands, x) == 1 && x.dim(0).range().low <= kFewRows &&
+  const bool is_tiny = matmul.dims.empty() && are_tiny_weights(matmul.operands[1]);
+  return !is_tiny && x.rank() == 2 && std::ranges::count(matmul.operands, x) == 1 && x.dim(0).range().low <= kFewRows &&
          is_step_slice(module, *matmul.parent, x) &&
          needs_nothing_from(module, *matmul.parent, matmul, [&](Value used) { return used == x; });
 }
@@ -47,13 +49,8 @@ class ChunkedMatmul {
   void begin(Builder& outside) {
     chunk_ = multiply(outside, 0);
     if (is_one_chunk_) return;
-    Region& body = *loop_.regions[0];
     place_ = carried_count(loop_);
-    loop_.operands.push_back(chunk_);
-    outside.module().add_result(loop_, chunk_.type());
-    std::rotate(loop_.results.begin() + place_, loop_.results.end() - 1, loop_.results.end());
-    chunk_ = outside.module().add_parameter(body, chunk_.type());
-    body.yields.insert(body.yields.begin() + place_, chunk_);
+    chunk_ = add_carried(outside.module(), loop_, chunk_);
   }
 
   Value for_this_step(Builder& inside) const {

@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "compiler/lowering/cost.h"
 #include "compiler/lowering/group.h"
 #include "compiler/passes/kernel_size.h"
 #include "compiler/passes/passes.h"
@@ -12,6 +13,7 @@ namespace pliant {
 namespace {
 
 constexpr size_t kMaxAbsorbedSources = 16;
+constexpr int64_t kLongSlice = 256;
 
 bool is_map_or_view(const Node& node) { return node.op == Op::map || node.op == Op::view; }
 
@@ -69,6 +71,17 @@ Expr guarded(const Expr& guard, const Expr& element) {
   return select(guard, rewrite(element, {.load = protect}), constant_bits(element.type(), 0));
 }
 
+// How often `user` runs for each time that `map` does, or nothing if `map` should not move there. In a loop it is
+// spared a trip through memory, but only a long slice is computed as quickly as the whole.
+std::optional<Dim> runs_for_each(const Node& user, const Node& map) {
+  if (user.parent == map.parent) return 1;
+  const Node* loop = user.parent->owner;
+  if (loop->op != Op::loop || loop->parent != map.parent || user.op != Op::map || !can_be_guarded(map) ||
+      when_small(product(user.result().shape())) < kLongSlice)
+    return std::nullopt;
+  return max(loop->dims[0], 0);
+}
+
 // How many elements of each map its users load, or nothing if one of them needs it in memory.
 class Demand {
  public:
@@ -98,12 +111,12 @@ class Demand {
       const Value tensor = expr->tensor;
       const std::optional<Dims> index = formula_of(expr);
       const bool is_guarded = expr->operation == Operation::load_if;
-      if (!index || tensor.region() != user.parent || !is_op(tensor, Op::map) ||
-          (is_guarded && !can_be_guarded(*tensor.node())))
+      const std::optional<Dim> runs = is_op(tensor, Op::map) ? runs_for_each(user, *tensor.node()) : std::nullopt;
+      if (!index || !runs || (is_guarded && !can_be_guarded(*tensor.node())))
         kept_.insert(tensor);
       // Padding loads more than there is, but nothing twice.
       const bool is_padding = is_guarded && index && loads_each_once(running, *index);
-      if (!kept_.contains(tensor)) loads_[tensor] = loads_[tensor] + (is_padding ? product(tensor.shape()) : times);
+      if (!kept_.contains(tensor)) loads_[tensor] = loads_[tensor] + *runs * (is_padding ? product(tensor.shape()) : times);
     }
     const Dim inner_times = is_reduction(expr->operation) ? times * expr->dim.as_atom()->operands[0] : times;
     if (is_reduction(expr->operation)) running.push_back(expr->dim.as_atom()->number);

@@ -35,6 +35,15 @@ void merge_products(Module& module);
 // Multiplies the slices that a loop's steps take from a tensor many at a time, if a step has few rows.
 void hoist_step_products(Module& module);
 
+// Makes a scan of a carried value that each trip only appends the same amount to, and that no trip reads.
+void append_as_scan(Module& module);
+
+// Carries the element that a trip stores in a table to the next trip, if that loads it again.
+void carry_last_store(Module& module);
+
+// Transposes a matrix whose short rows a reduction meets many times, so that each lane of a vector can take one row.
+void transpose_short_rows(Module& module);
+
 // Gives a carried value that grows by concatenation a buffer with room to spare, so that a step copies only its part.
 // The value may also be assigned to and lose its end, and pass through branches and inner loops.
 void append_in_place(Module& module);
@@ -54,5 +63,8 @@ void fuse_epilogues(Module& module);
 
 // Marks maps that can share a kernel as `fused`, and makes them neighbours.
 void fuse_maps(Module& module);
+
+// Marks as `native` the outermost loops that would spend much of their time between kernels.
+void choose_native_loops(Module& module);
 
 }  // namespace pliant

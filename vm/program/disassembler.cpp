@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "vm/program/native_loop.h"
 #include "vm/program/opcodes.h"
 
 namespace pliant {
@@ -97,6 +98,7 @@ class Disassembler {
 }  // namespace
 
 std::string kernel_label(const Kernel& kernel, size_t number) {
+  if (is_loop(kernel)) return fmt::format("{}{}", kLoopKernel, number);
   return kernel.name.empty() ? fmt::format("fused{}", number) : kernel.name;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "vm/core/error.h"
+#include "vm/program/native_loop.h"
 #include "vm/program/opcodes.h"
 
 namespace pliant {
@@ -105,6 +106,9 @@ class FunctionVerifier {
       const DType type = *dtype_numbered(number);
       expect(!is_float(type) && !is_narrow(type), "registers hold only integers and bools");
     };
+    for (const auto& [field, numbers] : instruction.operands)
+      expect(field != Field::kernel || is_loop(program_.kernels[numbers[0]]) == (instruction.opcode == Opcode::native),
+             "a loop's code is taken for a kernel's, or the other way round");
     switch (instruction.opcode) {
       case Opcode::kernel:
         return expect_count(words(4).size(), program_.kernels[words(0)[0]].argument_count, "arguments");

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <future>
 #include <utility>
 
@@ -279,21 +280,31 @@ void Interpreter::launch_stoppably(KernelCall call) {
   done.get();
 }
 
+std::optional<size_t> Interpreter::begin_profiled(const KernelCall& call) const {
+  if (!options_.profile) return std::nullopt;
+  std::vector<Profile::Call>& calls = options_.profile->calls;
+  if (calls.size() == Profile::kMaxCalls) {
+    ++options_.profile->left_out;
+    return std::nullopt;
+  }
+  calls.push_back({call.kernel, call.site, call.cost});
+  calls.back().start = Clock::now();
+  return calls.size() - 1;
+}
+
+void Interpreter::end_profiled(std::optional<size_t> place) const {
+  if (place) options_.profile->calls[*place].time = Clock::now() - options_.profile->calls[*place].start;
+}
+
 void Interpreter::launch_watched(const KernelCall& call) {
   poll();
-  const Clock::time_point start = options_.profile ? Clock::now() : Clock::time_point();
+  const std::optional<size_t> profiled = begin_profiled(call);
   if (call.cost >= kCostWorthAThread && can_be_stopped()) {
     launch_stoppably(call);
   } else {
     launch(call);
   }
-  if (!options_.profile) return;
-  Profile& profile = *options_.profile;
-  if (profile.calls.size() < Profile::kMaxCalls) {
-    profile.calls.push_back({call.kernel, call.site, call.cost, start, Clock::now() - start});
-  } else {
-    ++profile.left_out;
-  }
+  end_profiled(profiled);
 }
 
 std::string Interpreter::source_of(uint32_t site, size_t position) const {
@@ -321,7 +332,7 @@ void Interpreter::report_failed_check(const uint32_t* fields, const Slot* regist
 }
 
 // The lambdas must be inlined, or else the variables that they capture live in memory.
-std::vector<Datum> Interpreter::execute() {
+std::vector<Datum> Interpreter::execute(std::optional<size_t> only) {
   Frame* frame = nullptr;
   const uint32_t* code = nullptr;
   Slot* registers = nullptr;
@@ -331,9 +342,9 @@ std::vector<Datum> Interpreter::execute() {
     code = frame->function->code.data();
     registers = frame->registers.data();
   };
-  switch_to(0);
+  switch_to(depth_);
 
-  const uint32_t* pc = code;
+  const uint32_t* pc = code + only.value_or(0);
   const auto r = [&](size_t field) __attribute__((always_inline)) -> int64_t& { return registers[pc[field]].integer; };
   const auto address = [&](size_t field)
                            __attribute__((always_inline)) -> void*& { return registers[pc[field]].address; };
@@ -349,7 +360,11 @@ std::vector<Datum> Interpreter::execute() {
 #define X(number, name, ...) &&op_##name,
   static const void* const kHandlers[] = {PLIANT_OPCODES(X)};
 #undef X
-#define DISPATCH() goto* kHandlers[*pc++]  // NOLINT(bugprone-macro-parentheses): it is a statement.
+#define X(...) &&finished,
+  static const void* const kExits[] = {PLIANT_OPCODES(X)};
+#undef X
+  const void* const* const handlers = only ? kExits : kHandlers;
+#define DISPATCH() goto* handlers[*pc++]  // NOLINT(bugprone-macro-parentheses): it is a statement.
 #define NEXT(fields) \
   pc += (fields);    \
   DISPATCH()
@@ -358,8 +373,11 @@ std::vector<Datum> Interpreter::execute() {
   DISPATCH()
 
   // clang-format off
-  DISPATCH();
+  goto* kHandlers[*pc++];
+finished:      return {};
 op_move:       r(0) = r(1);                                             NEXT(2);
+op_local:      r(0) = r(1);                                             NEXT(3);
+op_copy:       std::memcpy(address(0), address(1), r(2));               NEXT(3);
 op_add:        r(0) = saturating::add(r(1), r(2));                      NEXT(3);
 op_sub:        r(0) = saturating::sub(r(1), r(2));                      NEXT(3);
 op_mul:        r(0) = saturating::mul(r(1), r(2));                      NEXT(3);
@@ -396,6 +414,14 @@ op_kernel: {
   }
 }
   NEXT_AFTER_LIST(4);
+
+op_native:
+  if (kernels_[pc[0]].function == nullptr) {
+    NEXT(3);
+  }
+  run_native(pc[0], pc[1], registers);
+  pc = code + pc[2];
+  DISPATCH();
 
 op_kernel_address:
   address(0) = const_cast<BoundKernel*>(kernels_ + pc[1]);

@@ -48,7 +48,9 @@ class Interpreter {
     const Stop* stop = &kNeverStop;
   };
 
-  std::vector<Datum> execute();
+  // Runs the model, or only the current frame's instruction at `only`, which must be no jump and no call.
+  std::vector<Datum> execute(std::optional<size_t> only = std::nullopt);
+  void run_native(uint32_t kernel, uint32_t site, Slot* registers);
   Frame& prepare_frame(size_t depth, uint32_t function);
   // Gives the frame of a linked function, ready to run; or calls a host function, and gives null.
   Frame* call_import(Frame& caller, const uint32_t* fields);
@@ -59,6 +61,9 @@ class Interpreter {
   int32_t launch_on_pool(const BoundKernel& kernel, const KernelCall& call);
   void launch_watched(const KernelCall& call);
   void launch_stoppably(KernelCall call);
+  // Gives the call's place in the profile, if it gets one.
+  std::optional<size_t> begin_profiled(const KernelCall& call) const;
+  void end_profiled(std::optional<size_t> place) const;
   bool can_be_stopped() const { return options_.timeout || options_.cancel || options_.heartbeat; }
   void poll();
   std::string source_of(uint32_t site, size_t position) const;

@@ -255,6 +255,7 @@ class Parser {
     const size_t first_note = module_.notes ? module_.notes->size() : 0;
     const std::vector<size_t> starts = skip_results();
     node.fused = tokens_.accept("fused");
+    node.native = tokens_.accept("native");
     const auto* name = std::ranges::find(kOpNames, tokens_.peek().text);
     if (name == std::end(kOpNames))
       tokens_.unexpected(starts.empty() ? fmt::format("a node or '{}'", last_word) : "an op");

@@ -155,9 +155,10 @@ Result distance(Call& c, Between between) {
   Value first = c.tensor("x1"), second = c.tensor("x2");
   if (between == Between::all_rows) first = unsqueeze(c.b, first, -2), second = unsqueeze(c.b, second, -3);
   const DType dtype = float_type(promoted(first.dtype(), second.dtype()));
-  const Expr shift = c.has("eps") ? c.scalar("eps", dtype) : constant(dtype, 0);
-  const Value apart =
-      elementwise(c.b, {first, second}, [&](const Exprs& e) { return cast(e[0] - e[1], dtype) + shift; });
+  const Value apart = elementwise(c.b, {first, second}, [&](const Exprs& e) {
+    const Expr difference = cast(e[0] - e[1], dtype);
+    return c.has("eps") ? difference + c.scalar("eps", dtype) : difference;
+  });
   const AxisSet axes = between == Between::tensors ? axes_from(apart.rank(), 0) : one_axis(apart.rank(), -1);
   return finished(c, vector_norm(c, apart, axes, "p"), axes);
 }

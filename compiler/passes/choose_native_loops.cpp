@@ -1,0 +1,56 @@
+#include <algorithm>
+
+#include "compiler/lowering/cost.h"
+#include "compiler/passes/kernel_size.h"
+#include "compiler/passes/passes.h"
+
+namespace pliant {
+namespace {
+
+// Where the average kernel costs more, the time between kernels is a few percent at most.
+constexpr int64_t kMostCostPerCall = 40'000;
+// LLVM's time grows faster than the size of a function.
+constexpr int64_t kMostSteps = 2000, kStepsPerCall = 10;
+constexpr int64_t kFewestTrips = 3;
+
+Dim work_of(const Node& node) {
+  switch (node.op) {
+    case Op::map:
+    case Op::update: return cost_of(node);
+    case Op::matmul: return product(node.result().shape()) * node.operands[0].dim(-1) * 2;
+    case Op::convolve: return product(node.result().shape()) * product(node.operands[1].shape());
+    default: return 0;
+  }
+}
+
+bool is_worth_compiling(const Node& loop) {
+  int64_t calls = 1, cost = 0, steps = 0;
+  bool calls_function = false;
+  for_each_node(*loop.regions[0], [&](const Node& node) {
+    calls_function |= node.op == Op::call;
+    if (node.op == Op::constant || node.op == Op::view || node.op == Op::reshape) return;
+    calls += !node.fused;
+    cost = saturating::add(cost, when_small(work_of(node)));
+    steps += node.fused ? 0 : kStepsPerCall;
+    for (const Expr& body : node.body) steps += KernelSize::of(body).steps;
+  });
+  // A call could recurse, and frames of machine code would then be on the thread's stack.
+  return !calls_function && loop.dims[0].range().high >= kFewestTrips && steps <= kMostSteps &&
+         cost <= calls * kMostCostPerCall;
+}
+
+void choose_in(const Region& region) {
+  for (Node* node : region.nodes) {
+    node->native = node->op == Op::loop && is_worth_compiling(*node);
+    if (node->native) continue;
+    for (const Region* inner : node->regions) choose_in(*inner);
+  }
+}
+
+}  // namespace
+
+void choose_native_loops(Module& module) {
+  for (const IrFunction& function : module.functions) choose_in(*function.body);
+}
+
+}  // namespace pliant

@@ -1,0 +1,45 @@
+// How the interpreter runs a loop that has machine code, and serves it.
+#include "vm/program/native_loop.h"
+
+#include <exception>
+
+#include "vm/run/interpreter.h"
+
+namespace pliant {
+namespace {
+
+struct RunningLoop : LoopHost {
+  Interpreter& interpreter;
+  std::exception_ptr failure;
+
+  template <typename Work>
+  static int32_t serve(LoopHost* host, Work work) noexcept {
+    auto& loop = *static_cast<RunningLoop*>(host);
+    try {
+      work(loop.interpreter);
+      return 0;
+    } catch (...) {
+      loop.failure = std::current_exception();
+      return 1;
+    }
+  }
+};
+
+}  // namespace
+
+void Interpreter::run_native(uint32_t kernel, uint32_t site, Slot* registers) {
+  RunningLoop loop{{.step = [](LoopHost* host,
+                               int64_t at) { return RunningLoop::serve(host, [=](Interpreter& it) { it.execute(at); }); },
+                    .poll = [](LoopHost* host,
+                               int64_t) { return RunningLoop::serve(host, [](Interpreter& it) { it.poll(); }); }},
+                   *this};
+  if (--steps_to_poll_ < 0) poll();
+  const std::optional<size_t> profiled = begin_profiled({kernel, site});
+  const int32_t status = kernels_[kernel].function(registers, 0, 1, static_cast<LoopHost*>(&loop), kNeverStop);
+  if (loop.failure) std::rethrow_exception(loop.failure);
+  // An update had changed its own indices by the time that it failed, and so did not fail again.
+  if (status != 0) throw Error(ErrorCode::run, "{}: an index is out of range", source_of(site, 0));
+  end_profiled(profiled);
+}
+
+}  // namespace pliant
