@@ -102,6 +102,8 @@ class Decoder {
     decode_all(function->states(), result.states);
     if (const schema::WeightsMark* mark = function->weights_mark())
       result.weights_mark = {.basis = mark->basis(), .digest = mark->digest()};
+    if (const schema::Timing* timing = function->timing())
+      result.timing = {numbers(timing->input_axes()), numbers(timing->output_axes()), timing->delay(), timing->end()};
     return result;
   }
 

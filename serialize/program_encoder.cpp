@@ -102,9 +102,12 @@ Offset<schema::Function> Encoder::encode(const Function& function) {
   const auto states = encode_all(function.states);
   std::optional<schema::WeightsMark> mark;
   if (function.weights_mark) mark.emplace(function.weights_mark->basis, function.weights_mark->digest);
+  Offset<schema::Timing> timing;
+  if (const std::optional<Timing>& own = function.timing)
+    timing = schema::CreateTimingDirect(builder_, &own->input_axes, &own->output_axes, own->delay, own->end);
   return schema::CreateFunction(builder_, name, inputs, outputs, integers, addresses, function.register_count,
                                 function.object_count, function.block_count, code, exported_as, function.string_table,
-                                memory, states, mark ? &*mark : nullptr);
+                                memory, states, mark ? &*mark : nullptr, timing);
 }
 
 Offset<schema::Import> Encoder::encode(const Import& import) {

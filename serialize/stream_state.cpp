@@ -170,6 +170,12 @@ Datum decode_part(const stored::Part& part) {
   return Sequence(std::move(items));
 }
 
+std::vector<Datum> decode_parts(const flatbuffers::Vector<Offset<stored::Part>>* saved) {
+  std::vector<Datum> parts(saved ? saved->size() : 0);
+  for (size_t i = 0; i < parts.size(); ++i) parts[i] = decode_part(*saved->Get(i));
+  return parts;
+}
+
 std::string_view checked_body(std::string_view bytes) {
   StateHeader header{};
   if (bytes.size() >= sizeof(StateHeader)) std::memcpy(&header, bytes.data(), sizeof(StateHeader));
@@ -219,8 +225,10 @@ std::string save_state(const Stream& stream) {
     pairs.push_back(stored::CreatePairDirect(builder, output.c_str(), input.c_str()));
   std::vector<Offset<stored::Part>> parts;
   for (const Datum& part : stream.state()) parts.push_back(encode_part(builder, part));
+  std::vector<Offset<stored::Part>> kept;
+  for (const Datum& part : stream.kept_for_flush()) kept.push_back(encode_part(builder, part));
   const std::optional<stored::WeightsMark> mark = weights_mark_of(stream);
-  builder.Finish(stored::CreateStateDirect(builder, &inputs, &pairs, &parts, mark ? &*mark : nullptr));
+  builder.Finish(stored::CreateStateDirect(builder, &inputs, &pairs, &parts, mark ? &*mark : nullptr, kept.empty() ? nullptr : &kept));
 
   const StateHeader header{kStateMagic, kVersion, XXH3_64bits(builder.GetBufferPointer(), builder.GetSize())};
   std::string bytes(reinterpret_cast<const char*>(&header), sizeof(StateHeader));
@@ -239,9 +247,7 @@ void restore_state(Stream& stream, std::string_view bytes) {
   const stored::State& state = *stored::GetState(aligned.data());
   check_signature(state, stream);
   check_weights(state, stream);
-  std::vector<Datum> parts;
-  for (const stored::Part* part : *state.parts()) parts.push_back(decode_part(*part));
-  stream.set_state(std::move(parts));
+  stream.set_state(decode_parts(state.parts()), decode_parts(state.kept_for_flush()));
 }
 
 }  // namespace pliant

@@ -13,10 +13,11 @@ std::unique_ptr<Context> Runner::take_context() {
   return std::make_unique<Context>(executable_, options_);
 }
 
-std::vector<Datum> Runner::run(std::span<const Datum> inputs, const RunOptions& options, Stream* stream) {
+template <typename Work>
+std::vector<Datum> Runner::in_context(const Work& work) {
   std::unique_ptr<Context> context = take_context();
   try {
-    std::vector<Datum> outputs = stream ? stream->run(*context, inputs, options) : context->run(inputs, options);
+    std::vector<Datum> outputs = work(*context);
     idle_.lock()->push_back({std::move(context)});
     return outputs;
   } catch (const Error& error) {
@@ -24,6 +25,18 @@ std::vector<Datum> Runner::run(std::span<const Datum> inputs, const RunOptions& 
     if (error.code() == ErrorCode::input) idle_.lock()->push_back({std::move(context)});
     throw;
   }
+}
+
+std::vector<Datum> Runner::run(std::span<const Datum> inputs, const RunOptions& options, Stream* stream) {
+  return in_context([&](Context& context) { return stream ? stream->run(context, inputs, options) : context.run(inputs, options); });
+}
+
+std::vector<Datum> Runner::finish(Stream& stream, std::span<const Datum> inputs, const RunOptions& options) {
+  return in_context([&](Context& context) { return stream.finish(context, inputs, options); });
+}
+
+std::vector<Datum> Runner::flush(Stream& stream, const RunOptions& options) {
+  return in_context([&](Context& context) { return stream.flush(context, options); });
 }
 
 void Runner::free_contexts() { idle_.lock()->clear(); }

@@ -18,6 +18,9 @@ class Runner {
 
   // As Context::run, or as Stream::run if there is a `stream`.
   std::vector<Datum> run(std::span<const Datum> inputs, const RunOptions& options = {}, Stream* stream = nullptr);
+  // As Stream::finish and Stream::flush.
+  std::vector<Datum> finish(Stream& stream, std::span<const Datum> inputs, const RunOptions& options = {});
+  std::vector<Datum> flush(Stream& stream, const RunOptions& options = {});
 
   // Frees the contexts that no run is using. trim_heap then returns their memory to the system.
   void free_contexts();
@@ -32,6 +35,8 @@ class Runner {
   };
 
   std::unique_ptr<Context> take_context();
+  template <typename Work>
+  std::vector<Datum> in_context(const Work& work);
 
   std::shared_ptr<const Executable> executable_;
   ContextOptions options_;

@@ -57,11 +57,21 @@ void print_advice(const Explanation::Advice& advice) {
   }
 }
 
+void print_stream(const Explanation::Stream& stream) {
+  if (stream.state.empty()) return;
+  fmt::print("state of a stream\n");
+  for (const auto& [name, type, meaning] : stream.state) fmt::print("  {}  {}  {}\n", name, type, meaning);
+  if (stream.time.empty()) return;
+  fmt::print("time\n");
+  for (const auto& [port, axis] : stream.time) fmt::print("  axis {} of {}\n", axis, port);
+  fmt::print("delay\n  {} input frame{}\n", stream.delay, stream.delay == 1 ? "" : "s");
+}
+
 Explanation explanation_of(Loader& loader, const std::optional<std::string>& value) {
   const ModelSource& source = loader.source();
   if (!source.is_executable())
     return source.naming(
-        [&] { return explain_model(source.model(), loader.compile_options({}).import, value, show_progress); });
+        [&] { return explain_model(source.model(), loader.compile_options({}), value, show_progress); });
   const Program program = program_to_show(loader);
   return source.naming([&] { return explain(program, value); });
 }
@@ -83,6 +93,7 @@ void explain_command(const ModelArguments& model, const std::optional<std::strin
   if (!explanation.contradictions.empty()) fmt::print("declared types that are wrong\n");
   for (const auto& [name, source, declared, inferred, reason] : explanation.contradictions)
     fmt::print("  {}  is declared {}, but {} gives {}: {}\n", name, declared, source, inferred, reason);
+  if (!value) print_stream(explanation.stream);
   if (is_source) return print_advice(explanation.advice);
   fmt::print("An executable keeps no graph. Its source model also tells where each size comes from.\n");
 }

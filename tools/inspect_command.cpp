@@ -34,6 +34,8 @@ void print_state(const Function& model) {
   for (const StatePair& pair : model.states)
     fmt::print("  {} becomes {}{}\n", model.outputs[pair.output].name, model.inputs[pair.input].name,
                pair.cache ? fmt::format(", and grows in place along axis {}", pair.cache->axis) : "");
+  if (const int64_t delay = model.timing ? model.timing->delay : 0; delay > 0)
+    fmt::print("  the outputs lag by up to {} input frame{}, until a flush\n", delay, delay == 1 ? "" : "s");
 }
 
 void print_linkage(const Program& program) {

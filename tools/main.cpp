@@ -179,6 +179,7 @@ int dispatch(int argc, char** argv) {
 
   CLI::App* explain = app.add_subcommand("explain", "Tell where sizes come from, and what a model requires");
   add_model(explain, call.model);
+  add_state(explain, call.model.stateful, call.model.states);
   std::optional<std::string> value;
   explain->add_option("VALUE", value, "An input or the result of a node. By default, the outputs");
   explain->add_flag("--json", json, "Write JSON");

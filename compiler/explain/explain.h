@@ -56,6 +56,22 @@ struct Explanation {
     std::string inferred;
     std::string reason;
   };
+  // What a stream of the model holds, and how its outputs keep up with its inputs.
+  struct Stream {
+    struct State {
+      std::string name;
+      std::string type;
+      std::string meaning;
+    };
+    struct TimeAxis {
+      std::string port;
+      int32_t axis = 0;
+    };
+
+    std::vector<State> state;  // Empty if the model has none.
+    std::vector<TimeAxis> time;
+    int64_t delay = 0;
+  };
 
   std::vector<Described> inputs;
   std::vector<Described> values;  // The outputs, or what was asked for.
@@ -63,11 +79,15 @@ struct Explanation {
   std::vector<Requirement> requirements;
   std::vector<Contradiction> contradictions;
   Advice advice;  // For the whole model.
+  Stream stream;
 };
 
 // For a module as its front end left it. Empty `notes` are filled in from the IR. Throws a usage error if there is
 // no such `value`.
 Explanation explain(Module& module, SourceNotes& notes, const std::optional<std::string>& value);
+
+// What the signature tells, which is all but the meaning of the state that the compiler added.
+Explanation::Stream explain_stream(const Function& model);
 
 // What an executable still knows: its signature and the messages of its checks.
 Explanation explain(const Program& program, const std::optional<std::string>& value);

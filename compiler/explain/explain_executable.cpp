@@ -40,9 +40,27 @@ void add_checks(const Program& program, const Function& function, std::vector<Ex
 
 }  // namespace
 
+Explanation::Stream explain_stream(const Function& model) {
+  Explanation::Stream stream;
+  for (const StatePair& pair : model.states) {
+    Port input = model.inputs[pair.input];
+    input.is_optional = false;
+    stream.state.push_back({input.name, describe_type(input), "the last call's " + model.outputs[pair.output].name});
+  }
+  if (!model.timing) return stream;
+  const auto add_axes = [&](const std::vector<Port>& ports, const std::vector<int32_t>& axes) {
+    for (size_t i = 0; i < std::min(ports.size(), axes.size()); ++i)
+      if (axes[i] >= 0) stream.time.push_back({ports[i].name, axes[i]});
+  };
+  add_axes(model.inputs, model.timing->input_axes);
+  add_axes(model.outputs, model.timing->output_axes);
+  stream.delay = model.timing->delay;
+  return stream;
+}
+
 Explanation explain(const Program& program, const std::optional<std::string>& value) {
   const Function& model = program.functions.front();
-  Explanation result;
+  Explanation result{.stream = explain_stream(model)};
   std::vector<std::string> names;
   for (const Port& input : model.inputs) result.inputs.push_back({.name = input.name, .type = describe_type(input)});
   for (const std::vector<Port>* ports : {&model.outputs, &model.inputs})

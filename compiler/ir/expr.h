@@ -137,6 +137,8 @@ struct ExprRewrite {
   LeafReplacement leaf;
   // Is given each load, with its operands already rewritten but not yet simplified.
   std::function<std::optional<Expr>(const Expr& load)> load;
+  // Is given each part before its operands. What it gives stands for that part, and is not rewritten further.
+  std::function<std::optional<Expr>(const Expr& part)> part;
 };
 Expr rewrite(const Expr& expr, const ExprRewrite& changes);
 

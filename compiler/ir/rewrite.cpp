@@ -44,6 +44,7 @@ class Rewriter {
 
  private:
   Expr rebuild(const Expr& expr) {
+    if (std::optional<Expr> changed = changes_.part ? changes_.part(expr) : std::nullopt) return *changed;
     const Dim dim = changes_.leaf ? substitute(expr->dim, changes_.leaf) : expr->dim;
     Exprs operands;
     operands.reserve(expr->operands.size());

@@ -26,7 +26,7 @@ Dims padded_shape(Builder& b, Value x, const Dims& before, const Dims& after) {
 Dim source_of(const Dim& position, const Dim& size, Border border) {
   if (border == Border::edge) return clamp(position, 0, size - 1);
   if (border == Border::wrap) return mod(position, max(size, 1));
-  const Dim period = max(2 * size - 2, 1), phase = mod(position, period);
+  const Dim period = max(2 * size - 2, 1), phase = mod(max(position, -position), period);
   return min(phase, period - phase);
 }
 

@@ -1,13 +1,18 @@
 #pragma once
 
-#include "compiler/ir/ir.h"
-#include "vm/program/program.h"
+#include "compiler/stateful/stream_state.h"
 
 namespace pliant {
 
-// Gives the model an optional input and an output for each value that its loops carry through time, and returns those
-// pairs. Throws an unsupported error, with the node and the reason, unless it can prove that feeding the model in
-// chunks then equals feeding it whole. It runs before the other passes.
-std::vector<StatePair> expose_state(Module& module);
+struct ExposedState {
+  std::vector<StatePair> pairs;
+  std::vector<stateful::StreamState::Part> parts;  // For the first pairs.
+  std::optional<Timing> timing;
+};
+
+// Turns a model for a whole signal into one for its chunks, with an optional input and an output for each piece of the
+// state that this takes. Throws an unsupported error, with the node and the reason, unless it can prove that the chunks
+// then give the whole's result. It runs before the other passes.
+ExposedState expose_state(Module& module);
 
 }  // namespace pliant

@@ -1,30 +1,55 @@
 #pragma once
 
-#include "compiler/shape/dim_table.h"
+#include <unordered_map>
 
-namespace pliant {
+#include "compiler/ir/ir.h"
 
-// How sizes and indices depend on the number of steps in a chunk, which is taken to be at least 1.
+namespace pliant::stateful {
+
+// How sizes and indices depend on the length of the whole signal, which is taken to be at least 1.
 class Timeline {
  public:
-  Timeline(DimTable& dims, const Atom* length);
+  // Holds while `position` is below `limit`, which depends on the length alone, and grows with it.
+  struct Bound {
+    Dim position, limit;
+  };
+  // What `simplified` took for granted, and a signal has to meet when it ends.
+  struct Assumption {
+    Dim condition;
+    Dims sizes;
+  };
 
+  Timeline(Module& module, const Atom* length);
+
+  const Dim& input_size() const { return input_size_; }
   const Dim& length() const { return nonempty_; }
-  // `dim` in terms of length(), which folds what only an empty chunk needs.
-  Dim simplified(const Dim& dim) const;
-  // Whether it changes with the length, or holds an index or a counter whose range does.
-  bool varies(const Dim& dim) const;
-  // The n for which `size` is n * length, if there is one.
-  std::optional<Dim> rows_per_step(const Dim& size) const;
+  const Dim& frame() const { return frame_; }  // Stands for the number of any one frame.
+  const std::vector<Assumption>& assumptions() const { return assumptions_; }
 
-  // An axis may join time with others, as (outer * length + step) * inner + row. Whether `position` on such an axis is
-  // in `step`, with an outer and a row that do not vary.
-  bool is_in_step(const Dim& position, const Dim& inner, const Dim& step) const;
+  // `dim` in terms of length(), without what only an empty signal needs, or one that is broadcast along time.
+  Dim simplified(const Dim& dim);
+  Dim in_model_terms(const Dim& simple) const;  // The way back.
+  bool varies(const Dim& dim) { return simplified(dim).mentions(nonempty_.as_atom()); }
+  bool grows(const Dim& simple) const;
+  std::vector<size_t> varying_axes(Value value);
+
+  // `dim`, from the body of a node with this many frames, without its special cases for tensors of one frame or none.
+  Dim without_short_cases(const Dim& dim, const Dim& frames);
+
+  // What `simple` becomes once the end of the signal is far enough away, which the `bounds` then say. The length stays
+  // in it if no distance is enough.
+  Dim open_ended(const Dim& simple, std::vector<Bound>& bounds) const;
 
  private:
-  DimTable& dims_;
-  const Atom* length_;
-  Dim nonempty_;
+  Dim simplified(const Atom& atom);
+  Dim simplified(AtomKind kind, const Dims& operands);
+  Dim open_ended(AtomKind kind, const Dims& operands, std::vector<Bound>& bounds) const;
+  void assume(const Dim& condition, Dims sizes);
+
+  Module& module_;
+  Dim input_size_, nonempty_, frame_;
+  std::unordered_map<const Atom*, Dim> simplified_, original_indices_;
+  std::vector<Assumption> assumptions_;
 };
 
-}  // namespace pliant
+}  // namespace pliant::stateful

@@ -39,16 +39,16 @@ std::vector<Port> ports_of(const std::vector<std::string>& names, const Values& 
   return ports;
 }
 
-std::vector<StatePair> add_state(Module& module, const CompileOptions& options) {
-  std::vector<StatePair> pairs = options.stateful ? expose_state(module) : std::vector<StatePair>();
-  if (options.states.empty()) return pairs;
+ExposedState add_state(Module& module, const CompileOptions& options) {
+  ExposedState state = options.stateful ? expose_state(module) : ExposedState();
+  if (options.states.empty()) return state;
   const IrFunction& model = module.functions.front();
-  pairs = state_pairs({.inputs = ports_of(model.input_names, model.body->parameters),
+  state.pairs = state_pairs({.inputs = ports_of(model.input_names, model.body->parameters),
                        .outputs = ports_of(model.output_names, model.body->yields),
-                       .states = pairs},
+                       .states = state.pairs},
                       options.states);
-  keep_caches_in_place(module, pairs);
-  return pairs;
+  keep_caches_in_place(module, state.pairs);
+  return state;
 }
 
 void apply_weight_options(Module& module, const WeightOptions& options) {
@@ -91,10 +91,11 @@ class Driver final : public Compiler {
     return compiling(progress, [&] {
       Module module;
       const uint64_t weights = read_model(model, options.import, module);
-      std::vector<StatePair> states = add_state(module, options);
+      ExposedState state = add_state(module, options);
       apply_weight_options(module, options.weights);
       Program program = pliant::compile(module, options.targets, pass_options(options));
-      program.functions[0].states = std::move(states);
+      program.functions[0].states = std::move(state.pairs);
+      program.functions[0].timing = std::move(state.timing);
       for (Function& function : program.functions) function.weights_mark = {.digest = weights};
       return program;
     });
@@ -131,14 +132,26 @@ std::string model_dot(const SourceModel& model, const CompileOptions& options, c
   });
 }
 
-Explanation explain_model(const SourceModel& model, const ImportOptions& options,
+Explanation explain_model(const SourceModel& model, const CompileOptions& options,
                           const std::optional<std::string>& value, const ProgressCallback& progress) {
   return compiling(progress, [&] {
     SourceNotes notes;
     Module module;
     module.notes = &notes;
-    read_model(model, options, module);
-    return explain(module, notes, value);
+    read_model(model, options.import, module);
+    Explanation explanation = explain(module, notes, value);
+    module.notes = nullptr;
+    ExposedState state = add_state(module, options);
+    const IrFunction& streamed = module.functions.front();
+    explanation.stream = explain_stream({.inputs = ports_of(streamed.input_names, streamed.body->parameters),
+                                         .outputs = ports_of(streamed.output_names, streamed.body->yields),
+                                         .states = std::move(state.pairs),
+                                         .timing = std::move(state.timing)});
+    for (size_t i = 0; i < state.parts.size(); ++i) {
+      explanation.stream.state[i].type = state.parts[i].type;
+      explanation.stream.state[i].meaning = state.parts[i].meaning;
+    }
+    return explanation;
   });
 }
 

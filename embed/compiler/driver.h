@@ -15,7 +15,7 @@ std::string model_ir(const SourceModel& model, const CompileOptions& options, co
 std::string model_dot(const SourceModel& model, const CompileOptions& options, const ProgressCallback& progress);
 
 // Why the sizes of the outputs, or of `value`, are what they are.
-Explanation explain_model(const SourceModel& model, const ImportOptions& options,
+Explanation explain_model(const SourceModel& model, const CompileOptions& options,
                           const std::optional<std::string>& value, const ProgressCallback& progress);
 
 }  // namespace pliant

@@ -26,6 +26,14 @@ struct StatePair {
   std::optional<CachePorts> cache;
 };
 
+// How the ports of a model that was compiled with `stateful` run over time.
+struct Timing {
+  std::vector<int32_t> input_axes;  // For the ports that the model had before: the time axis, or -1.
+  std::vector<int32_t> output_axes;
+  int64_t delay = 0;            // After this many more input frames, all that the frames so far lead to has come out.
+  std::optional<uint32_t> end;  // An optional bool input: the signal ends with this chunk. Absent if that is no matter.
+};
+
 // Tells one model's weights from another's, so that a saved state is refused by the wrong one.
 struct WeightsMark {
   uint64_t basis = 0;  // Only marks of one basis can be compared. 0 is the source model's weights, as they were read.
@@ -51,6 +59,7 @@ struct Function {
   std::string memory;             // For people: the bytes in its blocks, as a formula. Empty if that is too long.
   std::vector<StatePair> states;  // What was named or exposed when it was compiled.
   std::optional<WeightsMark> weights_mark;  // Of the model that it was compiled from.
+  std::optional<Timing> timing;
 };
 
 // A function that the program calls, and that a library or the host provides.

@@ -159,11 +159,13 @@ void verify(const Program& program) {
       expect_below(pair.input, function.inputs.size(), "state input");
       if (!pair.cache) continue;
       const Port& input = function.inputs[pair.input];
-      expect(!input.is_optional && !input.is_sequence && !input.default_value, "a cache is not a plain tensor");
+      expect(!input.is_sequence && !input.default_value, "a cache is not a plain tensor");
       expect_below(pair.cache->axis, input.shape ? input.shape->size() : 0, "cache axis");
       expect_below(pair.cache->buffer, function.inputs.size(), "cache buffer");
       expect_below(pair.cache->length, function.outputs.size(), "cache length");
     }
+    if (function.timing && function.timing->end)
+      expect_below(*function.timing->end, function.inputs.size(), "input for the signal's end");
     try {
       FunctionVerifier(program, function).verify();
     } catch (const Error& error) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <utility>
 
 #include "vm/core/error.h"
 #include "vm/run/boundary.h"
@@ -14,19 +15,21 @@ namespace {
 // The ports that are not state, and where they are among all.
 struct Visible {
   Visible(const std::vector<Port>& all, const std::vector<StatePair>& pairs, uint32_t StatePair::* state,
-          uint32_t CachePorts::* cache) {
+          uint32_t CachePorts::* cache, std::span<const int32_t> axes, std::optional<uint32_t> hidden = {}) {
     for (uint32_t i = 0; i < all.size(); ++i) {
       const auto uses = [&](const StatePair& pair) {
         return pair.*state == i || (pair.cache && *pair.cache.*cache == i);
       };
-      if (std::ranges::any_of(pairs, uses)) continue;
+      if (i == hidden || std::ranges::any_of(pairs, uses)) continue;
       ports.push_back(all[i]);
       positions.push_back(i);
+      time_axes.push_back(i < axes.size() ? axes[i] : -1);
     }
   }
 
   std::vector<Port> ports;
   std::vector<uint32_t> positions;
+  std::vector<int32_t> time_axes;
 };
 
 std::vector<int64_t> shape_with(const Tensor& tensor, size_t axis, int64_t size) {
@@ -44,6 +47,34 @@ Tensor copy_start(const Tensor& buffer, size_t axis, int64_t length) {
   return start;
 }
 
+Datum copied(Datum value) {
+  for_each_tensor(value, [](Tensor& tensor) { tensor = tensor.clone(); });
+  return value;
+}
+
+Datum no_frames(const Port& port) {
+  std::array<int64_t, kMaxRank> shape{};
+  const size_t rank = port.shape ? std::min(port.shape->size(), kMaxRank) : 0;
+  for (size_t axis = 0; axis < rank; ++axis) shape[axis] = std::max<int64_t>((*port.shape)[axis].size, 0);
+  return rank == 0 ? Datum() : Tensor::allocate(port.dtype, std::span(shape).first(rank));
+}
+
+// Sets `kept` to `value` without its frames. That is seldom a change, and only a change allocates.
+void keep(Datum& kept, const Datum& value, int32_t time_axis) {
+  const auto *tensor = std::get_if<Tensor>(&value), *old = std::get_if<Tensor>(&std::as_const(kept));
+  if (!tensor) {
+    kept = copied(value);
+    return;
+  }
+  std::array<int64_t, kMaxRank> sizes;
+  const std::span shape(sizes.begin(), std::ranges::copy(tensor->shape(), sizes.begin()).out);
+  if (time_axis >= 0 && time_axis < std::ssize(shape)) shape[time_axis] = 0;
+  if (old && std::ranges::equal(old->shape(), shape) &&
+      (old->size() == 0 || (old->dtype() != DType::string && !std::memcmp(old->data(), tensor->data(), old->byte_size()))))
+    return;
+  kept = time_axis < 0 ? tensor->clone() : Tensor::allocate(tensor->dtype(), shape);
+}
+
 int64_t bytes_in(const Tensor& tensor) {
   int64_t bytes = tensor.byte_size();
   if (tensor.dtype() == DType::string)
@@ -58,8 +89,12 @@ struct Stream::Wiring {
   Wiring(std::shared_ptr<const Executable> model, std::span<const StateNames> named)
       : executable(std::move(model)),
         pairs(state_pairs(executable->program().functions[0], named)),
-        inputs(executable->inputs(), pairs, &StatePair::input, &CachePorts::buffer),
-        outputs(executable->outputs(), pairs, &StatePair::output, &CachePorts::length) {
+        timing(executable->program().functions[0].timing),
+        end(timing ? timing->end : std::nullopt),
+        inputs(executable->inputs(), pairs, &StatePair::input, &CachePorts::buffer,
+               timing ? timing->input_axes : std::span<const int32_t>(), end),
+        outputs(executable->outputs(), pairs, &StatePair::output, &CachePorts::length,
+                timing ? timing->output_axes : std::span<const int32_t>()) {
     if (pairs.empty())
       throw Error(
           ErrorCode::usage,
@@ -68,6 +103,8 @@ struct Stream::Wiring {
 
   std::shared_ptr<const Executable> executable;
   std::vector<StatePair> pairs;
+  const std::optional<Timing>& timing;
+  std::optional<uint32_t> end;
   Visible inputs;
   Visible outputs;
 };
@@ -89,12 +126,18 @@ const std::vector<Port>& Stream::outputs() const { return wiring_->outputs.ports
 const std::vector<StatePair>& Stream::pairs() const { return wiring_->pairs; }
 
 std::vector<Datum> Stream::run(Context& context, std::span<const Datum> inputs, const RunOptions& options) {
+  return call(context, inputs, options, false);
+}
+
+std::vector<Datum> Stream::call(Context& context, std::span<const Datum> inputs, const RunOptions& options, bool ends) {
+  static constexpr bool kTrue = true;
   const Wiring& wiring = *wiring_;
   const Function& model = wiring.executable->program().functions[0];
   if (inputs.size() > wiring.inputs.ports.size()) InputChecker(wiring.inputs.ports).check(inputs);
 
   std::vector<Datum> arguments(model.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) arguments[wiring.inputs.positions[i]] = inputs[i];
+  if (ends && wiring.end) arguments[*wiring.end] = Tensor::borrow(DType::boolean, {}, &kTrue);
   const bool appends = filling_ && !filling_->is_taken.exchange(true);
   for (size_t i = 0; i < state_.size(); ++i) arguments[wiring.pairs[i].input] = appends ? state_[i] : part(i);
   const StreamZeros zeros(model, wiring.pairs, arguments);
@@ -104,9 +147,8 @@ std::vector<Datum> Stream::run(Context& context, std::span<const Datum> inputs, 
     if (!pair.cache) continue;
     lending.lends_caches = true;
     arguments[pair.cache->buffer] = arguments[pair.input];
-    Tensor& past = std::get<Tensor>(arguments[pair.input]);
-    if (appends)
-      past = Tensor::borrow(past.dtype(), shape_with(past, pair.cache->axis, filling_->lengths[i]), past.data());
+    if (auto* past = std::get_if<Tensor>(&arguments[pair.input]); past && appends)
+      *past = Tensor::borrow(past->dtype(), shape_with(*past, pair.cache->axis, filling_->lengths[i]), past->data());
   }
 
   std::vector<Datum> results;
@@ -133,17 +175,36 @@ std::vector<Datum> Stream::run(Context& context, std::span<const Datum> inputs, 
   std::vector<Datum> outputs;
   outputs.reserve(wiring.outputs.positions.size());
   for (const uint32_t position : wiring.outputs.positions) outputs.push_back(std::move(results[position]));
+  if (wiring.timing && !ends) {
+    const Visible& ports = wiring.end ? wiring.inputs : wiring.outputs;
+    kept_.resize(ports.ports.size());
+    for (size_t i = 0; i < kept_.size(); ++i)
+      keep(kept_[i], wiring.end ? arguments[ports.positions[i]] : outputs[i], ports.time_axes[i]);
+  }
   for (size_t i = 0; i < state_.size(); ++i) state_[i] = results[wiring.pairs[i].output];
   filling_ = std::move(filling);
   return outputs;
 }
 
-std::vector<Datum> Stream::flush(Context&, const RunOptions&) {
+std::vector<Datum> Stream::finish(Context& context, std::span<const Datum> inputs, const RunOptions& options) {
+  std::vector<Datum> outputs = call(context, inputs, options, true);
   reset();
-  return std::vector<Datum>(outputs().size());
+  return outputs;
 }
 
-int64_t Stream::delay() const { return 0; }
+std::vector<Datum> Stream::flush(Context& context, const RunOptions& options) {
+  const Wiring& wiring = *wiring_;
+  if (wiring.end && !kept_.empty()) return finish(context, kept_, options);
+  if (wiring.end && !std::holds_alternative<None>(state_[0]))
+    throw Error(ErrorCode::usage, "the stream was given its state, so it needs a chunk before a flush, if an empty one");
+  std::vector<Datum> rest(outputs().size());
+  for (size_t i = 0; i < rest.size(); ++i)
+    rest[i] = !kept_.empty() ? copied(kept_[i]) : wiring.outputs.time_axes[i] < 0 ? Datum() : no_frames(outputs()[i]);
+  reset();
+  return rest;
+}
+
+int64_t Stream::delay() const { return wiring_->timing ? wiring_->timing->delay : 0; }
 
 Datum Stream::part(size_t pair) const {
   const std::optional<CachePorts>& cache = pairs()[pair].cache;
@@ -159,11 +220,12 @@ std::vector<Datum> Stream::state() const {
 
 int64_t Stream::held_bytes() const {
   int64_t bytes = 0;
-  for (const Datum& held : state_) {
+  for (const std::vector<Datum>* parts : {&state_, &kept_}) {
+    for (const Datum& held : *parts) {
     if (const auto* tensor = std::get_if<Tensor>(&held)) bytes += bytes_in(*tensor);
     if (const auto* sequence = std::get_if<Sequence>(&held))
       for (const Tensor& item : sequence->items()) bytes += bytes_in(item) + int64_t{sizeof(Tensor)};
-  }
+  }}
   return bytes;
 }
 
@@ -180,19 +242,24 @@ void Stream::start_from(std::string_view name, const Datum& value) {
   const size_t pair = std::ranges::find(pairs(), input, &StatePair::input) - pairs().begin();
   if (pair == pairs().size()) throw Error(ErrorCode::input, "input {:?} is not part of the stream's state", name);
   check_state(pair, value);
-  Datum copy = value;
-  for_each_tensor(copy, [](Tensor& tensor) { tensor = tensor.clone(); });
+  const Datum copy = copied(value);
   std::vector<Datum> next = state();
   next[pair] = copy;
-  set_state(std::move(next));
+  set_state(std::move(next), kept_);
   first_state_[pair] = copy;
 }
 
-void Stream::set_state(std::vector<Datum> state) {
+void Stream::set_state(std::vector<Datum> state, std::vector<Datum> kept_for_flush) {
   if (state.size() != state_.size())
     throw Error(ErrorCode::input, "the stream's state has {} part(s), but got {}", state_.size(), state.size());
   for (size_t i = 0; i < state.size(); ++i) check_state(i, state[i]);
+  const std::vector<Port>& ports = wiring_->end ? inputs() : outputs();
+  for (size_t i = 0; i < kept_for_flush.size(); ++i)
+    if (kept_for_flush.size() != ports.size() ||
+        (!std::holds_alternative<None>(kept_for_flush[i]) && !mismatch(ports[i], kept_for_flush[i]).empty()))
+      throw Error(ErrorCode::input, "what the state keeps for a flush does not fit the model");
   state_ = std::move(state);
+  kept_ = std::move(kept_for_flush);
   filling_.reset();
 }
 

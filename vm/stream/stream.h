@@ -31,9 +31,11 @@ class Stream {
   std::vector<Datum> run(Context& context, std::span<const Datum> inputs, const RunOptions& options = {});
 
   // Ends the signal, and resets the stream for a new one. For each of outputs(), it gives the frames that were held
-  // back, which may be none, or the whole signal's value if the output has no time axis. An output is None if there is
-  // nothing to tell: the stream has not run since it was reset, or the model was not compiled with `stateful`.
+  // back, which may be none, or the whole signal's value if the output has no time axis. An output is None if it has no
+  // time axis and the stream has not run since it was reset, or if the model was not compiled with `stateful`.
   std::vector<Datum> flush(Context& context, const RunOptions& options = {});
+  // `run` and `flush` in one call, with their frames joined.
+  std::vector<Datum> finish(Context& context, std::span<const Datum> inputs, const RunOptions& options = {});
   // The largest number of input frames by which an output lags.
   int64_t delay() const;
 
@@ -47,18 +49,22 @@ class Stream {
   std::vector<Datum> state() const;
   int64_t held_bytes() const;  // With the room that caches have to spare.
   // Throws an input error, and changes nothing, unless each fits its input. Nothing may write to them afterwards.
-  void set_state(std::vector<Datum> state);
+  void set_state(std::vector<Datum> state, std::vector<Datum> kept_for_flush = {});
+  // The last call's inputs if the signal's end matters to the model, or else its outputs, all without their frames.
+  const std::vector<Datum>& kept_for_flush() const { return kept_; }
 
  private:
   struct Wiring;
   struct Filling;
 
+  std::vector<Datum> call(Context& context, std::span<const Datum> inputs, const RunOptions& options, bool ends);
   Datum part(size_t pair) const;
   void check_state(size_t pair, const Datum& value) const;
 
   std::shared_ptr<const Wiring> wiring_;
   std::vector<Datum> first_state_;
   std::vector<Datum> state_;
+  std::vector<Datum> kept_;
   std::shared_ptr<Filling> filling_;  // Only while `state_` holds the buffers of caches, and not just their content.
 };
 

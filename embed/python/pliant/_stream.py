@@ -35,6 +35,11 @@ class Stream:
         """A copy of the state, by the names of its inputs. Before the first run, a part that was not given is None."""
         return self._runner.state
 
+    @property
+    def delay(self) -> int:
+        """The largest number of input frames by which an output lags. It is 0 unless the model looks ahead."""
+        return self._runner.delay
+
     def run(
         self,
         inputs: Mapping[str, Any] | Sequence[Any],
@@ -44,6 +49,13 @@ class Stream:
     ) -> list[Any]:
         """As `Model.run`, with this stream's `inputs` and `outputs`. A failure leaves the state as it was."""
         return self._runner.run(inputs, timeout=timeout, cancel=cancel)
+
+    def flush(self, *, timeout: float | None = None, cancel: _runtime.Cancellation | None = None) -> list[Any]:
+        """Ends the signal, gives the frames of each output that were held back, and resets the stream.
+
+        An output without a time axis gets the whole signal's value. If the model is not `stateful`, all are None.
+        """
+        return self._runner.flush(timeout=timeout, cancel=cancel)
 
     def reset(self) -> None:
         """Goes back to the state before the first run."""

@@ -4,6 +4,7 @@
 
 #include "embed/python/runtime/arrays.h"
 #include "embed/python/runtime/bound_session.h"
+#include "embed/python/runtime/gil.h"
 #include "embed/python/runtime/options.h"
 #include "embed/python/runtime/ports.h"
 #include "serialize/stream_state.h"
@@ -24,6 +25,19 @@ class StreamRunner {
     const auto turn = occupancy_.enter();
     const RunOptions options = run_options(timeout, cancel);
     return run_to_list(*runner_, &stream_, reader_.read(inputs).values(), options);
+  }
+
+  nb::list flush(nb::handle timeout, nb::handle cancel) {
+    const auto turn = occupancy_.enter();
+    const RunOptions options = run_options(timeout, cancel);
+    std::vector<Datum> outputs;
+    {
+      const WithoutGil unlocked;
+      outputs = runner_->flush(stream_, options);
+    }
+    nb::list values;
+    for (const Datum& output : outputs) values.append(from_datum(output));
+    return values;
   }
 
   void start_from(const nb::str& input, nb::handle value) {
@@ -60,6 +74,7 @@ class StreamRunner {
     return values;
   }
 
+  int64_t delay() const { return stream_.delay(); }
   nb::tuple inputs() const { return to_python(stream_.inputs()); }
   nb::tuple outputs() const { return to_python(stream_.outputs()); }
 
@@ -89,12 +104,14 @@ void define_stream_runner(nb::module_& module) {
       .def("__init__", construct)
       .def("run", &StreamRunner::run, "inputs"_a.none(), nb::kw_only(), "timeout"_a = nb::none(),
            "cancel"_a = nb::none(), "See pliant.Stream.run.")
+      .def("flush", &StreamRunner::flush, nb::kw_only(), "timeout"_a = nb::none(), "cancel"_a = nb::none())
       .def("start_from", &StreamRunner::start_from, "name"_a, "value"_a.none())
       .def("reset", &StreamRunner::reset)
       .def("fork", &StreamRunner::fork)
       .def("save", &StreamRunner::save)
       .def("restore", &StreamRunner::restore)
       .def_prop_ro("state", &StreamRunner::state)
+      .def_prop_ro("delay", &StreamRunner::delay)
       .def_prop_ro("inputs", &StreamRunner::inputs)
       .def_prop_ro("outputs", &StreamRunner::outputs);
 }
