@@ -42,6 +42,8 @@ void run_command(const CallArguments& arguments, const std::optional<std::string
 void inspect_command(const ModelArguments& model, Listing listing);
 void explain_command(const ModelArguments& model, const std::optional<std::string>& value, bool as_json);
 void bench_command(const CallArguments& arguments, bool profile, const std::optional<std::string>& trace);
+// Hands the process over to Python, where ONNX Runtime is installed, and which reads the arguments.
+[[noreturn]] void compare_command(const std::vector<char*>& arguments);
 // Whether every test passed.
 bool test_command(const std::vector<std::string>& folders, bool optimize);
 // The values of --shape, --state and --leave-out in `shared` may start with the name of their model.

@@ -146,6 +146,8 @@ void add_serve(CLI::App* command, std::vector<std::string>& paths, ModelArgument
 }
 
 int dispatch(int argc, char** argv) {
+  if (argc > 1 && std::string_view(argv[1]) == "compare") compare_command({argv + 2, argv + argc});
+
   CLI::App app("Compiles a model once, for every input shape, and runs it.", "pliant");
   app.set_version_flag("--version", "pliant " PLIANT_VERSION);
   app.require_subcommand(0, 1);
@@ -190,6 +192,8 @@ int dispatch(int argc, char** argv) {
   std::optional<std::string> trace;
   bench->add_option("--trace", trace, "Write the kernel calls of one run as a timeline that Perfetto opens")
       ->type_name("FILE");
+
+  app.add_subcommand("compare", "Compare a model's results, speed, start and memory with ONNX Runtime's");
 
   CLI::App* serve = app.add_subcommand("serve", "Serve models over HTTP, with the Open Inference Protocol");
   server::Options serving;

@@ -21,7 +21,7 @@ pliant_python_module(_compiler ${compiler_sources})
 pliant_unite(pliant_python_compiler)
 target_link_libraries(pliant_python_compiler PRIVATE pliant_compiler)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS pliant/*.py pliant/*.pyi pliant/py.typed)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS pliant/*.py pliant/*.pyi pliant/py.typed pliant/METADATA)
 set(copies)
 foreach(source IN LISTS sources)
   file(RELATIVE_PATH name ${CMAKE_CURRENT_SOURCE_DIR}/pliant ${source})

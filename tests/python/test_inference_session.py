@@ -351,8 +351,6 @@ def test_the_thread_count_is_honoured(write_model, monkeypatch):
 @pytest.mark.parametrize(
     ("configure", "message"),
     [
-        (lambda options: setattr(options, "enable_profiling", True), "enable_profiling"),
-        (lambda options: setattr(options, "optimized_model_filepath", "out.onnx"), "optimized_model_filepath"),
         (lambda options: options.add_session_config_entry("session.set_denormal_as_zero", "1"), 'found "1"'),
         (lambda options: options.add_initializer("w", ramp(1)), 'initializer "w"'),
         (lambda options: options.add_external_initializers(["w"], [ramp(1)]), "external data"),

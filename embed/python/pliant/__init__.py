@@ -5,7 +5,13 @@ outputs = model.run({"x": x})
 model.save("model.pliant")
 """
 
-from pliant import _compiling, _runtime  # noqa: F401 (_runtime calls the first, and may not import during a fork)
+from typing import TYPE_CHECKING
+
+from pliant import (  # noqa: F401 (_runtime calls the first, and may not import during a fork)
+    _compiling,
+    _runtime,
+    onnxruntime,
+)
 from pliant._errors import (
     CancelledError,
     Error,
@@ -25,7 +31,17 @@ from pliant._port import Port
 from pliant._runtime import Cancellation
 from pliant._stream import Stream
 from pliant._weights_report import OutputChange, WeightsReport, report_weights
-from pliant.onnxruntime._globals import (
+from pliant.onnxruntime import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    InferenceSession,
+    IOBinding,
+    ModelMetadata,
+    NodeArg,
+    OrtValue,
+    RunOptions,
+    SessionOptions,
     disable_telemetry_events,
     enable_telemetry_events,
     get_all_providers,
@@ -35,15 +51,6 @@ from pliant.onnxruntime._globals import (
     set_default_logger_verbosity,
     set_seed,
 )
-from pliant.onnxruntime._metadata import ModelMetadata, NodeArg
-from pliant.onnxruntime._options import (
-    ExecutionMode,
-    ExecutionOrder,
-    GraphOptimizationLevel,
-    RunOptions,
-    SessionOptions,
-)
-from pliant.onnxruntime._session import InferenceSession
 from pliant.torch._from_torch import FrozenTraceWarning, dynamic_rnn_lengths, from_torch
 
 __version__: str = _runtime.version
@@ -57,6 +64,7 @@ __all__ = [
     "FileError",
     "FrozenTraceWarning",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InputError",
     "InternalError",
@@ -65,6 +73,7 @@ __all__ = [
     "ModelError",
     "ModelMetadata",
     "NodeArg",
+    "OrtValue",
     "OutputChange",
     "Port",
     "RunError",
@@ -93,3 +102,11 @@ __all__ = [
 # Tracebacks, help() and pickles then use the public names.
 for _name in __all__:
     globals()[_name].__module__ = __name__
+
+if not TYPE_CHECKING:  # It would make every misspelt name valid.
+
+    def __getattr__(name):
+        """The rest of ONNX Runtime's names, for programs that put this module in its place."""
+        if name in onnxruntime.__all__ or name in {"capi", *onnxruntime._switch.TOOLS} - {"backend"}:
+            return getattr(onnxruntime, name)
+        raise AttributeError(f"module 'pliant' has no attribute {name!r}")

@@ -8,6 +8,8 @@ from pliant._port import Port
 version: str
 max_rank: int
 max_size: int
+element_types: dict[int, tuple[str, int]]
+"""numpy's name and the number of bits, by ONNX's number."""
 
 def check_config_entry(key: str, value: str, /) -> None: ...
 
@@ -45,6 +47,10 @@ class Session:
         timeout: float | None = None,
         cancel: Cancellation | None = None,
     ) -> list[Any]: ...
+    def run_profiled(
+        self, inputs: Mapping[str, Any], cancel: Cancellation | None, max_calls: int, /
+    ) -> tuple[list[Any], list[tuple[str, list[str], int, int]]]:
+        """Also gives the first kernel calls: the kernel, its source nodes, and its start and length in nanoseconds."""
     def release_memory(self) -> None: ...
     def save(self, path: PathLike[str], /) -> None: ...
     def to_bytes(self) -> bytes:

@@ -3,6 +3,7 @@
 #include "embed/python/runtime/arrays.h"
 #include "embed/python/runtime/gil.h"
 #include "embed/python/runtime/lazy_compiler.h"
+#include "vm/program/disassembler.h"
 
 namespace pliant::python {
 
@@ -19,6 +20,25 @@ nb::object BoundSession::run(nb::handle inputs, const RunOptions& options) {
   }
   const std::shared_ptr<Runner> runner = runner_for(inputs);
   return run_to_list(*runner, nullptr, InputReader(runner->executable()->inputs()).read(inputs).values(), options);
+}
+
+nb::tuple BoundSession::run_profiled(nb::handle inputs, RunOptions options, size_t max_calls) {
+  const InputReader::Inputs given = reader_.read(inputs);
+  const std::shared_ptr<Runner> runner = select(given.values());
+  Profile profile;
+  options.profile = &profile;
+  const nb::object outputs = run_to_list(*runner, nullptr, given.values(), options);
+
+  const Program& program = runner->executable()->program();
+  const auto nanoseconds = [](auto time) { return std::chrono::round<std::chrono::nanoseconds>(time).count(); };
+  nb::list calls;
+  for (const Profile::Call& call : std::span(profile.calls).first(std::min(max_calls, profile.calls.size()))) {
+    nb::list sources;
+    for (const uint32_t source : program.sites[call.site].sources) sources.append(to_str(program.sources[source]));
+    calls.append(nb::make_tuple(to_str(kernel_label(program.kernels[call.kernel], call.kernel)), sources,
+                                nanoseconds(call.start.time_since_epoch()), nanoseconds(call.time)));
+  }
+  return nb::make_tuple(outputs, calls);
 }
 
 std::shared_ptr<Runner> BoundSession::runner_for(nb::handle inputs) {

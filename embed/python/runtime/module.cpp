@@ -51,6 +51,10 @@ NB_MODULE(_runtime, module) {
   module.attr("version") = PLIANT_VERSION;
   module.attr("max_rank") = kMaxRank;
   module.attr("max_size") = kMaxElements;
+  const nb::dict element_types;
+  for (const DTypeInfo& type : kDTypes)
+    element_types[nb::int_(static_cast<int>(type.dtype))] = nb::make_tuple(to_str(type.numpy_name), type.bits);
+  module.attr("element_types") = element_types;
 
   module.def("check_config_entry", [](const nb::str& key, const nb::str& value) {
     onnx_runtime::check_config_entry(from_str(key), from_str(value));

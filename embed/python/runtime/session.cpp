@@ -111,6 +111,10 @@ nb::object run_session(BoundSession& self, nb::handle inputs, nb::handle timeout
   return self.run(inputs, run_options(timeout, cancel));
 }
 
+nb::tuple run_profiled(BoundSession& self, nb::handle inputs, nb::handle cancel, size_t max_calls) {
+  return self.run_profiled(inputs, run_options(nb::none(), cancel), max_calls);
+}
+
 nb::tuple report_weights(BoundSession& self, const nb::tuple& samples) {
   const RunOptions options = run_options(nb::none(), nb::none());
   WeightsReport report;
@@ -146,6 +150,7 @@ void define_session(nb::module_& module) {
       .def("__init__", open_session)
       .def("run", run_session, "inputs"_a.none(), nb::kw_only(), "timeout"_a = nb::none(), "cancel"_a = nb::none(),
            "See pliant.Model.run.")
+      .def("run_profiled", run_profiled, "inputs"_a, "cancel"_a.none(), "max_calls"_a)
       .def("release_memory", release_memory, Unlocked())
       .def(
           "save", [](Self self, const std::filesystem::path& path) { save_program(program_to_save(self), path); },

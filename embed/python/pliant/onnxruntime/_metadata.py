@@ -8,15 +8,22 @@ from pliant._port import Port, Size
 _ONNX_NAMES = {"float32": "float", "float64": "double", "object": "string"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class NodeArg:
     """An input or output of an `InferenceSession`."""
 
     name: str
     type: str
     """Such as "tensor(float)" or "seq(tensor(int64))"."""
-    shape: list[Size] = field(hash=False)
-    """Such as ["batch", None, 3]. It is empty for a sequence, and where the rank is unknown."""
+    _shape: list[Size] = field(hash=False)
+
+    @property
+    def shape(self) -> list[Size]:
+        """A new list, such as ["batch", None, 3]. It is empty for a sequence, and where the rank is unknown."""
+        return self._shape.copy()
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self._shape})"
 
 
 @dataclass(unsafe_hash=True)

@@ -1,20 +1,22 @@
 """ONNX Runtime's options. Those that only tune it are kept and ignored; those that promise more are refused."""
 
+import copy
 import operator
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, IntEnum
-from typing import Any, SupportsIndex
+from typing import Any, Self, SupportsIndex
 
 from pliant._errors import UnsupportedError, UsageError
+from pliant._options import Options, checked_integer
 from pliant._runtime import Cancellation, check_config_entry, max_size
+from pliant.onnxruntime._choice import Choice
+from pliant.onnxruntime._devices import OrtEpDevice, OrtExecutionProviderDevicePolicy
+from pliant.onnxruntime._errors import misuse, refusal
+from pliant.onnxruntime._globals import shared_threads
+from pliant.onnxruntime._values import OrtValue
 
 
-class _Choice(IntEnum):
-    def __str__(self) -> str:
-        return Enum.__str__(self)
-
-
-class GraphOptimizationLevel(_Choice):
+class GraphOptimizationLevel(Choice):
     """Pliant optimizes at every level."""
 
     ORT_DISABLE_ALL = 0
@@ -24,14 +26,14 @@ class GraphOptimizationLevel(_Choice):
     ORT_ENABLE_ALL = 99
 
 
-class ExecutionMode(_Choice):
+class ExecutionMode(Choice):
     """Pliant runs one kernel at a time in either mode."""
 
     ORT_SEQUENTIAL = 0
     ORT_PARALLEL = 1
 
 
-class ExecutionOrder(_Choice):
+class ExecutionOrder(Choice):
     """Pliant chooses its own order."""
 
     DEFAULT = 0
@@ -48,13 +50,13 @@ def as_integer(value: SupportsIndex, role: str) -> int:
 
 def _entry(entries: dict[str, str], key: str) -> str:
     if key not in entries:
-        raise UsageError(f'no entry "{key}" was added; there are {list(entries)}')
+        raise misuse(f'no entry "{key}" was added; there are {list(entries)}')
     return entries[key]
 
 
 @dataclass(slots=True, weakref_slot=True, kw_only=True, eq=False)
 class SessionOptions:
-    """Options for an `InferenceSession`. Of the fields, only `intra_op_num_threads` has an effect."""
+    """Options for an `InferenceSession`. Fields without a description have no effect."""
 
     intra_op_num_threads: int = 0
     """How many threads a run may use, or 0 for every CPU that the process may use."""
@@ -67,16 +69,21 @@ class SessionOptions:
     enable_mem_reuse: bool = True
     use_deterministic_compute: bool = False
     use_per_session_threads: bool = True
+    """If off, `set_global_thread_pool_sizes` gives the number of threads."""
     log_severity_level: int = -1
     log_verbosity_level: int = 0
     logid: str = ""
     enable_profiling: bool = False
-    """A session refuses True."""
+    """Times every kernel call until `end_profiling`."""
     profile_file_prefix: str = "onnxruntime_profile_"
+    """How the path of the profile starts."""
     optimized_model_filepath: str = ""
-    """A session refuses a path."""
+    """Where the ONNX Runtime that is installed is to write its optimized graph. Without one, it is refused."""
     _entries: dict[str, str] = field(default_factory=dict, init=False)
     _fixed_sizes: dict[str, int] = field(default_factory=dict, init=False)
+    _initializers: dict[str, OrtValue] = field(default_factory=dict, init=False)
+    _external_files: dict[str, bytes] = field(default_factory=dict, init=False)
+    _providers: list[str] = field(default_factory=list, init=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         """Keeps the entry. A session refuses the few that would change results or write files."""
@@ -99,28 +106,71 @@ class SessionOptions:
 
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
         """Refused."""
-        raise UnsupportedError("Pliant reads no denotations; use add_free_dimension_override_by_name")
+        raise refusal("Pliant reads no denotations; use add_free_dimension_override_by_name")
 
     def add_initializer(self, name: str, value: Any) -> None:
         """Refused."""
-        raise UnsupportedError(f'Pliant cannot replace the initializer "{name}"; make it an input of the model')
+        raise refusal(f'Pliant cannot replace the initializer "{name}"; make it an input of the model')
 
-    def add_external_initializers(self, names: list[str], values: list[Any]) -> None:
-        """Refused."""
-        raise UnsupportedError("Pliant reads external data only from files beside the model")
+    def add_external_initializers(self, names: list[str], values: list[OrtValue]) -> None:
+        """Serves only to write `optimized_model_filepath`. A session that is to run refuses them."""
+        if len(names) != len(values):
+            raise misuse(f"expected a value for each of {len(names)} names, found {len(values)}")
+        self._initializers.update(zip(names, values, strict=True))
+
+    def add_external_initializers_from_files_in_memory(
+        self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int]
+    ) -> None:
+        """Gives the contents of all the files that the model's external data is in."""
+        if not len(names) == len(buffers) == len(lengths):
+            raise misuse(f"expected {len(names)} buffers and lengths, found {len(buffers)} and {len(lengths)}")
+        for name, buffer, length in zip(names, buffers, lengths, strict=True):
+            content = memoryview(buffer).cast("B")
+            if not 0 <= length <= len(content):
+                raise misuse(f'expected a length of at most {len(content)} for "{name}", found {length}')
+            self._external_files[name] = bytes(content[:length])
+
+    def add_provider(self, name: str, provider_options: Mapping[str, str]) -> None:
+        """As the session's `providers`."""
+        self._providers.append(name)
+
+    def add_provider_for_devices(self, devices: Sequence[OrtEpDevice], provider_options: Mapping[str, str]) -> None:
+        """As the session's `providers`."""
+        self._providers.extend(device.ep_name for device in devices)
+
+    def has_providers(self) -> bool:
+        """Whether any was added."""
+        return bool(self._providers)
+
+    def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy) -> None:
+        """Has no effect, as there is one provider."""
 
     def register_custom_ops_library(self, path: str) -> None:
         """Refused."""
-        raise UnsupportedError(f"Pliant cannot load ONNX Runtime's operators from {path}; see pliant.load's functions")
+        raise refusal(f"Pliant cannot load ONNX Runtime's operators from {path}; see pliant.load's functions")
+
+    def _copy(self) -> Self:
+        other = copy.copy(self)
+        other._entries, other._fixed_sizes = dict(self._entries), dict(self._fixed_sizes)
+        return other
 
 
-def refuse_what_is_not_honoured(options: SessionOptions) -> None:
-    if options.enable_profiling:
-        raise UnsupportedError("a session writes no profile, so enable_profiling must be off; `pliant bench` has one")
-    if options.optimized_model_filepath:
-        raise UnsupportedError("a session writes no optimized_model_filepath; `pliant compile` writes an executable")
+def compile_options(options: SessionOptions) -> Options:
+    """Refuses what would not be honoured."""
+    if options._initializers:
+        raise UnsupportedError(
+            f"Pliant reads external data only from files, and not from the values {list(options._initializers)}; "
+            "see add_external_initializers_from_files_in_memory"
+        )
     for key, value in options._entries.items():
         check_config_entry(str(key), str(value))
+    wanted = options.intra_op_num_threads if options.use_per_session_threads else shared_threads()
+    threads = as_integer(wanted, "intra_op_num_threads")
+    return Options(
+        threads=checked_integer("threads", threads if threads > 0 else None, 32),
+        fixed_sizes=dict(options._fixed_sizes),
+        as_onnx_runtime=True,
+    )
 
 
 @dataclass(slots=True, weakref_slot=True, kw_only=True, eq=False)
@@ -156,4 +206,4 @@ class RunOptions:
 
     def add_active_adapter(self, adapter: Any) -> None:
         """Refused."""
-        raise UnsupportedError("Pliant applies no adapters; give their weights as inputs")
+        raise refusal("Pliant applies no adapters; give their weights as inputs")

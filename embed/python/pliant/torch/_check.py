@@ -91,7 +91,9 @@ def first_difference(model: Model, example: Example, tolerance: float) -> str | 
     shapes = ", ".join(f"{name} {list(tensor.shape)}" for name, tensor in example.tensors().items())
     inputs = example.feed(model)
     # For a stateful model that looks ahead, the example is a whole signal.
-    inputs |= {port.name: True for port in model.inputs if port.name.rstrip("_") == "state.end" and port.name not in inputs}
+    inputs |= {
+        port.name: True for port in model.inputs if port.name.rstrip("_") == "state.end" and port.name not in inputs
+    }
 
     draws: dict[str, list[tuple[Any, Any]]] = {}
     generator = _state_of_generators()

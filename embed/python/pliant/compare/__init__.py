@@ -1,0 +1,1 @@
+"""`pliant compare`: a model on Pliant beside the ONNX Runtime that is installed."""

@@ -1,0 +1,5 @@
+"""The modules behind onnxruntime, which packages import exceptions and types from."""
+
+from pliant.onnxruntime.capi import _pybind_state, onnxruntime_inference_collection, onnxruntime_pybind11_state
+
+__all__ = ["_pybind_state", "onnxruntime_inference_collection", "onnxruntime_pybind11_state"]
