@@ -228,7 +228,8 @@ std::string save_state(const Stream& stream) {
   std::vector<Offset<stored::Part>> kept;
   for (const Datum& part : stream.kept_for_flush()) kept.push_back(encode_part(builder, part));
   const std::optional<stored::WeightsMark> mark = weights_mark_of(stream);
-  builder.Finish(stored::CreateStateDirect(builder, &inputs, &pairs, &parts, mark ? &*mark : nullptr, kept.empty() ? nullptr : &kept));
+  builder.Finish(stored::CreateStateDirect(builder, &inputs, &pairs, &parts, mark ? &*mark : nullptr,
+                                           kept.empty() ? nullptr : &kept));
 
   const StateHeader header{kStateMagic, kVersion, XXH3_64bits(builder.GetBufferPointer(), builder.GetSize())};
   std::string bytes(reinterpret_cast<const char*>(&header), sizeof(StateHeader));

@@ -70,7 +70,8 @@ HttpResponse infer(std::string_view name, const std::shared_ptr<ServedModel>& la
   if (time_left.count() <= 0) throw Error(ErrorCode::timeout, "the request's time ran out before it could run");
   const RunOptions options{.timeout = time_left};
   const bool ends_signal = stream && (!request.sequence || request.sequence->ends);
-  const std::vector<Datum> outputs = ends_signal ? model.runner().finish(*stream, inputs, options) : model.runner().run(inputs, options, stream ? &*stream : nullptr);
+  const std::vector<Datum> outputs = ends_signal ? model.runner().finish(*stream, inputs, options)
+                                                 : model.runner().run(inputs, options, stream ? &*stream : nullptr);
 
   std::vector<Result> results;
   for (const auto& [position, is_binary] : choices)

@@ -28,7 +28,8 @@ std::vector<Datum> Runner::in_context(const Work& work) {
 }
 
 std::vector<Datum> Runner::run(std::span<const Datum> inputs, const RunOptions& options, Stream* stream) {
-  return in_context([&](Context& context) { return stream ? stream->run(context, inputs, options) : context.run(inputs, options); });
+  return in_context(
+      [&](Context& context) { return stream ? stream->run(context, inputs, options) : context.run(inputs, options); });
 }
 
 std::vector<Datum> Runner::finish(Stream& stream, std::span<const Datum> inputs, const RunOptions& options) {

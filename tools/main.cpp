@@ -59,7 +59,7 @@ void add_no_optimize(CLI::App* command, bool& optimize) {
 }
 
 void add_state(CLI::App* command, bool& stateful, std::vector<std::string>& states, const char* form = "OUTPUT=INPUT") {
-  command->add_flag("--stateful", stateful, "Make the hidden state of forward recurrent layers that of a stream");
+  command->add_flag("--stateful", stateful, "Add the state that a stream needs to take a signal in chunks");
   add_list(command, "--state", states, form, "In a stream, this output of one call is this input of the next");
 }
 

@@ -130,10 +130,12 @@ std::optional<Band> band_of(Module& module, const Node& attention) {
   const auto penalty = [&](Range distances) { return Scores(module, attention, distances).penalty(); };
   // A finite penalty hides a key only beside one that has none, and a mask from an input may leave a query without any.
   const auto is_fixed = [&](Value x) { return fixed_shape(x.shape()) && x.node(); };
-  const bool sees_itself = penalty({0, 0}) > kHidingPenalty / 2 &&
-                           std::ranges::all_of(std::span(attention.operands).subspan(direct_operands(attention)), is_fixed);
+  const bool sees_itself =
+      penalty({0, 0}) > kHidingPenalty / 2 &&
+      std::ranges::all_of(std::span(attention.operands).subspan(direct_operands(attention)), is_fixed);
   const double enough = sees_itself ? kHidingPenalty : -HUGE_VAL;
-  const std::optional<int64_t> ahead = narrowest([&](int64_t width) { return penalty({width + 1, kFarthestKey}) <= enough; });
+  const std::optional<int64_t> ahead =
+      narrowest([&](int64_t width) { return penalty({width + 1, kFarthestKey}) <= enough; });
   if (!ahead) return std::nullopt;
   return Band{narrowest([&](int64_t width) { return penalty({-kFarthestKey, -width - 1}) <= enough; }), *ahead};
 }

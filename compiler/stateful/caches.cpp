@@ -22,7 +22,8 @@ struct Cache {
 
 Node* appending_node(Module& module, const IrFunction& model, const StatePair& pair) {
   const Value past = model.body->parameters[pair.input], present = model.body->yields[pair.output];
-  if (!is_op(present, Op::concat) || past.type().is_optional || past.dtype() == DType::string || model.defaults.contains(pair.input))
+  if (!is_op(present, Op::concat) || past.type().is_optional || past.dtype() == DType::string ||
+      model.defaults.contains(pair.input))
     return nullptr;
   const Value first = present.node()->operands[0];
   const int64_t axis = present.node()->number;

@@ -104,7 +104,8 @@ class ChunkGraph {
       Exprs index;
       for (const Expr& position : index_of(part)) index.push_back(rewrite(position, changes));
       const bool is_guarded = part->operation == Operation::load_if;
-      return timed_load(part, index, is_guarded ? std::optional(rewrite(part->operands.back(), changes)) : std::nullopt);
+      return timed_load(part, index,
+                        is_guarded ? std::optional(rewrite(part->operands.back(), changes)) : std::nullopt);
     };
     return rewrite(body, changes);
   }
@@ -115,8 +116,9 @@ class ChunkGraph {
       const Timed& from = plan_.timed.at(load->tensor);
       const Stretch& stretch = stretch_of(load->tensor);
       const Place place = place_in(from, time_.simplified(load->operands[from.axis]->dim), time_);
-      index[from.axis] = counts_from_end ? in_chunk(place.frame - from.frames->length) + stretch.tensor.dim(stretch.axis)
-                                         : in_chunk(place.frame) - stretch.origin;
+      index[from.axis] = counts_from_end
+                             ? in_chunk(place.frame - from.frames->length) + stretch.tensor.dim(stretch.axis)
+                             : in_chunk(place.frame) - stretch.origin;
       if (from.is_joined())
         index = inserted(inserted(index, from.axis + 1, in_chunk(place.row)), from.axis, in_chunk(place.outer));
       return guard ? load_if(*guard, stretch.tensor, index) : stretch.tensor.at(index);
@@ -143,15 +145,16 @@ class ChunkGraph {
     Stretch stretch{chunks_.at(value), timed.axis, span.start};
     if (timed.is_joined()) {
       const Dims shape = replaced(stretch.tensor.shape(), timed.axis, span.count);
-      stretch.tensor = b_.reshape(stretch.tensor, inserted(inserted(shape, timed.axis + 1, timed.inner), timed.axis, timed.outer));
+      stretch.tensor =
+          b_.reshape(stretch.tensor, inserted(inserted(shape, timed.axis + 1, timed.inner), timed.axis, timed.outer));
       ++stretch.axis;
     }
     if (looks_back) {
       const Dims shape = stretch.tensor.shape();
       const Value distinct = without_repeats(stretch.tensor, stretch.axis);
-      const Value longer = timed.keeps_all
-                               ? state_.with_whole_past(b_, distinct, stretch.axis, span.start, timed.frames->settled(0))
-                               : state_.with_history(b_, distinct, stretch.axis, timed.history);
+      const Value longer =
+          timed.keeps_all ? state_.with_whole_past(b_, distinct, stretch.axis, span.start, timed.frames->settled(0))
+                          : state_.with_history(b_, distinct, stretch.axis, timed.history);
       stretch.tensor = broadcast_to(b_, longer, replaced(shape, stretch.axis, longer.dim(stretch.axis)));
       stretch.origin = timed.keeps_all ? 0 : span.start - timed.history;
     }
@@ -285,7 +288,8 @@ class ChunkGraph {
         return guard ? load_if(*guard, aligned.at(load->tensor), index) : aligned.at(load->tensor).at(index);
       });
     for (Dim& dim : node.dims) {
-      const std::optional<Dim> times = time_.varies(dim) ? divide_exactly(time_.simplified(dim), timed.size) : std::nullopt;
+      const std::optional<Dim> times =
+          time_.varies(dim) ? divide_exactly(time_.simplified(dim), timed.size) : std::nullopt;
       ensure(times || !time_.varies(dim), "a count of rows is a multiple of the frames");
       dim = times ? *times * size : in_chunk(dim);
     }
@@ -324,14 +328,15 @@ class ChunkGraph {
     const Value result = node.result(), terms = frames_of(node.operands[0], span, span.count);
     const int64_t axis = plan_.timed.at(result).axis;
     const Expr first = constant(result.dtype(), node.body[0]->operation == Operation::mul ? 1 : 0);
-    state_.carry(b_, shape_with(result, 1), first, "the total so far of " + module_.sources[node.source], [&](Value before) {
-      node.operands[0] = b_.concat({before, terms}, axis);
-      move(step.index, {0, span.count});
-      for (Expr& body : node.body) body = in_chunk(body);
-      for (Dim& extent : node.dims) extent = time_.varies(extent) ? span.count : in_chunk(extent);
-      keep_timed(node, span.count + 1);
-      return narrow_axis(b_, result, axis, span.count, 1);
-    });
+    state_.carry(b_, shape_with(result, 1), first, "the total so far of " + module_.sources[node.source],
+                 [&](Value before) {
+                   node.operands[0] = b_.concat({before, terms}, axis);
+                   move(step.index, {0, span.count});
+                   for (Expr& body : node.body) body = in_chunk(body);
+                   for (Dim& extent : node.dims) extent = time_.varies(extent) ? span.count : in_chunk(extent);
+                   keep_timed(node, span.count + 1);
+                   return narrow_axis(b_, result, axis, span.count, 1);
+                 });
     chunks_[result] = narrow_axis(b_, result, axis, 1, span.count);
   }
 
@@ -344,7 +349,8 @@ class ChunkGraph {
     const Span seen{first, max(last - first, 0)};
     const Dim key = module_.dims.index(rows + 1, plan_.timed.at(x[1]).size);
     prepare_loads(node);
-    for (const size_t i : {0, 1, 2}) x[i] = i == 0 ? frames_of(x[i], span, span.count) : frames_of(x[i], seen, seen.count);
+    for (const size_t i : {0, 1, 2})
+      x[i] = i == 0 ? frames_of(x[i], span, span.count) : frames_of(x[i], seen, seen.count);
     move(step.index, span);
     move(key, seen);
     node.body[0] = in_chunk(node.body[0]);

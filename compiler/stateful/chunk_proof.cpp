@@ -53,8 +53,8 @@ class ChunkProof {
     return std::move(plan_);
   } catch (const Obstacle& obstacle) {
     throw Error(ErrorCode::unsupported,
-                "the model cannot be stateful, for chunks of {} would not equal the whole:\n  {} {}", time_.input_size(),
-                obstacle.source ? module_.sources[*obstacle.source] : place_, obstacle.reason);
+                "the model cannot be stateful, for chunks of {} would not equal the whole:\n  {} {}",
+                time_.input_size(), obstacle.source ? module_.sources[*obstacle.source] : place_, obstacle.reason);
   }
 
  private:
@@ -245,9 +245,13 @@ class ChunkProof {
   // Whether the body has `index` as the position of each timed value that it loads or assigns to, and nowhere else.
   bool is_in_step(const Node& node, const Dim& index) {
     const auto axis_of = [&](Value tensor) {
-      return find(tensor) ? find(tensor)->axis : tensor == node.result() && node.op == Op::update ? *time_axis(tensor) : -1;
+      return find(tensor)                                       ? find(tensor)->axis
+             : tensor == node.result() && node.op == Op::update ? *time_axis(tensor)
+                                                                : -1;
     };
-    const auto is_index = [&](const Expr& position) { return position.dim() && time_.simplified(position->dim) == index; };
+    const auto is_index = [&](const Expr& position) {
+      return position.dim() && time_.simplified(position->dim) == index;
+    };
     bool holds = true;
     ExprRewrite without_positions;
     without_positions.part = [&](const Expr& part) -> std::optional<Expr> {
@@ -285,7 +289,8 @@ class ChunkProof {
 
   bool has_independent_rows(const Node& node, int64_t axis) {
     const auto* kernel = std::ranges::find(kRowKernels, node.text, &decltype(kRowKernels)::value_type::first);
-    if (kernel == kRowKernels.end() || !std::ranges::all_of(node.operands, [&](Value x) { return find(x); })) return false;
+    if (kernel == kRowKernels.end() || !std::ranges::all_of(node.operands, [&](Value x) { return find(x); }))
+      return false;
     const auto varies = [&](const Dim& dim) { return time_.varies(dim); };
     return std::ranges::none_of(removed(node.dims, static_cast<int64_t>(kernel->second)), varies) &&
            std::ranges::all_of(node.results, [&](Value x) { return time_axis(x) == axis; });
@@ -295,7 +300,8 @@ class ChunkProof {
   Step through_rows(const Node& node, int64_t axis, int64_t operand_axis, const Dim& index = 0) {
     const Dim size = size_of_axis(node.result(), axis);
     const std::string_view reason = node.op == Op::library ? "takes all the steps at once" : kMixesSteps;
-    if (!is_free_axis(node, 0, operand_axis) || (!node.body.empty() && !is_in_step(node, index))) throw Obstacle{reason};
+    if (!is_free_axis(node, 0, operand_axis) || (!node.body.empty() && !is_in_step(node, index)))
+      throw Obstacle{reason};
     std::optional<Timed> like;
     FrameReads reads(time_, plan_);
     for (size_t i = 0; i < node.operands.size(); ++i) {
@@ -327,7 +333,8 @@ class ChunkProof {
     };
     const Dim size = size_of_axis(to, axis), frame = timed->inner * elements(from, timed->axis + 1, from.rank());
     const Dim row = elements(to, axis + 1, to.rank());
-    const std::optional<Dim> outer = divide_exactly(elements(from, 0, timed->axis) * timed->outer, elements(to, 0, axis));
+    const std::optional<Dim> outer =
+        divide_exactly(elements(from, 0, timed->axis) * timed->outer, elements(to, 0, axis));
     const std::optional<Dim> inner = divide_exactly(frame, row), joined = divide_exactly(row, frame);
     if (!outer || (!inner && !(joined && joined->is_constant()))) throw Obstacle{kReason};
 
@@ -358,7 +365,7 @@ class ChunkProof {
     const Sliding along = window_of(node)[axis - 1];
     FrameReads reads(time_, plan_);
     reads.reads.push_back({node.operands[0], time_.simplified(time_.frame() * along.stride - along.before +
-                                                               taps(along.taps) * along.dilation)});
+                                                              taps(along.taps) * along.dilation)});
     return timed_step(node, axis, {StepKind::convolve, flow_.settle(&node, size_of_axis(node.result(), axis), reads)});
   }
 
@@ -406,7 +413,8 @@ class ChunkProof {
     reads.set_key(module_.dims.index(rows + 1, size_of_axis(keys, rows)), seen, !band->behind);
     reads.add(node.body[0]);
     reads.reads.push_back({queries, time_.frame()});
-    for (const Value past : {keys, values}) reads.reads.push_back({.tensor = past, .position = seen, .keeps_all = !band->behind});
+    for (const Value past : {keys, values})
+      reads.reads.push_back({.tensor = past, .position = seen, .keeps_all = !band->behind});
     for (const Value operand : {queries, keys, values})
       if (const Timed* from = find(operand); !from || !from->frames || from->axis != rows || from->is_joined())
         throw Obstacle{kMixesSteps};

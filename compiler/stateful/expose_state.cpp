@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/ir/text.h"
 #include "compiler/ir/verify.h"
-#include "compiler/passes/find_scans.h"
 #include "compiler/passes/passes.h"
 #include "compiler/stateful/chunk_graph.h"
 #include "compiler/stateful/chunk_proof.h"
@@ -51,12 +49,11 @@ ExposedState expose_state(Module& module) {
     throw Error(ErrorCode::unsupported, "the model cannot be stateful: {} calls it", module.sources[call->source]);
   const Region& body = *module.functions.front().body;
   Timeline time(module, stateful::find_time(module));
-  find_scans(module);
+  append_as_scan(module);
   if (relates_steps_in_pairs(body, time)) find_attention(module);
   remove_dead_code(module);
   spell_out_indices(module, time);
   remove_dead_code(module);
-  if (getenv("DBG")) fmt::print(stderr, "{}\n", print(module, {.max_elements = 4}));
 
   const StreamPlan plan = prove_chunks_equal_whole(module, time);
   Timing timing{time_axes_of(body.parameters, plan), time_axes_of(body.yields, plan), plan.delay};
@@ -66,9 +63,10 @@ ExposedState expose_state(Module& module) {
   } else {
     timing.end = rewrite_for_chunks(module, time, plan, state);
   }
+  timing.input_axes.resize(body.parameters.size(), -1);
+  for (const auto& [input, axis] : state.whole_pasts) timing.input_axes[input] = axis;
   if (state.pairs.empty())
     throw Error(ErrorCode::unsupported, "the model cannot be stateful: it carries nothing through time");
-  if (getenv("DBG")) fmt::print(stderr, "{}\n", print(module, {.max_elements = 4}));
   verify(module);
   return {std::move(state.pairs), std::move(state.parts), std::move(timing)};
 }

@@ -89,7 +89,8 @@ std::optional<Fraction> as_fraction(const Expr& expr, const std::function<Dim(co
   if (const std::optional<Dim> whole = as_dim(expr)) return Fraction{prepare(*whole)};
   const DType type = expr.type();
   const bool never_wraps = type == DType::f32 || type == DType::f64 || type == DType::i64 || type == DType::i32;
-  if ((!never_wraps && type != DType::boolean) || is_load(expr) || expr->weight > kHeaviestFraction) return std::nullopt;
+  if ((!never_wraps && type != DType::boolean) || is_load(expr) || expr->weight > kHeaviestFraction)
+    return std::nullopt;
   if (expr->operands.empty()) return fraction_of_constant(expr);
   std::vector<Fraction> operands;
   for (const Expr& operand : expr->operands) {

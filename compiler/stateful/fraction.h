@@ -2,8 +2,8 @@
 
 #include "compiler/ir/ir.h"
 
-// Models compute sizes and positions in floats, as resizing does. As fractions they can be analysed, and they stay exact
-// however long a signal gets.
+// Models compute sizes and positions in floats, as resizing does. As fractions they can be analysed, and they stay
+// exact however long a signal gets.
 namespace pliant::stateful {
 
 struct Fraction {

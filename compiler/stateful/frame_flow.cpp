@@ -7,7 +7,8 @@
 namespace pliant::stateful {
 namespace {
 
-constexpr std::string_view kFallsBehind = "changes the number of steps in such a way that its chunks would fall ever further behind";
+constexpr std::string_view kFallsBehind =
+    "changes the number of steps in such a way that its chunks would fall ever further behind";
 
 }  // namespace
 
@@ -84,7 +85,8 @@ int64_t FrameFlow::history_at_end(const FrameReads::Read& read, const Frames& re
   const auto needed = [&](int64_t inputs) -> int64_t {
     const Range left{reader.settled(inputs), length_at(reader.length, inputs) - 1};
     if (left.low > left.high) return 0;
-    const Range reached = range_with(*read.at_end, {{time_.length().as_atom(), {inputs, inputs}}, {time_.frame().as_atom(), left}});
+    const Range reached =
+        range_with(*read.at_end, {{time_.length().as_atom(), {inputs, inputs}}, {time_.frame().as_atom(), left}});
     return operand.settled(inputs) - std::max<int64_t>(reached.low, 0);
   };
   const int64_t period = std::lcm(reader.settled.steps.period(), operand.settled.steps.period());

@@ -15,8 +15,8 @@ class FrameFlow {
 
   // The frames of something that reads nothing, and has this many in the whole signal.
   Frames all_of(const Dim& length);
-  // The frames of `node`, or of an output if that is null. Frames that no input reaches wait for the first chunk, unless
-  // they are zeros, which a history starts with anyway.
+  // The frames of `node`, or of an output if that is null. Frames that no input reaches wait for the first chunk,
+  // unless they are zeros, which a history starts with anyway.
   Frames settle(const Node* node, const Dim& length, const FrameReads& reads, bool starts_with_zeros = false);
   // For a node whose frames are known to be settled as soon as those of `operand` are.
   void follow(const Node* node, Value operand) { operands_[node].push_back(operand); }

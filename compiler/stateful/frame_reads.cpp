@@ -96,13 +96,15 @@ void FrameReads::add(const Node& node) try {
   if (std::ranges::any_of(std::span(node.operands).first(direct_operands(node)), is_timed))
     throw Obstacle{"takes all the steps at once"};
   if (draws_random_numbers(node)) throw Obstacle{"draws other numbers for each chunk"};
-  if (node.op == Op::loop && time_.varies(node.dims[0])) throw Obstacle{"loops over time inside a branch or another loop"};
+  if (node.op == Op::loop && time_.varies(node.dims[0]))
+    throw Obstacle{"loops over time inside a branch or another loop"};
   for (const Dim& dim : std::span(node.dims).first(node.op == Op::check ? 1 : node.dims.size())) add_value(dim);
   for (const Value result : node.results) {
     const auto moves = [&](const Dim& size) { return index_ && size.mentions(index_->as_atom()); };
     if (!time_.varying_axes(result).empty() || std::ranges::any_of(result.type().shape, moves))
-      throw Obstacle{node.parent->owner || !node.regions.empty() ? "works on all the steps inside a branch, a loop or a call"
-                                                                 : "gives all the steps at once"};
+      throw Obstacle{node.parent->owner || !node.regions.empty()
+                         ? "works on all the steps inside a branch, a loop or a call"
+                         : "gives all the steps at once"};
   }
   for (const Expr& body : node.body) add(body);
   for (const Region* region : node.regions) add(*region);

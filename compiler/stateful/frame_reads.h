@@ -13,7 +13,8 @@ struct Obstacle {
 };
 
 inline constexpr std::string_view kMixesSteps = "mixes the steps of time in a way that no window describes";
-inline constexpr std::string_view kUsesLength = "uses the length as a value, as sequence lengths and means over time do";
+inline constexpr std::string_view kUsesLength =
+    "uses the length as a value, as sequence lengths and means over time do";
 inline constexpr std::string_view kLooksAhead = "gives each step something from the last step, which is still to come";
 inline constexpr std::string_view kPicksStep = "picks a step by its number, and only the last ones can be picked";
 

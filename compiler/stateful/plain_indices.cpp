@@ -54,7 +54,8 @@ class IndexSpelling {
     if (node.parent != &body_ || (!is_pure(node.op) && node.op != Op::update)) return;
 
     Value result = node.result();
-    const bool reads_no_frame = std::ranges::all_of(node.operands, [&](Value x) { return without_frames_.contains(x); });
+    const bool reads_no_frame =
+        std::ranges::all_of(node.operands, [&](Value x) { return without_frames_.contains(x); });
     if (const std::vector<size_t> axes = time_.varying_axes(result); !axes.empty()) {
       const auto axis = static_cast<int64_t>(axes[0]);
       const Value plainer = node.op == Op::concat && node.number == axis           ? join_as_map(b, node)
@@ -142,7 +143,8 @@ class IndexSpelling {
       movers.push_back(mover);
     }
     if (reads_result || can_fail(update) ||
-        std::ranges::count(movers, nullptr) - std::ssize(movers) != std::ranges::count(update.dims, 1) - std::ssize(update.dims))
+        std::ranges::count(movers, nullptr) - std::ssize(movers) !=
+            std::ranges::count(update.dims, 1) - std::ssize(update.dims))
       return {};
     return b.map(result.shape(), [&](const Dims& i) {
       Expr inside = constant(DType::boolean, 1);
@@ -176,12 +178,13 @@ class IndexSpelling {
   void make_exact(Node& node, const Dim& frames) {
     const auto prepare = [&](const Dim& dim) { return time_.simplified(time_.without_short_cases(dim, frames)); };
     node.body[0] = rewrite(node.body[0], {.part = [&](const Expr& part) -> std::optional<Expr> {
-      if (part.dim()) return Expr(time_.without_short_cases(part->dim, frames));
-      const std::optional<Fraction> exact = is_position_in_floats(part) ? as_fraction(part, prepare) : std::nullopt;
-      if (!exact) return std::nullopt;
-      const Expr top = cast(time_.in_model_terms(exact->top), part.type());
-      return exact->bottom == 1 ? top : top / exact->bottom;
-    }});
+                             if (part.dim()) return Expr(time_.without_short_cases(part->dim, frames));
+                             const std::optional<Fraction> exact =
+                                 is_position_in_floats(part) ? as_fraction(part, prepare) : std::nullopt;
+                             if (!exact) return std::nullopt;
+                             const Expr top = cast(time_.in_model_terms(exact->top), part.type());
+                             return exact->bottom == 1 ? top : top / exact->bottom;
+                           }});
     rewrite_loads(node, [](const Expr&) { return std::nullopt; });
   }
 

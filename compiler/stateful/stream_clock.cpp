@@ -24,7 +24,8 @@ StreamClock::StreamClock(Module& module, const Timeline& time)
 
 // The result of a `read` that has no operand yet, and is not among the body's nodes.
 Value StreamClock::placeholder(Range range) {
-  return module_.add_result(*module_.new_node({.op = Op::read, .parent = &body_}), Type::scalar(module_.dims.symbol(range)));
+  return module_.add_result(*module_.new_node({.op = Op::read, .parent = &body_}),
+                            Type::scalar(module_.dims.symbol(range)));
 }
 
 Dim StreamClock::so_far(const Dim& simple) const {
@@ -77,13 +78,16 @@ std::optional<uint32_t> StreamClock::add_ports(StreamState& state) {
     body_.nodes.push_back(symbol.node());
   };
   if (counts)
-    state.carry(b, {}, Dim(0), "the number of input frames so far", [&](Value before) {
-      const Dim given = b.element(before);
-      b.require(both(less_equal(0, given), less_equal(given, kLongestSignal - time_.input_size())),
-                "a signal may have up to 2^46 frames, but the state counts {} already", {given});
-      define(counter_, before);
-      return b.scalars(DType::i64, {}, {inputs_after()});
-    }, "frames");
+    state.carry(
+        b, {}, Dim(0), "the number of input frames so far",
+        [&](Value before) {
+          const Dim given = b.element(before);
+          b.require(both(less_equal(0, given), less_equal(given, kLongestSignal - time_.input_size())),
+                    "a signal may have up to 2^46 frames, but the state counts {} already", {given});
+          define(counter_, before);
+          return b.scalars(DType::i64, {}, {inputs_after()});
+        },
+        "frames");
   std::optional<uint32_t> end;
   if (has_end) {
     end = module_.functions.front().input_names.size();

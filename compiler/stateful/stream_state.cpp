@@ -38,8 +38,9 @@ void StreamState::pass_on(Value next) {
 void StreamState::require_sizes(Builder& b, Value state, const Dims& shape, int64_t free_axis) const {
   for (int64_t axis = 0; axis < state.rank(); ++axis)
     if (axis != free_axis)
-      b.require_equal(state.dim(axis), shape[axis],
-                      fmt::format("the state {} has size {{}} on axis {}, but this input needs {{}}", last_name(), axis));
+      b.require_equal(
+          state.dim(axis), shape[axis],
+          fmt::format("the state {} has size {{}} on axis {}, but this input needs {{}}", last_name(), axis));
 }
 
 void StreamState::resume(Builder& b, Node& loop) {
@@ -69,8 +70,8 @@ void StreamState::carry(Builder& b, const Dims& shape, const Expr& first, std::s
 Value StreamState::with_history(Builder& b, Value chunk, int64_t axis, int64_t count) {
   const Dims shape = replaced(chunk.shape(), axis, count);
   const Dim added = chunk.dim(axis);
-  const std::string meaning = fmt::format("the last {} before {}", count == 1 ? "frame" : fmt::format("{} frames", count),
-                                          module_.sources[b.source()]);
+  const std::string meaning = fmt::format(
+      "the last {} before {}", count == 1 ? "frame" : fmt::format("{} frames", count), module_.sources[b.source()]);
   int64_t bytes = size_of(chunk.dtype());
   for (const Dim& size : shape) bytes = saturating::mul(bytes, size.constant().value_or(1));
   if (count < kFewestBufferedFrames || bytes < kFewestBufferedBytes || chunk.dtype() == DType::string) {
@@ -82,7 +83,8 @@ Value StreamState::with_history(Builder& b, Value chunk, int64_t axis, int64_t c
     return window;
   }
 
-  Buffer buffer = take_buffer(b, chunk, axis, count, {format_as(Type::tensor(chunk.dtype(), shape)), meaning + ", in a buffer"});
+  Buffer buffer =
+      take_buffer(b, chunk, axis, count, {format_as(Type::tensor(chunk.dtype(), shape)), meaning + ", in a buffer"});
   b.require(less_equal(count, buffer.filled), fmt::format("the state {} has {{}} frames, but needs {{}}", last_name()),
             {buffer.filled, count});
   // A full buffer is left as it is, for the sake of forks and of a call that fails.
@@ -96,9 +98,11 @@ Value StreamState::with_history(Builder& b, Value chunk, int64_t axis, int64_t c
 
 Value StreamState::with_whole_past(Builder& b, Value chunk, int64_t axis, const Dim& count, int64_t zeros) {
   const Type type = Type::tensor(chunk.dtype(), replaced(chunk.shape(), axis, module_.dims.size_symbol("frames")));
-  Buffer buffer = take_buffer(b, chunk, axis, zeros, {format_as(type), "all the frames before " + module_.sources[b.source()]});
+  Buffer buffer =
+      take_buffer(b, chunk, axis, zeros, {format_as(type), "all the frames before " + module_.sources[b.source()]});
   b.require_equal(buffer.filled, count, fmt::format("the state {} has {{}} frames, but {{}} have passed", last_name()));
   buffer.filled = count;
+  whole_pasts.emplace_back(pairs.back().input, axis);
   const Dim total = count + chunk.dim(axis);
   return start_of(b, append(b, buffer, chunk, axis, total), replaced(chunk.shape(), axis, total));
 }

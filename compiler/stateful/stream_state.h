@@ -28,6 +28,7 @@ class StreamState {
 
   std::vector<StatePair> pairs;
   std::vector<Part> parts;
+  std::vector<std::pair<uint32_t, int32_t>> whole_pasts;  // The inputs that grow with the signal, and their time axes.
 
  private:
   struct Buffer {

@@ -64,7 +64,8 @@ class TimeFinder {
           note_slide(node, node.operands[0].dim(axis));
     if (node.op == Op::concat) note_slide(node, node.result().dim(node.number));
     if (node.op == Op::attention) note_slide(node, node.operands[1].dim(-2));
-    if (node.op == Op::matmul && node.result().dim(-1) == node.result().dim(-2)) note_slide(node, node.result().dim(-1));
+    if (node.op == Op::matmul && node.result().dim(-1) == node.result().dim(-2))
+      note_slide(node, node.result().dim(-1));
     if (node.op == Op::reshape)
       for (const Dim& size : node.result().shape())
         if (const Atom* atom = size.as_atom(); atom && atom->kind == AtomKind::floor_div) note_slide(node, size);

@@ -133,7 +133,8 @@ class TrendFinder {
     Trend condition = of(atom.operands[0]), a = of(atom.operands[1]), b = of(atom.operands[2]);
     if (condition.is_constant()) a = b = condition.low != 0 ? a : b;
     align(a, condition), align(a, b);
-    return a.gain != b.gain ? fail() : Trend{a.period, a.gain, a.from, std::min(a.low, b.low), std::max(a.high, b.high)};
+    return a.gain != b.gain ? fail()
+                            : Trend{a.period, a.gain, a.from, std::min(a.low, b.low), std::max(a.high, b.high)};
   }
 
   Trend of_comparison(const Atom& atom) {

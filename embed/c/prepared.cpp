@@ -1,5 +1,7 @@
 #include "embed/c/prepared.h"
 
+#include <algorithm>
+
 #include "embed/c/run.h"
 #include "ops/real_time.h"
 #include "vm/real_time/rehearsal.h"
@@ -12,7 +14,7 @@ class TensorStage final : public Stage {
  public:
   TensorStage(pliant_context& context, size_t output_count) : context_(context), outputs_(output_count) {}
 
-  void run(Stream& stream, std::span<const Datum> inputs) override {
+  bool run(Stream& stream, std::span<const Datum> inputs) override {
     std::vector<Tensor> copies(inputs.size());
     std::vector<DLTensor> views(inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -23,6 +25,9 @@ class TensorStage final : public Stage {
     Stream next = stream.fork();
     run_tensors(context_, &next, {views.data(), views.size(), outputs_.data(), outputs_.size()}, nullptr);
     stream = std::move(next);
+    return std::ranges::none_of(outputs_, [](const DLTensor& output) {
+      return std::ranges::count(std::span(output.shape, output.ndim), 0) > 0;
+    });
   }
   void flush(const Stream& stream) override {
     Stream next = stream.fork();

@@ -44,9 +44,9 @@ ExposedState add_state(Module& module, const CompileOptions& options) {
   if (options.states.empty()) return state;
   const IrFunction& model = module.functions.front();
   state.pairs = state_pairs({.inputs = ports_of(model.input_names, model.body->parameters),
-                       .outputs = ports_of(model.output_names, model.body->yields),
-                       .states = state.pairs},
-                      options.states);
+                             .outputs = ports_of(model.output_names, model.body->yields),
+                             .states = state.pairs},
+                            options.states);
   keep_caches_in_place(module, state.pairs);
   return state;
 }

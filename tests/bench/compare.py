@@ -19,6 +19,7 @@ import growth
 import loops
 import narrow_workloads  # noqa: F401 (adds to WORKLOADS, as do the real workloads that it imports)
 import numpy as np
+import stream_speed
 import verdicts
 from engine import ENGINES, Engine, EngineError, agree, compiled
 from report import ONE_THREAD, UNQUANTIZED, Comparison, Figures, describe, write_docs, write_table
@@ -134,12 +135,15 @@ def main() -> int:
         choices=loops.LIMITS,
         help="times only the loops of small steps, beside hand-written C++: all of them, or those named",
     )
+    parser.add_argument("--streams", action="store_true", help="times only the chunks of stateful models")
     parser.add_argument("--docs", action="store_true", help="rewrites the figures of this run in docs/")
     options = parser.parse_args()
     if options.growth is not None:
         return measure_growth(options.growth, options.docs)
     if options.loops is not None:
         return loops.measure(options.loops, options.rounds, options.docs)
+    if options.streams:
+        return stream_speed.measure(options.rounds, options.docs)
     if unknown := [given for given in options.workloads if given.partition(":")[0] not in WORKLOADS]:
         parser.error(f"no workload is named {unknown[0]}; there are {', '.join(WORKLOADS)}")
 
@@ -163,6 +167,7 @@ def main() -> int:
             failed |= not miss.at_peak
     if not options.workloads and options.threads == 1:
         failed |= loops.measure([], options.rounds, options.docs)
+        failed |= stream_speed.measure(options.rounds, options.docs)
     return int(failed)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from harness import assert_same, normal, onnx_runtime
+from harness import assert_same, normal, onnx_runtime, parse
 from served_models import FOREVER, begin, infer, request
 from server_process import answer_on, triton_inputs
 
@@ -22,6 +22,19 @@ def test_interleaved_sequences_each_equal_their_whole(serve):
             result = client.infer("gru", triton_inputs({"x": x[start:end]}), **flags)
             assert_same(result.as_numpy("y0"), expected[key][start:end])
     assert_same(client.infer("gru", triton_inputs({"x": wholes[7]})).as_numpy("y0"), expected[7])
+
+
+def test_the_end_of_a_sequence_gives_the_frames_that_were_held_back(serve, tmp_path):
+    model, x = parse("(float[1, 2, time] x) => (y) { y = Conv<pads=[1, 3]>(x, w) }", w=normal(2, 2, 5)), normal(1, 2, 9)
+    onnx.save(model, tmp_path / "ahead.onnx")
+    client, chunks = serve(tmp_path / "ahead.onnx", "--stateful").client(), []
+    for start, end in [(0, 2), (2, 7), (7, 9)]:
+        flags = {"sequence_id": 1, "sequence_start": start == 0, "sequence_end": end == 9}
+        chunks.append(client.infer("ahead", triton_inputs({"x": x[..., start:end]}), **flags).as_numpy("y"))
+    (expected,) = onnx_runtime(model).run(None, {"x": x})
+    assert [chunk.shape[2] for chunk in chunks] == [0, 4, 5]
+    assert_same(np.concatenate(chunks, 2), expected)
+    assert_same(client.infer("ahead", triton_inputs({"x": x})).as_numpy("y"), expected)
 
 
 def test_a_sequence_from_start_to_end(serve):

@@ -102,7 +102,9 @@ class Stack:
         weights = self.weights(self.channels, self.channels)
         if self.pick(True, False):
             return self.node("MatMul", weights, x)
-        return self.node("Transpose", self.node("MatMul", self.node("Transpose", x, perm=[0, 2, 1]), weights), perm=[0, 2, 1])
+        return self.node(
+            "Transpose", self.node("MatMul", self.node("Transpose", x, perm=[0, 2, 1]), weights), perm=[0, 2, 1]
+        )
 
     def attending(self, x):
         rows = self.node("Transpose", x, perm=[0, 2, 1])
@@ -175,7 +177,9 @@ class Stack:
     def changing_length(self, x):
         def spectrum():
             samples = self.node("Transpose", self.cut_channel(x), perm=[0, 2, 1])
-            bins = self.node("STFT", samples, np.int64(self.pick(2, 3)), self.constant(np.hanning(8).astype(np.float32)))
+            bins = self.node(
+                "STFT", samples, np.int64(self.pick(2, 3)), self.constant(np.hanning(8).astype(np.float32))
+            )
             flat = self.node("Reshape", bins, ints(0, 0, 10))
             return self.node("Transpose", self.node("MatMul", flat, self.weights(10, self.channels)), perm=[0, 2, 1])
 

@@ -147,6 +147,38 @@ def test_each_kind_of_kernel_keeps_the_promise_at_every_length(compiled, name):
     compiled(KERNELS[name], "1,1,t", *HISTORY).check_promise(90, lengths)
 
 
+WINDOWS = {
+    "a short history": "y = Conv<pads = [2, 0]>(wide, taps)",
+    "a history in a buffer": "y = Conv<pads = [600, 0], dilations = [300]>(wide, taps)",
+    "a long look ahead": "y = Conv<pads = [0, 5000], dilations = [2500]>(wide, taps)",
+    "a long reflection": 'p = Pad<mode = "reflect">(wide, before)  y = Conv<dilations = [300]>(p, taps)',
+    "strides": """down = Conv<pads = [1, 1], strides = [3]>(wide, square)  bent = Tanh(down)
+        up = ConvTranspose<strides = [2]>(bent, square)  y = Conv(up, taps)""",
+    "bounded attention": """count = Size(x)  places = Range(nought, count, unit)  column = Unsqueeze(places, one)
+        lead = Sub(places, column)  distance = Abs(lead)  seen = Less(distance, width)
+        rows = Transpose<perm = [0, 2, 1]>(wide)  scores = MatMul(rows, wide)  masked = Where(seen, scores, never)
+        weights = Softmax(masked)  mixed = MatMul(weights, rows)  y = MatMul(mixed, narrow)""",
+}
+
+
+def windowed(nodes):
+    numbers = {"nought": np.int64(0), "unit": np.int64(1), "width": np.int64(200), "never": np.float32(-np.inf)}
+    weights = {"spread": normal(16, 1, 1) / 2, "taps": normal(1, 16, 3) / 7, "square": normal(16, 16, 3) / 7}
+    graph = f"(float[1, 1, samples] x) => (y) {{ wide = Conv(x, spread)  {nodes} }}"
+    return parse(graph, **numbers, **weights, narrow=normal(16, 1), one=ints(1), before=ints(0, 0, 600, 0, 0, 0))
+
+
+@pytest.mark.parametrize("name", WINDOWS)
+def test_windows_over_time_keep_the_promise(compiled, name):
+    model = windowed(WINDOWS[name])
+    check_signal(compiled(model, "1,1,t", "--stateful"), model, (1, 1, -1), 80)
+
+
+def test_prepare_refuses_attention_over_the_whole_past(compiled):
+    model = windowed(WINDOWS["bounded attention"].replace("Less(distance", "Less(lead"))
+    assert "grows without bound" in compiled(model, "1,1,t", "--stateful").refusal("prepare=64")
+
+
 def test_noise_without_a_seed_keeps_the_promise(compiled):
     program = compiled(with_history("y = RandomUniformLike(x)", 1), "1,1,t", *HISTORY)
     (first, second), offences = program.run("prepare=64", "watch", 64, 64)
@@ -166,6 +198,12 @@ def test_a_window_that_fills_slowly_keeps_the_promise(compiled):
     }"""
     model = parse(graph, start=ints(-20_000), end=ints(2**62))
     compiled(model, "t", *HISTORY).check_promise(64, random_lengths(64, 900))
+
+
+def test_a_loop_in_machine_code_keeps_the_promise(compiled, cli):
+    program = compiled(echo(), "t,1,1", "--stateful")
+    assert " native " in cli("inspect", "model.pliant", "--bytecode")
+    check_signal(program, echo(), (-1, 1, 1), 64)
 
 
 def test_the_interception_catches_a_stream_that_is_not_prepared(compiled):

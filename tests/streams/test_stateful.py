@@ -20,11 +20,9 @@ CONSTANTS = {
     "dense": normal(4, 4),
     "bias": normal(4),
     "tap": normal(4, 4, 1),
-    "taps": normal(4, 4, 3),
     "table": normal(50, 4),
     "zero": ints(0),
     "one": ints(1),
-    "two": ints(2),
     "end": ints(2**63 - 1),
     "back": ints(-1),
     "first": np.int64(0),
@@ -78,6 +76,7 @@ STEPWISE = {
     "joined features": f"{gru()}  y = Concat<axis=2>(h, x)",
     "pointwise convolution": f"""a = Transpose<perm=[1, 2, 0]>(x)  b = Conv(a, tap)
         c = Transpose<perm=[2, 0, 1]>(b)  {gru("c", "y")}""",
+    "sum so far": f"{gru()}  y = CumSum(h, first)",
     "scan": """start = Identity(bias)  pooled = ReduceMean<keepdims=0>(x, one)
         total, y = Scan(start, pooled) <num_scan_inputs=1, body = body (s, v) => (t, u) { t = Add(s, v)  u = Tanh(t) }>
     """,
@@ -144,16 +143,13 @@ def test_the_batch_cannot_change_between_chunks(stateful):
         in_chunks(stateful(model_of(gru(y="y"))), [normal(5, 3, 4), normal(5, 2, 4)])
 
 
-OVER_TIME = "a = Transpose<perm=[1, 2, 0]>(x)  [culprit] b = {}  c = Transpose<perm=[2, 0, 1]>(b)  " + gru("c", "y")
 REFUSED = {
     "reverse": ('[culprit] y = GRU<hidden_size=4, direction="reverse">(x, w3, r3)', "backward"),
     "bidirectional": ('[culprit] y = GRU<hidden_size=4, direction="bidirectional">(x, both, both)', "backward"),
     "flipped": (f"{gru()}  never = Neg(end)  [culprit] y = Slice(h, back, never, zero, back)", "backward"),
     "mean over time": (f"{gru()}  [culprit] y = ReduceMean(h, zero)", "time|length"),
     "softmax over time": (f"{gru()}  [culprit] y = Softmax<axis=0>(h)", "time"),
-    "sum so far": (f"{gru()}  [culprit] y = CumSum(h, first)", "steps"),
     "first step": (f"{gru()}  [culprit] y = Gather(h, first)", "only the last"),
-    "every other step": (f"{gru()}  [culprit] y = Slice(h, zero, end, zero, two)", "number of steps"),
     "twice as long": (f"{gru()}  [culprit] y = Concat<axis=0>(h, h)", "number of steps"),
     "last step for all": (f"{gru()}  l = Gather(h, last)  [culprit] y = Sub(h, l)", "still to come"),
     "attention": (
@@ -164,8 +160,6 @@ REFUSED = {
         f"{gru()}  s = Shape<end=1>(x)  n = Cast<to=1>(s)  [culprit] y = Div(h, n)",
         "the length as a value",
     ),
-    "padded convolution": (OVER_TIME.format("Conv<pads=[1, 1]>(a, taps)"), "steps|length"),
-    "pooling": (OVER_TIME.format("MaxPool<kernel_shape=[3], pads=[2, 0]>(a)"), "steps|length"),
     "noise": (f"{gru()}  [culprit] n = RandomNormal<shape=[4]>()  y = Add(h, n)", "other numbers"),
     "decoder": (
         "all, s = GRU<hidden_size=4>(x, w3, r3)  [culprit] y = GRU<hidden_size=4>(x, w3, r3, , , s)",

@@ -110,7 +110,9 @@ def test_a_flush_gives_the_final_value_of_an_output_without_time(pads):
 
 
 def test_a_saved_state_remembers_the_steady_inputs_for_a_flush():
-    model = model_of("c = Conv<pads=[0, 2]>(x, w)  y = Mul(c, gain)", "float[batch, 4, time] x, float[batch, 4, 1] gain")
+    model = model_of(
+        "c = Conv<pads=[0, 2]>(x, w)  y = Mul(c, gain)", "float[batch, 4, time] x, float[batch, 4, 1] gain"
+    )
     x, gain = normal(2, 4, 9), normal(2, 4, 1)
     first, second = stream_of(model), stream_of(model)
     (start,) = first.run([x, gain.copy()])
@@ -148,7 +150,9 @@ def test_the_state_can_be_passed_by_hand():
     compiled, state, chunks = load(model, stateful=True), {}, []
     for start in range(0, 900, 300):
         outputs = compiled.run({"x": x[..., start : start + 300], "state.end": start == 600} | state)
-        named = {port.name.removeprefix("next_"): output for port, output in zip(compiled.outputs, outputs, strict=True)}
+        named = {
+            port.name.removeprefix("next_"): output for port, output in zip(compiled.outputs, outputs, strict=True)
+        }
         state = {name: named[name] for name in ["state.0", "state.frames"]}
         chunks.append(named["y"])
     assert_same(np.concatenate(chunks, TIME), whole(model, x)[0])
@@ -176,7 +180,9 @@ def test_quantized_convolutions():
 
 
 def test_a_table_of_positions_ends_the_signal_where_it_ends_the_whole():
-    nodes = "n = Shape<start=2>(x)  places = Slice(table, zero, n, one)  a = Add(x, places)  y = Conv<pads=[2, 0]>(a, w)"
+    nodes = (
+        "n = Shape<start=2>(x)  places = Slice(table, zero, n, one)  a = Add(x, places)  y = Conv<pads=[2, 0]>(a, w)"
+    )
     model, x = model_of(nodes), normal(2, 4, 20)
     stream = stream_of(model)
     chunks = [stream.run([chunk])[0] for chunk in np.split(x, [1, 7], TIME)]

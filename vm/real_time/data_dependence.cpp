@@ -133,6 +133,9 @@ class DataFlow {
     switch (instruction.opcode) {
       case Opcode::kernel: return apply_kernel(word(0), word(1), origin);
       case Opcode::write: return mark(operands_[0]->elements(static_cast<DType>(word(0))), origin);
+      case Opcode::copy:
+        for (Origin& content : operands_[0]->memory().content) mark(content, origin);
+        return share_memory(*operands_[0], *operands_[1]);
       case Opcode::call: return apply_call(frames_[word(0)], instruction.operands[1].words.size());
       case Opcode::call_import:
         return apply_call(frames_[*program_.imports[word(0)].function], instruction.operands[2].words.size());

@@ -56,13 +56,20 @@ bool always_grows(const Function& model, const StatePair& pair, size_t axis) {
   return next && next->evaluate(sizes) > kHugeState;
 }
 
+// The caches that the compiler adds are optional inputs. Those without a time axis hold a history, and start over.
+bool is_endless_cache(const Function& model, const StatePair& pair, size_t axis) {
+  if (!pair.cache || pair.cache->axis != axis) return false;
+  return !model.inputs[pair.input].is_optional ||
+         (model.timing && pair.input < model.timing->input_axes.size() && model.timing->input_axes[pair.input] >= 0);
+}
+
 // Growth that no formula shows is left for the rehearsal to find.
 void check_growth(const Function& model, const StatePair& pair) {
   const Port &input = model.inputs[pair.input], &output = model.outputs[pair.output];
   if (input.is_sequence) throw obstacle(fmt::format("state {:?} is a sequence, whose length has no bound", input.name));
   if (!input.shape || !output.shape || input.shape->size() != output.shape->size()) return;
   for (size_t axis = 0; axis < input.shape->size(); ++axis)
-    if ((pair.cache && pair.cache->axis == axis) || always_grows(model, pair, axis))
+    if (is_endless_cache(model, pair, axis) || always_grows(model, pair, axis))
       throw obstacle(fmt::format("state {:?} grows without bound along axis {}", input.name, axis));
 }
 

@@ -10,7 +10,8 @@ namespace {
 // The need counts as steady once it has not grown for as long as it grew, and for so many calls more. A counter in the
 // state may let some frames pass before anything happens.
 constexpr int64_t kQuietCalls = 16, kQuietFramesWithCounter = 4096, kMostQuietCalls = 512;
-constexpr int64_t kLongestGrowth = 256;  // In quiet spells.
+constexpr int64_t kLongestGrowth = 256;      // In quiet spells.
+constexpr int64_t kLongestWarmUp = 1 << 22;  // In frames. No window of a stateful model is longer.
 // The time for trying every length grows with its square, so longer chunks are sampled.
 constexpr int64_t kLongestTriedInTurn = 512;
 
@@ -34,6 +35,9 @@ class Rehearsal {
         frames = std::max(frames, tensor->shape()[axis]);
       }
     }
+    if (stream.executable()->program().functions[0].timing &&
+        std::ranges::count(free_axes_, 0, &FreeAxis::longest) == 0)
+      most_warm_up_calls_ = kLongestWarmUp / frames;
     for (const StatePair& pair : stream.pairs())
       if (!is_float(stream.executable()->inputs()[pair.input].dtype))
         quiet_calls_ = std::clamp(kQuietFramesWithCounter / frames, kQuietCalls, kMostQuietCalls);
@@ -43,6 +47,7 @@ class Rehearsal {
   Stream start_from(const Stream& start) {
     Stream stream = start.fork();
     run_beside_a_fork(stream);
+    warm_up(stream);
     run_until_steady(stream);
     // Kernels choose other methods for few rows, and strides leave other frames over.
     for (const FreeAxis& axis : free_axes_) {
@@ -111,6 +116,12 @@ class Rehearsal {
     stage_.run(stream, longest_);
   }
 
+  // The layers behind a long window do nothing until it has filled.
+  void warm_up(Stream& stream) {
+    for (int64_t call = 0; call < most_warm_up_calls_; ++call)
+      if (stage_.run(stream, longest_)) return;
+  }
+
   void run_until_steady(Stream& stream) {
     int64_t last_growth = 0, most_requested = 0, most_held = 0;
     const Stream start = stream.fork();
@@ -142,7 +153,7 @@ class Rehearsal {
   Stage& stage_;
   const MemoryStock& stock_;
   std::vector<FreeAxis> free_axes_;
-  int64_t quiet_calls_ = kQuietCalls;
+  int64_t quiet_calls_ = kQuietCalls, most_warm_up_calls_ = 0;
 };
 
 }  // namespace

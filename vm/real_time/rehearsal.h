@@ -10,7 +10,8 @@ namespace pliant {
 // How a stream's calls will be made.
 class Stage {
  public:
-  virtual void run(Stream& stream, std::span<const Datum> inputs) = 0;
+  // False if some output had no elements.
+  virtual bool run(Stream& stream, std::span<const Datum> inputs) = 0;
   virtual void flush(const Stream& stream) = 0;  // Flushes a fork of it.
   // Makes the next call ask anew for all the memory that it needs.
   virtual void release_memory() = 0;

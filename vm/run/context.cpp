@@ -43,7 +43,8 @@ struct Context::State {
 
   bool is_lent_buffer(size_t output, const Tensor& tensor, std::span<const Datum> inputs) const {
     return std::ranges::any_of(executable->program().functions[0].states, [&](const StatePair& pair) {
-      const auto* lent = pair.cache && pair.output == output ? std::get_if<Tensor>(&inputs[pair.cache->buffer]) : nullptr;
+      const auto* lent =
+          pair.cache && pair.output == output ? std::get_if<Tensor>(&inputs[pair.cache->buffer]) : nullptr;
       return lent && lent->data() == tensor.data();
     });
   }

@@ -70,7 +70,8 @@ void keep(Datum& kept, const Datum& value, int32_t time_axis) {
   const std::span shape(sizes.begin(), std::ranges::copy(tensor->shape(), sizes.begin()).out);
   if (time_axis >= 0 && time_axis < std::ssize(shape)) shape[time_axis] = 0;
   if (old && std::ranges::equal(old->shape(), shape) &&
-      (old->size() == 0 || (old->dtype() != DType::string && !std::memcmp(old->data(), tensor->data(), old->byte_size()))))
+      (old->size() == 0 ||
+       (old->dtype() != DType::string && !std::memcmp(old->data(), tensor->data(), old->byte_size()))))
     return;
   kept = time_axis < 0 ? tensor->clone() : Tensor::allocate(tensor->dtype(), shape);
 }
@@ -196,7 +197,8 @@ std::vector<Datum> Stream::flush(Context& context, const RunOptions& options) {
   const Wiring& wiring = *wiring_;
   if (wiring.end && !kept_.empty()) return finish(context, kept_, options);
   if (wiring.end && !std::holds_alternative<None>(state_[0]))
-    throw Error(ErrorCode::usage, "the stream was given its state, so it needs a chunk before a flush, if an empty one");
+    throw Error(ErrorCode::usage,
+                "the stream was given its state, so it needs a chunk before a flush, if an empty one");
   std::vector<Datum> rest(outputs().size());
   for (size_t i = 0; i < rest.size(); ++i)
     rest[i] = !kept_.empty() ? copied(kept_[i]) : wiring.outputs.time_axes[i] < 0 ? Datum() : no_frames(outputs()[i]);
@@ -222,10 +224,11 @@ int64_t Stream::held_bytes() const {
   int64_t bytes = 0;
   for (const std::vector<Datum>* parts : {&state_, &kept_}) {
     for (const Datum& held : *parts) {
-    if (const auto* tensor = std::get_if<Tensor>(&held)) bytes += bytes_in(*tensor);
-    if (const auto* sequence = std::get_if<Sequence>(&held))
-      for (const Tensor& item : sequence->items()) bytes += bytes_in(item) + int64_t{sizeof(Tensor)};
-  }}
+      if (const auto* tensor = std::get_if<Tensor>(&held)) bytes += bytes_in(*tensor);
+      if (const auto* sequence = std::get_if<Sequence>(&held))
+        for (const Tensor& item : sequence->items()) bytes += bytes_in(item) + int64_t{sizeof(Tensor)};
+    }
+  }
   return bytes;
 }
 

@@ -209,8 +209,8 @@ def load(
             each attribute, and returns an array, or a tuple of them.
         export: Functions of an ONNX model to compile on their own as well, and export.
         entry: An exported function to run in place of the model.
-        stateful: Makes the hidden state of a source model's recurrent layers the state of its streams, so that a
-            sequence may be fed in chunks. A model for which that would change the result is refused.
+        stateful: Gives a source model the state that its recurrent layers and its windows over time need, so that its
+            streams take a signal in chunks. A model for which that would change the result is refused.
         state: For each output that is state, the input that it becomes, as `Model.stream` takes them. Named here for a
             source model, state that it only appends to, such as a key-value cache, stays in place.
         weights: Rounds a source model's weights to "int8", "int4", "f16" or "bf16". That makes it smaller and faster,
