@@ -25,6 +25,8 @@ class ChunkGraph {
 
   std::optional<uint32_t> build() && {
     const std::vector<Node*> nodes = std::exchange(body_.nodes, {});
+    for (const Timeline::LengthCheck& check : time_.length_checks()) add_length_check(check);
+    b_.set_source(0);
     for (const auto& [condition, sizes] : time_.assumptions())
       add_closing_check(condition, "expected the paths that join to have equal lengths, found {} and {}", sizes);
     for (const Value input : body_.parameters)
@@ -63,7 +65,7 @@ class ChunkGraph {
       case Step::Kind::untimed: return keep(node);
       case Step::Kind::closing_check:
         return add_closing_check(node.dims[0], node.text, {node.dims.begin() + 1, node.dims.end()});
-      case Step::Kind::extreme: return add_extreme(node, step, span);
+      case Step::Kind::reduction: return add_reduction(node, step, span);
       case Step::Kind::map:
         if (step.frames) chunks_[node.result()] = map_over(node, span);
         return;
@@ -234,6 +236,13 @@ class ChunkGraph {
     body_.nodes.push_back(&node);
   }
 
+  void add_length_check(const Timeline::LengthCheck& check) {
+    Dims dims;
+    for (const Dim& dim : check.condition_and_values) dims.push_back(clock_.so_far(dim));
+    b_.set_source(check.source);
+    b_.require(either(dims[0], negate(clock_.ends())), check.message, removed(dims, 0));
+  }
+
   // A condition that no longer signal can meet fails at once, since it may guard the end of a table.
   void add_closing_check(const Dim& condition, const std::string& message, Dims values) {
     std::vector<Timeline::Bound> ignored;
@@ -255,19 +264,23 @@ class ChunkGraph {
     return b_.map(shape_with(result, span.count), [&](const Dims&) { return element; });
   }
 
-  void add_extreme(Node& node, const Step& step, const Span& span) {
+  void add_reduction(Node& node, const Step& step, const Span& span) {
     prepare_loads(node);
     move(step.index, span);
     const Operation operation = node.body[0]->operation;
     const Expr of_chunk = reduction(operation, module_.dims.index(step.index.as_atom()->number, span.count),
                                     in_chunk(node.body[0]->operands[0]));
-    const bool is_least = operation == Operation::reduce_min;
+    const bool is_sum = operation == Operation::reduce_sum, is_least = operation == Operation::reduce_min;
     const Dims shape = node.result().shape();
-    const Expr first = is_least ? highest(of_chunk.type()) : lowest(of_chunk.type());
-    state_.carry(b_, shape, first, "an extreme for a check of " + module_.sources[node.source], [&](Value before) {
+    const Expr first = is_sum     ? constant(of_chunk.type(), 0)
+                       : is_least ? highest(of_chunk.type())
+                                  : lowest(of_chunk.type());
+    state_.carry(b_, shape, first, "the result so far of " + module_.sources[node.source], [&](Value before) {
       Dims index;
       for (const Dim& size : shape) index.push_back(module_.dims.index(std::ssize(index), size));
-      node.body[0] = is_least ? min(before[index], of_chunk) : max(before[index], of_chunk);
+      node.body[0] = is_sum     ? before[index] + of_chunk
+                     : is_least ? min(before[index], of_chunk)
+                                : max(before[index], of_chunk);
       keep_timed(node, 0);
       return node.result();
     });
@@ -327,16 +340,23 @@ class ChunkGraph {
   void add_cumulative(Node& node, const Step& step, const Span& span) {
     const Value result = node.result(), terms = frames_of(node.operands[0], span, span.count);
     const int64_t axis = plan_.timed.at(result).axis;
-    const Expr first = constant(result.dtype(), node.body[0]->operation == Operation::mul ? 1 : 0);
-    state_.carry(b_, shape_with(result, 1), first, "the total so far of " + module_.sources[node.source],
-                 [&](Value before) {
-                   node.operands[0] = b_.concat({before, terms}, axis);
-                   move(step.index, {0, span.count});
-                   for (Expr& body : node.body) body = in_chunk(body);
-                   for (Dim& extent : node.dims) extent = time_.varies(extent) ? span.count : in_chunk(extent);
-                   keep_timed(node, span.count + 1);
-                   return narrow_axis(b_, result, axis, span.count, 1);
-                 });
+    const Operation operation = node.body[0]->operation;
+    const Expr first = constant(result.dtype(), operation == Operation::mul ? 1 : 0);
+    const auto is_load_of_result = [&](const Expr& term) { return is_load(term) && term->tensor == result; };
+    const bool first_is_neutral = (operation == Operation::add || operation == Operation::mul) &&
+                                  std::ranges::all_of(node.body[0]->operands, is_load_of_result);
+    state_.carry(
+        b_, shape_with(result, 1), first, "the total so far of " + module_.sources[node.source], [&](Value before) {
+          node.operands[0] = b_.concat({before, terms}, axis);
+          move(step.index, {0, span.count});
+          for (Expr& body : node.body) body = in_chunk(body);
+          if (!first_is_neutral)
+            node.body[0] =
+                select(Expr(span.start + in_chunk(step.index)) > 0, node.body[0], result.at(removed(node.body, 0)));
+          for (Dim& extent : node.dims) extent = time_.varies(extent) ? span.count : in_chunk(extent);
+          keep_timed(node, span.count + 1);
+          return narrow_axis(b_, result, axis, span.count, 1);
+        });
     chunks_[result] = narrow_axis(b_, result, axis, 1, span.count);
   }
 

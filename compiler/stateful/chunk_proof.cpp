@@ -2,7 +2,8 @@
 //   steady   the same in every chunk;
 //   timed    it has a time axis, and each call computes the frames that its chunk settles;
 //   final    it follows from the last frames, so it is the whole's value once the signal has ended;
-//   closing  it follows from the length or from all frames, and only a check at the signal's end may use it.
+//   closing  it follows from the length or from all frames, and only a check at the signal's end may use it, or the
+//            output of a state pair that the user has named.
 #include "compiler/stateful/chunk_proof.h"
 
 #include <algorithm>
@@ -33,7 +34,7 @@ class ChunkProof {
  public:
   ChunkProof(Module& module, Timeline& time) : module_(module), time_(time), flow_(time, plan_) {}
 
-  StreamPlan run() && try {
+  StreamPlan run(std::span<const StatePair> named) && try {
     const IrFunction& model = module_.functions.front();
     for (size_t i = 0; i < model.input_names.size(); ++i) {
       place_ = fmt::format("input {:?}", model.input_names[i]);
@@ -46,10 +47,14 @@ class ChunkProof {
     }
     for (size_t i = 0; i < model.output_names.size(); ++i) {
       place_ = fmt::format("output {:?}", model.output_names[i]);
-      plan_.outputs.push_back(frames_of_output(model.body->yields[i]));
+      const Value output = model.body->yields[i];
+      bool is_held = false;
+      for (const StatePair& pair : named)
+        if (pair.output == i && hold(pair.input, output)) is_held = true;
+      plan_.outputs.push_back(is_held ? std::nullopt : frames_of_output(output));
     }
     flow_.find_flushes(*model.body);
-    plan_.is_stepwise &= time_.assumptions().empty();
+    plan_.is_stepwise &= time_.assumptions().empty() && time_.length_checks().empty();
     return std::move(plan_);
   } catch (const Obstacle& obstacle) {
     throw Error(ErrorCode::unsupported,
@@ -85,6 +90,16 @@ class ChunkProof {
     if (has_default) throw Obstacle{"runs over time, but has a default"};
     const Timed& timed = plan_.timed[input] = alone(input, axis);
     if (!divide_exactly(timed.size, time_.length())) throw Obstacle{"has a length that is no multiple of the others'"};
+  }
+
+  // Such a pair does by hand what the added state does too, so the frames must not reach its input a second time.
+  bool hold(uint32_t input, Value output) {
+    const Value first = module_.functions.front().body->parameters[input];
+    if ((!finals_.contains(output) && !closing_.contains(output)) || !first.type().is_ranked_tensor() || find(first))
+      return false;
+    plan_.held_inputs.insert(input);
+    plan_.is_stepwise &= !closing_.contains(output);
+    return true;
   }
 
   std::optional<Frames> frames_of_output(Value output) {
@@ -156,14 +171,14 @@ class ChunkProof {
     };
     // The formula behind such a symbol takes its place.
     if (node.op == Op::read && time_.varies(symbol_of(node.result()))) return {};
-    if (node.op == Op::map && is_extreme_over_time(node.body[0])) {
+    if (node.op == Op::map && is_reduction_over_time(node.body[0])) {
       const Dim index = time_.simplified(node.body[0]->dim), length = index.as_atom()->operands[0];
       FrameReads reads(time_, plan_, index, length);
       reads.add(node.body[0]->operands[0]);
       close({"reduces over time", node.source});
       if (uses.closing || uses.finals) throw Obstacle{"reduces over time"};
       plan_.is_stepwise = false;
-      return {StepKind::extreme, flow_.settle(&node, length, reads), index};
+      return {StepKind::reduction, flow_.settle(&node, length, reads), index};
     }
     FrameReads reads(time_, plan_);
     reads.add(node);
@@ -177,16 +192,23 @@ class ChunkProof {
     return {};
   }
 
-  bool is_extreme_over_time(const Expr& body) {
-    return (body->operation == Operation::reduce_min || body->operation == Operation::reduce_max) &&
+  bool is_reduction_over_time(const Expr& body) {
+    return (body->operation == Operation::reduce_min || body->operation == Operation::reduce_max ||
+            body->operation == Operation::reduce_sum) &&
            time_.varies(body->dim.as_atom()->operands[0]);
   }
 
   // Closing values are computed in every call, from what has come so far.
   bool is_harmless_too_early(const Node& node) {
     bool is_harmless = (is_pure(node.op) || node.op == Op::read) && !can_fail(node);
-    for (const Value operand : node.operands)
-      is_harmless &= closing_.contains(operand) || (is_op(operand, Op::constant) && product(operand.shape()) == 1);
+    const auto is_own_index = [](const Atom* leaf) { return leaf->kind == AtomKind::index; };
+    for (const Expr& body : node.body)
+      for_each_node(body, [&](const Expr& part) {
+        if (!is_load(part) || closing_.contains(part->tensor)) return;
+        for (const Expr& position : index_of(part))
+          is_harmless &=
+              !find(part->tensor) && position.dim() && std::ranges::all_of(position->dim.leaves(), is_own_index);
+      });
     return is_harmless;
   }
 
@@ -299,7 +321,10 @@ class ChunkProof {
   // `operand_axis` is where the direct operands have time, and `index` runs along it in the body.
   Step through_rows(const Node& node, int64_t axis, int64_t operand_axis, const Dim& index = 0) {
     const Dim size = size_of_axis(node.result(), axis);
-    const std::string_view reason = node.op == Op::library ? "takes all the steps at once" : kMixesSteps;
+    const std::string_view reason = node.op == Op::library ? "takes all the steps at once"
+                                    : node.op == Op::pack
+                                        ? "multiplies by all the steps at once, as attention without a causal mask does"
+                                        : kMixesSteps;
     if (!is_free_axis(node, 0, operand_axis) || (!node.body.empty() && !is_in_step(node, index)))
       throw Obstacle{reason};
     std::optional<Timed> like;
@@ -369,6 +394,18 @@ class ChunkProof {
     return timed_step(node, axis, {StepKind::convolve, flow_.settle(&node, size_of_axis(node.result(), axis), reads)});
   }
 
+  // Whether `body` loads nothing but `terms`, and has neither `index` nor the length as a value.
+  bool depends_only_on(const Expr& body, const Exprs& terms, const Dim& index) {
+    bool holds = true;
+    rewrite(body, {.part = [&](const Expr& part) -> std::optional<Expr> {
+              if (std::ranges::count(terms, part) > 0) return part;
+              holds &=
+                  !is_load(part) && !time_.varies(part->dim) && !time_.simplified(part->dim).mentions(index.as_atom());
+              return std::nullopt;
+            }});
+    return holds;
+  }
+
   Step through_update(const Node& update, int64_t axis) {
     const Value result = update.result();
     const auto extent = std::ranges::find_if(update.dims, [&](const Dim& dim) { return time_.varies(dim); });
@@ -378,14 +415,13 @@ class ChunkProof {
 
     // Each element is to take in the one before it.
     const Exprs target(update.body.begin() + 1, update.body.end());
-    const Expr& total = update.body[0];
+
     const Dim position = target[axis].dim().value_or(0);
     const Exprs terms{result.at(replaced(target, axis, position - 1)), result.at(target)};
     const Timed& from = *find(update.operands[0]);
     if (time_.varies(position)) throw Obstacle{"runs backward in time, as reverse and bidirectional layers do"};
-    if ((total->operation != Operation::add && total->operation != Operation::mul) || total->operands != terms ||
-        time_.simplified(position) != index + 1 || from.is_joined() || !from.frames ||
-        time_.simplified(*extent) != time_.simplified(max(result.dim(axis) - 1, 0)))
+    if (!depends_only_on(update.body[0], terms, index) || time_.simplified(position) != index + 1 || from.is_joined() ||
+        !from.frames || time_.simplified(*extent) != time_.simplified(max(result.dim(axis) - 1, 0)))
       throw Obstacle{"assigns to some of the steps"};
     FrameReads reads(time_, plan_);
     reads.reads.push_back({update.operands[0], time_.frame()});
@@ -433,6 +469,8 @@ class ChunkProof {
 
 }  // namespace
 
-StreamPlan prove_chunks_equal_whole(Module& module, Timeline& time) { return ChunkProof(module, time).run(); }
+StreamPlan prove_chunks_equal_whole(Module& module, Timeline& time, std::span<const StatePair> named) {
+  return ChunkProof(module, time).run(named);
+}
 
 }  // namespace pliant::stateful

@@ -85,9 +85,11 @@ int64_t FrameFlow::history_at_end(const FrameReads::Read& read, const Frames& re
   const auto needed = [&](int64_t inputs) -> int64_t {
     const Range left{reader.settled(inputs), length_at(reader.length, inputs) - 1};
     if (left.low > left.high) return 0;
-    const Range reached =
-        range_with(*read.at_end, {{time_.length().as_atom(), {inputs, inputs}}, {time_.frame().as_atom(), left}});
-    return operand.settled(inputs) - std::max<int64_t>(reached.low, 0);
+    const auto range_of = [&](const Dim& dim) {
+      return range_with(dim, {{time_.length().as_atom(), {inputs, inputs}}, {time_.frame().as_atom(), left}});
+    };
+    if (range_of(read.guard_at_end).high == 0) return 0;
+    return operand.settled(inputs) - std::max<int64_t>(range_of(*read.at_end).low, 0);
   };
   const int64_t period = std::lcm(reader.settled.steps.period(), operand.settled.steps.period());
   const int64_t regular = 2 * (regular_after(reader) + regular_after(operand) + lag_of(reader)) + period;

@@ -28,10 +28,12 @@ void FrameReads::add_value(const Dim& dim) {
 }
 
 // What is known to be necessary for `condition`.
-Dim FrameReads::guard_of(const Expr& condition) {
+Dim FrameReads::guard_of(const Expr& condition, bool is_end_far) {
   if (condition->operation == Operation::bit_and)
-    return both(guard_of(condition->operands[0]), guard_of(condition->operands[1]));
-  const Dim open = open_ended(in_frames(time_.simplified(as_dim(condition).value_or(1))), 1);
+    return both(guard_of(condition->operands[0], is_end_far), guard_of(condition->operands[1], is_end_far));
+  const Dim exact = in_frames(time_.simplified(as_dim(condition).value_or(1)));
+  if (!is_end_far) return exact;
+  const Dim open = open_ended(exact, 1);
   return time_.varies(open) ? 1 : open;
 }
 
@@ -57,7 +59,7 @@ void FrameReads::add(const Expr& body) {
 
 void FrameReads::add_load(const Expr& load, const Timed& from) {
   const std::optional<Dim> position = load->operands[from.axis].dim();
-  if (!position) throw Obstacle{"picks steps by numbers that come from data"};
+  if (!position) throw Obstacle{"picks steps by numbers that come from data, or from a ratio of lengths"};
   if (!from.frames) throw Obstacle{kMixesSteps};
   const Place place = place_in(from, time_.simplified(*position), time_);
   add_value(place.outer), add_value(place.row);
@@ -65,9 +67,11 @@ void FrameReads::add_load(const Expr& load, const Timed& from) {
   if (!index_) return add_last_frames(load->tensor, frame - from.frames->length);
 
   const Atom *own = time_.frame().as_atom(), *length = time_.length().as_atom();
-  const Dim guard = load->operation == Operation::load_if ? guard_of(load->operands.back()) : 1;
+  const bool is_guarded = load->operation == Operation::load_if;
+  const Dim guard = is_guarded ? guard_of(load->operands.back(), true) : 1;
   Read read{load->tensor, guard == 0 ? 0 : open_ended(frame, guard), guard};
   if (read.position != frame) read.at_end = frame;
+  if (read.at_end && is_guarded) read.guard_at_end = guard_of(load->operands.back(), false);
   read.keeps_all = key_ && key_->keeps_all && place.frame.mentions(key_->index.as_atom());
   if (read.position.mentions(length)) {
     const bool falls = coefficient_of(read.position, own).value_or(0).range().high < 0;

@@ -13,8 +13,7 @@ struct Obstacle {
 };
 
 inline constexpr std::string_view kMixesSteps = "mixes the steps of time in a way that no window describes";
-inline constexpr std::string_view kUsesLength =
-    "uses the length as a value, as sequence lengths and means over time do";
+inline constexpr std::string_view kUsesLength = "uses the length as a value, as a mean over time does";
 inline constexpr std::string_view kLooksAhead = "gives each step something from the last step, which is still to come";
 inline constexpr std::string_view kPicksStep = "picks a step by its number, and only the last ones can be picked";
 
@@ -25,7 +24,8 @@ class FrameReads {
     Value tensor;
     Dim position, guard = 1;    // While the end of the signal is far away.
     std::optional<Dim> at_end;  // The position in terms of the length, if it may be another one near the end.
-    bool keeps_all = false;     // It reads all the frames before that position too.
+    Dim guard_at_end = 1;
+    bool keeps_all = false;  // It reads all the frames before that position too.
   };
   struct GuardedBound {
     Timeline::Bound bound;
@@ -61,7 +61,7 @@ class FrameReads {
   Dim in_frames(const Dim& simple) const;
   Dim open_ended(const Dim& dim, const Dim& guard);
   void add_value(const Dim& dim);
-  Dim guard_of(const Expr& condition);
+  Dim guard_of(const Expr& condition, bool is_end_far);
   void add_load(const Expr& load, const Timed& from);
   void add_last_frames(Value tensor, const Dim& from_end);
 

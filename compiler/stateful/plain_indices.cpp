@@ -93,12 +93,17 @@ class IndexSpelling {
     return select(guard, only_where(guard, element), constant_bits(load.type(), 0));
   }
 
-  // The few frames that padding takes from either end of the signal have no time axis of their own.
+  bool is_short(Value value) {
+    return std::ranges::all_of(value.shape(),
+                               [&](const Dim& size) { return time_.is_bounded(time_.simplified(size)); });
+  }
+
+  // The few frames that padding takes from either end of the signal are read where they come from.
   Expr through_edges(const Expr& element) {
     return rewrite(element, {.load = [&](const Expr& load) -> std::optional<Expr> {
                      const Value from = load->tensor;
                      const bool is_edge = is_map(from) && from.node()->parent == &body_ &&
-                                          !without_frames_.contains(from) && time_.varying_axes(from).empty();
+                                          !without_frames_.contains(from) && is_short(from);
                      const std::optional<Expr> inner = is_edge || is_table(from) ? computed(load) : std::nullopt;
                      return inner && is_edge ? through_edges(*inner) : inner;
                    }});
@@ -121,7 +126,10 @@ class IndexSpelling {
         const Dim position = i[axis] - std::exchange(start, start + part.dim(axis));
         if (holds_only_zeros(part)) continue;
         const Expr inside = (Expr(position) >= 0) & (Expr(position) < part.dim(axis));
-        const Expr own = through_edges(load_if(inside, part, as_exprs(replaced(i, axis, position))));
+        // A short part's formulas were simplified for its own positions, and mean nothing beyond them.
+        const Dim& size = part.dim(axis);
+        const Dim within = size.is_constant() && !time_.varies(position) ? clamp(position, 0, size - 1) : position;
+        const Expr own = through_edges(load_if(inside, part, as_exprs(replaced(i, axis, within))));
         element = is_zero(element) ? own : select(inside, own, element);
       }
       return element;

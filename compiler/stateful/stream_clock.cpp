@@ -28,8 +28,10 @@ Value StreamClock::placeholder(Range range) {
                             Type::scalar(module_.dims.symbol(range)));
 }
 
-Dim StreamClock::so_far(const Dim& simple) const {
-  return substitute(simple, [&](const Atom& leaf) { return leaf.self == time_.length() ? inputs_after() : leaf.self; });
+Dim StreamClock::so_far(const Dim& formula) const {
+  return substitute(formula, [&](const Atom& leaf) {
+    return leaf.self == time_.length() || leaf.self == time_.input_size() ? inputs_after() : leaf.self;
+  });
 }
 
 // A symbol of its own keeps the sizes that are made from a formula short enough to compare.

@@ -21,7 +21,7 @@ class StreamClock {
   Dim inputs_after() const { return symbol_of(counter_) + time_.input_size(); }
   Dim ends() const { return both(symbol_of(ending_), less_equal(1, inputs_after())); }
   // A formula of the whole signal, had it ended with this chunk.
-  Dim so_far(const Dim& simple) const;
+  Dim so_far(const Dim& formula) const;
   Span span_of(Builder& b, const Frames& frames);
 
   // Defines the symbols that the finished model uses. Gives the position of the input for the signal's end, if any.

@@ -43,7 +43,7 @@ struct Step {
   enum class Kind : uint8_t {
     untimed,        // As it is. It may read the last frames.
     closing_check,  // A condition on the whole signal.
-    extreme,        // The least or the most over all frames, which only such a check uses.
+    reduction,      // Over all frames. Only such a check, or the output of a named pair, may use it.
     map,
     rows,  // It treats each frame alone, and does not know which one that is.
     reshape,
@@ -65,6 +65,8 @@ struct StreamPlan {
   std::vector<std::optional<Frames>> outputs;
   // Which nodes read the history of which values. No node stands for the outputs.
   std::set<std::pair<const Node*, uint32_t>> looks_back;
+  // The inputs of the named pairs whose outputs follow from the frames.
+  std::set<uint32_t> held_inputs;
   int64_t delay = 0;
   // Each chunk that is not empty can be run as a whole signal, if only the loops over time resume where they stopped.
   bool is_stepwise = true;

@@ -43,16 +43,25 @@ void StreamState::require_sizes(Builder& b, Value state, const Dims& shape, int6
           fmt::format("the state {} has size {{}} on axis {}, but this input needs {{}}", last_name(), axis));
 }
 
+Value StreamState::given_or(Builder& b, Value first, std::string meaning) {
+  const Value given = add_pair(first.type(), {format_as(first.type()), std::move(meaning)});
+  const auto resumed = [&] {
+    const Value state = b.unwrap(given);
+    require_sizes(b, state, first.shape());
+    return Values{start_of(b, state, first.shape())};
+  };
+  return b.branch(b.present(given), resumed, [&] { return Values{first}; })[0];
+}
+
+Value StreamState::hold(Builder& b, Value first, std::string meaning) {
+  const Value held = given_or(b, first, std::move(meaning));
+  pass_on(held);
+  return held;
+}
+
 void StreamState::resume(Builder& b, Node& loop) {
   for (size_t i = 0; i < carried_count(loop); ++i) {
-    const Value first = loop.operands[i];
-    const Value given = add_pair(first.type(), {format_as(first.type()), "carried by " + module_.sources[loop.source]});
-    const auto resumed = [&] {
-      const Value state = b.unwrap(given);
-      require_sizes(b, state, first.shape());
-      return Values{start_of(b, state, first.shape())};
-    };
-    loop.operands[i] = b.branch(b.present(given), resumed, [&] { return Values{first}; })[0];
+    loop.operands[i] = given_or(b, loop.operands[i], "carried by " + module_.sources[loop.source]);
     pass_on(loop.results[i]);
   }
 }

@@ -16,6 +16,8 @@ class StreamState {
 
   explicit StreamState(Module& module) : module_(module) {}
 
+  // `first` in a signal's first call, and that same value in all later ones.
+  Value hold(Builder& b, Value first, std::string meaning);
   // Makes the loop start from the carried values with which it ended in the call before.
   void resume(Builder& b, Node& loop);
   // A value of this shape that starts filled with `first`. `advance` gives what the next call gets.
@@ -37,6 +39,7 @@ class StreamState {
   };
 
   Value add_pair(const Type& type, Part part, std::string_view name = {});
+  Value given_or(Builder& b, Value first, std::string meaning);
   void pass_on(Value next);
   std::string last_name() const;
   void require_sizes(Builder& b, Value state, const Dims& shape, int64_t free_axis = -1) const;

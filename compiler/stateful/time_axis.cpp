@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "compiler/stateful/fraction.h"
 #include "vm/core/error.h"
@@ -17,8 +18,10 @@ class TimeFinder {
     for_each_node(body_, [&](const Node& node) {
       if (node.op == Op::loop && carried_count(node) > 0) note(node, node.dims[0], "loops over");
     });
-    if (!time_)
+    if (!time_) {
+      for (const Node* node : body_.nodes) note_batch(*node);
       for (const Node* node : body_.nodes) note_neighbours(*node);
+    }
     if (!time_)
       throw Error(ErrorCode::unsupported,
                   "the model cannot be stateful: it has no recurrent layer or window that runs over a size of its "
@@ -54,14 +57,30 @@ class TimeFinder {
   }
 
   void note_slide(const Node& node, const Dim& extent) {
-    if (input_sizes_in(extent).size() == 1) note(node, extent, "slides along");
+    const std::vector<const Atom*> sizes = input_sizes_in(extent);
+    if (sizes.size() == 1 && !batches_.contains(sizes[0])) note(node, extent, "slides along");
+  }
+
+  // The free sizes along which a convolution has more than one position in its window, or skips or pads some.
+  Dims windowed_sizes(const Node& node) {
+    Dims sizes;
+    for (int64_t axis = 2; node.op == Op::convolve && axis + 1 < node.operands[0].rank(); ++axis) {
+      const Sliding along = window_of(node)[axis - 2];
+      const Dim& size = node.operands[0].dim(axis);
+      if ((along.taps != 1 || along.stride != 1 || along.before != 0) && input_sizes_in(size).size() == 1)
+        sizes.push_back(size);
+    }
+    return sizes;
+  }
+
+  // Models also fold other axes into the batch of such a convolution, which would pass for a stride along it.
+  void note_batch(const Node& node) {
+    if (windowed_sizes(node).empty()) return;
+    if (const auto sizes = input_sizes_in(node.operands[0].dim(0)); sizes.size() == 1) batches_.insert(sizes[0]);
   }
 
   void note_neighbours(const Node& node) {
-    if (node.op == Op::convolve)
-      for (int64_t axis = 2; axis + 1 < node.operands[0].rank(); ++axis)
-        if (const Sliding along = window_of(node)[axis - 2]; along.taps != 1 || along.stride != 1 || along.before != 0)
-          note_slide(node, node.operands[0].dim(axis));
+    for (const Dim& size : windowed_sizes(node)) note(node, size, "slides along");
     if (node.op == Op::concat) note_slide(node, node.result().dim(node.number));
     if (node.op == Op::attention) note_slide(node, node.operands[1].dim(-2));
     if (node.op == Op::matmul && node.result().dim(-1) == node.result().dim(-2))
@@ -95,6 +114,7 @@ class TimeFinder {
   Module& module_;
   const Region& body_;
   const Atom* time_ = nullptr;
+  std::unordered_set<const Atom*> batches_;
   std::unordered_map<const Atom*, std::vector<const Atom*>> behind_;
 };
 

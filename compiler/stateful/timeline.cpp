@@ -10,6 +10,7 @@ namespace {
 
 // Exporters write a number such as 2^31 - 1 for a slice that has no end.
 constexpr int64_t kNoEnd = 1'000'000'000;
+constexpr int64_t kLongestLeastLength = 1 << 16;
 
 Dim made_of(AtomKind kind, const Dims& x) {
   switch (kind) {
@@ -46,8 +47,25 @@ bool is_never_negative(const Dim& dim) {
 Timeline::Timeline(Module& module, const Atom* length)
     : module_(module),
       input_size_(length->self),
-      nonempty_(module.dims.symbol({1, kMaxElements})),
+      nonempty_(module.dims.symbol({find_least_length(), kMaxElements})),
       frame_(module.dims.size_symbol()) {}
+
+int64_t Timeline::find_least_length() {
+  const Atom* length = input_size_.as_atom();
+  const auto is_of_inputs = [&](const Dim& dim) {
+    return std::ranges::none_of(dim.leaves(), [&](const Atom* leaf) { return module_.definer(leaf).node(); });
+  };
+  int64_t least = 1;
+  for (const Node* node : module_.functions.front().body->nodes) {
+    if (node->op != Op::check || !node->dims[0].mentions(length) || !std::ranges::all_of(node->dims, is_of_inputs))
+      continue;
+    int64_t enough = least;
+    while (enough < kLongestLeastLength && range_with(node->dims[0], {{length, {enough, enough}}}).high == 0) ++enough;
+    if (enough > least) length_checks_.push_back({node->dims, node->text, node->source});
+    least = enough;
+  }
+  return least;
+}
 
 Dim Timeline::simplified(const Dim& dim) {
   const auto stays = [&](const Atom* leaf) { return simplified(*leaf) == leaf->self; };
@@ -81,6 +99,9 @@ Dim Timeline::simplified(AtomKind kind, const Dims& x) {
     assume(equal(x[0], x[1]), x);
     return grows(x[0]) && (!grows(x[1]) || x[0].weight() <= x[1].weight()) ? x[0] : x[1];
   }
+  // A reshape infers a size by dividing by the others, which the builder must allow to be 0.
+  if (kind == AtomKind::floor_div && is_timed(x[0]))
+    if (const std::optional<Dim> quotient = divide_exactly(x[0], x[1])) return *quotient;
   // ONNX's Reshape takes a size of 0 to mean that of its operand, which may be time.
   const Atom* test = x[0].as_atom();
   if (kind == AtomKind::select && test && test->kind == AtomKind::equal && (is_timed(x[1]) || is_timed(x[2])) &&
@@ -104,6 +125,11 @@ Dim Timeline::in_model_terms(const Dim& simple) const {
 bool Timeline::grows(const Dim& simple) const {
   const std::optional<Trend> trend = simple.leaves().size() == 1 ? trend_of(simple, nonempty_.as_atom()) : std::nullopt;
   return trend && trend->gain > 0;
+}
+
+bool Timeline::is_bounded(const Dim& simple) const {
+  const std::optional<Trend> trend = trend_of(simple, nonempty_.as_atom());
+  return !simple.mentions(nonempty_.as_atom()) || (trend && trend->gain == 0);
 }
 
 std::vector<size_t> Timeline::varying_axes(Value value) {

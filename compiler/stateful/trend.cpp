@@ -53,6 +53,10 @@ class RangeFinder {
         if (b.low <= 0) return atom.range;
         return {std::min(saturating::floor_div(a.low, b.low), saturating::floor_div(a.low, b.high)),
                 std::max(saturating::floor_div(a.high, b.low), saturating::floor_div(a.high, b.high))};
+      case AtomKind::broadcast:
+        if (a.low == a.high && b.low == b.high && (a.low == b.low || a.low == 1 || b.low == 1))
+          return a.low == 1 ? b : a;
+        [[fallthrough]];
       default: return atom.range;
     }
   }

@@ -40,7 +40,7 @@ std::vector<Port> ports_of(const std::vector<std::string>& names, const Values& 
 }
 
 ExposedState add_state(Module& module, const CompileOptions& options) {
-  ExposedState state = options.stateful ? expose_state(module) : ExposedState();
+  ExposedState state = options.stateful ? expose_state(module, options.states) : ExposedState();
   if (options.states.empty()) return state;
   const IrFunction& model = module.functions.front();
   state.pairs = state_pairs({.inputs = ports_of(model.input_names, model.body->parameters),

@@ -138,6 +138,13 @@ def test_tokens_with_a_first_state_from_the_caller(stateful):
     assert_same(np.concatenate(chunks), onnx_runtime(model).run(None, {"x": x, "h0": h0})[0])
 
 
+def test_sequence_lengths_count_from_the_start_of_the_signal(stateful):
+    model = model_of("y = GRU<hidden_size=4>(x, w3, r3, , n)", "float[seq, batch, 4] x, int32[batch] n")
+    x, n = normal(12, 3, 4), np.array([12, 1, 8], np.int32)
+    chunks = in_chunks(stateful(model), np.split(x, CUTS), n=n)
+    assert_same(np.concatenate(chunks), onnx_runtime(model).run(None, {"x": x, "n": n})[0])
+
+
 def test_the_batch_cannot_change_between_chunks(stateful):
     with pytest.raises(pliant.Error, match="has size 3 on axis 0, but this input needs 2"):
         in_chunks(stateful(model_of(gru(y="y"))), [normal(5, 3, 4), normal(5, 2, 4)])
@@ -180,7 +187,6 @@ def test_a_refusal_names_the_node_and_the_reason(stateful, nodes, reason):
         ("y = Tanh(x)", "float[seq, batch, 4] x", "no recurrent layer"),
         (gru(y="y"), "float[9, batch, 4] x", "a shape that leaves it free"),
         (f"{gru()}  {gru('z', 'g')}  y = Add(h, g)", "float[a, 1, 4] x, float[b, 1, 4] z", "one name"),
-        ("y = GRU<hidden_size=4>(x, w3, r3, , n)", "float[seq, batch, 4] x, int32[batch] n", "sequence lengths"),
         (f"{gru()}  t = Transpose<perm=[1, 0, 2]>(h)  y = Reshape(t, rows)", "float[seq, batch, 4] x", "end to end"),
     ],
 )

@@ -21,6 +21,7 @@ CONSTANTS = {
     "two": ints(2),
     "end": ints(2**31 - 1),
     "last": np.int64(-1),
+    "back": ints(-1),
     "last_two": ints(-2),
     "three_before": ints(0, 0, 3, 0, 0, 0),
 }
@@ -158,15 +159,45 @@ def test_the_state_can_be_passed_by_hand():
     assert_same(np.concatenate(chunks, TIME), whole(model, x)[0])
 
 
-def test_it_combines_with_pairs_that_the_caller_names():
-    nodes = """all = Concat<axis=2>(past, x)  next = Slice(all, last_two, end, two)
-        c = Conv(all, w)  y = Conv<pads=[1, 1]>(c, w)"""
-    model = model_of(nodes, "float[batch, 4, time] x, float[batch, 4, 2] past", "y, next")
-    x, past = normal(2, 4, 12), normal(2, 4, 2)
+# Each has a pair that carries by hand what a part of the model needs, with the shape of its state.
+BY_HAND = {
+    "a history": ("all = Concat<axis=2>(past, c)  next = Slice(all, last_two, end, two)  y = Conv(all, w)", (2, 4, 2)),
+    "a running sum": ("sums = CumSum(c, last)  y = Add(sums, past)  next = Slice(y, back, end, two)", (2, 4, 1)),
+    "a total": ("y = Relu(c)  sum = ReduceSum(c, two)  next = Add(past, sum)", (2, 4, 1)),
+    "a position": (
+        """size = Shape<start=2>(c)  count = Cast<to=1>(size)  next = Add(past, count)
+        ones = ConstantOfShape<value=float[1] {1}>(size)  steps = CumSum(ones, last)  places = Add(steps, past)
+        y = Mul(c, places)""",
+        (1,),
+    ),
+    "a hidden state": (
+        """rows = Transpose<perm=[2, 0, 1]>(c)  all, next = LSTM<hidden_size=4>(rows, gates, gates, , , past)
+        steps = Squeeze(all, one)  y = Transpose<perm=[1, 2, 0]>(steps)""",
+        (1, 2, 4),
+    ),
+}
+
+
+@pytest.mark.parametrize(("nodes", "shape"), BY_HAND.values(), ids=BY_HAND)
+def test_it_combines_with_pairs_that_the_caller_names(nodes, shape):
+    model = model_of(f"c = Conv(x, up)  {nodes}", f"float[2, 4, time] x, float{list(shape)} past", "y, next")
+    x, past = normal(2, 4, 12), normal(*shape)
     stream = load(model, stateful=True, state={"next": "past"}).stream(initial={"past": past})
     assert [port.name for port in stream.inputs + stream.outputs] == ["x", "y"]
+    y, state = whole(model, x, past=past)
     for cuts in [[1, 2, 7], [0, 0, 5]]:
-        assert_same(np.concatenate(streamed(stream, x, cuts), TIME), whole(model, x, past=past)[0])
+        assert_same(np.concatenate(streamed(stream, x, cuts), TIME), y)
+    for chunk in np.split(x, [2, 9], TIME):
+        stream.run([chunk])
+    assert_same(stream.state["past"], state)
+
+
+def test_a_named_pair_that_no_frame_reaches_advances_in_each_call():
+    nodes = "c = Conv<pads=[2, 0]>(x, w)  y = Mul(c, gain)  next = Add(gain, gain)"
+    model, x = model_of(nodes, "float[2, 4, time] x, float[1] gain", "y, next"), normal(2, 4, 6)
+    stream = load(model, stateful=True, state={"next": "gain"}).stream(initial={"gain": np.ones(1, np.float32)})
+    expected = whole(model, x, gain=np.ones(1, np.float32))[0] * np.float32([1, 1, 2, 4, 4, 4])
+    assert_same(np.concatenate(streamed(stream, x, [2, 3]), TIME), expected)
 
 
 def test_quantized_convolutions():

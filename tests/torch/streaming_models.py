@@ -48,11 +48,11 @@ class Separator(nn.Module):
 
 
 class CausalConv(nn.Conv1d):
-    """Reflects the start, and pads the end so that the last window is full."""
+    """Reflects the start, and enough of the end that the last window is full."""
 
     def forward(self, x):
         (taps,), (stride,) = self.kernel_size, self.stride
-        return super().forward(F.pad(F.pad(x, (0, -x.size(2) % stride)), (taps - stride, 0), mode="reflect"))
+        return super().forward(F.pad(x, (taps - stride, -x.size(2) % stride), mode="reflect"))
 
 
 class CausalUpsampling(nn.ConvTranspose1d):

@@ -30,8 +30,8 @@ def in_chunks(stream, x, axis, longest):
 # The module, the shape of a signal, the time axes of the input and the output, and the delay.
 MODELS = {
     "separator": (Separator, (2, 203), 1, 2, 4),
-    "codec": (Codec, (2, 1, 205), 2, 2, 23),
-    "denoiser": (Denoiser, (2, 202), 1, 1, 15),
+    "codec": (Codec, (2, 1, 205), 2, 2, 11),
+    "denoiser": (Denoiser, (2, 202), 1, 1, 12),
     "conformer": (lambda: Conformer(6, 2), (2, 81, 9), 1, 1, 4),
     "causal conformer": (lambda: Conformer(None, 0), (2, 81, 9), 1, 1, 0),
     "selective scan": (Mamba, (2, 40, 32), 1, 1, 0),
