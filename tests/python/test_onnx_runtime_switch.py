@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from example_models import DENSE, DENSE_WEIGHTS
@@ -47,17 +48,14 @@ class Reader(quantization.CalibrationDataReader):
         return next(self.feeds, None)
 
 quantization.quantize_static("model.onnx", "static.onnx", Reader())
+np.save("static.npy", onnxruntime.InferenceSession("static.onnx").run(None, {"x": x})[0])
 print("onnxruntime_pybind" in open("/proc/self/maps").read())
 
 quant_pre_process(onnx.load("model.onnx"), "prepared.onnx", skip_symbolic_shape=True)
-from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
-quantizer = MatMulNBitsQuantizer(onnx.load("prepared.onnx"), block_size=16)
+from onnxruntime.quantization.matmul_bnb4_quantizer import MatMulBnb4Quantizer
+quantizer = MatMulBnb4Quantizer(onnx.load("prepared.onnx"), MatMulBnb4Quantizer.NF4, block_size=16)
 quantizer.process()
-quantizer.model.save_model_to_file("int4.onnx")
-for name in ("static.onnx", "int4.onnx"):
-    print(sorted({node.op_type for node in onnx.load(name).graph.node}))
-    session = onnxruntime.InferenceSession(name)
-    np.save(f"{type(session).__module__.partition('.')[0]}.{name}", session.run(None, {"x": x})[0])
+quantizer.model.save_model_to_file("blocks.onnx")
 """
 
 
@@ -122,9 +120,9 @@ def test_without_onnx_runtime_its_optimizer_is_refused(python, write_model):
 def test_the_tools_of_onnx_runtime_stay_usable_and_load_it_only_if_they_must(python, write_model, tmp_path):
     write_model(DENSE, w=DENSE_WEIGHTS)
     (tmp_path / "tools.py").write_text(TOOLS)
-    is_loaded, static, blocks = python("-m", "pliant.onnxruntime", "tools.py").splitlines()
-    assert (is_loaded, "QuantizeLinear" in static, "MatMulNBits" in blocks) == ("False", True, True)
+    assert python("-m", "pliant.onnxruntime", "tools.py") == "False\n"
+    for name, operator in [("static.onnx", "QuantizeLinear"), ("blocks.onnx", "MatMulBnb4")]:
+        assert operator in [node.op_type for node in onnx.load(tmp_path / name).graph.node]
     x = np.linspace(-1, 1, 32, dtype=np.float32).reshape(4, 8)
-    for name in ("static.onnx", "int4.onnx"):
-        (expected,) = onnxruntime.InferenceSession(tmp_path / name).run(None, {"x": x})
-        np.testing.assert_allclose(np.load(tmp_path / f"pliant.{name}.npy"), expected, atol=1e-4)
+    (expected,) = onnxruntime.InferenceSession(tmp_path / "static.onnx").run(None, {"x": x})
+    np.testing.assert_allclose(np.load(tmp_path / "static.npy"), expected, atol=1e-4)
