@@ -47,7 +47,7 @@ class Reader(quantization.CalibrationDataReader):
     def get_next(self):
         return next(self.feeds, None)
 
-quantization.quantize_static("model.onnx", "static.onnx", Reader())
+quantization.quantize_static("model.onnx", "static.onnx", Reader(), reduce_range=True)  # ONNX Runtime saturates.
 np.save("static.npy", onnxruntime.InferenceSession("static.onnx").run(None, {"x": x})[0])
 print("onnxruntime_pybind" in open("/proc/self/maps").read())
 
