@@ -10,6 +10,7 @@ void add_parameters(Module& module, IrFunction& function, std::vector<Port> inpu
     if (given.dtype && *given.dtype != input.dtype)
       throw Error(ErrorCode::usage, "the model declares input {:?} as {}, so it cannot be {}", name, input.dtype,
                   *given.dtype);
+    if (input.key_dtype) throw Error(ErrorCode::usage, "input {:?} is a map, which has no shape to give", name);
     input.shape = given.is_ranked ? std::optional(given.shape) : std::nullopt;
   }
 

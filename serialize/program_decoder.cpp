@@ -83,6 +83,11 @@ class Decoder {
         throw Error(ErrorCode::file, "the file is damaged: a signature has rank {}", port->shape()->size());
       decode_all(port->shape(), result.shape.emplace());
     }
+    if (const auto keys = port->key_dtype()) {
+      result.key_dtype = decode_dtype(*keys);
+      if (!result.shape || result.shape->size() != 1)
+        throw Error(ErrorCode::file, "the file is damaged: a map does not have one size");
+    }
     return result;
   }
 

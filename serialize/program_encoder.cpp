@@ -86,8 +86,9 @@ class Encoder {
 Offset<schema::Port> Encoder::encode(const Port& port) {
   const auto name = encode(port.name);
   const auto shape = port.shape ? encode_all(*port.shape) : 0;
+  const auto keys = port.key_dtype ? std::optional(static_cast<uint8_t>(*port.key_dtype)) : std::nullopt;
   return schema::CreatePort(builder_, name, static_cast<uint8_t>(port.dtype), shape, port.is_sequence, port.is_optional,
-                            port.default_value);
+                            port.default_value, keys);
 }
 
 Offset<schema::Function> Encoder::encode(const Function& function) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "server/protocol/responses.h"
+#include "session/maps.h"
 #include "vm/program/find_output.h"
 
 namespace pliant::server {
@@ -35,7 +36,7 @@ std::vector<Datum> arrange_inputs(const ServedModel& model, const InferRequest& 
     state[*part] = tensor;
     stream->set_state(std::move(state));
   }
-  return inputs;
+  return put_maps_together(model.own_inputs(), std::move(inputs));
 }
 
 struct Choice {
@@ -70,8 +71,9 @@ HttpResponse infer(std::string_view name, const std::shared_ptr<ServedModel>& la
   if (time_left.count() <= 0) throw Error(ErrorCode::timeout, "the request's time ran out before it could run");
   const RunOptions options{.timeout = time_left};
   const bool ends_signal = stream && (!request.sequence || request.sequence->ends);
-  const std::vector<Datum> outputs = ends_signal ? model.runner().finish(*stream, inputs, options)
-                                                 : model.runner().run(inputs, options, stream ? &*stream : nullptr);
+  const std::vector<Datum> outputs = take_maps_apart(
+      model.own_outputs(), ends_signal ? model.runner().finish(*stream, inputs, options)
+                                       : model.runner().run(inputs, options, stream ? &*stream : nullptr));
 
   std::vector<Result> results;
   for (const auto& [position, is_binary] : choices)

@@ -7,7 +7,7 @@
 namespace pliant::onnx_runtime {
 namespace {
 
-bool is_tensor(const Port& port) { return !port.is_sequence && !port.is_optional; }
+bool is_tensor(const Port& port) { return !port.is_sequence && !port.is_optional && !port.key_dtype; }
 
 // And needs compiling for it. ONNX Runtime cannot tell a scalar from an input of no declared rank.
 bool takes_any_rank(const Port& port) { return port.shape ? port.shape->empty() : !port.is_optional; }
@@ -61,7 +61,7 @@ Variant variant_for(std::span<const Port> inputs, std::span<const Datum> values)
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Port& input = inputs[i];
     const Datum& value = value_for(inputs, values, i);
-    if (const auto* sequence = std::get_if<Sequence>(&value); sequence && input.shape) {
+    if (const auto* sequence = std::get_if<Sequence>(&value); sequence && input.shape && !input.key_dtype) {
       if (!std::ranges::all_of(sequence->items(), [&](const Tensor& item) { return fits(item, *input.shape); }))
         variant.ranks[input.name] = free_sizes(rank_of(value));
     }

@@ -5,6 +5,7 @@
 #include "serialize/files.h"
 #include "serialize/npy.h"
 #include "serialize/npz.h"
+#include "session/maps.h"
 #include "session/session.h"
 #include "tools/convert.h"
 #include "tools/model_arguments.h"
@@ -75,10 +76,13 @@ Call prepare_call(const CallArguments& arguments, SessionOptions options) {
   options.context = context_options(call.threads, arguments.memory_limit);
 
   Session session(ModelSource(arguments.model.path), std::move(options), linked_compiler());
-  call.inputs = read_inputs(arguments.inputs, session.inputs());
-  add_random_inputs(session.inputs(), dims, call.inputs);
-  call.runner = session.select(call.inputs);
-  for (size_t i = 0; i < call.inputs.size(); ++i) convert_for(call.runner->executable()->inputs()[i], call.inputs[i]);
+  std::vector<Port> ports = with_maps_apart(session.inputs());
+  std::vector<Datum> values = read_inputs(arguments.inputs, ports);
+  add_random_inputs(ports, dims, values);
+  call.runner = session.select(put_maps_together(session.inputs(), values));
+  ports = with_maps_apart(call.runner->executable()->inputs());
+  for (size_t i = 0; i < values.size(); ++i) convert_for(ports[i], values[i]);
+  call.inputs = put_maps_together(session.inputs(), std::move(values));
   return call;
 }
 

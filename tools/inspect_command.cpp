@@ -52,7 +52,7 @@ void print_linkage(const Program& program) {
 
 // The bytes in a port, as a product of its sizes.
 std::string bytes_in(const Port& port) {
-  if (!port.shape || port.is_sequence || port.dtype == DType::string) return "?";
+  if (!port.shape || port.is_sequence || port.key_dtype || port.dtype == DType::string) return "?";
   int64_t fixed = size_of(port.dtype);
   std::string open;
   for (const Extent& extent : *port.shape) {

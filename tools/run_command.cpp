@@ -6,6 +6,7 @@
 #include "serialize/files.h"
 #include "serialize/npz.h"
 #include "session/elements.h"
+#include "session/maps.h"
 #include "tools/call.h"
 #include "vm/core/error.h"
 
@@ -53,11 +54,13 @@ void run_command(const CallArguments& arguments, const std::optional<std::string
   if (output && !has_extension(*output, ".npz"))
     throw Error(ErrorCode::usage, "-o {}: the outputs are written as an archive, so expected FILE.npz", *output);
   const Call call = prepare_call(arguments);
-  const std::vector<Datum> results = call.runner->run(call.inputs, call.limits);
+  const std::vector<Port>& outputs = call.runner->executable()->outputs();
+  const std::vector<Port> ports = with_maps_apart(outputs);
+  const std::vector<Datum> results = take_maps_apart(outputs, call.runner->run(call.inputs, call.limits));
 
   std::vector<NamedTensor> tensors;
   for (size_t i = 0; i < results.size(); ++i) {
-    const std::string& name = call.runner->executable()->outputs()[i].name;
+    const std::string& name = ports[i].name;
     print_summary(name, results[i]);
     std::ranges::move(tensors_in(name, results[i]), std::back_inserter(tensors));
   }

@@ -120,13 +120,16 @@ class Builder {
   // size depends on the data is made in two calls, or with room to spare and a count to slice it by.
   Values library(std::string name, const Values& operands, const Dims& scalars, const std::vector<Type>& results);
 
-  // Sequences, optionals and unknown ranks. Positions may count from the end, and are checked.
+  // Sequences, maps, optionals and unknown ranks. Positions may count from the end, and are checked.
 
   Value list(DType dtype, const Values& items);
   Dim list_size(Value list);
   Value list_get(Value list, const Dim& position);
   Value list_insert(Value list, const Dim& position, Value item);
   Value list_erase(Value list, const Dim& position);
+  // The map from `keys` [entries] to `values` [entries], or a sequence of such maps for values [maps, entries].
+  Value map_of(Value keys, Value values);
+  std::pair<Value, Value> entries_of(Value map);  // The keys and the values of a single map.
   Value none(Type content);
   Value some(Value content);
   Dim present(Value optional);

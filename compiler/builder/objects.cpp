@@ -1,4 +1,4 @@
-// The builder's sequences, optionals and tensors of unknown rank.
+// The builder's sequences, maps, optionals and tensors of unknown rank.
 #include <fmt/format.h>
 
 #include "compiler/builder/builder.h"
@@ -69,6 +69,26 @@ Value Builder::list_insert(Value list, const Dim& position, Value item) {
 
 Value Builder::list_erase(Value list, const Dim& position) {
   return add({.op = Op::list_erase, .operands = {list}, .dims = {list_position(list, position, 0)}}, list.type());
+}
+
+Value Builder::map_of(Value keys, Value values) {
+  ensure(keys.rank() == 1 && values.rank() <= 2 && keys.dim(0) == values.dim(-1), "a map has a value for each key");
+  Type type = values.type().pattern();
+  type.kind = Type::Kind::map;
+  type.key_dtype = keys.dtype();
+  return add({.op = Op::list, .operands = {keys, values}}, std::move(type));
+}
+
+std::pair<Value, Value> Builder::entries_of(Value map) {
+  const Type& type = map.type();
+  if (type.kind != Type::Kind::map || type.is_optional || type.shape.size() != 1)
+    throw Error(ErrorCode::model, "expected a map, found {}", type);
+  const auto part = [&](int64_t position, DType dtype) {
+    return add_with_new_sizes({.op = Op::list_get, .operands = {map}, .dims = {position}},
+                              {.dtype = dtype, .ranks = type.ranks, .shape = type.shape});
+  };
+  const Value keys = part(0, type.key_dtype);
+  return {keys, reshape(part(1, type.dtype), keys.shape())};
 }
 
 Value Builder::none(Type content) {

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "compiler/explain/wording.h"
+#include "compiler/ir/ports.h"
 #include "vm/program/message_holes.h"
 
 namespace pliant {
@@ -104,6 +105,8 @@ std::string Requirements::counterexample(const Dim& declared, const Dim& inferre
 }
 
 std::string Requirements::disagreement(const Port& declared, const Type& inferred) {
+  if (declared.key_dtype || inferred.kind == Type::Kind::map)
+    return describe_type(declared) == describe_type(port_of("", inferred)) ? "" : "they are not maps of one type";
   if (declared.is_sequence != (inferred.kind == Type::Kind::sequence)) return "only one is a sequence";
   if (declared.dtype != inferred.dtype) return "the element types differ";
   if (!declared.shape || inferred.ranks == 0) return {};

@@ -63,9 +63,9 @@ namespace pliant {
   X(shape, "shape", "the shape of operand 0, whose rank need not be known")                                            \
   X(none, "none", "an empty optional")                                                                                 \
   X(present, "present", "a scalar: whether optional operand 0 holds something")                                        \
-  X(list, "list", "the sequence of the operands")                                                                      \
+  X(list, "list", "the sequence of the operands, or the map whose keys and values they are")                           \
   X(list_size, "list_size", "a scalar: the length of operand 0")                                                       \
-  X(list_get, "list_get", "item dims[0] of operand 0")                                                                 \
+  X(list_get, "list_get", "item dims[0] of operand 0. The items of a map are its keys and its values")                 \
   X(list_insert, "list_insert", "operand 0 with operand 1 inserted before item dims[0]")                               \
   X(list_erase, "list_erase", "operand 0 without item dims[0]")
 

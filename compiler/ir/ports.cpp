@@ -28,6 +28,11 @@ Type pattern_of(const Port& port) {
   }
   type.kind = port.is_sequence ? Type::Kind::sequence : Type::Kind::tensor;
   type.is_optional = port.is_optional;
+  if (!port.key_dtype) return type;
+  type.kind = Type::Kind::map;
+  type.key_dtype = *port.key_dtype;
+  if (port.is_sequence) type.shape.insert(type.shape.begin(), kVaries);
+  type.ranks = 1U << type.shape.size();
   return type;
 }
 
@@ -49,6 +54,10 @@ Port port_of(std::string name, const Type& type) {
             .is_optional = type.is_optional};
   if (!type.is_ranked()) return port;
   std::ranges::transform(type.shape, std::back_inserter(port.shape.emplace()), extent_of);
+  if (type.kind != Type::Kind::map) return port;
+  port.key_dtype = type.key_dtype;
+  port.is_sequence = type.shape.size() == 2;
+  port.shape = std::vector{port.shape->back()};
   return port;
 }
 

@@ -33,11 +33,14 @@ std::string format_as(const Type& type) {
   if (!type.is_ranked()) sizes = {"..."};
   std::string text = fmt::format("{}[{}]", type.dtype, fmt::join(sizes, ", "));
   if (type.kind == Type::Kind::sequence) text = fmt::format("sequence<{}>", text);
+  if (type.kind == Type::Kind::map) text = fmt::format("map<{}, {}>", type.key_dtype, text);
   return type.is_optional ? fmt::format("optional<{}>", text) : text;
 }
 
 Type join(const Type& a, const Type& b) {
-  if (a.kind != b.kind || a.dtype != b.dtype) throw Error(ErrorCode::model, "expected one type, found {} and {}", a, b);
+  const bool are_other_maps = a.kind == Type::Kind::map && (a.key_dtype != b.key_dtype || a.ranks != b.ranks);
+  if (a.kind != b.kind || a.dtype != b.dtype || are_other_maps)
+    throw Error(ErrorCode::model, "expected one type, found {} and {}", a, b);
   Type type = a.ranks == 0 ? b : a;
   type.is_optional = a.is_optional || b.is_optional;
   type.ranks = a.ranks | b.ranks;

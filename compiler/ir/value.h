@@ -24,13 +24,15 @@ inline constexpr RankSet kAnyRank = (1U << (kMaxRank + 1)) - 1;
 inline constexpr int64_t kVaries = -1;
 
 struct Type {
-  enum class Kind : uint8_t { tensor, sequence, scalar };
+  enum class Kind : uint8_t { tensor, sequence, scalar, map };
 
   Kind kind = Kind::tensor;
   bool is_optional = false;
   DType dtype = DType::f32;
   RankSet ranks = kAnyRank;  // None at all for a sequence or an optional that is known to be empty.
   Dims shape;                // If there is exactly one rank. For a scalar: its symbol.
+  // For a map, whose other fields tell of its values: [entries], or [maps, entries] for a sequence of maps.
+  DType key_dtype = DType::i64;
 
   static Type tensor(DType dtype, Dims shape);  // Throws past kMaxRank.
   static Type scalar(const Dim& symbol) { return {.kind = Kind::scalar, .dtype = DType::i64, .shape = {symbol}}; }
@@ -44,7 +46,7 @@ struct Type {
   friend bool operator==(const Type&, const Type&) = default;
 };
 
-// "f32[batch, 4]", "f32[...]", "sequence<f32[?]>".
+// "f32[batch, 4]", "f32[...]", "sequence<f32[?]>", "map<i64, f32[?]>".
 std::string format_as(const Type& type);
 
 // The narrowest type that holds both, with kVaries where their sizes differ. Throws if there is none.

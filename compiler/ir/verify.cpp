@@ -20,6 +20,7 @@ void verify_type(const Type& type) {
   require(type.ranks <= kAnyRank && (type.ranks != 0 || !type.is_tensor()), "{} has no possible rank", type);
   const size_t rank = type.is_ranked() ? std::countr_zero(type.ranks) : 0;
   require(type.shape.size() == rank, "expected {} sizes, found {}", rank, type.shape.size());
+  require(type.kind != Type::Kind::map || rank == 1 || rank == 2, "the values of {} must have rank 1 or 2", type);
   for (const Dim& size : type.shape) {
     require(!size.has_index(), "the size {} depends on an index", size);
     require(type.is_tensor() || size.is_constant(), "the sizes in {} must be numbers or ?", type);

@@ -83,7 +83,7 @@ class Edge {
 
   void pass(const Type& from, const Type& to, Value target = {}) {
     bool fits = from.kind == to.kind && from.kind != Type::Kind::scalar && from.dtype == to.dtype &&
-                from.is_optional <= to.is_optional && (from.ranks & ~to.ranks) == 0;
+                from.key_dtype == to.key_dtype && from.is_optional <= to.is_optional && (from.ranks & ~to.ranks) == 0;
     for (size_t axis = 0; fits && from.ranks != 0 && axis < to.shape.size(); ++axis) {
       const Dim& size = to.shape[axis];
       const bool takes = target && module_.definer(size.as_atom()) == target &&
@@ -285,6 +285,20 @@ const Type& tensor_type(Value tensor) {
   return tensor.type();
 }
 
+// Of a map's keys, which are part 0, or of its values.
+Type part_type(const Type& map, const Dim& part) {
+  require(!map.is_optional && (part == 0 || part == 1), "{} has no part {}", map, part);
+  if (part == 0) return {.dtype = map.key_dtype, .ranks = 1U << 1, .shape = {map.shape.back()}};
+  return {.dtype = map.dtype, .ranks = map.ranks, .shape = map.shape};
+}
+
+void verify_map(const Module& module, const Node& node) {
+  require_count(2, node.operands.size(), "operands");
+  for (const int64_t part : {0, 1})
+    Edge(module).pass(node.operands[part].type(), part_type(node.result().type(), part));
+  require(node.operands[0].dim(0) == node.operands[1].dim(-1), "expected a value for each key");
+}
+
 void verify_items(const Module& module, std::span<const Value> items, Value list) {
   Type item_type = sequence_type(list);
   item_type.kind = Type::Kind::tensor;
@@ -292,7 +306,8 @@ void verify_items(const Module& module, std::span<const Value> items, Value list
 }
 
 void verify_list_get(const Module& module, const Node& node) {
-  Type item = sequence_type(node.operands[0]);
+  const Type& whole = node.operands[0].type();
+  Type item = whole.kind == Type::Kind::map ? part_type(whole, node.dims[0]) : sequence_type(node.operands[0]);
   item.kind = Type::Kind::tensor;
   tensor_type(node.result());
   Edge(module).pass(item, node.result().type(), node.result());
@@ -344,7 +359,8 @@ void verify_op(const Module& module, const Node& node) {
     case Op::call: return;
     case Op::convert: {
       const Type &from = x[0].type(), &to = node.result().type();
-      return require(from.kind == to.kind && from.dtype == to.dtype, "cannot convert {} to {}", from, to);
+      return require(from.kind == to.kind && from.dtype == to.dtype && from.key_dtype == to.key_dtype,
+                     "cannot convert {} to {}", from, to);
     }
     case Op::rank: tensor_type(x[0]); return;
     case Op::shape:
@@ -356,7 +372,9 @@ void verify_op(const Module& module, const Node& node) {
       const Type& type = node.op == Op::none ? node.result().type() : x[0].type();
       return require(type.is_optional, "expected an optional, found {}", type);
     }
-    case Op::list: return verify_items(module, x, node.result());
+    case Op::list:
+      return node.result().type().kind == Type::Kind::map ? verify_map(module, node)
+                                                          : verify_items(module, x, node.result());
     case Op::list_size: sequence_type(x[0]); return;
     case Op::list_get: return verify_list_get(module, node);
     case Op::list_insert:

@@ -36,6 +36,10 @@ Value cast_strings(Builder& b, Value x, DType to) {
   return cast(b, b.library(fmt::format("parse_{}", parsed), {x}, count, {Type::tensor(parsed, x.shape())})[0], to);
 }
 
+Value format_with_six_places(Builder& b, Value x) {
+  return b.library("format_fixed_f32", {x}, {product(x.shape())}, {Type::tensor(DType::string, x.shape())})[0];
+}
+
 Value join_strings(Builder& b, Value first, Value second) {
   const Dims shape = broadcast_shapes(b, first.shape(), second.shape());
   const auto spread = [&](Value x) {

@@ -6,6 +6,8 @@ namespace pliant {
 
 // Numbers as decimal text, or text as numbers: one of `x` and `to` is a string. Text that is no number fails the run.
 Value cast_strings(Builder& b, Value x, DType to);
+// f32 as C's %f writes it.
+Value format_with_six_places(Builder& b, Value x);
 
 // Each of `first` followed by the one of `second` that it broadcasts with.
 Value join_strings(Builder& b, Value first, Value second);

@@ -73,6 +73,13 @@ const char* pliant_port_size_name(const pliant_port* port, int32_t axis) { retur
 
 bool pliant_port_is_sequence(const pliant_port* port) { return port_of(port).is_sequence; }
 
+bool pliant_port_is_map(const pliant_port* port) { return port_of(port).key_dtype.has_value(); }
+
+DLDataType pliant_port_key_dtype(const pliant_port* port) {
+  const std::optional<DType>& keys = port_of(port).key_dtype;
+  return keys ? to_dlpack(*keys) : DLDataType{};
+}
+
 bool pliant_port_is_optional(const pliant_port* port) { return port_of(port).is_optional; }
 
 bool pliant_port_has_default(const pliant_port* port) { return port_of(port).default_value.has_value(); }

@@ -15,7 +15,7 @@ bool is_none(const DLTensor& tensor) { return tensor.dtype.bits == 0 && !tensor.
 
 void check_gives_numbers(std::span<const Port> outputs) {
   for (const Port& port : outputs)
-    if (port.is_sequence || port.dtype == DType::string)
+    if (port.is_sequence || port.key_dtype || port.dtype == DType::string)
       throw Error(ErrorCode::unsupported,
                   "output {:?} is {}, but a DLTensor holds only numbers: use pliant_run_values or "
                   "pliant_stream_run_values",

@@ -183,6 +183,11 @@ int64_t pliant_port_size(const pliant_port* port, int32_t axis);
 /* Such as "batch", or "" for a size without a name. Inputs that share a name must agree on the size. */
 const char* pliant_port_size_name(const pliant_port* port, int32_t axis);
 bool pliant_port_is_sequence(const pliant_port* port);
+/* Whether it is a map, or a sequence of maps. Either is passed as a sequence of two tensors: the keys [entries], and
+ * the values [entries] or [maps, entries]. The port's element type is that of the values, and its shape [entries]. */
+bool pliant_port_is_map(const pliant_port* port);
+/* All zeros unless it is a map. */
+DLDataType pliant_port_key_dtype(const pliant_port* port);
 bool pliant_port_is_optional(const pliant_port* port);
 bool pliant_port_has_default(const pliant_port* port);
 

@@ -286,6 +286,7 @@ struct Port {
         is_sequence(pliant_port_is_sequence(port)),
         is_optional(pliant_port_is_optional(port)),
         has_default(pliant_port_has_default(port)) {
+    if (pliant_port_is_map(port)) key_dtype = pliant_port_key_dtype(port);
     if (pliant_port_rank(port) >= 0) shape.emplace();
     for (int32_t axis = 0; axis < pliant_port_rank(port); ++axis)
       shape->push_back({pliant_port_size(port, axis), pliant_port_size_name(port, axis)});
@@ -295,6 +296,7 @@ struct Port {
   DLDataType dtype;
   std::optional<std::vector<Axis>> shape;  // Absent if the rank varies.
   bool is_sequence, is_optional, has_default;
+  std::optional<DLDataType> key_dtype;  // For a map, or a sequence of maps.
 };
 
 namespace detail {

@@ -31,9 +31,15 @@ Port port_from_proto(const onnx::TypeProto& type, SizeNames names) {
   const onnx::TypeProto& content = port.is_optional ? type.optional_type().elem_type() : type;
   port.is_sequence = content.has_sequence_type();
   const onnx::TypeProto& item = port.is_sequence ? content.sequence_type().elem_type() : content;
+  if (item.has_map_type() && item.map_type().value_type().has_tensor_type()) {
+    port.key_dtype = element_type(item.map_type().key_type());
+    port.dtype = element_type(item.map_type().value_type().tensor_type().elem_type());
+    port.shape.emplace(1);
+    return port;
+  }
   if (!item.has_tensor_type())
-    throw Error(ErrorCode::unsupported, "expected the type of a tensor, a sequence of tensors or an optional, found {}",
-                item.value_case() == onnx::TypeProto::VALUE_NOT_SET ? "none" : "a map, a sparse or a nested type");
+    throw Error(ErrorCode::unsupported, "expected the type of a tensor, a map, a sequence or an optional, found {}",
+                item.value_case() == onnx::TypeProto::VALUE_NOT_SET ? "none" : "a sparse or a nested type");
   port.dtype = element_type(item.tensor_type().elem_type());
   if (item.tensor_type().has_shape())
     std::ranges::transform(item.tensor_type().shape().dim(), std::back_inserter(port.shape.emplace()),
@@ -71,6 +77,8 @@ std::vector<Port> input_ports(const onnx::ModelProto& model, SizeNames names) {
     if (initializer != initializers.end() && model.ir_version() < kFirstVersionWithDefaults) continue;
     try {
       ports.push_back(port_from_proto(input.type(), names));
+      if (ports.back().key_dtype && ports.back().is_sequence)
+        throw Error(ErrorCode::unsupported, "a sequence of maps can only be an output");
     } catch (const Error& error) {
       throw error.within(fmt::format("input {:?}", input.name()));
     }

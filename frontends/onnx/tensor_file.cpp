@@ -30,6 +30,7 @@ Sequence read_sequence(onnx_import::TensorReader& tensors, const onnx::SequenceP
 }
 
 NamedDatum read_datum(std::string_view bytes, const Port& port, onnx_import::TensorReader tensors) {
+  if (port.key_dtype) throw Error(ErrorCode::unsupported, "a map cannot be read from a .pb file");
   if (port.is_optional) {
     const auto proto = parse<onnx::OptionalProto>(bytes, "optional");
     if (proto.has_tensor_value()) return {proto.name(), tensors.read(proto.tensor_value())};

@@ -24,6 +24,10 @@ void format_numbers(int64_t* texts, const T* numbers, int64_t count, StringTable
   }
 }
 
+void format_fixed(int64_t* texts, const float* numbers, int64_t count, StringTable* table) {
+  for (int64_t i = 0; i < count; ++i) texts[i] = table->intern(fmt::format("{:f}", numbers[i]));
+}
+
 template <typename T>
 bool parse_whole(std::string_view text, T& number) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
@@ -91,6 +95,7 @@ std::vector<LibraryKernel> string_kernels() {
           kernel<format_numbers<double>>("format_f64"),
           kernel<format_numbers<int64_t>>("format_i64"),
           kernel<format_numbers<uint64_t>>("format_u64"),
+          kernel<format_fixed>("format_fixed_f32"),
           kernel<parse_numbers<float>>("parse_f32"),
           kernel<parse_numbers<double>>("parse_f64"),
           kernel<parse_numbers<int64_t>>("parse_i64"),

@@ -11,7 +11,7 @@
 namespace pliant {
 namespace {
 
-bool shares_names(const Port& port) { return port.shape && !port.is_sequence && !port.is_optional; }
+bool shares_names(const Port& port) { return port.shape && !port.is_sequence && !port.is_optional && !port.key_dtype; }
 
 // The sizes of a call: the names of both signatures, in classes of those that the call makes equal.
 class Sizes {
@@ -78,6 +78,7 @@ std::string type_conflict(const Port& a, const Port& b) {
   const bool is_left_out = a.is_optional && !a.shape;  // Such an operand of an ONNX node has no type of its own.
   if (is_left_out) return {};
   if (a.is_sequence != b.is_sequence) return "only one is a sequence";
+  if (a.key_dtype != b.key_dtype) return "only one is a map with such keys";
   if (a.dtype != b.dtype) return fmt::format("the element types are {} and {}", a.dtype, b.dtype);
   if (!a.shape || !b.shape) return {};
   if (a.shape->size() != b.shape->size())

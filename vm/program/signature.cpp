@@ -54,10 +54,23 @@ std::string tensor_mismatch(const Port& port, const Tensor& tensor) {
   return {};
 }
 
+std::string map_mismatch(const Port& port, const Datum& datum) {
+  const auto* parts = std::get_if<Sequence>(&datum);
+  if (!parts || parts->items().size() != 2) return "a map must be a sequence of two tensors, its keys and its values";
+  const Tensor &keys = parts->items()[0], &values = parts->items()[1];
+  const int64_t entries = port.shape->front().is_fixed() ? port.shape->front().size : keys.size();
+  const auto fits = [&](const Tensor& part, DType dtype, size_t rank) {
+    return part.dtype() == dtype && part.rank() == rank && part.shape().back() == entries;
+  };
+  if (fits(keys, *port.key_dtype, 1) && fits(values, port.dtype, port.is_sequence ? 2 : 1)) return {};
+  return fmt::format("its keys are {}, and its values {}", describe(keys), describe(values));
+}
+
 }  // namespace
 
 std::string mismatch(const Port& port, const Datum& datum) {
   if (std::holds_alternative<None>(datum)) return port.is_optional ? "" : "it is not optional";
+  if (port.key_dtype) return map_mismatch(port, datum);
   if (const auto* tensor = std::get_if<Tensor>(&datum))
     return port.is_sequence ? "it must be a sequence" : tensor_mismatch(port, *tensor);
   if (!port.is_sequence) return "it must be a tensor";
@@ -72,6 +85,7 @@ std::string mismatch(const Port& port, const Datum& datum) {
 std::string describe_type(const Port& port) {
   std::string text = port.shape ? fmt::format("{}[{}]", port.dtype, fmt::join(spell(*port.shape), ", "))
                                 : fmt::format("{}[...]", port.dtype);
+  if (port.key_dtype) text = fmt::format("map<{}, {}>", *port.key_dtype, port.dtype);
   if (port.is_sequence) text = fmt::format("sequence<{}>", text);
   return port.is_optional ? fmt::format("optional<{}>", text) : text;
 }
@@ -88,7 +102,7 @@ InputChecker::InputChecker(std::span<const Port> inputs) : inputs_(inputs) {
   std::map<std::string_view, Axis> first_uses;
   for (size_t input = 0; input < inputs.size(); ++input) {
     const Port& port = inputs[input];
-    if (!port.shape || port.is_sequence || port.is_optional) continue;
+    if (!port.shape || port.is_sequence || port.is_optional || port.key_dtype) continue;
     for (size_t axis = 0; axis < port.shape->size(); ++axis) {
       const Extent& extent = (*port.shape)[axis];
       if (extent.is_fixed() || extent.name.empty()) continue;

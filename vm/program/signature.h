@@ -27,11 +27,14 @@ struct Port {
   bool is_sequence = false;
   bool is_optional = false;
   std::optional<uint32_t> default_value;  // In Program::constants.
+  // Makes it a map from these keys to `dtype`, whose `shape` is [entries]. Its Datum is a Sequence of two tensors: the
+  // keys [entries] and the values [entries]. The maps of a sequence share their keys, and have values [maps, entries].
+  std::optional<DType> key_dtype;
 
   friend bool operator==(const Port&, const Port&) = default;
 };
 
-// "f32[seq, batch, 200]", "f32[?]", "f32[...]", "sequence<f32[?]>", "optional<...>".
+// "f32[seq, batch, 200]", "f32[?]", "f32[...]", "sequence<f32[?]>", "map<i64, f32>", "optional<...>".
 std::string describe_type(const Port& port);
 
 // The position of the input called `name`. The error lists the real inputs and suggests a near one.

@@ -19,6 +19,7 @@ uint32_t position_of(const std::vector<Port>& ports, const std::string& name, st
 
 bool may_fit(const Port& output, const Port& input) {
   if (output.dtype != input.dtype || output.is_sequence != input.is_sequence) return false;
+  if (output.key_dtype || input.key_dtype) return false;
   return !output.shape || !input.shape ||
          std::ranges::equal(*output.shape, *input.shape, [](const Extent& a, const Extent& b) {
            return !a.is_fixed() || !b.is_fixed() || a.size == b.size;

@@ -1,10 +1,24 @@
 #include "vm/run/boundary.h"
 
 #include <exception>
+#include <utility>
 
 #include "vm/core/error.h"
 
 namespace pliant {
+namespace {
+
+// Changes each tensor of `value` that `port` says to hold strings.
+template <typename Change>
+void for_each_of_strings(const Port& port, Datum& value, Change change) {
+  if (port.dtype != DType::string && port.key_dtype != DType::string) return;
+  DType dtype = port.key_dtype.value_or(port.dtype);
+  for_each_tensor(value, [&](Tensor& tensor) {
+    if (std::exchange(dtype, port.dtype) == DType::string) change(tensor);
+  });
+}
+
+}  // namespace
 
 Boundary::Boundary(const Executable& executable, Memory& memory) : executable_(executable), memory_(memory) {
   tables_.emplace_back(executable.program().strings, &memory);
@@ -34,16 +48,14 @@ void Boundary::enter(uint32_t function, std::span<Datum> arguments, bool lends_c
 
 void Boundary::take_in(const Function& function, std::span<const Port> ports, std::span<Datum> values) {
   for (size_t i = 0; i < ports.size(); ++i)
-    if (ports[i].dtype == DType::string)
-      for_each_tensor(values[i], [&](Tensor& tensor) { tensor = strings_of(function).to_handles(tensor); });
+    for_each_of_strings(ports[i], values[i], [&](Tensor& tensor) { tensor = strings_of(function).to_handles(tensor); });
 }
 
 void Boundary::leave(const Function& function, std::span<const Port> ports, std::span<Datum> values) {
   Memory::Claim copies(memory_);  // One string may have any number of handles.
   for (size_t i = 0; i < ports.size(); ++i) {
-    if (ports[i].dtype != DType::string) continue;
-    const StringTable& strings = strings_of(function);
-    for_each_tensor(values[i], [&](Tensor& tensor) {
+    for_each_of_strings(ports[i], values[i], [&](Tensor& tensor) {
+      const StringTable& strings = strings_of(function);
       ensure(tensor.dtype() == DType::i64, "strings are held as handles");
       for (const int64_t handle : tensor.elements<int64_t>())
         copies.add(std::ssize(strings.text(handle)) + int64_t{sizeof(std::string)});

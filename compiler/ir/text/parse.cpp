@@ -136,7 +136,13 @@ class Parser {
       return found;
     };
     const bool is_optional = opens("optional"), is_sequence = opens("sequence");
-    Type type{.dtype = exprs_.dtype()};
+    const bool is_map = !is_sequence && opens("map");
+    Type type;
+    if (is_map) {
+      type.key_dtype = exprs_.dtype();
+      tokens_.expect(",");
+    }
+    type.dtype = exprs_.dtype();
     tokens_.expect("[");
     if (tokens_.accept("...")) {
       if (tokens_.accept("{")) type.ranks = ranks();
@@ -148,9 +154,9 @@ class Parser {
       std::ranges::replace(known, Dim(kVaries), Dim(1));
       type.ranks = Type::tensor(type.dtype, known).ranks;
     }
-    for (int open = int{is_optional} + int{is_sequence}; open > 0; --open) tokens_.expect(">");
+    for (int open = int{is_optional} + int{is_sequence || is_map}; open > 0; --open) tokens_.expect(">");
     type.is_optional = is_optional;
-    type.kind = is_sequence ? Type::Kind::sequence : Type::Kind::tensor;
+    type.kind = is_map ? Type::Kind::map : is_sequence ? Type::Kind::sequence : Type::Kind::tensor;
     return module_.instantiate(std::move(type));
   }
 

@@ -100,6 +100,7 @@ class FunctionPrinter {
     }
     std::string text = fmt::format("{}[{}]", type.dtype, joined(sizes));
     if (type.kind == Type::Kind::sequence) text = "sequence<" + text + ">";
+    if (type.kind == Type::Kind::map) text = fmt::format("map<{}, {}>", type.key_dtype, text);
     return type.is_optional ? "optional<" + text + ">" : text;
   }
 
@@ -163,7 +164,8 @@ class FunctionPrinter {
 
   void print(const Node& node) {
     std::string text = node.results.empty() ? "" : definitions(node.results) + " = ";
-    text += fmt::format("{}{}{}", node.fused ? "fused " : (node.native ? "native " : ""), node.op, after_space(arguments(node)));
+    text += fmt::format("{}{}{}", node.fused ? "fused " : (node.native ? "native " : ""), node.op,
+                        after_space(arguments(node)));
     for (const Region* inner : node.regions) {
       const size_t scope = names_.open_scope();
       if (node.op == Op::loop) text += " do(" + definitions(inner->parameters) + ")";

@@ -28,6 +28,8 @@ class Port:
     is_optional: bool = False
     has_default: bool = False
     """Whether the model has a value of its own for this input, which it takes unless it is given another."""
+    key_dtype: np.dtype[Any] | None = None
+    """For a map, or a sequence of maps. Then `dtype` is that of the values, and `shape` has the number of entries."""
 
 
 def dtype_named(name: str) -> np.dtype[Any]:
@@ -42,6 +44,8 @@ def dtype_named(name: str) -> np.dtype[Any]:
     return dtype
 
 
-def make_port(name: str, dtype: str, shape: Shape | None, *flags: bool) -> Port:
+def make_port(
+    name: str, dtype: str, shape: Shape | None, is_sequence: bool, is_optional: bool, has_default: bool, keys: str | None
+) -> Port:
     """How the extension modules make one."""
-    return Port(name, dtype_named(dtype), shape, *flags)
+    return Port(name, dtype_named(dtype), shape, is_sequence, is_optional, has_default, dtype_named(keys) if keys else None)

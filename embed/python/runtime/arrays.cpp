@@ -177,6 +177,55 @@ nb::object from_tensor(const Tensor& tensor) {
   return array;
 }
 
+// The keys or the values of a dict, as a vector. numpy alone would cut 1.5 to an integer, and read "2" as a number.
+Tensor to_column(const nb::object& items, DType dtype, const Target& target, std::vector<nb::object>& borrowed) try {
+  for (const nb::handle item : items) {
+    const bool is_text = PyUnicode_Check(item.ptr()) || PyBytes_Check(item.ptr());
+    const bool is_number = is_float(dtype) ? PyNumber_Check(item.ptr()) : PyIndex_Check(item.ptr());
+    if (dtype == DType::string ? !is_text : is_text || !is_number)
+      throw mismatch(
+          target, fmt::format("a dict with an object of type {} in place of {}", Py_TYPE(item.ptr())->tp_name, dtype));
+  }
+  const nb::object array = checked(PyArray_FromAny(items.ptr(), new_descr_of(dtype), 1, 1, 0, nullptr));
+  const Port column{.name = target.port.name, .dtype = dtype};
+  return to_tensor(array, {column, target.role}, borrowed);
+} catch (const nb::python_error& error) {
+  if (!error.matches(PyExc_Exception)) throw;
+  throw bad_value(target.role, target.port.name, from_str(nb::str(error.value())));
+}
+
+Sequence to_map(nb::handle value, const Target& target, std::vector<nb::object>& borrowed) {
+  if (target.port.is_sequence) throw bad_value(target.role, target.port.name, "a sequence of maps cannot be given");
+  if (!PyDict_Check(value.ptr()))
+    throw mismatch(target, fmt::format("of type {}; a map is a dict", Py_TYPE(value.ptr())->tp_name));
+  const nb::object keys = checked(PyDict_Keys(value.ptr())), values = checked(PyDict_Values(value.ptr()));
+  return Sequence({to_column(keys, *target.port.key_dtype, target, borrowed),
+                   to_column(values, target.port.dtype, target, borrowed)});
+}
+
+nb::object element_of(const Tensor& tensor, int64_t index) {
+  if (tensor.dtype() == DType::f32) return nb::float_(tensor.elements<float>()[index]);
+  if (tensor.dtype() == DType::i64) return nb::int_(tensor.elements<int64_t>()[index]);
+  if (tensor.dtype() == DType::string) return to_str(tensor.elements<std::string>()[index]);
+  return from_tensor(tensor).attr("item")(index);
+}
+
+// A dict for values of rank 1, and a list of dicts for those of rank 2.
+nb::object from_maps(const Tensor& keys, const Tensor& values) {
+  std::vector<nb::object> names(keys.size());
+  for (int64_t i = 0; i < keys.size(); ++i) names[i] = element_of(keys, i);
+  const auto map_at = [&](int64_t row) {
+    nb::object map = checked(PyDict_New());
+    for (int64_t i = row * keys.size(); const nb::object& name : names)
+      if (PyDict_SetItem(map.ptr(), name.ptr(), element_of(values, i++).ptr()) != 0) throw nb::python_error();
+    return map;
+  };
+  if (values.rank() == 1) return map_at(0);
+  nb::list maps;
+  for (int64_t row = 0; row < values.shape()[0]; ++row) maps.append(map_at(row));
+  return maps;
+}
+
 }  // namespace
 
 void import_numpy() {
@@ -186,6 +235,7 @@ void import_numpy() {
 Datum to_datum(nb::handle value, const Port& port, std::vector<nb::object>& borrowed, const char* role) {
   const Target target{port, role};
   if (value.is_none()) return None();
+  if (port.key_dtype) return to_map(value, target, borrowed);
   if (!port.is_sequence) return to_tensor(value, target, borrowed);
   if (!PyList_Check(value.ptr()) && !PyTuple_Check(value.ptr()))
     throw mismatch(target, fmt::format("of type {}; a sequence is a list of arrays", Py_TYPE(value.ptr())->tp_name));
@@ -194,10 +244,11 @@ Datum to_datum(nb::handle value, const Port& port, std::vector<nb::object>& borr
   return Sequence(std::move(items));
 }
 
-nb::object from_datum(const Datum& datum) {
+nb::object from_datum(const Datum& datum, const Port& port) {
   if (const auto* tensor = std::get_if<Tensor>(&datum)) return from_tensor(*tensor);
   const auto* sequence = std::get_if<Sequence>(&datum);
   if (!sequence) return nb::none();
+  if (port.key_dtype) return from_maps(sequence->items().at(0), sequence->items().at(1));
   nb::list items;
   for (const Tensor& item : sequence->items()) items.append(from_tensor(item));
   return items;

@@ -13,8 +13,8 @@ void import_numpy();
 // The result may borrow the memory of arrays, which are added to `borrowed`. Throws an input error that names `port`.
 Datum to_datum(nb::handle value, const Port& port, std::vector<nb::object>& borrowed, const char* role = "input");
 
-// Arrays of numbers share the tensors' memory.
-nb::object from_datum(const Datum& datum);
+// Arrays of numbers share the tensors' memory. A map becomes a dict.
+nb::object from_datum(const Datum& datum, const Port& port);
 
 // For a value that both sides keep: the model may change its tensors later, and Python its arrays.
 Datum copy_of(Datum datum);

@@ -59,9 +59,10 @@ nb::object run_to_list(Runner& runner, Stream* stream, std::span<const Datum> va
     const WithoutGil unlocked;
     outputs = runner.run(values, options, stream);
   }
+  const std::vector<Port>& ports = stream ? stream->outputs() : runner.executable()->outputs();
   nb::object result = checked(PyList_New(std::ssize(outputs)));
   for (Py_ssize_t i = 0; i < std::ssize(outputs); ++i)
-    PyList_SET_ITEM(result.ptr(), i, from_datum(outputs[i]).release().ptr());
+    PyList_SET_ITEM(result.ptr(), i, from_datum(outputs[i], ports[i]).release().ptr());
   return result;
 }
 

@@ -49,7 +49,7 @@ std::vector<Datum> call(nb::handle function, const Import& import, std::span<con
     nb::list operands;
     const nb::dict attributes;
     for (size_t i = 0; i < arguments.size(); ++i) {
-      const nb::object value = from_datum(copy_of(arguments[i]));
+      const nb::object value = from_datum(copy_of(arguments[i]), import.inputs[i]);
       const auto* tensor = std::get_if<Tensor>(&arguments[i]);
       if (i < import.operand_count()) {
         operands.append(value);

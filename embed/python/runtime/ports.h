@@ -22,7 +22,8 @@ inline nb::tuple to_python(std::span<const Port> ports) {
       for (const Extent& extent : *port.shape) shape.append(to_python(extent));
     result.append(make_port(to_str(port.name), to_str(info(port.dtype).numpy_name),
                             port.shape ? nb::object(nb::tuple(shape)) : nb::none(), port.is_sequence, port.is_optional,
-                            port.default_value.has_value()));
+                            port.default_value.has_value(),
+                            port.key_dtype ? to_str(info(*port.key_dtype).numpy_name) : nb::none()));
   }
   return nb::tuple(result);
 }

@@ -36,7 +36,7 @@ class StreamRunner {
       outputs = runner_->flush(stream_, options);
     }
     nb::list values;
-    for (const Datum& output : outputs) values.append(from_datum(output));
+    for (size_t i = 0; i < outputs.size(); ++i) values.append(from_datum(outputs[i], stream_.outputs()[i]));
     return values;
   }
 
@@ -70,7 +70,8 @@ class StreamRunner {
     const std::vector<Datum> parts = stream.state();
     nb::dict values;
     for (size_t i = 0; const StatePair& pair : stream.pairs())
-      values[to_str(stream.executable()->inputs()[pair.input].name)] = from_datum(copy_of(parts[i++]));
+      values[to_str(stream.executable()->inputs()[pair.input].name)] =
+          from_datum(copy_of(parts[i++]), stream.executable()->inputs()[pair.input]);
     return values;
   }
 

@@ -6,27 +6,10 @@
 #include "compiler/operators/basic.h"
 #include "compiler/operators/gather.h"
 #include "compiler/operators/search.h"
-#include "frontends/onnx/operator.h"
+#include "frontends/onnx/operators/attribute_lists.h"
 
 namespace pliant::onnx_import::features_family {
 namespace {
-
-template <typename T>
-std::optional<Tensor> find_list(OnnxNode& node, const std::string& name, DType dtype) {
-  const auto items = node.find<std::vector<T>>(name);
-  return items ? std::optional(Tensor::of(dtype, {std::ssize(*items)}, *items)) : std::nullopt;
-}
-
-// A list that is in one of the attributes PREFIX_tensor, PREFIX_int64s, PREFIX_floats and PREFIX_strings.
-Value read_list(OnnxNode& node, const std::string& prefix) {
-  std::vector<std::optional<Tensor>> found{node.find<Tensor>(prefix + "_tensor"),
-                                           find_list<int64_t>(node, prefix + "_int64s", DType::i64),
-                                           find_list<float>(node, prefix + "_floats", DType::f32),
-                                           find_list<std::string>(node, prefix + "_strings", DType::string)};
-  std::erase_if(found, [](const auto& list) { return !list; });
-  if (found.size() != 1) throw Error(ErrorCode::model, "expected one list of {}, found {}", prefix, found.size());
-  return node.b.constant(found[0]->reshaped(std::array{found[0]->size()}));
-}
 
 Value read_default(OnnxNode& node, DType dtype) {
   Builder& b = node.b;
@@ -39,8 +22,8 @@ Value read_default(OnnxNode& node, DType dtype) {
 
 // The keys and the values. The first version has one list, and maps its strings to their positions or back.
 std::pair<Value, Value> read_labels(OnnxNode& node) {
-  if (node.opset >= 2) return {read_list(node, "keys"), read_list(node, "values")};
-  const Value labels = read_list(node, "classes");
+  if (node.opset >= 2) return {node.b.constant(read_list(node, "keys")), node.b.constant(read_list(node, "values"))};
+  const Value labels = node.b.constant(read_list(node, "classes"));
   std::vector<int64_t> numbers(labels.dim(0).constant_term());
   std::iota(numbers.begin(), numbers.end(), 0);
   const Value positions = node.b.constant(Tensor::of(DType::i64, {std::ssize(numbers)}, numbers));
@@ -83,7 +66,7 @@ Value count_grams(Builder& b, Value counts, Value x, Value grams, Value columns,
 
 Outputs tf_idf_vectorizer(OnnxNode& node) {
   Builder& b = node.b;
-  const Value input = node.input(0), pool = read_list(node, "pool");
+  const Value input = node.input(0), pool = node.b.constant(read_list(node, "pool"));
   const Value x = cast(b, input.rank() == 1 ? unsqueeze(b, input, 0) : input, pool.dtype());
   expect_rank(x, 2, "the input");
   const auto shortest = node.get<int64_t>("min_gram_length"), longest = node.get<int64_t>("max_gram_length"),
@@ -113,7 +96,7 @@ Outputs tf_idf_vectorizer(OnnxNode& node) {
   }
 
   const std::string mode = node.choice("mode", {"TF", "IDF", "TFIDF"});
-  const std::vector<float> listed = node.find<std::vector<float>>("weights").value_or(std::vector<float>());
+  const std::vector<float> listed = read_floats(node, "weights");
   const int64_t count = std::ssize(columns);
   if (!listed.empty() && std::ssize(listed) != count)
     throw Error(ErrorCode::model, "expected {} weights, found {}", count, listed.size());

@@ -41,8 +41,10 @@ class ModelMetadata:
 
 def node_arg(port: Port) -> NodeArg:
     kind = f"tensor({_ONNX_NAMES.get(port.dtype.name, port.dtype.name.replace('_', ''))})"
+    if port.key_dtype is not None:
+        kind = f"map({_ONNX_NAMES.get(port.key_dtype.name, port.key_dtype.name)},{kind})"
     if port.is_sequence:
         kind = f"seq({kind})"
     if port.is_optional:
         kind = f"optional({kind})"
-    return NodeArg(port.name, kind, [] if port.is_sequence else list(port.shape or ()))
+    return NodeArg(port.name, kind, [] if port.is_sequence or port.key_dtype is not None else list(port.shape or ()))
