@@ -1,5 +1,6 @@
 #include "ops/real_time.h"
 
+#include "ops/library/forest_tables.h"
 #include "ops/matrix/blocks.h"
 #include "ops/matrix/families.h"
 #include "ops/matrix/matrix_kernels.h"
@@ -38,6 +39,11 @@ int uses_of(std::string_view name) {
       {kDepthwiseConvolve, 0},
       {kAttention, kFloatTiles | kScratch},
       {kChooseBlocks, kIntegerResults | kOnlySizes},
+      {forest::kKeysOfF32, kIntegerResults},
+      {forest::kKeysOfF64, kIntegerResults},
+      {forest::kVotesOfF32, 0},
+      {forest::kVotesOfF64, 0},
+      {"couple_pairs", kScratch},
       {"fourier_f32", kScratch}};
   for (const auto& [listed, uses] : kListed)
     if (listed == name) return uses;

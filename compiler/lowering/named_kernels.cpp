@@ -4,6 +4,7 @@
 #include "compiler/lowering/group.h"
 #include "compiler/lowering/kernel_call.h"
 #include "compiler/lowering/monotone.h"
+#include "ops/library/forest_tables.h"
 #include "ops/matrix/matrix_kernels.h"
 
 namespace pliant {
@@ -181,13 +182,28 @@ Dim library_cost(const Node& node) {
     if (node.text == "qr_factor")
       return sizes[0] * sizes[1] * min(sizes[1], sizes[2]) * (sizes[2] + sizes.back()) * kCostPerStep;
   }
+  if (node.text == "couple_pairs" && sizes.size() == 2) return sizes[0] * sizes[1] * sizes[1] * (10 * kCostPerStep);
   if (node.text == "non_max_suppression" && sizes.size() == 5)
     return sizes[0] * sizes[1] * sizes[2] * sizes[3] * kCostPerStep;
   return 0;
 }
 
+// For the kernels of forests, which are the only library kernels that threads share.
+std::optional<Dim> forest_cost(const Node& node) {
+  constexpr int64_t kCostOfKey = 60, kCostOfSplit = 30;
+  const Dims& sizes = node.dims;
+  if (sizes.size() < 4) return std::nullopt;
+  if (node.text == forest::kKeysOfF32 || node.text == forest::kKeysOfF64) return sizes[0] * sizes[1] * kCostOfKey;
+  if (node.text != forest::kVotesOfF32 && node.text != forest::kVotesOfF64) return std::nullopt;
+  return sizes[0] * sizes[1] * (sizes[2] + sizes[3]) * kCostOfSplit;
+}
+
 KernelCall call_library(const Node& node, const LayoutOf& layout_of) {
   KernelCall call{.kernel = {.name = node.text}, .cost = library_cost(node)};
+  if (const std::optional<Dim> cost = forest_cost(node)) {
+    call.cost = *cost;
+    call.range = ceil_div(node.dims[0], forest::kLanes);
+  }
   for (const Values* tensors : {&node.results, &node.operands})
     for (const Value tensor : *tensors) call.arguments.push_back(layout_of(tensor).address);
   call.arguments.insert(call.arguments.end(), node.dims.begin(), node.dims.end());

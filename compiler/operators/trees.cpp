@@ -1,74 +1,69 @@
 #include "compiler/operators/trees.h"
 
 #include <algorithm>
-#include <limits>
-#include <utility>
 
 #include "compiler/operators/basic.h"
+#include "compiler/operators/forest_layout.h"
 
 namespace pliant {
 namespace {
 
-// The longest way from any split to a leaf.
-int64_t depth_of(const Forest& forest) {
-  const int64_t count = std::ssize(forest.splits);
-  std::vector<int64_t> parents(count + forest.leaf_count), level;
-  for (const Forest::Split& split : forest.splits)
-    for (const int64_t child : {split.if_true, split.if_false}) ++parents[child];
-  for (int64_t node = 0; node < count; ++node)
-    if (parents[node] == 0) level.push_back(node);
-  int64_t depth = 0, reached = 0;
-  for (; !level.empty(); ++depth) {
-    reached += std::ssize(level);
-    for (const int64_t node : std::exchange(level, {}))
-      for (const int64_t child : {forest.splits[node].if_true, forest.splits[node].if_false})
-        if (--parents[child] == 0 && child < count) level.push_back(child);
-  }
-  if (reached != count) throw Error(ErrorCode::model, "the trees have a cycle");
-  return depth;
+template <typename Record>
+Value table_of_words(Builder& b, const std::vector<Record>& records) {
+  const Tensor words =
+      Tensor::allocate(DType::u32, std::array{std::ssize(records), int64_t{sizeof(Record) / sizeof(uint32_t)}});
+  std::ranges::copy(std::as_bytes(std::span(records)), static_cast<std::byte*>(words.data()));
+  return b.constant(words);
 }
 
-// A bit for each outcome of a comparison, which is set if the split passes it.
-enum Outcome : uint8_t { kBelow = 1, kEqual = 2, kAbove = 4, kMissing = 8 };
+Value table_of_numbers(Builder& b, const std::vector<double>& numbers, DType dtype) {
+  const std::vector shape{std::ssize(numbers)};
+  return b.constant(dtype == DType::f64 ? Tensor::of(dtype, shape, numbers)
+                                        : Tensor::of(dtype, shape, std::vector<float>(numbers.begin(), numbers.end())));
+}
 
-int64_t passing_outcomes(const Forest::Split& split) {
-  constexpr int64_t kByTest[] = {kBelow | kEqual, kBelow, kAbove | kEqual, kAbove, kEqual, kBelow | kAbove, kEqual};
-  return kByTest[static_cast<int>(split.test)] | (split.nan_passes ? kMissing : 0);
+Value count_votes(Builder& b, const ForestTables& tables, Value x) {
+  const forest::Walk& sizes = tables.sizes;
+  const bool is_wide = x.dtype() == DType::f64;
+  const Dim rows = x.dim(0);
+  const Value keys =
+      b.library(std::string(is_wide ? forest::kKeysOfF64 : forest::kKeysOfF32),
+                {x, table_of_words(b, tables.columns), table_of_numbers(b, tables.values, DType::f64)},
+                {rows, std::ssize(tables.columns), x.dim(1), sizes.keys_in_row, std::ssize(tables.values)},
+                {Type::tensor(DType::u32, {ceil_div(rows, forest::kLanes), sizes.keys_in_row, forest::kLanes})})[0];
+  return b.library(std::string(is_wide ? forest::kVotesOfF64 : forest::kVotesOfF32),
+                   {keys, table_of_words(b, tables.nodes), table_of_words(b, tables.trees),
+                    table_of_numbers(b, tables.votes, x.dtype())},
+                   {rows, sizes.tree_count, sizes.deepest, sizes.width, sizes.targets, sizes.keys_in_row,
+                    sizes.node_count, sizes.vote_count, sizes.has_masks, sizes.takes_least},
+                   {Type::tensor(x.dtype(), {rows, sizes.targets})})[0];
 }
 
 }  // namespace
 
-Value find_leaves(Builder& b, const Forest& forest, Value x) {
+Value forest_scores(Builder& b, Forest forest, Value x, Aggregate aggregate) {
   expect_rank(x, 2, "the input");
-  const int64_t count = std::ssize(forest.splits);
-  int64_t width = 1;
-  for (const Forest::Split& split : forest.splits) width = std::max(width, std::ssize(split.values));
-  std::vector<int64_t> fields;
-  std::vector<double> values;
+  if (x.dtype() != DType::f64) x = cast(b, x, DType::f32);
+  int64_t last_feature = -1;
+  bool compares_f32 = x.dtype() == DType::f32;
   for (const Forest::Split& split : forest.splits) {
-    fields.insert(fields.end(), {split.feature, passing_outcomes(split), split.if_true, split.if_false});
-    values.insert(values.end(), split.values.begin(), split.values.end());
-    values.resize(values.size() + width - split.values.size(), std::numeric_limits<double>::quiet_NaN());
+    last_feature = std::max(last_feature, split.feature);
+    if (static_cast<float>(split.value) < split.value || static_cast<float>(split.value) > split.value)
+      compares_f32 = false;
   }
-  const Value table = b.constant(Tensor::of(DType::i64, {count, 4}, fields));
-  const Value thresholds = b.constant(Tensor::of(DType::f64, {count, width}, values));
-  const Value roots = b.constant(Tensor::of(DType::i64, {std::ssize(forest.roots)}, forest.roots));
+  b.require(less(last_feature, x.dim(1)), "the trees read feature {}, but the input has {} features",
+            {last_feature, x.dim(1)});
+  // The greatest vote is the negative of the least of the negatives.
+  const double sign = aggregate == Aggregate::max ? -1 : 1;
+  for (Forest::Vote& vote : forest.votes) vote.weight *= sign;
 
-  const Value start = broadcast_to(b, roots, {x.dim(0), roots.dim(0)});
-  const Value ends = b.loop(depth_of(forest), {start}, [&](const Dim&, const Values& nodes) {
-    return Builder::Iteration{
-        .carried = {b.map(start.shape(), [&](const Dims& i) {
-          const Expr node = nodes[0][i], split = min(node, count - 1);
-          const auto field = [&](int64_t number) { return table.at({split, Dim(number)}); };
-          const Expr value = cast(x.at({i[0], b.checked(field(0), x.dim(1))}), DType::f64);
-          const Expr is_equal = b.reduce(Operation::reduce_max, {width},
-                                         [&](const Dims& k) { return equal(value, thresholds.at({split, k[0]})); });
-          const Expr order = select(value < thresholds.at({split, Dim(0)}), Dim(kBelow), Dim(kAbove));
-          const Expr outcome = select(is_nan(value), Dim(kMissing), select(is_equal, Dim(kEqual), order));
-          return select(node < count, select(equal(field(1) & outcome, 0), field(3), field(2)), node);
-        })}};
-  })[0];
-  return b.map(ends.shape(), [&](const Dims& i) { return ends[i] - count; });
+  const bool takes_least = aggregate >= Aggregate::min;
+  const ForestTables tables = lay_out_forest(with_shared_subtrees(std::move(forest)), compares_f32, takes_least);
+  const Value scores = count_votes(b, tables, x);
+  if (aggregate == Aggregate::sum) return scores;
+  return b.map(scores.shape(), [&](const Dims& i) {
+    return takes_least ? select(is_nan(scores[i]), 0, scores[i] * sign) : scores[i] / tables.sizes.tree_count;
+  });
 }
 
 }  // namespace pliant

@@ -1,27 +1,14 @@
 #pragma once
 
 #include "compiler/builder/builder.h"
+#include "compiler/operators/forest.h"
 
 namespace pliant {
 
-// Decision trees, with their inner nodes and then their leaves in one numbering.
-struct Forest {
-  enum class Test : uint8_t { less_equal, less, greater_equal, greater, equal, not_equal, member };
-  struct Split {
-    int64_t feature = 0;
-    Test test = Test::less_equal;
-    std::vector<double> values;  // One, but for `member`.
-    bool nan_passes = false;
-    int64_t if_true = 0;
-    int64_t if_false = 0;
-  };
+enum class Aggregate : uint8_t { average, sum, min, max };
 
-  std::vector<int64_t> roots;
-  std::vector<Split> splits;
-  int64_t leaf_count = 0;
-};
-
-// i64 [rows, trees]: the leaf, counted from 0, that each row of `x` [rows, features] ends in.
-Value find_leaves(Builder& b, const Forest& forest, Value x);
+// [rows, targets]: the votes of the leaves that each row of `x` [rows, features] reaches, combined in the order of the
+// trees. A target that gets no vote has 0. The result is f64 if `x` is, and otherwise f32.
+Value forest_scores(Builder& b, Forest forest, Value x, Aggregate aggregate);
 
 }  // namespace pliant

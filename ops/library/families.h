@@ -7,7 +7,9 @@
 
 namespace pliant::library {
 
+std::vector<LibraryKernel> coupling_kernels();
 std::vector<LibraryKernel> detection_kernels();
+std::vector<LibraryKernel> forest_kernels();
 std::vector<LibraryKernel> fourier_kernels();
 std::vector<LibraryKernel> numeric_kernels();
 std::vector<LibraryKernel> orthogonal_kernels();

@@ -577,6 +577,32 @@ def masked_attention() -> Case:
     return Case(model, [call(1, 5), call(50, 300)])
 
 
+@case
+def classical_models() -> Case:
+    """Trees over both kinds of float with a set of categories, the coupling of an SVM, and floats as fixed text."""
+    trees = """ai.onnx.ml.TreeEnsembleRegressor<n_targets = 2,
+        nodes_treeids = [0, 0, 0, 1, 1, 1, 1], nodes_nodeids = [0, 1, 2, 0, 1, 2, 3],
+        nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF", "BRANCH_EQ", "BRANCH_EQ", "LEAF", "LEAF"],
+        nodes_featureids = [0, 0, 0, 1, 1, 0, 0], nodes_values = [0.5, 0.0, 0.0, 2.0, 5.0, 0.0, 0.0],
+        nodes_truenodeids = [1, 0, 0, 2, 2, 0, 0], nodes_falsenodeids = [2, 0, 0, 1, 3, 0, 0],
+        nodes_missing_value_tracks_true = [1, 0, 0, 0, 0, 0, 0], target_treeids = [0, 0, 1, 1],
+        target_nodeids = [1, 2, 2, 3], target_ids = [0, 0, 1, 1], target_weights = [1.0, 2.0, 3.0, 4.0]>"""
+    model = graph(f"""(float[n, 2] x, map(int64, float) entries) => (narrow, wide, shares, texts) {{
+        narrow = {trees}(x)
+        doubles = Cast<to = 11>(x)
+        wide = {trees}(doubles)
+        labels, shares = ai.onnx.ml.SVMClassifier<classlabels_ints = [0, 1], vectors_per_class = [1, 1], rho = [0.0],
+            support_vectors = [1.0, 0.0, 0.0, 1.0], coefficients = [1.0, -1.0], prob_a = [0.0], prob_b = [0.0]>(narrow)
+        texts = ai.onnx.ml.CastMap<cast_to = "TO_STRING">(entries)
+    }}""")
+    x = np.stack([normal(11), np.arange(11, dtype="f")], 1)
+    x[3, 0] = np.nan
+    scores = np.stack([np.where(x[:, 0] > 0.5, 2, 1), np.where(np.isin(x[:, 1], [2, 5]), 3, 4)], 1).astype("f")
+    shares, texts = np.full((11, 2), 0.5, "f"), np.array([["-2.000000", "0.250000"]])
+    outputs = {"narrow": scores, "wide": scores, "shares": shares, "texts": texts}
+    return Case(model, [Call({"x": x, "entries": {7: 0.25, 1: -2.0}}, outputs)])
+
+
 def write_source(model: onnx.ModelProto | str, stem: Path) -> Path:
     path = stem.with_suffix(".pir" if isinstance(model, str) else ".onnx")
     path.write_bytes(model.encode() if isinstance(model, str) else model.SerializeToString())

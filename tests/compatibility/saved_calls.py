@@ -1,7 +1,7 @@
 """The calls that are kept beside a saved executable, as an .npz file.
 
-An array is named CALL/inputs/PORT or CALL/outputs/PORT. The items of a sequence add /POSITION, and an empty optional
-is left out.
+An array is named CALL/inputs/PORT or CALL/outputs/PORT. The items of a sequence add /POSITION, the values of a map
+add /=KEY, and an empty optional is left out.
 """
 
 from collections import defaultdict
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-Values = dict[str, np.ndarray | list[np.ndarray]]
+Values = dict[str, np.ndarray | list[np.ndarray] | dict[int, float]]
 
 
 @dataclass
@@ -25,9 +25,12 @@ def write_calls(path: Path, calls: list[Call]) -> None:
         for side, values in vars(call).items():
             for port, value in values.items():
                 name = f"{number}/{side}/{port}"
-                arrays |= (
-                    {f"{name}/{i}": item for i, item in enumerate(value)} if type(value) is list else {name: value}
-                )
+                if type(value) is list:
+                    arrays |= {f"{name}/{i}": item for i, item in enumerate(value)}
+                elif type(value) is dict:
+                    arrays |= {f"{name}/={key}": item for key, item in value.items()}
+                else:
+                    arrays[name] = value
     np.savez_compressed(path, **arrays)
 
 
@@ -37,5 +40,8 @@ def read_calls(path: Path) -> list[Call]:
         for name, array in arrays.items():
             number, side, port, *position = name.split("/")
             values = getattr(calls[number], side)
-            values[port] = [*values.get(port, []), array] if position else array
+            if position and position[0].startswith("="):
+                values.setdefault(port, {})[int(position[0][1:])] = array.item()
+            else:
+                values[port] = [*values.get(port, []), array] if position else array
     return list(calls.values())

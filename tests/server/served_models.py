@@ -8,6 +8,10 @@ GRAPHS = {
     "total": "(float[1] x, float[1] before) => (y, after) { after = Add(before, x)  y = Identity(after) }",
     "history": "(float[n] x, float[past] before) => (y, after) { after = Concat<axis=0>(before, x)  y = Neg(after) }",
     "zeros": "(int64[1] x) => (y) { y = ConstantOfShape(x) }",
+    "maps": """(map(string, float) x) => (y) {
+        row = ai.onnx.ml.DictVectorizer<string_vocabulary = ["a", "b"]>(x)
+        y = ai.onnx.ml.ZipMap<classlabels_int64s = [8, 3]>(row)
+    }""",
     "count": """(int64[1] x, float[1] start = {1}) => (y, end) <bool yes = {1}, float[1] one = {1}> {
         trips = Squeeze(x)
         y = Loop(trips, yes, start) <body = step (i, go, before) => (again, after) {

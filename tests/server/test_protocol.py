@@ -246,3 +246,18 @@ def test_series_start_at_zero_and_follow_their_type(serve):
             family = line.split()[2]
         elif not line.startswith("# HELP"):
             assert re.fullmatch(rf'{family}(_bucket|_sum|_count)?({{(\w+="[^"]*",?)+}})? \d+', line)
+
+
+def test_a_map_is_two_tensors(serve):
+    server = serve("maps")
+    keys = {"name": "x.keys", "datatype": "BYTES", "shape": [2], "data": ["other", "a"]}
+    values = {"name": "x.values", "datatype": "FP32", "shape": [2], "data": [1, 2.5]}
+    assert server.ask("/v2/models/maps")[1]["outputs"] == [
+        {"name": "y.keys", "datatype": "INT64", "shape": [2]},
+        {"name": "y.values", "datatype": "FP32", "shape": [-1, 2]},
+    ]
+    _, answer = server.ask("/v2/models/maps/infer", {"inputs": [keys, values]})
+    assert [output["data"] for output in answer["outputs"]] == [[3, 8], [0, 2.5]]
+    for inputs, message in (([keys], '"x.values" is missing'), ([keys, values | {"shape": [1], "data": [1]}], "f32[1]")):
+        status, answer = server.ask("/v2/models/maps/infer", {"inputs": inputs})
+        assert (status, message in answer["error"]) == (400, True)

@@ -226,7 +226,7 @@ class Parser {
     std::vector<size_t> starts{tokens_.position()};
     for (int brackets = 0; !tokens_.accept("=");) {
       if (tokens_.at(Kind::end) || (brackets == 0 && tokens_.at("}"))) tokens_.unexpected("'='");
-      brackets += int{tokens_.at("[")} - int{tokens_.at("]")};
+      brackets += int{tokens_.at("[") || tokens_.at("<")} - int{tokens_.at("]") || tokens_.at(">")};
       if (tokens_.next().text == "," && brackets == 0) starts.push_back(tokens_.position());
     }
     return starts;

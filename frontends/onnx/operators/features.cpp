@@ -1,10 +1,12 @@
 // Operators that prepare features for classical models.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
 #include "compiler/operators/basic.h"
 #include "compiler/operators/gather.h"
+#include "compiler/operators/reduce.h"
 #include "compiler/operators/search.h"
 #include "frontends/onnx/operators/attribute_lists.h"
 
@@ -30,16 +32,114 @@ std::pair<Value, Value> read_labels(OnnxNode& node) {
   return node.input(0).dtype() == DType::string ? std::pair(labels, positions) : std::pair(positions, labels);
 }
 
-Outputs label_encoder(OnnxNode& node) {
+// For each element of `x`, the position of the last of `keys` that equals it, or else the number of keys.
+Value find_last(Builder& b, Value keys, Value x) {
+  const Value found = find_rows(b, unsqueeze(b, reverse(b, keys, 0), 1), unsqueeze(b, x, -1));
+  return b.map(found.shape(),
+               [&](const Dims& i) { return select(found[i] < keys.dim(0), keys.dim(0) - 1 - found[i], found[i]); });
+}
+
+Value look_up(OnnxNode& node, Value keys, Value values) {
   Builder& b = node.b;
-  const auto [keys, values] = read_labels(node);
   require_shape(b, values, keys.shape(), "the values");
   const Value choices = b.concat({values, b.reshape(read_default(node, values.dtype()), {1})}, 0);
-  // Of equal keys the last counts, so the search runs over them reversed.
-  const Value found = find_rows(b, unsqueeze(b, reverse(b, keys, 0), 1), unsqueeze(b, node.input(0), -1));
-  return b.map(found.shape(), [&](const Dims& i) {
-    return choices.at({select(found[i] < keys.dim(0), keys.dim(0) - 1 - found[i], found[i])});
+  const Value found = find_last(b, keys, node.input(0));
+  return b.map(found.shape(), [&](const Dims& i) { return choices.at({found[i]}); });
+}
+
+Outputs label_encoder(OnnxNode& node) {
+  const auto [keys, values] = read_labels(node);
+  return look_up(node, keys, values);
+}
+
+Outputs category_mapper(OnnxNode& node) {
+  const Value texts = constant_vector(node.b, DType::string, node.get<std::vector<std::string>>("cats_strings")),
+              numbers = constant_vector(node.b, DType::i64, node.get<std::vector<int64_t>>("cats_int64s"));
+  return node.input(0).dtype() == DType::string ? look_up(node, texts, numbers) : look_up(node, numbers, texts);
+}
+
+Outputs one_hot_encoder(OnnxNode& node) {
+  Builder& b = node.b;
+  const Value given = node.input(0), categories = b.constant(read_list(node, "cats"));
+  const Value x = given.dtype() == DType::string ? given : b.map(given.shape(), [&](const Dims& i) {
+    const Expr whole = cast(given[i], DType::i64);
+    return is_float(given.dtype()) ? select(is_nan(given[i]), lowest(DType::i64), whole) : whole;
   });
+  const Value found = find_last(b, categories, x);
+  const Dim count = categories.dim(0);
+  if (!node.flag("zeros", true)) {
+    const Value unknown = b.map({}, [&](const Dims&) {
+      return b.sum(x.shape(), [&](const Dims& i) { return cast(equal(found[i], count), DType::i64); });
+    });
+    b.require(equal(b.element(unknown), 0), "expected only known categories, found {} others", {b.element(unknown)});
+  }
+  return b.map(joined(x.shape(), {count}),
+               [&](const Dims& i) { return cast(equal(found[part_of(i, 0, x.rank())], i.back()), DType::f32); });
+}
+
+// `numbers` has one element, or one for each feature of `x`. Gives them in the shape of `x`.
+Value for_each_feature(Builder& b, Value numbers, Value x, std::string_view name) {
+  if (numbers.dim(0) != 1)
+    b.require_equal(numbers.dim(0), x.dim(-1),
+                    fmt::format("{} has {{}} numbers, but the input has {{}} features", name));
+  return b.map(x.shape(), [&](const Dims& i) { return numbers[{numbers.dim(0) == 1 ? 0 : i.back()}]; });
+}
+
+Outputs scaler(OnnxNode& node) {
+  Builder& b = node.b;
+  const Value x = cast(b, node.input(0), node.input(0).dtype() == DType::f64 ? DType::f64 : DType::f32);
+  const auto read = [&](std::string_view name, float otherwise) {
+    const std::vector<float> numbers = node.find<std::vector<float>>(name).value_or(std::vector{otherwise});
+    return for_each_feature(b, cast(b, constant_vector(b, DType::f32, numbers), x.dtype()), x, name);
+  };
+  const Value offsets = read("offset", 0), scales = read("scale", 1);
+  return b.map(x.shape(), [&](const Dims& i) { return cast((x[i] - offsets[i]) * scales[i], DType::f32); });
+}
+
+Outputs imputer(OnnxNode& node) {
+  Builder& b = node.b;
+  const Value x = node.input(0), listed = b.constant(read_list(node, "imputed_value"));
+  if (is_float(listed.dtype()) != is_float(x.dtype()))
+    throw Error(ErrorCode::model, "expected imputed values for {}, found {}", x.dtype(), listed.type());
+  const Value imputed = for_each_feature(b, cast(b, listed, x.dtype()), x, "imputed_value");
+  const float real = node.real("replaced_value_float", 0);
+  const int64_t integer = node.integer("replaced_value_int64", 0);
+  return b.map(x.shape(), [&](const Dims& i) {
+    if (!is_float(x.dtype()))
+      return select(equal(cast(x[i], DType::i64), constant_bits(DType::i64, integer)), imputed[i], x[i]);
+    return select(std::isnan(real) ? is_nan(x[i]) : equal(x[i], real), imputed[i], x[i]);
+  });
+}
+
+Outputs normalizer(OnnxNode& node) {
+  Builder& b = node.b;
+  const std::string norm = node.choice("norm", {"MAX", "L1", "L2"});
+  const Value x = cast(b, read_rows(node), DType::f32);
+  const auto known = [](const Expr& number) { return select(is_nan(number), lowest(DType::f32), number); };
+  const Value sizes = norm == "MAX"  ? reduce(b, Operation::reduce_max, x, one_axis(2, 1), known)
+                      : norm == "L1" ? l1_norm(b, x, one_axis(2, 1))
+                                     : l2_norm(b, x, one_axis(2, 1));
+  const Value result =
+      over_first(b, {x, sizes}, [](const Exprs& e) { return select(equal(e[1], 0), e[0], e[0] / e[1]); });
+  return b.reshape(result, node.input(0).shape());
+}
+
+// Each input is cut, or filled up with zeros, to its number of columns.
+Outputs feature_vectorizer(OnnxNode& node) {
+  Builder& b = node.b;
+  const std::vector<int64_t> widths = node.integers("inputdimensions");
+  expect_length(widths.size(), std::ssize(node.inputs), "inputdimensions");
+  Values parts;
+  for (const int64_t width : widths) {
+    if (width < 0) throw Error(ErrorCode::model, "expected inputdimensions that are not negative, found {}", width);
+    const Value given = node.input(parts.size());
+    const Value x = b.reshape(cast(b, given, DType::f32),
+                              given.rank() < 2 ? Dims{1, product(given.shape())}
+                                               : Dims{given.dim(0), product(part_of(given.shape(), 1, given.rank()))});
+    parts.push_back(
+        b.map({x.dim(0), width}, [&](const Dims& i) { return load_if(Expr(i[1]) < x.dim(1), x, as_exprs(i)); }));
+  }
+  return b.concat(parts, 1);
 }
 
 Outputs array_feature_extractor(OnnxNode& node) {
@@ -116,7 +216,13 @@ const OperatorFamily kFamily{
     {"TfIdfVectorizer", tf_idf_vectorizer},
     {"ai.onnx.ml/ArrayFeatureExtractor", array_feature_extractor},
     {"ai.onnx.ml/Binarizer", binarizer},
+    {"ai.onnx.ml/CategoryMapper", category_mapper},
+    {"ai.onnx.ml/FeatureVectorizer", feature_vectorizer},
+    {"ai.onnx.ml/Imputer", imputer},
     {"ai.onnx.ml/LabelEncoder", label_encoder},
+    {"ai.onnx.ml/Normalizer", normalizer},
+    {"ai.onnx.ml/OneHotEncoder", one_hot_encoder},
+    {"ai.onnx.ml/Scaler", scaler},
 };
 
 }  // namespace
