@@ -121,6 +121,15 @@ print(json.dumps([[y.tolist() for y in results], session.get_modelmeta().graph_n
     assert "not an ONNX model" in message
 
 
+def test_it_stands_in_for_an_onnx_runtime_that_is_not_installed(run):
+    child = (
+        "import importlib.metadata as m, onnxruntime as o; print(o.__name__, m.version('onnxruntime') == o.__version__)"
+    )
+    parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
+    assert run("python", "-m", "pliant.onnxruntime", "-c", parent) == "pliant.onnxruntime True\n"
+    assert "has no ONNX Runtime to compare with" in run("pliant", "compare", "model.onnx", status=1)
+
+
 def test_the_package_is_typed_and_has_its_version(run, installed):
     assert {"py.typed", "_runtime.pyi", "_compiler.pyi"} <= {file.name for file in installed.files}
     assert run("python", "-c", "import pliant; print(pliant.__version__)") == f"{installed.version}\n"

@@ -275,9 +275,10 @@ SETTINGS = {
         special={"pliant_call_output": framed(C_HOST_FUNCTION), "pliant_linker_create": framed(C_LINKER)},
     ),
     "onnxruntime.md": Setting(
-        files={"model.onnx": SQUASH},
+        files={"model.onnx": SQUASH, "program.py": "import onnxruntime; print(onnxruntime.get_build_info())"},
         python="import numpy as np; x = np.ones((5, 2, 100), np.float32)",
-        special={"session.run": followed_by("assert np.allclose(y, np.tanh(x))")},
+        prints=["standing in for ONNX Runtime", "agrees +y"],
+        special=dict.fromkeys(["(y,) = ", "run_with_iobinding"], followed_by("assert np.allclose(y, np.tanh(x))")),
     ),
     "python.md": Setting(
         files={"silero_vad.onnx": SILERO}, python="import numpy; chunks = numpy.zeros((2, 1, 576), 'f')"

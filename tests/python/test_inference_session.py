@@ -194,6 +194,22 @@ def test_sizes_of_one_name_may_differ(write_model):
     assert signature(sessions[0]) == signature(sessions[1])
 
 
+@pytest.mark.parametrize(
+    "graph",
+    [
+        "(float[n, 2] x) => (float[1, 2] y) <float[1, 2] t> { t = Abs(x) y = Neg(t) }",
+        "(float[n, 2] x) => (float[n, 2] y) { y = Concat<axis = 0>(x, x) }",
+        "(float[n, 2] x) => (float[n, 2] y) <int64 trips = {2}> { y = Loop(trips, , x) <body = twice"
+        " (int64 i, bool go, float[1, 2] h) => (bool on, float[1, 2] g)"
+        " { on = Identity(go) g = Concat<axis = 0>(h, h) }> }",
+    ],
+)
+def test_the_declared_sizes_of_results_are_only_hints(write_model, graph):
+    sessions = both(write_model(graph))
+    for rows in (1, 5, 0):
+        assert_same_results(sessions, None, {"x": ramp(rows, 2)})
+
+
 def test_a_name_may_clash_within_an_input_with_a_default_and_in_a_broadcast(write_model):
     square = write_model("(float[n, n] x) => (float[n, n] y) { y = Transpose(x) }")
     assert_same_results(both(square), None, {"x": ramp(2, 5)})

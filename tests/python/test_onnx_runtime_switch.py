@@ -28,7 +28,7 @@ def runtime():
         return type(error).__module__
 
 if __name__ == "__main__":
-    print(runtime(), sys.argv[1:], sys.path.count(os.path.dirname(os.path.abspath(__file__))), flush=True)
+    print(runtime(), sys.argv[1:], sys.path[0] == os.path.dirname(__file__), flush=True)
     subprocess.run([sys.executable, "-c", "import family; print(family.runtime())"])
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         print(pool.apply(runtime))
@@ -79,7 +79,7 @@ def python(tmp_path):
 def test_a_program_and_its_children_are_switched(python, tmp_path, program, is_installed):
     (tmp_path / "family.py").write_text(FAMILY)
     output = python("-m", "pliant.onnxruntime", *program, "-h", "a b", status=7, is_installed=is_installed)
-    assert output == "pliant ['-h', 'a b'] 1\npliant\npliant\n"
+    assert output == "pliant ['-h', 'a b'] True\npliant\npliant\n"
 
 
 @pytest.mark.parametrize(

@@ -233,7 +233,7 @@ def openwakeword():
     yield
     model = Model()
     scores = [list(model.predict(samples[start : start + 1280]).values()) for start in range(0, 40 * 1280, 1280)]
-    yield {"scores": np.array(scores, np.float32), "features": model.preprocessor.get_features(32)}
+    yield {"chances of no word": 1 - np.array(scores, np.float32), "features": model.preprocessor.get_features(32)}
 
 
 EXAMPLES = {

@@ -19,15 +19,15 @@ class IOBinding:
     """What `run_with_iobinding` reads and writes. Memory that is bound by its address must outlive those runs."""
 
     def __init__(self, session: "InferenceSession") -> None:
-        self._model = session._model
+        self._compiled = session._compiled
         self._inputs: dict[str, Any] = {}
         self._outputs: dict[str, OrtValue] = {}
         self._in_callers_memory: set[str] = set()
 
     def bind_cpu_input(self, name: str, arr_on_cpu: NDArray[Any]) -> None:
         """Each run reads what the array holds at that time."""
-        if name not in self._model.inputs:
-            raise misuse(f"expected a name among the inputs {list(self._model.inputs)}, found {name!r}")
+        if name not in self._compiled.inputs:
+            raise misuse(f"expected a name among the inputs {list(self._compiled.inputs)}, found {name!r}")
         self._inputs[name] = arr_on_cpu
 
     def bind_input(
@@ -108,7 +108,7 @@ class IOBinding:
             if _fits(result, memory):
                 np.copyto(memory, result)
             else:
-                self._outputs[name] = OrtValue(result, self._model.outputs[name])
+                self._outputs[name] = OrtValue(result, self._compiled.outputs[name])
 
 
 def _fits(result: Any, memory: Any) -> bool:

@@ -70,13 +70,13 @@ class InferenceSession:
             write_optimized_model(model, options, kwargs.get("disabled_optimizers") or ())
             self._postponed = source, options._copy()
         else:
-            self._model = _compile(source, options)
+            self._compiled = _compile(source, options)
         if self._profiler:
             self._profiler.note("session_initialization", began)
             self._write_profile = weakref.finalize(self, self._profiler.write)
 
     @functools.cached_property
-    def _model(self) -> CompiledModel:
+    def _compiled(self) -> CompiledModel:
         """A session that writes an optimized model is seldom run, so it is compiled at its first use."""
         return _compile(*self._postponed)
 
@@ -87,7 +87,7 @@ class InferenceSession:
 
         A tensor is an array of exactly the input's element type, an `OrtValue`, or nested lists, which are converted.
         """
-        model = self._model
+        model = self._compiled
         positions = _positions_of(output_names, model) if output_names else None
         cancel = None if run_options is None else _cancellation_of(run_options)
         try:
@@ -113,9 +113,9 @@ class InferenceSession:
     ) -> list[OrtValue]:
         """As `run`, from and to `OrtValue`s. Nothing is copied."""
         feed = {name: content_of(value, name) for name, value in input_dict_ort_values.items()}
-        names = output_names or [output.name for output in self._model.output_args]
+        names = output_names or [output.name for output in self._compiled.output_args]
         results = InferenceSession.run(self, names, feed, run_options)  # A subclass may have a `run` that calls this.
-        return [OrtValue(result, self._model.outputs[name]) for name, result in zip(names, results, strict=True)]
+        return [OrtValue(result, self._compiled.outputs[name]) for name, result in zip(names, results, strict=True)]
 
     def run_async(
         self,
@@ -128,7 +128,7 @@ class InferenceSession:
         """Returns at once. Another thread runs the model, and calls `callback(outputs, user_data, error_message)`."""
         if not callable(callback):
             raise misuse(f"expected a function as the callback, found {callback!r}", TypeError)
-        if missing := _missing(input_feed, self._model):
+        if missing := _missing(input_feed, self._compiled):
             raise translated(InputError(f'input "{missing[0]}" is missing'), ValueError)
         run = functools.partial(InferenceSession.run, self, list(output_names or ()), dict(input_feed), run_options)
         _background.start(run, callback, user_data)
@@ -139,10 +139,12 @@ class InferenceSession:
 
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
         """Runs the model on the bound inputs, and writes the bound outputs."""
-        if not isinstance(iobinding, IOBinding) or iobinding._model is not self._model:
+        if not isinstance(iobinding, IOBinding) or iobinding._compiled is not self._compiled:
             raise misuse("expected an IOBinding of this session, found another", ValueError)
         if not iobinding._outputs:
-            raise misuse(f"expected a binding for at least one of the outputs {list(self._model.outputs)}, found none")
+            raise misuse(
+                f"expected a binding for at least one of the outputs {list(self._compiled.outputs)}, found none"
+            )
         try:
             results = InferenceSession.run(self, list(iobinding._outputs), iobinding._inputs, run_options)
         except Error as error:
@@ -162,34 +164,34 @@ class InferenceSession:
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that have no default, as the model declares them."""
-        return self._model.input_args.copy()
+        return self._compiled.input_args.copy()
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The inputs that have a default."""
-        return [node_arg(port) for port in self._model.inputs.values() if port.has_default]
+        return [node_arg(port) for port in self._compiled.inputs.values() if port.has_default]
 
     def get_outputs(self) -> list[NodeArg]:
         """The outputs, in the order that `run` gives them."""
-        return self._model.output_args.copy()
+        return self._compiled.output_args.copy()
 
     _inputs_meta = property(get_inputs)
     _outputs_meta = property(get_outputs)
 
     def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
         """The CPU's, for each input."""
-        return [OrtMemoryInfo() for _ in self._model.input_args]
+        return [OrtMemoryInfo() for _ in self._compiled.input_args]
 
     def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
         """The CPU's, for each output."""
-        return [OrtMemoryInfo() for _ in self._model.output_args]
+        return [OrtMemoryInfo() for _ in self._compiled.output_args]
 
     def get_input_epdevices(self) -> list[OrtEpDevice]:
         """The CPU, for each input."""
-        return [OrtEpDevice() for _ in self._model.input_args]
+        return [OrtEpDevice() for _ in self._compiled.input_args]
 
     def get_modelmeta(self) -> ModelMetadata:
         """What the model says about itself."""
-        session = self._model.session
+        session = self._compiled.session
         about: dict[str, Any] = {k: int(v) if k == "version" else v for k, v in session.about.items()}
         return ModelMetadata(session.metadata, **about)
 
@@ -219,11 +221,11 @@ class InferenceSession:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy shares the compiled model, and does not add to the profile."""
-        state = vars(self) | {"_model": self._model, "_profiler": None}
+        state = vars(self) | {"_compiled": self._compiled, "_profiler": None}
         return {name: value for name, value in state.items() if name not in ("_postponed", "_write_profile")}
 
     def _run_converted(self, feed: Mapping[str, Any], cancel: _runtime.Cancellation | None) -> list[Any]:
-        session, arrays = self._model.session, as_arrays(feed, self._model.inputs)
+        session, arrays = self._compiled.session, as_arrays(feed, self._compiled.inputs)
         if profiler := self._profiler:
             return profiler.run(session, arrays, cancel)
         outputs = session.run(arrays, cancel=cancel)

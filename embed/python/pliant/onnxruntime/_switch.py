@@ -23,9 +23,14 @@ def install() -> None:
             del sys.modules[name]
     sys.modules["onnxruntime"] = sys.modules["pliant.onnxruntime"]
 
-    # Packages ask importlib.metadata whether it is there. multiprocessing gives its children sys.path.
-    folders = [_installed.MODULE_FOLDER, *([] if _installed.package_folder() else [_installed.DISTRIBUTION_FOLDER])]
-    sys.path[:0] = [folder for folder in folders if folder not in sys.path]
+    # Packages ask importlib.metadata whether it is there.
+    package = _installed.package_folder()
+    folders = [_installed.MODULE_FOLDER] if package else [_installed.MODULE_FOLDER, _installed.DISTRIBUTION_FOLDER]
+    # multiprocessing gives its children sys.path. Its first entry stays, as programs take that for their own folder.
+    entries = [os.path.abspath(entry) for entry in sys.path]
+    site = os.path.abspath(os.path.dirname(package)) if package else None
+    place = entries.index(site) if site in entries else len(entries)
+    sys.path[place:place] = [folder for folder in folders if folder not in sys.path]
     inherited = os.environ["PYTHONPATH"].split(os.pathsep) if os.environ.get("PYTHONPATH") else []
     os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([*folders, *inherited]))
 
