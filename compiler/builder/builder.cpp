@@ -55,6 +55,34 @@ std::optional<Dims> split_index(const Dims& from, const Dims& to, const Dims& in
   return source;
 }
 
+// Where an element comes from, through views, reshapes and concatenations of fixed shape. So the known parts of a
+// partly known list stay known, also when an exporter shuffles it, as PyTorch's does with the sizes of padding.
+std::pair<Value, Dims> origin_of(Value holder, Dims index) {
+  constexpr int kMostSteps = 8;
+  const auto is_fixed = [](Value value) { return value.type().is_ranked_tensor() && fixed_shape(value.shape()); };
+  for (int step = 0; step < kMostSteps && holder.node() && std::ranges::all_of(holder.node()->operands, is_fixed);
+       ++step) {
+    const Node& node = *holder.node();
+    if (node.op == Op::concat) {
+      Dim& position = index[node.number];
+      auto part = node.operands.begin();
+      for (; less(position, part->dim(node.number)) == 0; ++part) position = position - part->dim(node.number);
+      holder = *part;
+    } else if (node.op == Op::reshape) {
+      Dim position = 0;
+      for (int64_t axis = 0; axis < holder.rank(); ++axis) position = position * holder.dim(axis) + index[axis];
+      holder = node.operands[0];
+      index = index_at(holder.shape(), position.constant_term());
+    } else {
+      const Expr element = holder[index];
+      const std::optional<Dims> place = node.op == Op::view ? plain_index_of(element) : std::nullopt;
+      if (!place || !std::ranges::all_of(*place, &Dim::is_constant)) break;
+      holder = element->tensor, index = *place;
+    }
+  }
+  return {holder, index};
+}
+
 }  // namespace
 
 Builder::Builder(Module& module, Region& body) : module_(module), root_{.region = &body} {}
@@ -127,14 +155,7 @@ Dims Builder::elements(Value value) {
 
   Dims result;
   for (int64_t position = 0; position < product(value.shape()).constant_term(); ++position) {
-    Value holder = value;
-    Dims index = index_at(value.shape(), position);
-    // The known parts of a partly known shape stay known.
-    if (is_op(holder, Op::concat) && holder.rank() == 1) {
-      auto part = holder.node()->operands.begin();
-      for (; less(index[0], part->dim(0)) == 0; ++part) index[0] = index[0] - part->dim(0);
-      holder = *part;
-    }
+    const auto [holder, index] = origin_of(value, index_at(value.shape(), position));
     const std::optional<Dim> known = checked_dim(holder[index]);
     result.push_back(
         known ? *known : add_scalar({.op = Op::read, .operands = {holder}, .dims = index}, range_of(value.dtype())));

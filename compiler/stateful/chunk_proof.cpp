@@ -170,7 +170,7 @@ class ChunkProof {
       for (const Value result : node.results) closing_[result] = obstacle;
     };
     // The formula behind such a symbol takes its place.
-    if (node.op == Op::read && time_.varies(symbol_of(node.result()))) return {};
+    if (node.op == Op::read && time_.simplified(symbol_of(node.result())) != symbol_of(node.result())) return {};
     if (node.op == Op::map && is_reduction_over_time(node.body[0])) {
       const Dim index = time_.simplified(node.body[0]->dim), length = index.as_atom()->operands[0];
       FrameReads reads(time_, plan_, index, length);

@@ -8,6 +8,7 @@
 #include "compiler/operators/window.h"
 #include "compiler/passes/edit.h"
 #include "compiler/stateful/fraction.h"
+#include "compiler/stateful/position_tables.h"
 
 namespace pliant::stateful {
 namespace {
@@ -64,6 +65,7 @@ class IndexSpelling {
                             : node.op == Op::matmul && axis == result.rank() - 1   ? with_time_in_rows(b, node)
                                                                                    : Value();
       if (plainer) replacements.add(node.result(), result = plainer);
+      if (is_map(result)) check_positions_at_once(b, *result.node());
       if (is_map(result) || is_op(result, Op::attention)) make_exact(*result.node(), result.dim(axis));
     }
     if (reads_no_frame) without_frames_.insert(result);
@@ -136,24 +138,52 @@ class IndexSpelling {
     });
   }
 
+  static void require_within(Builder& b, const Dim& last, const Dim& size, const Dims& extents) {
+    Dim holds = less(last, size);
+    for (const Dim& extent : extents) holds = either(holds, less_equal(extent, 0));
+    b.require(holds, "index {} is out of range for an axis of size {}", {last, size});
+  }
+
+  // A gather along time checks each position. If they follow from a formula, one check of the last stands for them all.
+  void check_positions_at_once(Builder& b, Node& map) {
+    const Expr load = map.body[0];
+    if (load->operation != Operation::load) return;
+    Exprs index = load->operands;
+    for (const size_t axis : time_.varying_axes(load->tensor)) {
+      const std::optional<Dim> formula = index[axis].dim() ? std::nullopt : formula_of_position(index[axis]);
+      const std::optional<Dim> last = formula ? last_position(*formula) : std::nullopt;
+      if (!last || !proves_less_equal(0, time_.simplified(*formula))) continue;
+      require_within(b, *last, load->tensor.dim(static_cast<int64_t>(axis)), map.result().shape());
+      index[axis] = *formula;
+      map.body[0] = load->tensor.at(index);
+    }
+  }
+
   // Null unless each index of the update moves along one axis, a step at a time.
   Value assignment_as_map(Builder& b, const Node& update) {
     const Value result = update.result();
-    bool reads_result = false;
-    for_each_node(update.body[0], [&](const Expr& part) { reads_result |= is_load(part) && part->tensor == result; });
+    bool is_plain = true;
+    for_each_node(update.body[0], [&](const Expr& part) {
+      is_plain &= !(is_load(part) && part->tensor == result) && part->operation != Operation::check_index;
+    });
     Dims starts;
     std::vector<const Atom*> movers;
     for (const Expr& position : std::span(update.body).subspan(1)) {
-      if (!position.dim()) return {};
-      const Dim moving = position->dim - starts.emplace_back(without_indices(position->dim));
+      const std::optional<Dim> formula = formula_of_position(position);
+      if (!formula) return {};
+      const Dim moving = *formula - starts.emplace_back(without_indices(*formula));
+      if (!position.dim() && !proves_less_equal(0, starts.back())) return {};
       const Atom* mover = moving.as_atom();
       if (moving != 0 && (!mover || mover->kind != AtomKind::index || std::ranges::count(movers, mover) > 0)) return {};
       movers.push_back(mover);
     }
-    if (reads_result || can_fail(update) ||
-        std::ranges::count(movers, nullptr) - std::ssize(movers) !=
-            std::ranges::count(update.dims, 1) - std::ssize(update.dims))
+    if (!is_plain || std::ranges::count(movers, nullptr) - std::ssize(movers) !=
+                         std::ranges::count(update.dims, 1) - std::ssize(update.dims))
       return {};
+    for (int64_t axis = 0; axis < result.rank(); ++axis)
+      if (const Dim last = starts[axis] + (movers[axis] ? movers[axis]->operands[0] - 1 : 0);
+          !update.body[axis + 1].dim())
+        require_within(b, last, result.dim(axis), update.dims);
     return b.map(result.shape(), [&](const Dims& i) {
       Expr inside = constant(DType::boolean, 1);
       Dims index(update.dims.size());

@@ -1,6 +1,7 @@
 #include "compiler/stateful/stream_state.h"
 
 #include "compiler/operators/basic.h"
+#include "compiler/operators/window.h"
 #include "compiler/stateful/model_ports.h"
 
 namespace pliant::stateful {
@@ -11,6 +12,29 @@ constexpr int64_t kFewestBufferedFrames = 32, kFewestBufferedBytes = 8 << 10;
 
 Value start_of(Builder& b, Value tensor, const Dims& shape, int64_t axis = 0, const Dim& offset = 0) {
   return b.map(shape, [&](const Dims& i) { return tensor[offset == 0 ? i : replaced(i, axis, i[axis] + offset)]; });
+}
+
+// A convolution reads its operand through a reshape that mostly only adds axes of size 1. Without that reshape, what
+// computes the chunk can write it straight behind its history.
+Value without_reshape(Builder& b, Value chunk) {
+  if (!is_op(chunk, Op::view) || !is_op(chunk.node()->operands[0], Op::reshape)) return chunk;
+  const Value flat = chunk.node()->operands[0], from = flat.node()->operands[0];
+  const auto long_sizes = [](Dims shape) { return std::erase(shape, Dim(1)), shape; };
+  Dims own;
+  for (const Dim& size : chunk.shape()) own.push_back(b.module().dims.index(std::ssize(own), size));
+  const std::optional<Dims> read = plain_index_of(chunk.node()->body[0]);
+  if (!read || flat_position(flat.shape(), *read) != flat_position(chunk.shape(), own) ||
+      long_sizes(from.shape()) != long_sizes(chunk.shape()))
+    return chunk;
+  return b.map(chunk.shape(), [&](const Dims& i) {
+    Dims index;
+    int64_t axis = 0;
+    for (const Dim& size : from.shape()) {
+      while (size != 1 && chunk.dim(axis) == 1) ++axis;
+      index.push_back(size == 1 ? 0 : i[axis++]);
+    }
+    return from[index];
+  });
 }
 
 Type optional_of(Type type) {
@@ -77,6 +101,7 @@ void StreamState::carry(Builder& b, const Dims& shape, const Expr& first, std::s
 }
 
 Value StreamState::with_history(Builder& b, Value chunk, int64_t axis, int64_t count) {
+  chunk = without_reshape(b, chunk);
   const Dims shape = replaced(chunk.shape(), axis, count);
   const Dim added = chunk.dim(axis);
   const std::string meaning = fmt::format(

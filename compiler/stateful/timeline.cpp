@@ -82,7 +82,8 @@ Dim Timeline::simplified(const Atom& atom) {
     simple = module_.dims.index(atom.number, simplified(atom.operands[0]));
     if (simple != atom.self) original_indices_[simple.as_atom()] = atom.self;
   } else if (atom.kind == AtomKind::symbol) {
-    if (const std::optional<Dim> formula = formula_behind(module_, atom); formula && varies(*formula))
+    if (const std::optional<Dim> formula = formula_behind(module_, atom);
+        formula && (varies(*formula) || simplified(*formula).is_constant()))
       simple = simplified(*formula);
   } else {
     Dims operands;
@@ -99,6 +100,11 @@ Dim Timeline::simplified(AtomKind kind, const Dims& x) {
     assume(equal(x[0], x[1]), x);
     return grows(x[0]) && (!grows(x[1]) || x[0].weight() <= x[1].weight()) ? x[0] : x[1];
   }
+  // Padding up to a multiple of a stride is never negative, which the ranges of its two terms do not show.
+  if (kind == AtomKind::min || kind == AtomKind::max)
+    for (const size_t larger : {0, 1})
+      if (stays_from_zero_up(x[larger] - x[1 - larger])) return x[kind == AtomKind::max ? larger : 1 - larger];
+  if (kind == AtomKind::less_equal && stays_from_zero_up(x[1] - x[0])) return 1;
   // A reshape infers a size by dividing by the others, which the builder must allow to be 0.
   if (kind == AtomKind::floor_div && is_timed(x[0]))
     if (const std::optional<Dim> quotient = divide_exactly(x[0], x[1])) return *quotient;
@@ -108,6 +114,14 @@ Dim Timeline::simplified(AtomKind kind, const Dims& x) {
       std::ranges::is_permutation(test->operands, Dims{x[2], 0}))
     return x[2];
   return made_of(kind, x);
+}
+
+bool Timeline::stays_from_zero_up(const Dim& simple) const {
+  constexpr double kRounding = 0.25;  // It is a whole number.
+  const std::optional<Trend> trend = simple.leaves().size() == 1 ? trend_of(simple, nonempty_.as_atom()) : std::nullopt;
+  const int64_t least = nonempty_.range().low;
+  return trend && trend->gain >= 0 && trend->from <= least &&
+         trend->low + trend->slope() * static_cast<double>(least) > -kRounding;
 }
 
 void Timeline::assume(const Dim& condition, Dims sizes) {
@@ -141,9 +155,10 @@ std::vector<size_t> Timeline::varying_axes(Value value) {
 
 Dim Timeline::without_short_cases(const Dim& dim, const Dim& frames) {
   const Atom* length = nonempty_.as_atom();
-  return !varies(dim) ? dim : with_atoms(dim, [&](const Atom& atom) -> Dim {
+  return simplified(dim) == dim ? dim : with_atoms(dim, [&](const Atom& atom) -> Dim {
     if (is_leaf(atom)) return atom.self;
     const Dim simple = simplified(atom);
+    if (simple.is_constant()) return simple;
     const bool tests_length = atom.kind == AtomKind::equal && simple.leaves().size() == 1;
     if (const std::optional<Trend> trend = tests_length ? trend_of(simple, length) : std::nullopt;
         trend && trend->high == 0) {

@@ -55,6 +55,7 @@ class Timeline {
   Dim simplified(const Atom& atom);
   Dim simplified(AtomKind kind, const Dims& operands);
   Dim open_ended(AtomKind kind, const Dims& operands, std::vector<Bound>& bounds) const;
+  bool stays_from_zero_up(const Dim& simple) const;
   void assume(const Dim& condition, Dims sizes);
 
   Module& module_;

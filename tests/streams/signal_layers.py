@@ -82,6 +82,10 @@ class Stack:
         by = self.pick(1, 2, 5)
         return self.pick(lambda: self.cut(self.pad(x, by, 0), 0, -by), lambda: self.pad(self.cut(x, by), 0, by))()
 
+    def positions(self, x, less=0, step=1):
+        length = self.node("Squeeze", self.node("Shape", x, start=TIME))
+        return self.node("Range", np.int64(0), self.node("Sub", length, np.int64(less)), np.int64(step))
+
     def smoothed(self, x):
         options = {"kernel_shape": [3], "pads": self.pick([2, 0], [1, 1])}
         if self.pick(True, False):
@@ -109,8 +113,7 @@ class Stack:
     def attending(self, x):
         rows = self.node("Transpose", x, perm=[0, 2, 1])
         queries, values = (self.node("MatMul", rows, self.weights(self.channels, self.channels)) for _ in range(2))
-        length = self.node("Squeeze", self.node("Shape", x, start=TIME))
-        places = self.node("Range", np.int64(0), length, np.int64(1))
+        places = self.positions(x)
         ahead = self.node("Sub", places, self.node("Unsqueeze", places, ints(1)))
         seen = self.node("LessOrEqual", ahead, np.int64(self.pick(0, 0, 2)))
         if behind := self.pick(0, 3, 40):
@@ -183,6 +186,11 @@ class Stack:
             flat = self.node("Reshape", bins, ints(0, 0, 10))
             return self.node("Transpose", self.node("MatMul", flat, self.weights(10, self.channels)), perm=[0, 2, 1])
 
+        def unfolded():
+            starts = self.node("Unsqueeze", self.positions(x, 3, self.pick(1, 3)), ints(1))
+            windows = self.node("Gather", x, self.node("Add", starts, ints(0, 1, 2, 3)), axis=TIME)
+            return self.node("ReduceMax", windows, ints(3), keepdims=0)
+
         def framed():
             pads = [self.pick(0, 1, 4), self.pick(0, 1, 4)]
             return self.conv(x, self.pick(1, 2, 5), pads, self.pick(1, 2, 3), self.pick(1, 2))
@@ -197,6 +205,7 @@ class Stack:
             lambda: self.down(x, 2),
             lambda: self.up(x, 2),
             spectrum,
+            unfolded,
         )()
 
     def cut_channel(self, x):

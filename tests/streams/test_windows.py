@@ -200,6 +200,40 @@ def test_a_named_pair_that_no_frame_reaches_advances_in_each_call():
     assert_same(np.concatenate(streamed(stream, x, [2, 3]), TIME), expected)
 
 
+# As PyTorch exports them. Without EnCodec's extra padding, the last window would not be full.
+EXPORTED = {
+    "an assignment to a slice": """shape = Shape(x)  zeros = ConstantOfShape(shape)
+        early = Slice(x, zero, last_two, two)
+        length = Gather(shape, last)  places = Range(second, length, unit)  column = Unsqueeze(places, one)
+        size = Shape(early)  grid = Concat<axis=0>(size, one)  items = Expand(zero, grid)  steps = Expand(column, grid)
+        rows = Expand(channels, grid)  where = Concat<axis=3>(items, rows, steps)
+        y = ScatterND(zeros, where, early)""",
+    "padding that floats compute": """length = Shape<start=2>(x)  real = Cast<to=1>(length)  frames = Div(real, stride)
+        rounded = Ceil(frames)  full = Mul(rounded, stride)  wanted = Cast<to=7>(full)  extra = Sub(wanted, length)
+        listed = Concat<axis=0>(one, extra, zero, zero, zero, zero)  pairs = Reshape(listed, by_two)
+        turned = Slice(pairs, back, start, zero, back)  sides = Transpose(turned)  pads = Reshape(sides, back)
+        padded = Pad<mode="reflect">(x, pads)  y = Conv<strides=[3]>(padded, up)""",
+}
+
+
+@pytest.mark.parametrize("nodes", EXPORTED.values(), ids=EXPORTED)
+def test_the_spellings_of_exporters(nodes):
+    numbers = {"second": np.int64(2), "unit": np.int64(1), "stride": np.float32(3), "start": ints(-9)}
+    model = model_of(
+        nodes, "float[1, 4, time] x", channels=np.arange(4).reshape(4, 1, 1), by_two=ints(-1, 2), **numbers
+    )
+    stream = stream_of(model)
+    for x in [normal(1, 4, 12), normal(1, 4, 13), normal(1, 4, 14)]:
+        assert_same(np.concatenate(streamed(stream, x, [1, 2, 7]), TIME), whole(model, x)[0])
+
+
+def test_a_signal_that_is_too_short_for_the_whole_model_fails_the_flush():
+    stream = stream_of(model_of("y = Conv(x, up)"))
+    stream.run([normal(1, 4, 3)])
+    with pytest.raises(pliant.Error, match="window of 4, found 3"):
+        stream.flush()
+
+
 def test_quantized_convolutions():
     nodes = """q = QuantizeLinear(x, scale, middle)
         a = QLinearConv<pads=[4, 0], dilations=[2]>(q, scale, middle, codes, small, nought, scale, middle)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from programs.core import KalmanByHand, Mamba, tracks
-from routes import assert_same
+from routes import Function, assert_same
 from streaming_models import Codec, Conformer, Denoiser, Separator, Smoother
 
 import pliant
@@ -35,6 +35,7 @@ MODELS = {
     "conformer": (lambda: Conformer(6, 2), (2, 81, 9), 1, 1, 4),
     "causal conformer": (lambda: Conformer(None, 0), (2, 81, 9), 1, 1, 0),
     "selective scan": (Mamba, (2, 40, 32), 1, 1, 0),
+    "cumulative": (lambda: Function(lambda x: x.logcumsumexp(1) + x.cummax(1)[0]), (2, 40), 1, 1, 0),
     "assigning loop": (Smoother, (2, 40, 3), 1, 1, 0),
 }
 
