@@ -90,6 +90,10 @@ class FunctionEmitter {
         return code_.emit(Opcode::write, {type_of(node.result()), code_.compute(layout_of(node.result()).address),
                                           code_.compute(node.dims)});
       case Op::read: {
+        // A formula that only gets a symbol of its own need not come back from memory.
+        if (const Value holder = node.operands[0];
+            is_op(holder, Op::scalars) && holder.rank() == 0 && holder.dtype() == DType::i64)
+          return code_.emit(Opcode::move, {scalar_result(node), code_.compute(holder.node()->dims[0])});
         const Layout layout = layout_of(node.operands[0]);
         const Word address =
             code_.compute(layout.address + layout.offset_of(node.dims) * size_of(node.operands[0].dtype()));
@@ -285,7 +289,8 @@ class FunctionEmitter {
       if (yielded == *objects[i]) {
         storage_.cancel_release(yielded);
       } else {
-        code_.emit(is_last && ends_here && std::ranges::count(objects, yielded) == 0 ? Opcode::take : Opcode::share, {*objects[i], yielded});
+        code_.emit(is_last && ends_here && std::ranges::count(objects, yielded) == 0 ? Opcode::take : Opcode::share,
+                   {*objects[i], yielded});
       }
     }
     storage_.release_until(saturating::kMax);
@@ -398,7 +403,8 @@ class FunctionEmitter {
     // Yields may be each other's parameters, so all are held before any is replaced.
     std::vector<std::optional<Word>> held(carried_count(loop));
     for (size_t i = 0; i < held.size(); ++i)
-      if (states[i].object) held[i] = storage_.is_in(body.yields[i], *states[i].object) ? *states[i].object : code_.new_object();
+      if (states[i].object)
+        held[i] = storage_.is_in(body.yields[i], *states[i].object) ? *states[i].object : code_.new_object();
     yield_objects(body, held);
     for (size_t i = 0; i < held.size(); ++i) {
       if (held[i] != states[i].object) code_.emit(Opcode::take, {*states[i].object, *held[i]});

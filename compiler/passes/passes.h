@@ -35,7 +35,8 @@ void merge_products(Module& module);
 // Multiplies the slices that a loop's steps take from a tensor many at a time, if a step has few rows.
 void hoist_step_products(Module& module);
 
-// Makes a scan of a carried value that each trip only appends the same amount to, and that no trip reads.
+// Makes a scan of a carried value that no trip reads, if each only appends the same amount to it, or assigns the slice
+// at its counter.
 void append_as_scan(Module& module);
 
 // Carries the element that a trip stores in a table to the next trip, if that loads it again.

@@ -1,6 +1,7 @@
 #include "compiler/stateful/model_ports.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace pliant {
 namespace {
@@ -25,6 +26,13 @@ Value add_input(Module& module, std::string name, const Type& type) {
   IrFunction& model = module.functions.front();
   model.input_names.push_back(unused_name(model, std::move(name)));
   return module.add_parameter(*model.body, type);
+}
+
+Value add_input_that_is_zero(Module& module, std::string name, DType dtype) {
+  IrFunction& model = module.functions.front();
+  const Tensor& zero = model.defaults[model.input_names.size()] = Tensor::allocate(dtype, {});
+  std::memset(zero.data(), 0, zero.byte_size());
+  return add_input(module, std::move(name), Type::tensor(dtype, {}));
 }
 
 void add_output(Module& module, std::string name, Value value) {

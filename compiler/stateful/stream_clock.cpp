@@ -80,24 +80,17 @@ std::optional<uint32_t> StreamClock::add_ports(StreamState& state) {
     body_.nodes.push_back(symbol.node());
   };
   if (counts)
-    state.carry(
-        b, {}, Dim(0), "the number of input frames so far",
-        [&](Value before) {
-          const Dim given = b.element(before);
-          b.require(both(less_equal(0, given), less_equal(given, kLongestSignal - time_.input_size())),
-                    "a signal may have up to 2^46 frames, but the state counts {} already", {given});
-          define(counter_, before);
-          return b.scalars(DType::i64, {}, {inputs_after()});
-        },
-        "frames");
+    state.count_frames(b, [&](Value before) {
+      const Dim given = b.element(before);
+      b.require(both(less_equal(0, given), less_equal(given, kLongestSignal - time_.input_size())),
+                "a signal may have up to 2^46 frames, but the state counts {} already", {given});
+      define(counter_, before);
+      return inputs_after();
+    });
   std::optional<uint32_t> end;
   if (has_end) {
     end = module_.functions.front().input_names.size();
-    Type type = Type::tensor(DType::boolean, {});
-    type.is_optional = true;
-    const Value given = add_input(module_, "state.end", type);
-    const auto unset = [&] { return Values{b.scalars(DType::boolean, {}, {0})}; };
-    define(ending_, b.branch(b.present(given), [&] { return Values{b.unwrap(given)}; }, unset)[0]);
+    define(ending_, add_input_that_is_zero(module_, "state.end", DType::boolean));
   }
   body_.nodes.insert(body_.nodes.end(), nodes.begin(), nodes.end());
   return end;

@@ -44,8 +44,8 @@ Type optional_of(Type type) {
 
 }  // namespace
 
-Value StreamState::add_pair(const Type& type, Part part, std::string_view name) {
-  const std::string own = name.empty() ? fmt::to_string(pairs.size()) : std::string(name);
+Value StreamState::add_pair(const Type& type, Part part) {
+  const std::string own = fmt::to_string(pairs.size());
   pairs.push_back({.input = static_cast<uint32_t>(module_.functions.front().input_names.size())});
   parts.push_back(std::move(part));
   return add_input(module_, "state." + own, optional_of(type.pattern()));
@@ -91,13 +91,20 @@ void StreamState::resume(Builder& b, Node& loop) {
 }
 
 void StreamState::carry(Builder& b, const Dims& shape, const Expr& first, std::string meaning,
-                        const std::function<Value(Value)>& advance, std::string_view name) {
+                        const std::function<Value(Value)>& advance) {
   const Type type = Type::tensor(first.type(), shape);
-  const Value given = add_pair(type, {format_as(type), std::move(meaning)}, name);
+  const Value given = add_pair(type, {format_as(type), std::move(meaning)});
   const Value state = b.branch(
       b.present(given), [&] { return Values{b.unwrap(given)}; }, [&] { return Values{fill(b, shape, first)}; })[0];
   require_sizes(b, state, shape);
   pass_on(advance(start_of(b, state, shape)));
+}
+
+void StreamState::count_frames(Builder& b, const std::function<Dim(Value)>& advance) {
+  pairs.push_back({.input = static_cast<uint32_t>(module_.functions.front().input_names.size())});
+  const Value before = add_input_that_is_zero(module_, "state.frames", DType::i64);
+  parts.push_back({format_as(before.type()), "the number of input frames so far"});
+  pass_on(b.scalars(DType::i64, {}, {advance(before)}));
 }
 
 Value StreamState::with_history(Builder& b, Value chunk, int64_t axis, int64_t count) {

@@ -5,7 +5,7 @@
 
 namespace pliant::stateful {
 
-// The state pairs that a model gets in order to stream. Each input is optional, and empty at the start of a signal.
+// The state pairs that a model gets in order to stream. Their inputs are left out at the start of a signal.
 class StreamState {
  public:
   // For people.
@@ -22,7 +22,9 @@ class StreamState {
   void resume(Builder& b, Node& loop);
   // A value of this shape that starts filled with `first`. `advance` gives what the next call gets.
   void carry(Builder& b, const Dims& shape, const Expr& first, std::string meaning,
-             const std::function<Value(Value before)>& advance, std::string_view name = {});
+             const std::function<Value(Value before)>& advance);
+  // A count that starts at 0. It is read from its input, so that it shares no memory with what the frames decide.
+  void count_frames(Builder& b, const std::function<Dim(Value before)>& advance);
   // `chunk`, after the `count` frames that came before it along `axis`. Zeros come before the first.
   Value with_history(Builder& b, Value chunk, int64_t axis, int64_t count);
   // `chunk`, after all the frames before it. There are `count`, of which the first call makes up `zeros`.
@@ -38,7 +40,7 @@ class StreamState {
     Dim filled, is_lent;
   };
 
-  Value add_pair(const Type& type, Part part, std::string_view name = {});
+  Value add_pair(const Type& type, Part part);
   Value given_or(Builder& b, Value first, std::string meaning);
   void pass_on(Value next);
   std::string last_name() const;

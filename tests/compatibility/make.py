@@ -558,6 +558,25 @@ def windows() -> Case:
 
 
 @case
+def windows_over_time() -> Case:
+    """A stateful model with a count of frames, a short history and a long one in a buffer, which looks ahead."""
+    near, far = normal(16, 16, 2) / 6, normal(1, 16, 2) / 6
+    model = graph(
+        """(float[1, 16, time] x) => (float[1, 1, time] y) {
+            ahead = Conv<pads = [0, 1]>(x, near)
+            y = Conv<pads = [130, 0], dilations = [130]>(ahead, far)
+        }""",
+        near=near,
+        far=far,
+    )
+    x = normal(1, 16, 150)
+    ahead = near[..., 0] @ x[..., :-1] + near[..., 1] @ x[..., 1:]
+    y = far[..., 0] @ np.pad(ahead, [(0, 0), (0, 0), (130, 0)])[..., :-130] + far[..., 1] @ ahead
+    calls = [Call({"x": x[..., :20]}, {"y": y[..., :19]}), Call({"x": x[..., 20:]}, {"y": y[..., 19:]})]
+    return Case(model, calls, {"stateful": True}, keeps_source=True)
+
+
+@case
 def masked_attention() -> Case:
     """Attention in one kernel, with a mask that hides whole blocks of keys."""
     model = graph("""(float[2, m, 4] q, float[2, n, 4] k, float[2, n, 3] v, float[m, n] mask) => (float[2, m, 3] y) {

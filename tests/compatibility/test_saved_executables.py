@@ -66,6 +66,14 @@ def test_a_source_that_is_compiled_again_goes_on_from_a_state_that_other_weights
         pliant.load(tmp_path / "retrained.onnx", optimize=optimize).stream(pairs).restore(saved)
 
 
+def test_a_source_that_is_made_stateful_again_goes_on_from_a_saved_state():
+    path = HERE / "format-1/windows_over_time.onnx"
+    stream = pliant.load(path, stateful=True).stream()
+    stream.restore(path.with_suffix(".state").read_bytes())
+    assert stream.fork().flush()[0].shape == (1, 1, 1)
+    replay(stream, read_calls(path.with_suffix(".npz"))[1:])
+
+
 @pytest.mark.parametrize("isa", ["avx2", "portable"])
 def test_a_lesser_cpu_gives_the_same_results(isa):
     """The variable is read once, so this takes another process."""

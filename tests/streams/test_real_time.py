@@ -154,6 +154,8 @@ WINDOWS = {
     "a long reflection": 'p = Pad<mode = "reflect">(wide, before)  y = Conv<dilations = [300]>(p, taps)',
     "strides": """down = Conv<pads = [1, 1], strides = [3]>(wide, square)  bent = Tanh(down)
         up = ConvTranspose<strides = [2]>(bent, square)  y = Conv(up, taps)""",
+    "integers from the data": """down = Conv<strides = [2]>(wide, square)
+        codes = ArgMax<axis = 1>(down)  levels = Cast<to = 1>(codes)  bent = Sin(levels)  y = CumSum(bent, time)""",
     "bounded attention": """count = Size(x)  places = Range(nought, count, unit)  column = Unsqueeze(places, one)
         lead = Sub(places, column)  distance = Abs(lead)  seen = Less(distance, width)
         rows = Transpose<perm = [0, 2, 1]>(wide)  scores = MatMul(rows, wide)  masked = Where(seen, scores, never)
@@ -162,7 +164,13 @@ WINDOWS = {
 
 
 def windowed(nodes):
-    numbers = {"nought": np.int64(0), "unit": np.int64(1), "width": np.int64(200), "never": np.float32(-np.inf)}
+    numbers = {
+        "time": np.int64(2),
+        "nought": np.int64(0),
+        "unit": np.int64(1),
+        "width": np.int64(70),
+        "never": np.float32(-np.inf),
+    }
     weights = {"spread": normal(16, 1, 1) / 2, "taps": normal(1, 16, 3) / 7, "square": normal(16, 16, 3) / 7}
     graph = f"(float[1, 1, samples] x) => (y) {{ wide = Conv(x, spread)  {nodes} }}"
     return parse(graph, **numbers, **weights, narrow=normal(16, 1), one=ints(1), before=ints(0, 0, 600, 0, 0, 0))

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from audio_models import amplifier
-from harness import normal, onnx_runtime
+from harness import normal, onnx_runtime, parse
 from numpy.testing import assert_allclose
 
 pytestmark = pytest.mark.unsanitized  # Those builds leave the sample out.
@@ -37,7 +37,19 @@ def stream_wav(folder):
     )
 
 
-@pytest.mark.parametrize(("model", "shape", "channels", "width"), [(amplifier(), (-1, 1, 1), 2, 3)], ids=["amplifier"])
+LOOKING_AHEAD = parse(
+    """(float[batch, 1, samples] x) => (y) {
+        wide = Conv<pads = [100, 100], dilations = [100]>(x, spread)
+        bent = Tanh(wide)
+        y = Conv<pads = [2, 0]>(bent, mix)
+    }""",
+    spread=normal(8, 1, 3),
+    mix=normal(1, 8, 3) / 4,
+)
+MODELS = {"amplifier": (amplifier(), (-1, 1, 1), 2, 3), "looking ahead": (LOOKING_AHEAD, (1, 1, -1), 1, 3)}
+
+
+@pytest.mark.parametrize(("model", "shape", "channels", "width"), MODELS.values(), ids=MODELS)
 def test_it_writes_what_onnx_runtime_gives_for_each_channel(cli, tmp_path, model, shape, channels, width):
     onnx.save(model, tmp_path / "model.onnx")
     cli("compile", "model.onnx", "--stateful", "-o", "model.pliant")

@@ -28,10 +28,10 @@ struct StatePair {
 
 // How the ports of a model that was compiled with `stateful` run over time.
 struct Timing {
-  std::vector<int32_t> input_axes;  // For the ports that the model had before: the time axis, or -1.
+  std::vector<int32_t> input_axes;  // The time axis, or -1. A state has one only if it keeps the whole past.
   std::vector<int32_t> output_axes;
   int64_t delay = 0;            // After this many more input frames, all that the frames so far lead to has come out.
-  std::optional<uint32_t> end;  // An optional bool input: the signal ends with this chunk. Absent if that is no matter.
+  std::optional<uint32_t> end;  // A bool input that says that the signal ends with this chunk, if that matters.
 };
 
 // Tells one model's weights from another's, so that a saved state is refused by the wrong one.
