@@ -5,6 +5,7 @@ option(PLIANT_BUILD_TESTS "Build the tests" ON)
 option(PLIANT_WERROR "Treat warnings as errors" OFF)
 option(PLIANT_FUZZ "Link the fuzz targets with libFuzzer, which needs clang" OFF)
 set(PLIANT_SANITIZE "" CACHE STRING "The sanitizers to build with, as clang's -fsanitize takes them")
+set(PLIANT_ONNXRUNTIME_HEADERS "" CACHE PATH "The folder of onnxruntime_c_api.h, without which no libonnxruntime is built")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

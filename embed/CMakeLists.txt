@@ -41,6 +41,10 @@ target_include_directories(pliant_compiler PUBLIC ${PROJECT_SOURCE_DIR})
 list(JOIN layers "," layers)
 set_target_properties(pliant_compiler PROPERTIES SOVERSION 0 LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,${layers}")
 
+if(PLIANT_ONNXRUNTIME_HEADERS)
+  add_subdirectory(ort)
+endif()
+
 include(package/Install.cmake)
 include(package/InstallCompiler.cmake)
 add_subdirectory(python)

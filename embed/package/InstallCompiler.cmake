@@ -1,5 +1,9 @@
-# The component `compiler` adds libpliant_compiler to an installed libpliant. It is large, so it is left out by default.
+# The component `compiler` adds libpliant_compiler and libonnxruntime to an installed libpliant. It is large, so it is
+# left out by default.
 set(on_request COMPONENT compiler EXCLUDE_FROM_ALL)
+if(TARGET pliant_onnxruntime)
+  set(stand_in "[[$<TARGET_FILE:pliant_onnxruntime>]]")
+endif()
 
 install(FILES include/pliant_compiler.h include/pliant_compiler.hpp DESTINATION ${include_dir} ${on_request})
 configure_file(package/pliant-compiler.pc.in pliant-compiler.pc @ONLY)
@@ -11,5 +15,5 @@ install(CODE "set(folder [[${CMAKE_INSTALL_LIBDIR}]])
               execute_process(COMMAND [[${CMAKE_COMMAND}]] -E env \"PATH=${ninja_dir}:\$ENV{PATH}\" [[${Python_EXECUTABLE}]]
                                       [[${PROJECT_SOURCE_DIR}/embed/python/distribution/install_compiler.py]]
                                       [[${PROJECT_BINARY_DIR}]] [[$<TARGET_SONAME_FILE:pliant_compiler>]]
-                                      \"\$ENV{DESTDIR}\${folder}\" \"\$ENV{DESTDIR}\${licenses}\"
+                                      \"\$ENV{DESTDIR}\${folder}\" \"\$ENV{DESTDIR}\${licenses}\" ${stand_in}
                               COMMAND_ERROR_IS_FATAL ANY)" ${on_request})

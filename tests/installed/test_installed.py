@@ -130,6 +130,16 @@ def test_it_stands_in_for_an_onnx_runtime_that_is_not_installed(run):
     assert "has no ONNX Runtime to compare with" in run("pliant", "compare", "model.onnx", status=1)
 
 
+def test_libonnxruntime_runs_a_program_of_the_machines_own_compiler(run, installed, tmp_path):
+    folder = installed.locate_file("pliant/onnxruntime/capi")
+    headers = ROOT / "build/onnxruntime/include/onnxruntime/core/session"
+    build = ["g++", "-std=c++17", "-I", headers, ROOT / "tests/ort/client.cpp", "-L", folder, "-lonnxruntime"]
+    subprocess.run([*build, "-o", tmp_path / "client"], env={"PATH": os.defpath}, check=True)
+    (tmp_path / "x").write_bytes(b"3 8\n" + X.tobytes())
+    (y,) = json.loads(run("env", f"LD_LIBRARY_PATH={folder}", "./client", "model.onnx", "x").splitlines()[1])
+    assert_allclose(np.reshape(y["elements"], y["shape"]), np.tanh(X @ WEIGHTS), atol=1e-5)
+
+
 def test_the_package_is_typed_and_has_its_version(run, installed):
     assert {"py.typed", "_runtime.pyi", "_compiler.pyi"} <= {file.name for file in installed.files}
     assert run("python", "-c", "import pliant; print(pliant.__version__)") == f"{installed.version}\n"

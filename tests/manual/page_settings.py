@@ -221,6 +221,17 @@ int main(void) {
 
 C_LINKER = "PREVIOUS int main(void) { pliant_model* model; BLOCK pliant_model_free(model); }"
 
+ORT_HEADERS = shlex.quote(str(ROOT / "build/onnxruntime/include/onnxruntime/core/session"))
+ORT_PROGRAM = """#include <onnxruntime_c_api.h>
+#include <stdio.h>
+int main(int count, char** arguments) {
+  const OrtApi* api = OrtGetApiBase()->GetApi(ORT_API_VERSION);
+  OrtEnv* env;
+  OrtSession* session;
+  puts(api->GetBuildInfoString());
+  return api->CreateEnv(ORT_LOGGING_LEVEL_ERROR, "", &env) || api->CreateSession(env, arguments[1], NULL, &session);
+}"""
+
 SETTINGS = {
     "README.md": Setting(
         files={"model.onnx": SQUASH, "x.npy": npy(ones(5, 2, 100))},
@@ -273,6 +284,11 @@ SETTINGS = {
         shell="pliant compile scaled.onnx -o scaled.pliant",
         prints=[r"rnn\.Cell"],
         special={"pliant_call_output": framed(C_HOST_FUNCTION), "pliant_linker_create": framed(C_LINKER)},
+    ),
+    "onnxruntime-c.md": Setting(
+        files={"model.onnx": SQUASH, "program.c": ORT_PROGRAM},
+        shell=f"cc program.c -I {ORT_HEADERS} -L build/dev/lib/onnxruntime -lonnxruntime -o program",
+        prints=["Pliant"],
     ),
     "onnxruntime.md": Setting(
         files={"model.onnx": SQUASH, "program.py": "import onnxruntime; print(onnxruntime.get_build_info())"},

@@ -127,8 +127,10 @@ def test_the_compiler_is_added_on_request_and_needs_nothing_of_the_build(write_m
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
     assert list(prefix.glob("share/doc/pliant/third-party-of-compiler/*llvm*/*"))
     (library,) = prefix.rglob("libpliant_compiler.so")
-    assert sys.prefix not in outside("ldd", library)
-    assert "not found" not in outside("ldd", library)
+    stand_in = library.parent / "pliant-onnxruntime/libonnxruntime.so"
+    for binary in (library, stand_in):
+        assert sys.prefix not in outside("ldd", binary)
+        assert not re.search("not found|undefined symbol", outside("ldd", "-r", binary))
 
     (tmp_path / "main.cpp").write_text("""
         #include <iostream>

@@ -1,4 +1,4 @@
-"""Installs libpliant_compiler with private copies of the libraries that it needs, and with all their licences."""
+"""Installs libpliant_compiler and libonnxruntime, with private copies of the libraries that they need and licences."""
 
 import argparse
 import shutil
@@ -10,20 +10,26 @@ from bundle import bundle, find_libraries
 from licenses import build_inputs, copy_licenses, environments_of
 
 
-def install(build: Path, library: Path, folder: Path, licenses: Path) -> None:
-    private = folder / "pliant.libs"
-    for earlier in (private, licenses):
+def install(build: Path, library: Path, folder: Path, licenses: Path, onnxruntime: Path | None) -> None:
+    private, stand_in = folder / "pliant.libs", folder / "pliant-onnxruntime"
+    for earlier in (private, stand_in, licenses):
         shutil.rmtree(earlier, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)
     copy = folder / library.name
     copy.unlink(missing_ok=True)  # A running program may have it mapped.
     shutil.copy(library, copy)
+    copies = {"pliant_compiler": copy}
+    if onnxruntime:
+        shutil.copytree(onnxruntime.parent, stand_in, symlinks=True)
+        copies["pliant_onnxruntime"] = stand_in / onnxruntime.name
 
     # libpliant is not among these, as it lies in the build folder: a process must have only one.
-    needed = find_libraries([copy], [Path(sys.prefix, "lib")])
-    used = build_inputs(build, ["pliant_compiler"]) | set(needed.values())
-    bundle([copy], needed, private, [*environments_of(used), build])
-    subprocess.run(["patchelf", "--force-rpath", "--add-rpath", "$ORIGIN", copy], check=True)
+    needed = find_libraries(copies.values(), [Path(sys.prefix, "lib")])
+    used = build_inputs(build, list(copies)) | set(needed.values())
+    bundle(list(copies.values()), needed, private, [*environments_of(used), build])
+    for binary in copies.values():
+        search_path = "$ORIGIN" if binary.parent == folder else "$ORIGIN/.."
+        subprocess.run(["patchelf", "--force-rpath", "--add-rpath", search_path, binary], check=True)
     copy_licenses(used, licenses)
 
     link = folder / "libpliant_compiler.so"
@@ -37,5 +43,6 @@ if __name__ == "__main__":
     parser.add_argument("library", type=Path, help="the library in it, by the name that programs will ask for")
     parser.add_argument("folder", type=Path, help="where libpliant is installed")
     parser.add_argument("licenses", type=Path, help="the folder that gets the licences")
+    parser.add_argument("onnxruntime", type=Path, nargs="?", help="libonnxruntime in the build folder, if it is built")
     given = parser.parse_args()
-    install(given.build.resolve(), given.library, given.folder, given.licenses)
+    install(given.build.resolve(), given.library, given.folder, given.licenses, given.onnxruntime)

@@ -24,13 +24,17 @@ def copy_package(build: Path, python: str, tree: Path) -> list[Path]:
     (package / "bin").mkdir()
     modules = [f"{name}.cpython-{python}-x86_64-linux-gnu.so" for name in ("_runtime", "_compiler")]
     binaries = [shutil.copy(build / "python/pliant" / name, package) for name in modules]
-    return [Path(path) for path in [*binaries, shutil.copy(build / "bin/pliant", package / "bin")]]
+    binaries.append(shutil.copy(build / "bin/pliant", package / "bin"))
+    # Packages look for ONNX Runtime's library there. A wheel holds no links, so each name is a copy.
+    (capi := package / "onnxruntime/capi").mkdir(exist_ok=True)
+    binaries += [shutil.copy(build / "lib/onnxruntime" / f"libonnxruntime.so{end}", capi) for end in ("", ".1")]
+    return [Path(path) for path in binaries]
 
 
 def pack(build: Path, python: str, tree: Path, destination: Path) -> Path:
     binaries = copy_package(build, python, tree)
     libraries = find_libraries(binaries, [build / "lib", ENVIRONMENT / "lib"])
-    used = build_inputs(build, ["pliant_command", "pliant_python"]) | set(libraries.values())
+    used = build_inputs(build, ["pliant_command", "pliant_onnxruntime", "pliant_python"]) | set(libraries.values())
     bundle(binaries, libraries, tree / "pliant.libs", [*environments_of(used), build])
 
     metadata = read_metadata()

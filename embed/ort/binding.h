@@ -1,0 +1,9 @@
+#pragma once
+
+#include <onnxruntime_c_api.h>
+
+namespace pliant::ort {
+
+void add_binding_entries(OrtApi& api);
+
+}  // namespace pliant::ort
