@@ -47,7 +47,10 @@ target_link_options(pliant_onnxruntime PRIVATE LINKER:--version-script=${script}
 set_target_properties(pliant_onnxruntime PROPERTIES OUTPUT_NAME onnxruntime SOVERSION 1 LINK_DEPENDS ${script}
                                                     LIBRARY_OUTPUT_DIRECTORY ${folder})
 
-file(MAKE_DIRECTORY ${folder})
+# Python packages look for the library among onnxruntime's own files, which is where the wheel has it too.
+set(capi ${PROJECT_BINARY_DIR}/python/pliant/onnxruntime/capi)
+file(MAKE_DIRECTORY ${folder} ${capi})
+file(CREATE_LINK ${folder}/libonnxruntime.so.1 ${capi}/libonnxruntime.so.1 SYMBOLIC)
 foreach(name IN LISTS old_names)
   file(CREATE_LINK libonnxruntime.so.1 ${folder}/${name} SYMBOLIC)
 endforeach()

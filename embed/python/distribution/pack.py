@@ -26,7 +26,7 @@ def copy_package(build: Path, python: str, tree: Path) -> list[Path]:
     binaries = [shutil.copy(build / "python/pliant" / name, package) for name in modules]
     binaries.append(shutil.copy(build / "bin/pliant", package / "bin"))
     # Packages look for ONNX Runtime's library there. A wheel holds no links, so each name is a copy.
-    (capi := package / "onnxruntime/capi").mkdir(exist_ok=True)
+    capi = package / "onnxruntime/capi"
     binaries += [shutil.copy(build / "lib/onnxruntime" / f"libonnxruntime.so{end}", capi) for end in ("", ".1")]
     return [Path(path) for path in binaries]
 

@@ -13,6 +13,7 @@ import numpy as np
 import onnx
 import pytest
 from api_models import write_models
+from genai_decoder import write_decoder
 from huggingface_hub import hf_hub_download
 from numpy.testing import assert_allclose
 from skl2onnx import to_onnx
@@ -95,8 +96,16 @@ def test_cpp_reads_the_maps_of_a_classifier(classes, client_on_both, tmp_path):
 
 @pytest.fixture
 def use(run, tmp_path):
-    def use(task, *arguments, **settings):
-        run(sys.executable, Path(__file__).with_name("use_clients.py"), task, "result", *arguments, **settings)
+    def use(task, *arguments, launcher=(), **settings):
+        run(
+            sys.executable,
+            *launcher,
+            Path(__file__).with_name("use_clients.py"),
+            task,
+            "result",
+            *arguments,
+            **settings,
+        )
         return pickle.loads((tmp_path / "result").read_bytes())
 
     return use
@@ -133,3 +142,10 @@ def test_rust_embeds_the_same_sentences(use):
     for ours, theirs in zip(*results, strict=True):
         assert theirs.shape[1] == 384
         assert_allclose(ours, theirs, rtol=1e-3, atol=1e-5, strict=True)
+
+
+def test_onnxruntime_genai_generates_the_same_tokens(use, tmp_path):
+    write_decoder(tmp_path)
+    theirs = use("generate", ".", on_pliant=False)
+    assert len(set(theirs[0])) > 8
+    assert use("generate", ".", on_pliant=True, launcher=["-m", "pliant.onnxruntime"]) == theirs

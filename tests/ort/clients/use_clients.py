@@ -57,6 +57,22 @@ def embed(repository, library):
     ]
 
 
+def generate(folder):
+    import onnxruntime_genai as genai
+
+    genai.disable_telemetry_events()
+    model, sequences = genai.Model(folder), []
+    for in_place in (False, True):
+        settings = genai.GeneratorParams(model)
+        settings.set_search_options(past_present_share_buffer=in_place, min_length=24, max_length=24)
+        generator = genai.Generator(model, settings)
+        generator.append_tokens([1, 5, 9])
+        while not generator.is_done():
+            generator.generate_next_token()
+        sequences.append(generator.get_sequence(0).tolist())
+    return sequences
+
+
 if __name__ == "__main__":
-    task = {"find_speech": find_speech, "speak": speak, "embed": embed}[sys.argv[1]]
+    task = {task.__name__: task for task in (find_speech, speak, embed, generate)}[sys.argv[1]]
     Path(sys.argv[2]).write_bytes(pickle.dumps(task(*sys.argv[3:])))
