@@ -23,6 +23,19 @@ Value text_constant(Builder& b, const std::string& text) {
   return b.constant(Tensor::of<std::string>(DType::string, {}, {text}));
 }
 
+// Calls a kernel that cuts each of `x` into parts: once to count them, and then with room for the most.
+Values cut_strings(Builder& b, const char* kernel, Value x, Value marks, const Dims& settings) {
+  const auto cut_into = [&](const Dim& width) {
+    return b.library(kernel, {texts(x), marks}, joined({product(x.shape()), width}, settings),
+                     {Type::tensor(DType::string, joined(x.shape(), {width})), Type::tensor(DType::i64, x.shape())});
+  };
+  const Value counts = cut_into(0)[1];
+  const Value most = b.map({}, [&](const Dims&) {
+    return b.reduce(Operation::reduce_max, x.shape(), [&](const Dims& i) { return counts[i]; });
+  });
+  return cut_into(clamp(b.element(most), 0, kMaxElements));
+}
+
 }  // namespace
 
 Value cast_strings(Builder& b, Value x, DType to) {
@@ -50,15 +63,14 @@ Value join_strings(Builder& b, Value first, Value second) {
 }
 
 Values split_strings(Builder& b, Value x, const std::string& delimiter, int64_t most_cuts) {
-  const auto split_into = [&](const Dim& width) {
-    return b.library("split_strings", {texts(x), text_constant(b, delimiter)}, {product(x.shape()), width, most_cuts},
-                     {Type::tensor(DType::string, joined(x.shape(), {width})), Type::tensor(DType::i64, x.shape())});
-  };
-  const Value counts = split_into(0)[1];
-  const Value most = b.map({}, [&](const Dims&) {
-    return b.reduce(Operation::reduce_max, x.shape(), [&](const Dims& i) { return counts[i]; });
-  });
-  return split_into(clamp(b.element(most), 0, kMaxElements));
+  return cut_strings(b, "split_strings", x, text_constant(b, delimiter), {most_cuts});
+}
+
+Values tokenize_strings(Builder& b, Value x, const std::vector<std::string>& patterns, bool separates,
+                        int64_t shortest) {
+  for (const std::string& pattern : patterns) library::parse_regex(pattern);  // Refuses now what the kernel would.
+  const Value listed = b.constant(Tensor::of(DType::string, {std::ssize(patterns)}, patterns));
+  return cut_strings(b, "tokenize_strings", x, listed, {std::ssize(patterns), separates, shortest});
 }
 
 Value change_case(Builder& b, Value x, bool to_upper) {

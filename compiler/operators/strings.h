@@ -13,6 +13,10 @@ Value format_with_six_places(Builder& b, Value x);
 Value join_strings(Builder& b, Value first, Value second);
 // As Python's str.split. Gives the parts along a new last axis, filled up with empty strings, and their counts.
 Values split_strings(Builder& b, Value x, const std::string& delimiter, int64_t most_cuts);
+// The same for the longest matches of a regular expression, or with `separates` for what lies between the matches of
+// each of `patterns` in turn. Tokens of fewer than `shortest` characters are dropped.
+Values tokenize_strings(Builder& b, Value x, const std::vector<std::string>& patterns, bool separates,
+                        int64_t shortest);
 Value change_case(Builder& b, Value x, bool to_upper);
 // The elements of the vector `x` that are not among `words`.
 Value without_words(Builder& b, Value x, const std::vector<std::string>& words, bool is_case_sensitive);

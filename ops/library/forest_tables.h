@@ -11,9 +11,11 @@ namespace pliant::forest {
 
 // keys, x [rows, features], columns, values (f64, in sorted runs), rows, then the counts of the columns, the features,
 // the keys of a row and the values. The keys are [blocks, keys of a row, kLanes].
-inline constexpr std::string_view kKeysOfF32 = "forest_keys_f32", kKeysOfF64 = "forest_keys_f64";
+inline constexpr std::string_view kKeysOfF32 = "forest_keys_f32";
+inline constexpr std::string_view kKeysOfF64 = "forest_keys_f64";
 // scores [rows, targets], keys, nodes, trees, votes, and then the sizes in Walk.
-inline constexpr std::string_view kVotesOfF32 = "forest_votes_f32", kVotesOfF64 = "forest_votes_f64";
+inline constexpr std::string_view kVotesOfF32 = "forest_votes_f32";
+inline constexpr std::string_view kVotesOfF64 = "forest_votes_f64";
 
 // The rows in a block. The range of these kernels counts blocks.
 inline constexpr int64_t kLanes = 8;

@@ -622,6 +622,15 @@ def classical_models() -> Case:
     return Case(model, [Call({"x": x, "entries": {7: 0.25, 1: -2.0}}, outputs)])
 
 
+@case
+def tokens() -> Case:
+    model = graph("""(string[n] x) => (y) {
+        y = com.microsoft.Tokenizer<tokenexp = "[a-z]+", mincharnum = 2, mark = 0, pad_value = "#">(x)
+    }""")
+    model.opset_import.add(domain="com.microsoft", version=1)
+    return Case(model, [Call({"x": np.array(["to a sea", "b, cd"])}, {"y": np.array([["to", "sea"], ["cd", "#"]])})])
+
+
 def write_source(model: onnx.ModelProto | str, stem: Path) -> Path:
     path = stem.with_suffix(".pir" if isinstance(model, str) else ".onnx")
     path.write_bytes(model.encode() if isinstance(model, str) else model.SerializeToString())

@@ -97,12 +97,12 @@ def test_a_map_is_no_sequence_to_other_operators():
 
 
 def test_the_command_has_a_map_as_two_arrays(cli, tmp_path):
-    model = parse(f"""(map(string, float) x) => (y) {{
-        row = ai.onnx.ml.DictVectorizer<{WORDS["string"]}>(x)
+    model = parse(f"""(map(int64, float) x) => (y) {{
+        row = ai.onnx.ml.DictVectorizer<{WORDS["int64"]}>(x)
         y = ai.onnx.ml.ZipMap<classlabels_int64s = [4, 3, 2, 1]>(row) }}""")
     onnx.save(model, tmp_path / "model.onnx")
     (tmp_path / "model.pir").write_text(cli("inspect", tmp_path / "model.onnx", "--ir"))
-    np.savez(tmp_path / "in.npz", **{"x.keys": ["c", "a"], "x.values": [1.0, 2.0]})
+    np.savez(tmp_path / "in.npz", **{"x.keys": [9, -2], "x.values": [1.0, 2.0]})
     for name in ("model.onnx", "model.pir"):
         cli("run", tmp_path / name, "-i", tmp_path / "in.npz", "-o", tmp_path / "out.npz")
         outputs = {name: array.tolist() for name, array in np.load(tmp_path / "out.npz").items()}

@@ -135,3 +135,19 @@ def test_text_saturates_only_if_asked_to():
 
 def test_refusals():
     check_refusal('a number, found "x"', "Cast", strings("x"), to=TensorProto.FLOAT)
+
+
+@pytest.mark.parametrize(
+    ("rule", "shortest", "mark"),
+    [
+        ({"tokenexp": "[a-zA-Z0-9_]+"}, 1, 0),
+        ({"tokenexp": r"a|ab|abc+|\bé*t"}, 2, 1),
+        ({"tokenexp": "."}, 1, 1),
+        ({"separators": [" +", r"[.,]", "c|cc"]}, 2, 0),
+        ({"separators": ["b*"]}, 1, 1),
+        ({"separators": [""]}, 1, 0),
+    ],
+)
+def test_tokenizer(rule, shortest, mark):
+    cases = [[strings(["abccc ab, a.été", ""], ["x\ny  ét ☃☃b", "at"])], [strings([""])]]
+    check_cases("Tokenizer", cases, domain="com.microsoft", mincharnum=shortest, mark=mark, pad_value="#", **rule)

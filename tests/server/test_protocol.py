@@ -258,6 +258,9 @@ def test_a_map_is_two_tensors(serve):
     ]
     _, answer = server.ask("/v2/models/maps/infer", {"inputs": [keys, values]})
     assert [output["data"] for output in answer["outputs"]] == [[3, 8], [0, 2.5]]
-    for inputs, message in (([keys], '"x.values" is missing'), ([keys, values | {"shape": [1], "data": [1]}], "f32[1]")):
+    for inputs, message in (
+        ([keys], '"x.values" is missing'),
+        ([keys, values | {"shape": [1], "data": [1]}], "f32[1]"),
+    ):
         status, answer = server.ask("/v2/models/maps/infer", {"inputs": inputs})
         assert (status, message in answer["error"]) == (400, True)

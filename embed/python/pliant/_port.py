@@ -45,7 +45,15 @@ def dtype_named(name: str) -> np.dtype[Any]:
 
 
 def make_port(
-    name: str, dtype: str, shape: Shape | None, is_sequence: bool, is_optional: bool, has_default: bool, keys: str | None
+    name: str,
+    dtype: str,
+    shape: Shape | None,
+    is_sequence: bool,
+    is_optional: bool,
+    has_default: bool,
+    keys: str | None,
 ) -> Port:
     """How the extension modules make one."""
-    return Port(name, dtype_named(dtype), shape, is_sequence, is_optional, has_default, dtype_named(keys) if keys else None)
+    return Port(
+        name, dtype_named(dtype), shape, is_sequence, is_optional, has_default, dtype_named(keys) if keys else None
+    )

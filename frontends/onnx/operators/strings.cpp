@@ -30,7 +30,36 @@ Outputs normalizer(OnnxNode& node) {
                [&](const Dims& i) { return load_if(Expr(i.back()) < count, words, {i.back()}); });
 }
 
+// skl2onnx exports scikit-learn's vectorizers of text with this.
+Outputs tokenizer(OnnxNode& node) {
+  Builder& b = node.b;
+  const auto separators = node.find<std::vector<std::string>>("separators");
+  const std::string expression = node.find<std::string>("tokenexp").value_or("");
+  const auto shortest = node.get<int64_t>("mincharnum");
+  if (shortest < 1 || (separators ? separators->empty() : expression.empty()))
+    throw Error(ErrorCode::model, "expected a positive mincharnum, and separators or a tokenexp");
+  const bool takes_characters = separators ? *separators == std::vector<std::string>{""} : expression == ".";
+  const std::vector<std::string> patterns =
+      takes_characters ? std::vector<std::string>{"(?s)."} : separators.value_or(std::vector{expression});
+  const Values found = tokenize_strings(b, node.input(0), patterns, separators && !takes_characters, shortest);
+  const Value tokens = found[0], counts = found[1];
+
+  const Value others =
+      b.constant(Tensor::of<std::string>(DType::string, {3}, {node.get<std::string>("pad_value"), "\2", "\3"}));
+  const Expr padding = others[{0}], start_mark = others[{1}], end_mark = others[{2}];
+  const int64_t marks = node.flag("mark");
+  const Dim most = tokens.dim(-1);
+  return b.map(joined(counts.shape(), {most + 2 * marks * min(most, 1)}), [&](const Dims& i) {
+    const Dims text = removed(i, counts.rank());
+    const Expr place = i.back() - marks, is_token = (place >= 0) & (place < counts[text]);
+    const Expr other =
+        marks ? select(place < 0, start_mark, select(equal(place, counts[text]), end_mark, padding)) : padding;
+    return select(is_token, load_if(is_token, tokens, as_exprs(joined(text, {i.back() - marks}))), other);
+  });
+}
+
 const OperatorFamily kFamily{
+    {"com.microsoft/Tokenizer", tokenizer, kPlain, 1},
     {"StringConcat", [](OnnxNode& n) -> Outputs { return join_strings(n.b, n.input(0), n.input(1)); }},
     {"StringSplit", split_node},
     {"StringNormalizer", normalizer},

@@ -14,6 +14,26 @@ from pliant.compare._agreement import describe
 
 
 def feed_for(ports: Sequence[Port], files: list[str], dims: list[str]) -> dict[str, Any]:
+    feed = _arrays_for([part for port in ports for part in _parts(port)], files, dims)
+    for port in ports:
+        if port.key_dtype is not None:
+            keys, values = (feed.pop(part.name) for part in _parts(port))
+            if keys.ndim != 1 or keys.shape != values.shape:
+                found = f"{describe(keys)} and {describe(values)}"
+                raise InputError(f'input "{port.name}": expected as many keys as values, found {found}')
+            feed[port.name] = dict(zip(keys.tolist(), values.tolist(), strict=True))
+    return feed
+
+
+def _parts(port: Port) -> list[Port]:
+    """A map is two arrays, as in `pliant run`."""
+    if port.key_dtype is None:
+        return [port]
+    shape = (f"{port.name}.size",)
+    return [Port(f"{port.name}.keys", port.key_dtype, shape), Port(f"{port.name}.values", port.dtype, shape)]
+
+
+def _arrays_for(ports: Sequence[Port], files: list[str], dims: list[str]) -> dict[str, Any]:
     by_name = {port.name: port for port in ports}
     feed: dict[str, Any] = {}
     for text in files:
