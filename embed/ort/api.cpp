@@ -1,5 +1,6 @@
 // The tables of functions, and the few symbols that the library exports.
 #include <array>
+#include <cstdio>
 
 #include "embed/ort/binding.h"
 #include "embed/ort/containers.h"
@@ -46,12 +47,16 @@ void refuse(Result (*&slot)(Arguments...)) {
 // place, and they know only their distance from the last entry that has a name.
 constexpr size_t kLaterEntries = 256;
 
-template <size_t kNumber>
-OrtStatus* later_entry() noexcept {
+OrtStatus* refuse_later_entry(size_t number) noexcept {
   std::array<char, 80> name{};
-  std::snprintf(name.data(), name.size(), "entry %zu of those that are newer than API version %d", kNumber + 1,
+  std::snprintf(name.data(), name.size(), "entry %zu of those that are newer than API version %d", number,
                 ORT_API_VERSION);
   return not_implemented(name.data());
+}
+
+template <size_t kNumber>
+OrtStatus* later_entry() noexcept {
+  return refuse_later_entry(kNumber + 1);
 }
 
 template <size_t... kNumbers>
@@ -103,9 +108,9 @@ const OrtApiBase* OrtGetApiBase() noexcept { return &pliant::ort::kApiBase; }
 OrtStatus* OrtSessionOptionsAppendExecutionProvider_CPU(OrtSessionOptions*, int) noexcept { return nullptr; }
 
 // A program that was linked with a build for a GPU needs these to start, even if it goes on to use the CPU.
-#define PLIANT_REFUSE_PROVIDER(name)                                                             \
-  OrtStatus* OrtSessionOptionsAppendExecutionProvider_##name(OrtSessionOptions*, int) noexcept { \
-    return pliant::ort::not_implemented(__func__);                                               \
+#define PLIANT_REFUSE_PROVIDER(name)                                                               \
+  OrtStatusPtr OrtSessionOptionsAppendExecutionProvider_##name(OrtSessionOptions*, int) noexcept { \
+    return pliant::ort::not_implemented(__func__);                                                 \
   }
 PLIANT_REFUSE_PROVIDER(CUDA)
 PLIANT_REFUSE_PROVIDER(Dnnl)

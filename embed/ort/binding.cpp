@@ -50,6 +50,7 @@ size_t list_bound_names(const OrtIoBinding& binding, OrtAllocator& allocator, ch
 size_t list_bound_values(const OrtIoBinding& binding, OrtAllocator& allocator, OrtValue**& values) {
   Allocated<OrtValue*> array = allocate_array<OrtValue*>(allocator, binding.results.size());
   std::vector<std::unique_ptr<OrtValue>> copies;
+  copies.reserve(binding.results.size());
   for (const OrtValue& result : binding.results) copies.push_back(std::make_unique<OrtValue>(result));
   std::ranges::transform(copies, array.get(), &std::unique_ptr<OrtValue>::release);
   values = array.release();

@@ -1,5 +1,7 @@
 #include "embed/ort/key_values.h"
 
+#include <memory>
+
 #include "embed/ort/entry.h"
 
 struct OrtKeyValuePairs {

@@ -221,6 +221,7 @@ int main(void) {
 
 C_LINKER = "PREVIOUS int main(void) { pliant_model* model; BLOCK pliant_model_free(model); }"
 
+ORT_FOLDER = ROOT / "build/dev/lib/onnxruntime"
 ORT_HEADERS = shlex.quote(str(ROOT / "build/onnxruntime/include/onnxruntime/core/session"))
 ORT_PROGRAM = """#include <onnxruntime_c_api.h>
 #include <stdio.h>
@@ -286,8 +287,10 @@ SETTINGS = {
         special={"pliant_call_output": framed(C_HOST_FUNCTION), "pliant_linker_create": framed(C_LINKER)},
     ),
     "onnxruntime-c.md": Setting(
-        files={"model.onnx": SQUASH, "program.c": ORT_PROGRAM},
-        shell=f"cc program.c -I {ORT_HEADERS} -L build/dev/lib/onnxruntime -lonnxruntime -o program",
+        # The link stands for the installation of the compiler, which is a long command.
+        files={"model.onnx": SQUASH, "program.c": ORT_PROGRAM, "pliant/lib/pliant-onnxruntime": ORT_FOLDER},
+        shell=f"cc program.c -I {ORT_HEADERS} -L build/dev/lib/onnxruntime -lonnxruntime -Wl,--allow-shlib-undefined"
+        " -o program",
         prints=["Pliant"],
     ),
     "onnxruntime.md": Setting(

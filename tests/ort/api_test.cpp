@@ -354,7 +354,7 @@ TEST(OrtApi, RunsAsynchronously) {
 TEST(StandIn, HasNoNullEntry) {
 #define LIST_ENTRY(name) entries.push_back(reinterpret_cast<const void*>(table->name));
 #define LIST_ENTRIES(Table, source)    \
-  if (const Table* table = source) {   \
+  if (const Table* table = (source)) { \
     PLIANT_ENTRIES_##Table(LIST_ENTRY) \
   }
   std::vector<const void*> entries;
