@@ -57,6 +57,12 @@ void print_advice(const Explanation::Advice& advice) {
   }
 }
 
+void print_loops(std::span<const Explanation::Loop> loops) {
+  if (!loops.empty()) fmt::print("loops\n");
+  for (const auto& [source, is_machine_code, reason] : loops)
+    fmt::print("  {}: {}\n", source, is_machine_code ? "machine code" : "bytecode, since " + reason);
+}
+
 void print_stream(const Explanation::Stream& stream) {
   if (stream.state.empty()) return;
   fmt::print("state of a stream\n");
@@ -89,6 +95,7 @@ void explain_command(const ModelArguments& model, const std::optional<std::strin
   if (!explanation.unknowns.empty()) fmt::print("sizes that only a run can tell\n");
   for (const auto& [name, source, cause, bound] : explanation.unknowns)
     fmt::print("  {}  from {}: {}; {}\n", name, source, cause, bound.empty() ? "no known bound" : "at most " + bound);
+  print_loops(explanation.loops);
   if (is_source || !value) print_requirements(explanation.requirements);
   if (!explanation.contradictions.empty()) fmt::print("declared types that are wrong\n");
   for (const auto& [name, source, declared, inferred, reason] : explanation.contradictions)

@@ -12,11 +12,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Explanation::Unknown, name, so
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Explanation::Requirement, condition, meaning, source, message,
                                                   is_conditional)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Explanation::Contradiction, value, source, declared, inferred, reason)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Explanation::Loop, source, is_machine_code, reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Explanation::Stream::State, name, type, meaning)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Explanation::Stream::TimeAxis, port, axis)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Explanation::Stream, state, time, delay)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Explanation, inputs, values, unknowns, requirements, contradictions,
-                                                  advice, stream)
+                                                  advice, loops, stream)
 
 std::string tools::to_json(const Explanation& explanation) {
   // A model's names need not be UTF-8.

@@ -11,6 +11,7 @@
 #include "vm/core/error.h"
 #include "vm/platform/target.h"
 #include "vm/program/disassembler.h"
+#include "vm/program/native_loop.h"
 
 namespace pliant::tools {
 namespace {
@@ -90,7 +91,7 @@ void print_summary(const Program& program) {
   for (const Function& function : program.functions) bytecode += std::span(function.code).size_bytes();
   for (const Tensor& constant : program.constants) weights += constant.byte_size();
   for (const Kernel& kernel : program.kernels) {
-    described += kernel.name.empty();
+    described += kernel.name.empty() || is_loop(kernel);
     for (const MachineCode& code : kernel.code) machine_code[code.target] += code.bytes.size();
   }
 
@@ -110,7 +111,7 @@ void print_kernel_descriptions(const Program& program) {
     const Kernel& kernel = program.kernels[i];
     if (kernel.name.empty()) {
       fmt::print("\nkernel {}\n{}", kernel_label(kernel, i), to_string(kernel.description));
-    } else {
+    } else if (!is_loop(kernel)) {
       fmt::print("\nkernel {} is the runtime's\n", kernel.name);
     }
   }

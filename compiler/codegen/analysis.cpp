@@ -114,6 +114,12 @@ void find_neighbours(std::span<const Step> steps, std::span<const uint32_t> owne
       facts[at].neighbours.last = facts[facts[at].neighbours.lowest].neighbours.last;
 }
 
+// The functions that layers are made of. Interleaving the others would add much code for little use.
+bool is_long_chain(Operation operation) {
+  return operation == Operation::exp || operation == Operation::erf || operation == Operation::sigmoid ||
+         operation == Operation::tanh;
+}
+
 // Roughly, in vector instructions. Index arithmetic is mostly scalar, and left out.
 int cost_of(const Step& step) {
   constexpr int kLong = 16;
@@ -143,7 +149,8 @@ std::vector<StepFacts> analyze(const KernelDescription& description) {
   return facts;
 }
 
-int64_t unrolled_size(const KernelDescription& description, const std::vector<StepFacts>& facts, uint32_t loop, int lanes) {
+int64_t unrolled_size(const KernelDescription& description, const std::vector<StepFacts>& facts, uint32_t loop,
+                      int lanes) {
   const Step &opening = description.steps[loop], &extent = description.steps[opening.operands[0]];
   if (opening.operation != Operation::loop || extent.operation != Operation::constant) return saturating::kMax;
   int64_t body = 1;
@@ -152,11 +159,12 @@ int64_t unrolled_size(const KernelDescription& description, const std::vector<St
     body = saturating::add(body, opens ? unrolled_size(description, facts, at, lanes) : cost_of(description.steps[at]));
     if (opens) at = facts[at].end;
   }
-  return saturating::mul(body, opening.immediate == kVectorLoop ? (extent.immediate - 1) / lanes + 1 : extent.immediate);
+  return saturating::mul(body,
+                         opening.immediate == kVectorLoop ? (extent.immediate - 1) / lanes + 1 : extent.immediate);
 }
 
 int interleave_factor(const KernelDescription& description, const std::vector<StepFacts>& facts, uint32_t loop) {
-  constexpr int kShortBody = 12, kOneFunctionBody = 31;
+  constexpr int kShortBody = 12, kOneFunctionBody = 31, kFewFunctionsBody = 100;
   constexpr unsigned kAccumulatorRegisters = 8;
   constexpr unsigned kMaxFactor = 4;
   int cost = 0;
@@ -166,12 +174,18 @@ int interleave_factor(const KernelDescription& description, const std::vector<St
     const Step& step = description.steps[at];
     if (!facts[at].differs_by_lane) continue;
     cost += cost_of(step);
-    has_function |= step.type == DType::f32 && (step.operation == Operation::exp || step.operation == Operation::erf);
-    has_sum |= step.operation == Operation::reduce_sum || step.operation == Operation::reduce_product;
+    has_function |= step.type == DType::f32 && is_long_chain(step.operation);
     if (is_reduction(step.operation) && is_float(step.type)) registers += size_of(step.type) / sizeof(float);
   }
-  // One long function is a chain of steps that wait for each other. Sums keep their order.
-  if (cost > kShortBody) return cost <= kOneFunctionBody && has_function && !has_sum ? kMaxFactor : 1;
+  for (const uint32_t at : facts[loop].reductions)
+    has_sum |= description.steps[at].operation == Operation::reduce_sum ||
+               description.steps[at].operation == Operation::reduce_product;
+  // A function is a chain of steps that wait for each other, and so is an inner reduction. Sums keep their order.
+  if (cost > kShortBody) {
+    const bool waits = has_function || (registers > 0 && facts[loop].has_inner_loop);
+    if (!waits || has_sum || cost > kFewFunctionsBody) return 1;
+    return cost <= kOneFunctionBody ? kMaxFactor : 2;
+  }
   if (registers == 0) return 1;
   return static_cast<int>(std::clamp(std::bit_floor(kAccumulatorRegisters / registers), 1U, kMaxFactor));
 }

@@ -33,6 +33,7 @@ int interleave_factor(const KernelDescription& description, const std::vector<St
 
 // Roughly how many vector instructions a loop would be if it were unrolled with all its inner loops. It is huge unless
 // their extents are constants.
-int64_t unrolled_size(const KernelDescription& description, const std::vector<StepFacts>& facts, uint32_t loop, int lanes);
+int64_t unrolled_size(const KernelDescription& description, const std::vector<StepFacts>& facts, uint32_t loop,
+                      int lanes);
 
 }  // namespace pliant::codegen

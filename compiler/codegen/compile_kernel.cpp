@@ -6,7 +6,6 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Target/TargetMachine.h>
-#include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar.h>
 
 #include "compiler/codegen/link_object.h"
@@ -27,10 +26,11 @@ void set_attributes(llvm::Function& function) {
 }
 
 // A kernel is written as it should run, but a loop's kernels pass their values to each other through memory.
+// InstCombine stays out: it turns clamps and minima into comparisons and blends.
 void add_passes_for_loops(llvm::legacy::PassManager& passes) {
   passes.add(llvm::createSROAPass());
   passes.add(llvm::createEarlyCSEPass(true));
-  passes.add(llvm::createInstructionCombiningPass());
+  passes.add(llvm::createInstSimplifyLegacyPass());
   passes.add(llvm::createCFGSimplificationPass());
   passes.add(llvm::createLICMPass());
 }
@@ -71,7 +71,8 @@ MachineCode compile_function(Target target, bool is_loop, const std::function<vo
 }  // namespace
 
 MachineCode compile_kernel(const KernelDescription& description, Target target, VectorStyle style) {
-  return compile_function(target, false, [&](const Parameters& parameters) { emit_loop_nest(description, parameters, style); });
+  return compile_function(target, false,
+                          [&](const Parameters& parameters) { emit_loop_nest(description, parameters, style); });
 }
 
 MachineCode compile_loop(const LoopCode& code, Target target, VectorStyle style) {

@@ -93,11 +93,15 @@ void when(Value condition, const std::function<void()>& if_true, const std::func
 }
 
 Value select_rarely(Value condition, Value if_true, Value if_false) {
-  const Value chosen = select(condition, if_true, if_false);
-  auto* instruction = llvm::dyn_cast<llvm::SelectInst>(chosen.get());
-  if (instruction != nullptr && chosen.lanes() == 1 && !condition.is_constant())
-    instruction->setMetadata(llvm::LLVMContext::MD_prof, weights(condition.builder(), Expect::rarely));
-  return chosen;
+  // A fence keeps LLVM from merging the choice with those before it, and from turning the branch back into a select.
+  const auto fenced = [](Value x) {
+    return x.is_constant()
+               ? x
+               : Value(x.builder(), x.builder().CreateArithmeticFence(x.get(), x.get()->getType()), x.type());
+  };
+  if (condition.is_constant()) return select(condition, if_true, if_false);
+  if (if_false.lanes() > 1) return select(condition, if_true, fenced(if_false));
+  return branch(condition, [&] { return fenced(if_true); }, [&] { return if_false; }, Expect::rarely);
 }
 
 void return_if(Value condition, int32_t status) {

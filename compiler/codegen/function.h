@@ -8,7 +8,7 @@
 namespace llvm {
 class MDNode;
 class Module;
-}
+}  // namespace llvm
 
 namespace pliant::codegen {
 
@@ -42,8 +42,10 @@ Values branch_values(Value condition, const std::function<Values()>& if_true, co
                      Expect expect = Expect::either);
 Value branch(Value condition, const std::function<Value()>& if_true, const std::function<Value()>& if_false,
              Expect expect = Expect::either);
-void when(Value condition, const std::function<void()>& if_true, const std::function<void()>& if_false = [] {}, Expect expect = Expect::either);
-// Of scalars, LLVM makes this a branch, so that what follows does not wait for the condition.
+void when(
+    Value condition, const std::function<void()>& if_true, const std::function<void()>& if_false = [] {},
+    Expect expect = Expect::either);
+// For floats. Of scalars it is a branch, so that what follows does not wait for the condition.
 Value select_rarely(Value condition, Value if_true, Value if_false);
 void return_if(Value condition, int32_t status);
 void return_if_stopped(const Parameters& parameters);

@@ -1,6 +1,7 @@
 #include "compiler/codegen/loop_nest.h"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 
 #include "compiler/codegen/analysis.h"
@@ -114,7 +115,9 @@ class NestEmitter {
 
   // A local stays in registers only if the place of each access is a constant.
   Unroll unrolling(uint32_t at) const {
-    return parameters_.inlined && unrolled_size(description_, facts_, at, style_.lanes) <= kMostUnrolledSteps ? Unroll::yes : Unroll::no;
+    return parameters_.inlined && unrolled_size(description_, facts_, at, style_.lanes) <= kMostUnrolledSteps
+               ? Unroll::yes
+               : Unroll::no;
   }
 
   void emit_loop(uint32_t at) {
@@ -129,17 +132,27 @@ class NestEmitter {
   Values emit_scalar_loop(uint32_t at, Value begin, Value end) {
     return in_parts(at, begin, end, 1, group_.width, [&](Value first, Value last) {
       return repeat(first, last, 1, identities(at, group_.width), unrolling(at),
-                  [&](Value index, Values totals) { return emit_body(at, {index}, std::move(totals)); });
+                    [&](Value index, Values totals) { return emit_body(at, {index}, std::move(totals)); });
     });
   }
 
   // The totals over a range, from those that `emit_part` gives for at most kMaxTermsInTurn steps of it.
   Values in_parts(uint32_t at, Value begin, Value end, int step, int width,
                   const std::function<Values(Value begin, Value end)>& emit_part) {
-    const std::vector<uint32_t>& reductions = facts_[at].reductions;
     const int64_t span = kMaxTermsInTurn * step;
     const std::optional<int64_t> first = begin.known_integer(), last = end.known_integer();
-    if (reductions.empty() || (first && last && *last - *first <= span)) return emit_part(begin, end);
+    if (facts_[at].reductions.empty() || (first && last && *last - *first <= span)) return emit_part(begin, end);
+    // Setting up the parts costs as much as a few terms do.
+    if (!facts_[at].has_inner_loop && width > 1 && step == 1)
+      return branch_values(
+          end - begin <= span, [&] { return emit_part(begin, end); },
+          [&] { return in_many_parts(at, begin, end, span, width, emit_part); });
+    return in_many_parts(at, begin, end, span, width, emit_part);
+  }
+
+  Values in_many_parts(uint32_t at, Value begin, Value end, int64_t span, int width,
+                       const std::function<Values(Value begin, Value end)>& emit_part) {
+    const std::vector<uint32_t>& reductions = facts_[at].reductions;
     const Value rounded_end = begin + ((end - begin + (span - 1)) & -span);
     // The loop carries the totals and then the latest part, which is all that a short range needs.
     const Value is_long = end - begin > span;
@@ -174,6 +187,8 @@ class NestEmitter {
   Values emit_vector_loop(uint32_t at, Value begin, Value end) {
     int lanes = style_.lanes;
     int wide = lanes * interleave_factor(description_, facts_, at);
+    if (const std::optional<int64_t> count = (end - begin).known_integer(); count && facts_[at].reductions.empty())
+      return emit_known_groups(at, begin, *count, wide);
     Values totals = identities(at, lanes);
     if (wide > lanes) {
       Value wide_end = begin + ((end - begin) & -wide);
@@ -187,6 +202,16 @@ class NestEmitter {
     totals = branch_values(
         tail_count != 0, [&] { return emit_group(at, tail, {lanes, tail_count}, totals); }, [&] { return totals; });
     return fold(at, totals, 1);
+  }
+
+  // Without totals, whose bits depend on the lanes, what is left takes one group that is just wide enough.
+  Values emit_known_groups(uint32_t at, Value begin, int64_t count, int width) {
+    const auto rest = static_cast<unsigned>(count % width);
+    const Value tail = begin + (count - rest);
+    emit_full_groups(at, begin, tail, width, {});
+    if (rest == 0) return {};
+    return rest == 1 ? emit_body(at, {tail}, {})
+                     : emit_group(at, tail, {static_cast<int>(std::bit_ceil(rest)), integer(rest)}, {});
   }
 
   Values emit_many_groups(uint32_t at, Value begin, Value end, int width) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/emit/inherited_slots.h"
 #include "compiler/emit/kernel_variants.h"
 #include "compiler/emit/memory_formula.h"
 #include "compiler/emit/storage.h"
@@ -167,41 +168,11 @@ class FunctionEmitter {
     }
   }
 
-  // An object that nothing else holds is changed in place, and keeps its slot.
-  bool inherits(const Node& node) const {
-    return (node.op == Op::grow || node.op == Op::list_insert || node.op == Op::list_erase) &&
-           plan_.is_last_use(node.operands[0], node);
-  }
-
-  // The value from before `arm` whose slot `value` has inherited, if there is one.
-  Value ancestor_of(Value value, const Region& arm) const {
-    while (value && plan_.owner_of(value).type() == value.type()) {
-      value = plan_.owner_of(value);
-      if (value.region() != &arm) return plan_.is_last_use(value, *arm.owner) ? value : Value();
-      const Node& node = *value.node();
-      const size_t i = std::ranges::find(node.results, value) - node.results.begin();
-      if (node.op == Op::branch) {
-        value = common_ancestor(node, i);
-      } else if (node.op == Op::loop && i < carried_count(node) && is_boxed(module_, value)) {
-        value = plan_.only_enters(node.operands[i], node) ? node.operands[i] : Value();
-      } else {
-        value = inherits(node) ? node.operands[0] : Value();
-      }
-    }
-    return {};
-  }
-
-  Value common_ancestor(const Node& branch, size_t i) const {
-    if (!is_boxed(module_, branch.results[i])) return {};
-    const Value first = ancestor_of(branch.regions[0]->yields[i], *branch.regions[0]);
-    return first && first == ancestor_of(branch.regions[1]->yields[i], *branch.regions[1]) ? first : Value();
-  }
-
   // The nodes whose results are all objects.
   void emit_object_node(const Node& node) {
     const Words operands = objects_of(node.operands);
     Words results(node.results.size());
-    std::ranges::generate(results, [&] { return inherits(node) ? operands[0] : code_.new_object(); });
+    std::ranges::generate(results, [&] { return inherits_slot(plan_, node) ? operands[0] : code_.new_object(); });
     const Words position = code_.compute(node.dims);
     switch (node.op) {
       case Op::convert: code_.emit(Opcode::share, {results[0], operands[0]}); break;
@@ -210,7 +181,7 @@ class FunctionEmitter {
       case Op::list: code_.emit(Opcode::list, {results[0], operands}); break;
       case Op::list_get: code_.emit(Opcode::list_get, {results[0], operands[0], position[0]}); break;
       default: {
-        if (inherits(node)) {
+        if (inherits_slot(plan_, node)) {
           storage_.cancel_release(results[0]);
         } else {
           code_.emit(Opcode::share, {results[0], operands[0]});
@@ -262,6 +233,7 @@ class FunctionEmitter {
   }
 
   void call_kernel(KernelCall call) {
+    if (call.kernel.name.empty() && call.range == 0) return;
     if (!call.inner.empty()) pass_inner_kernel(call);
     call = variants_.limited(std::move(call), kMaxKernelArguments);
     call.kernel.argument_count = call.arguments.size();
@@ -306,7 +278,7 @@ class FunctionEmitter {
     std::unordered_set<Value> ancestors;
     for (size_t i = 0; i < objects.size(); ++i) {
       if (is_boxed(module_, branch.results[i])) {
-        const Value ancestor = common_ancestor(branch, i);
+        const Value ancestor = common_ancestor(module_, plan_, branch, i);
         const bool keeps_slot = ancestor && ancestors.insert(ancestor).second;
         objects[i] = keeps_slot ? storage_.object_of(ancestor) : code_.new_object();
         if (keeps_slot) storage_.cancel_release(*objects[i]);

@@ -17,7 +17,12 @@ class Storage {
   using Word = Assembler::Word;
 
   Storage(Module& module, const Placements& placements, const MemoryPlan& plan, Assembler& code, ProgramTables& tables)
-      : module_(module), placements_(placements), plan_(plan), code_(code), tables_(tables), locals_(find_locals(plan)) {}
+      : module_(module),
+        placements_(placements),
+        plan_(plan),
+        code_(code),
+        tables_(tables),
+        locals_(find_locals(plan)) {}
 
   // Regions are entered and left together with the assembler's blocks.
   void enter(const Region& region) { open_.push_back({&region, {}}); }

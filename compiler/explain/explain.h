@@ -56,6 +56,12 @@ struct Explanation {
     std::string inferred;
     std::string reason;
   };
+  // A loop inside one that is machine code is part of that, and is not listed.
+  struct Loop {
+    std::string source;
+    bool is_machine_code = false;
+    std::string reason;  // Why it is not.
+  };
   // What a stream of the model holds, and how its outputs keep up with its inputs.
   struct Stream {
     struct State {
@@ -79,6 +85,7 @@ struct Explanation {
   std::vector<Requirement> requirements;
   std::vector<Contradiction> contradictions;
   Advice advice;  // For the whole model.
+  std::vector<Loop> loops;
   Stream stream;
 };
 
@@ -88,6 +95,10 @@ Explanation explain(Module& module, SourceNotes& notes, const std::optional<std:
 
 // What the signature tells, which is all but the meaning of the state that the compiler added.
 Explanation::Stream explain_stream(const Function& model);
+
+// For a module after its passes. An executable knows only the loops that are machine code.
+std::vector<Explanation::Loop> explain_loops(const Module& module);
+std::vector<Explanation::Loop> explain_loops(const Program& program);
 
 // What an executable still knows: its signature and the messages of its checks.
 Explanation explain(const Program& program, const std::optional<std::string>& value);

@@ -23,8 +23,7 @@ Explanation::Described describe_port(const Port& port) {
 
 void add_checks(const Program& program, const Function& function, std::vector<Explanation::Requirement>& all) {
   size_t skipped_until = &function == program.functions.data() ? 0 : function.code.size();
-  for (size_t position = 0; position < function.code.size();) {
-    const Instruction instruction = decode(function.code, position);
+  for_each_instruction(function.code, [&](size_t position, const Instruction& instruction) {
     for (const auto& [field, words] : instruction.operands)
       if (field == Field::label) skipped_until = std::max<size_t>(skipped_until, words[0]);
     if (instruction.opcode == Opcode::check) {
@@ -34,8 +33,7 @@ void add_checks(const Program& program, const Function& function, std::vector<Ex
            .message = fill_holes(site.message, instruction.operands[2].words.size(), [](size_t) { return "?"; }),
            .is_conditional = position < skipped_until});
     }
-    position = instruction.next;
-  }
+  });
 }
 
 }  // namespace
@@ -70,6 +68,7 @@ Explanation explain(const Program& program, const std::optional<std::string>& va
   if (value && result.values.empty())
     refuse_value(*value, names, "input or output, which is all that an executable names,");
   if (value) return result;
+  result.loops = explain_loops(program);
   result.requirements = signature_requirements(model.inputs);
   for (const Function& function : program.functions) add_checks(program, function, result.requirements);
   return result;

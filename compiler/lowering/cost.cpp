@@ -17,7 +17,9 @@ Dim element_cost(const Expr& expr, std::unordered_set<const ExprNode*>& seen) {
 }  // namespace
 
 int64_t when_small(const Dim& formula) {
-  const auto smallest = [](const Atom& leaf) { return std::optional<Dim>(std::max<int64_t>(leaf.self.range().low, 1)); };
+  const auto smallest = [](const Atom& leaf) {
+    return std::optional<Dim>(std::max<int64_t>(leaf.self.range().low, 1));
+  };
   return std::max<int64_t>(substitute(formula, smallest).range().low, 0);
 }
 

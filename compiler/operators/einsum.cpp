@@ -80,7 +80,8 @@ class Contraction {
           if (!has(batch + own, labels[axis])) factor = unsqueeze(b_, factor, static_cast<int64_t>(axis));
         return factor;
       };
-      return {elementwise(b_, {along(left, rows), along(right, columns)}, [](const Exprs& e) { return e[0] * e[1]; }), labels};
+      return {elementwise(b_, {along(left, rows), along(right, columns)}, [](const Exprs& e) { return e[0] * e[1]; }),
+              labels};
     }
     const auto matrices = [&](const Labelled& x, const Labels& down, const Labels& across) {
       return b_.reshape(arranged(x, batch + down + across),

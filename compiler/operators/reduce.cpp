@@ -42,7 +42,8 @@ Value position_or_size(Builder& b, Operation extreme, Value x, int64_t axis, Tie
       return select(is_float(x.dtype()) ? matches | is_nan(element) : matches, cast(k[0], type),
                     cast(is_first ? x.dim(axis) : 0, type));
     };
-    return cast(b.reduce(is_first ? Operation::reduce_min : Operation::reduce_max, {x.dim(axis)}, candidate), DType::i64);
+    return cast(b.reduce(is_first ? Operation::reduce_min : Operation::reduce_max, {x.dim(axis)}, candidate),
+                DType::i64);
   });
 }
 

@@ -14,8 +14,11 @@ std::optional<Dims> stored_index(const Module& module, const Node& loop, size_t 
   const Node& update = *next.node();
   if (update.operands[0] != carried_parameter(loop, i) || !update.dims.empty() || is_narrow(next.dtype()))
     return std::nullopt;
+  // The value is computed once more after the store, where the old table would have to be a copy.
   bool is_plain = true;
-  for_each_node(update.body[0], [&](const Expr& part) { is_plain &= !is_load(part) || part->tensor != next; });
+  for_each_node(update.body[0], [&](const Expr& part) {
+    is_plain &= !is_load(part) || (part->tensor != next && part->tensor != update.operands[0]);
+  });
   Dims index;
   for (const Expr& position : std::span(update.body).subspan(1)) {
     if (!position.dim()) return std::nullopt;
@@ -27,8 +30,8 @@ std::optional<Dims> stored_index(const Module& module, const Node& loop, size_t 
 
 Dims in_trip(Dims index, const Dim& counter, const Dim& trip) {
   for (Dim& position : index)
-    position = substitute(
-        position, [&](const Atom& leaf) { return leaf.self == counter ? std::optional(trip) : std::nullopt; });
+    position = substitute(position,
+                          [&](const Atom& leaf) { return leaf.self == counter ? std::optional(trip) : std::nullopt; });
   return index;
 }
 
@@ -61,9 +64,11 @@ void carry(Builder& outside, Node& loop, size_t i, const Dims& stored) {
   inside.set_source(body.yields[i].node()->source);
   const Expr value = body.yields[i].node()->body[0];
   // A view would keep the table from being updated in place.
-  const Value last = add_carried(module, loop, append_copy(outside, *loop.parent, first), inside.map({}, [&](const Dims&) { return value; }));
+  const Value last = add_carried(module, loop, append_copy(outside, *loop.parent, first),
+                                 inside.map({}, [&](const Dims&) { return value; }));
   for (Node* reader : readers)
-    rewrite_loads(*reader, [&](const Expr& load) { return is_previous(load) ? std::optional(last[Dims()]) : std::nullopt; });
+    rewrite_loads(*reader,
+                  [&](const Expr& load) { return is_previous(load) ? std::optional(last[Dims()]) : std::nullopt; });
 }
 
 }  // namespace

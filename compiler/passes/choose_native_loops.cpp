@@ -1,3 +1,5 @@
+#include "compiler/passes/choose_native_loops.h"
+
 #include <algorithm>
 
 #include "compiler/lowering/cost.h"
@@ -23,7 +25,17 @@ Dim work_of(const Node& node) {
   }
 }
 
-bool is_worth_compiling(const Node& loop) {
+void choose_in(const Region& region) {
+  for (Node* node : region.nodes) {
+    node->native = node->op == Op::loop && !reason_for_bytecode(*node);
+    if (node->native) continue;
+    for (const Region* inner : node->regions) choose_in(*inner);
+  }
+}
+
+}  // namespace
+
+std::optional<std::string_view> reason_for_bytecode(const Node& loop) {
   int64_t calls = 1, cost = 0, steps = 0;
   bool calls_function = false;
   for_each_node(*loop.regions[0], [&](const Node& node) {
@@ -35,19 +47,12 @@ bool is_worth_compiling(const Node& loop) {
     for (const Expr& body : node.body) steps += KernelSize::of(body).steps;
   });
   // A call could recurse, and frames of machine code would then be on the thread's stack.
-  return !calls_function && loop.dims[0].range().high >= kFewestTrips && steps <= kMostSteps &&
-         cost <= calls * kMostCostPerCall;
+  if (calls_function) return "it calls a function";
+  if (loop.dims[0].range().high < kFewestTrips) return "it takes too few trips";
+  if (cost > calls * kMostCostPerCall) return "its kernels are so large that calling them hardly counts";
+  if (steps > kMostSteps) return "its body is too long";
+  return std::nullopt;
 }
-
-void choose_in(const Region& region) {
-  for (Node* node : region.nodes) {
-    node->native = node->op == Op::loop && is_worth_compiling(*node);
-    if (node->native) continue;
-    for (const Region* inner : node->regions) choose_in(*inner);
-  }
-}
-
-}  // namespace
 
 void choose_native_loops(Module& module) {
   for (const IrFunction& function : module.functions) choose_in(*function.body);

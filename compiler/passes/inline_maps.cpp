@@ -112,11 +112,11 @@ class Demand {
       const std::optional<Dims> index = formula_of(expr);
       const bool is_guarded = expr->operation == Operation::load_if;
       const std::optional<Dim> runs = is_op(tensor, Op::map) ? runs_for_each(user, *tensor.node()) : std::nullopt;
-      if (!index || !runs || (is_guarded && !can_be_guarded(*tensor.node())))
-        kept_.insert(tensor);
+      if (!index || !runs || (is_guarded && !can_be_guarded(*tensor.node()))) kept_.insert(tensor);
       // Padding loads more than there is, but nothing twice.
       const bool is_padding = is_guarded && index && loads_each_once(running, *index);
-      if (!kept_.contains(tensor)) loads_[tensor] = loads_[tensor] + *runs * (is_padding ? product(tensor.shape()) : times);
+      if (!kept_.contains(tensor))
+        loads_[tensor] = loads_[tensor] + *runs * (is_padding ? product(tensor.shape()) : times);
     }
     const Dim inner_times = is_reduction(expr->operation) ? times * expr->dim.as_atom()->operands[0] : times;
     if (is_reduction(expr->operation)) running.push_back(expr->dim.as_atom()->number);

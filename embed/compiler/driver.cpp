@@ -151,6 +151,9 @@ Explanation explain_model(const SourceModel& model, const CompileOptions& option
       explanation.stream.state[i].type = state.parts[i].type;
       explanation.stream.state[i].meaning = state.parts[i].meaning;
     }
+    if (value) return explanation;
+    run_passes(module, pass_options(options));
+    explanation.loops = explain_loops(module);
     return explanation;
   });
 }

@@ -631,6 +631,31 @@ def tokens() -> Case:
     return Case(model, [Call({"x": np.array(["to a sea", "b, cd"])}, {"y": np.array([["to", "sea"], ["cd", "#"]])})])
 
 
+@case
+def small_steps() -> Case:
+    """A loop that is machine code. It keeps its state in locals, and leaves its growing scan to the interpreter."""
+    w = normal(5, 5) / 3
+    model = graph(
+        """(int64 steps, float[1, 5] x) => (float[1, 5] y, float[?, 1, 5] all) <bool yes = {1}, int64 last = {40}> {
+        y, all = Loop(steps, yes, x) <body = g (int64 t, bool go, float[1, 5] h) => (more, next, kept) {
+            mixed = Gemm(h, w, x)
+            next = Tanh(mixed)
+            kept = Identity(next)
+            more = Less(t, last)
+        }>
+    }""",
+        w=w,
+    )
+
+    def call(steps: int, x: np.ndarray) -> Call:
+        states = [x]
+        for _ in range(min(steps, 41)):
+            states.append(np.tanh(states[-1] @ w + x))
+        return Call({"steps": np.array(steps), "x": x}, {"y": states[-1], "all": np.array(states[1:])})
+
+    return Case(model, [call(1, normal(1, 5)), call(100, normal(1, 5, seed=1))])
+
+
 def write_source(model: onnx.ModelProto | str, stem: Path) -> Path:
     path = stem.with_suffix(".pir" if isinstance(model, str) else ".onnx")
     path.write_bytes(model.encode() if isinstance(model, str) else model.SerializeToString())

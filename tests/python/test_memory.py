@@ -33,11 +33,11 @@ def measure(cli, tmp_path):
 
 
 def loop(kind, first, step):
-    """Makes `after` from `before`, `trips` times."""
+    """Makes `after` from `before`, `trips` times. It might end sooner, so its memory cannot be asked for at once."""
     return f"""(int64 trips, float[1] x) => ({kind} y) <bool yes = {{1}}> {{
         first = {first}
         y = Loop(trips, yes, first) <body = step (int64 i, bool go, {kind} before) => (bool again, {kind} after) {{
-            again = Identity(go)
+            again = Less(i, trips)
             {step}
         }}>
     }}"""

@@ -44,12 +44,10 @@ std::optional<Export> choose_export(std::span<const Library> libraries, std::str
 }
 
 void renumber(std::vector<uint32_t>& code, const std::function<uint32_t(Field, uint32_t)>& number_of) {
-  for (size_t position = 0; position < code.size();) {
-    const Instruction instruction = decode(code, position);
+  for_each_instruction(code, [&](size_t, const Instruction& instruction) {
     for (const auto& [field, words] : instruction.operands)
       for (const uint32_t& word : words) code[&word - code.data()] = number_of(field, word);
-    position = instruction.next;
-  }
+  });
 }
 
 template <typename T>

@@ -23,11 +23,9 @@ class Disassembler {
       text += fmt::format("  input  t{} {:?}: {}\n", i++, port.name, describe_type(port));
     for (const Port& port : function_.outputs)
       text += fmt::format("  output {:?}: {}\n", port.name, describe_type(port));
-    for (size_t position = 0; position < function_.code.size();) {
-      const Instruction instruction = decode(function_.code, position);
+    for_each_instruction(function_.code, [&](size_t position, const Instruction& instruction) {
       text += fmt::format("{:6}  {}\n", position, line(instruction));
-      position = instruction.next;
-    }
+    });
     return text;
   }
 

@@ -70,9 +70,9 @@ enum class Field : uint8_t {
   X(37, list_erase, "removes item b from sequence a", object, use)                                                     \
   X(38, strings, "a = the address of this function's StringTable", def)                                                \
   X(39, call_import, "d... = import a (c...), for site b; both are checked", imported, site, objects, new_objects)     \
-  X(40, kernel_address, "a = the address of kernel b, for another kernel to call", def, kernel) \
-  X(41, native, "if kernel a has code: does with it, for site b, all that comes before c", kernel, site, label) \
-  X(42, local, "a = b, the address of c bytes that hold nothing yet, and that only a leads to", def, use, use) \
+  X(40, kernel_address, "a = the address of kernel b, for another kernel to call", def, kernel)                        \
+  X(41, native, "if kernel a has code: does with it, for site b, all that comes before c", kernel, site, label)        \
+  X(42, local, "a = b, the address of c bytes that hold nothing yet, and that only a leads to", def, use, use)         \
   X(43, copy, "copies c bytes from address b to address a", use, use, use)
 
 enum class Opcode : uint8_t {

@@ -28,11 +28,11 @@ struct RunningLoop : LoopHost {
 }  // namespace
 
 void Interpreter::run_native(uint32_t kernel, uint32_t site, Slot* registers) {
-  RunningLoop loop{{.step = [](LoopHost* host,
-                               int64_t at) { return RunningLoop::serve(host, [=](Interpreter& it) { it.execute(at); }); },
-                    .poll = [](LoopHost* host,
-                               int64_t) { return RunningLoop::serve(host, [](Interpreter& it) { it.poll(); }); }},
-                   *this};
+  RunningLoop loop{
+      {.step = [](LoopHost* host,
+                  int64_t at) { return RunningLoop::serve(host, [=](Interpreter& it) { it.execute(at); }); },
+       .poll = [](LoopHost* host, int64_t) { return RunningLoop::serve(host, [](Interpreter& it) { it.poll(); }); }},
+      *this};
   if (--steps_to_poll_ < 0) poll();
   const std::optional<size_t> profiled = begin_profiled({kernel, site});
   const int32_t status = kernels_[kernel].function(registers, 0, 1, static_cast<LoopHost*>(&loop), kNeverStop);

@@ -21,7 +21,7 @@ enum PackSlot : uint8_t { kPanels, kB, kRows, kColumns, kRowStride, kColumnStrid
 constexpr int64_t kMostWeights = 4096, kMostPacked = 256;
 // Each row here loads all the weights again.
 constexpr int64_t kMostFlops = 16384;
-constexpr int kMostSums = 8;
+constexpr size_t kMostSums = 8, kMostRows = 4;
 constexpr int64_t kMostTransposed = 64;
 constexpr int64_t kMostUnrolled = 128;  // Multiply-adds.
 
@@ -69,24 +69,31 @@ void emit_pack(const Values& x, VectorStyle style) {
   });
 }
 
-void emit_sums(const Values& x, Value row, std::span<const Columns> tile, VectorStyle style) {
-  const Value one = like(row, 1);
+// The sums of `height` rows from `first` on, for the columns of a tile.
+void emit_sums(const Values& x, Value first, int64_t height, std::span<const Columns> tile, VectorStyle style) {
+  const Value one = like(first, 1);
   Values sums;
-  for (const Columns& columns : tile)
-    sums.push_back(x[kAddend].known_integer() == 0
-                       ? constant(row, DType::f32, 0, columns.group.width)
-                       : emit_load(access_to(x[kAddend], row * x[kAddendStride], one, columns, style)));
-  const bool is_short = *x[kK].known_integer() * std::ssize(tile) <= kMostUnrolled;
-  sums = repeat(like(row, 0), x[kK], 1, sums, is_short ? Unroll::yes : Unroll::no, [&](Value k, Values totals) {
-    const Value factor = read({x[kA], row * x[kAStride] + k, DType::f32});
-    for (size_t i = 0; i < tile.size(); ++i) {
-      const Value weights = read({x[kPacked], packed_index(x[kK], k, tile[i].first), DType::f32}, tile[i].group.width);
-      totals[i] = fma(factor, weights, totals[i]);
+  for (int64_t row = 0; row < height; ++row)
+    for (const Columns& columns : tile)
+      sums.push_back(x[kAddend].known_integer() == 0
+                         ? constant(first, DType::f32, 0, columns.group.width)
+                         : emit_load(access_to(x[kAddend], (first + row) * x[kAddendStride], one, columns, style)));
+  const bool is_short = *x[kK].known_integer() * std::ssize(sums) <= kMostUnrolled;
+  sums = repeat(like(first, 0), x[kK], 1, sums, is_short ? Unroll::yes : Unroll::no, [&](Value k, Values totals) {
+    auto total = totals.begin();
+    for (int64_t row = 0; row < height; ++row) {
+      const Value factor = read({x[kA], (first + row) * x[kAStride] + k, DType::f32});
+      for (const auto& [column, group] : tile) {
+        *total = fma(factor, read({x[kPacked], packed_index(x[kK], k, column), DType::f32}, group.width), *total);
+        ++total;
+      }
     }
     return totals;
   });
-  for (size_t i = 0; i < tile.size(); ++i)
-    emit_store(access_to(x[kC], row * x[kCStride], one, tile[i], style), {sums[i]});
+  auto sum = sums.begin();
+  for (int64_t row = 0; row < height; ++row)
+    for (const Columns& columns : tile)
+      emit_store(access_to(x[kC], (first + row) * x[kCStride], one, columns, style), {*sum++});
 }
 
 // Swaps rows and columns of a square of vectors. Each round pairs the first half of them with the second.
@@ -135,11 +142,18 @@ void emit_matmul(const Values& x, VectorStyle style) {
   const std::vector<Columns> all = columns_of(x[kN], style);
   const int64_t terms_in_row = depth * std::ssize(all);
   const bool is_short = x[kM].known_integer().value_or(saturating::kMax) <= kMostUnrolled / terms_in_row;
-  repeat(by_row, x[kM], 1, {}, is_short ? Unroll::yes : Unroll::no, [&](Value row, const Values&) {
-    for (size_t first = 0; first < all.size(); first += kMostSums)
-      emit_sums(x, row, std::span(all).subspan(first, std::min<size_t>(kMostSums, all.size() - first)), style);
-    return Values{};
-  });
+  const auto emit_rows = [&](Value begin, Value end, int64_t height) {
+    repeat(begin, end, height, {}, is_short ? Unroll::yes : Unroll::no, [&](Value row, const Values&) {
+      for (size_t first = 0; first < all.size(); first += kMostSums)
+        emit_sums(x, row, height, std::span(all).subspan(first, std::min(kMostSums, all.size() - first)), style);
+      return Values{};
+    });
+  };
+  // Each sum waits for its last term, so a row with few of them needs the company of others.
+  const auto height = static_cast<int64_t>(std::clamp<size_t>(std::bit_floor(kMostSums / all.size()), 1, kMostRows));
+  const Value single = height == 1 ? by_row : x[kM] - ((x[kM] - by_row) & (height - 1));
+  if (height > 1) emit_rows(by_row, single, height);
+  emit_rows(single, x[kM], 1);
 }
 
 }  // namespace

@@ -261,7 +261,6 @@ class Parser {
     const size_t first_note = module_.notes ? module_.notes->size() : 0;
     const std::vector<size_t> starts = skip_results();
     node.fused = tokens_.accept("fused");
-    node.native = tokens_.accept("native");
     const auto* name = std::ranges::find(kOpNames, tokens_.peek().text);
     if (name == std::end(kOpNames))
       tokens_.unexpected(starts.empty() ? fmt::format("a node or '{}'", last_word) : "an op");
@@ -368,6 +367,7 @@ class Parser {
     while (tokens_.accept(",")) node.operands.push_back(exprs_.value());
     Region& body = inner_region(node);
     const size_t scope = exprs_.open_scope();
+    node.native = tokens_.accept("native");
     tokens_.expect("do");
     tokens_.expect("(");
     module_.add_parameter(body, Type::scalar(exprs_.define_symbol({}, node.dims[0])));

@@ -164,8 +164,8 @@ class FunctionPrinter {
 
   void print(const Node& node) {
     std::string text = node.results.empty() ? "" : definitions(node.results) + " = ";
-    text += fmt::format("{}{}{}", node.fused ? "fused " : (node.native ? "native " : ""), node.op,
-                        after_space(arguments(node)));
+    text += fmt::format("{}{}{}", node.fused ? "fused " : "", node.op, after_space(arguments(node)));
+    if (node.native) text += " native";
     for (const Region* inner : node.regions) {
       const size_t scope = names_.open_scope();
       if (node.op == Op::loop) text += " do(" + definitions(inner->parameters) + ")";
