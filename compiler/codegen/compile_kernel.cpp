@@ -2,6 +2,8 @@
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -27,23 +29,37 @@ void set_attributes(llvm::Function& function) {
 
 // A kernel is written as it should run, but a loop's kernels pass their values to each other through memory.
 // InstCombine stays out: it turns clamps and minima into comparisons and blends.
-void add_passes_for_loops(llvm::legacy::PassManager& passes) {
-  passes.add(llvm::createSROAPass());
-  passes.add(llvm::createEarlyCSEPass(true));
-  passes.add(llvm::createInstSimplifyLegacyPass());
-  passes.add(llvm::createCFGSimplificationPass());
-  passes.add(llvm::createLICMPass());
-}
-
-llvm::SmallVector<char, 0> emit_object(llvm::Module& module, llvm::TargetMachine& machine, bool is_loop) {
-  llvm::SmallVector<char, 0> object;
-  llvm::raw_svector_ostream stream(object);
+void optimize(llvm::Module& module, llvm::TargetMachine& machine, bool is_loop) {
   llvm::legacy::PassManager passes;
   passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
   passes.add(llvm::createEarlyCSEPass());
   passes.add(llvm::createCFGSimplificationPass());
   passes.add(llvm::createDeadCodeEliminationPass());
-  if (is_loop) add_passes_for_loops(passes);
+  if (is_loop) {
+    passes.add(llvm::createSROAPass());
+    passes.add(llvm::createEarlyCSEPass(true));
+    passes.add(llvm::createInstSimplifyLegacyPass());
+    passes.add(llvm::createCFGSimplificationPass());
+    passes.add(llvm::createLICMPass());
+  }
+  passes.run(module);
+}
+
+// Generated code calls nothing, but where SROA splits a copy, it forgets that the copy was to be inline.
+void keep_copies_inline(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    auto* copy = llvm::dyn_cast<llvm::MemCpyInst>(&instruction);
+    if (copy == nullptr) continue;
+    copy->setCalledFunction(llvm::Intrinsic::getOrInsertDeclaration(
+        function.getParent(), llvm::Intrinsic::memcpy_inline, copy->getFunctionType()->params().take_front(3)));
+  }
+}
+
+llvm::SmallVector<char, 0> emit_object(llvm::Module& module, llvm::TargetMachine& machine) {
+  llvm::SmallVector<char, 0> object;
+  llvm::raw_svector_ostream stream(object);
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
   ensure(!machine.addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile),
          "LLVM can write an object file");
   passes.run(module);
@@ -64,7 +80,9 @@ MachineCode compile_function(Target target, bool is_loop, const std::function<vo
   // The back end would end the process on IR that is not valid.
   ensure(!llvm::verifyFunction(kernel), "a kernel's LLVM IR is valid");
 
-  llvm::SmallVector<char, 0> object = emit_object(module, machine, is_loop);
+  optimize(module, machine, is_loop);
+  keep_copies_inline(kernel);
+  llvm::SmallVector<char, 0> object = emit_object(module, machine);
   return {.target = target, .bytes = link_object({object.data(), object.size()})};
 }
 

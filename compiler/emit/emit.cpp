@@ -172,7 +172,7 @@ class FunctionEmitter {
   void emit_object_node(const Node& node) {
     const Words operands = objects_of(node.operands);
     Words results(node.results.size());
-    std::ranges::generate(results, [&] { return inherits_slot(plan_, node) ? operands[0] : code_.new_object(); });
+    std::ranges::generate(results, [&] { return slots_.inherits(node) ? operands[0] : code_.new_object(); });
     const Words position = code_.compute(node.dims);
     switch (node.op) {
       case Op::convert: code_.emit(Opcode::share, {results[0], operands[0]}); break;
@@ -181,7 +181,7 @@ class FunctionEmitter {
       case Op::list: code_.emit(Opcode::list, {results[0], operands}); break;
       case Op::list_get: code_.emit(Opcode::list_get, {results[0], operands[0], position[0]}); break;
       default: {
-        if (inherits_slot(plan_, node)) {
+        if (slots_.inherits(node)) {
           storage_.cancel_release(results[0]);
         } else {
           code_.emit(Opcode::share, {results[0], operands[0]});
@@ -275,13 +275,11 @@ class FunctionEmitter {
 
   void emit_branch(const Node& branch) {
     std::vector<std::optional<Word>> objects(branch.results.size());
-    std::unordered_set<Value> ancestors;
     for (size_t i = 0; i < objects.size(); ++i) {
       if (is_boxed(module_, branch.results[i])) {
-        const Value ancestor = common_ancestor(module_, plan_, branch, i);
-        const bool keeps_slot = ancestor && ancestors.insert(ancestor).second;
-        objects[i] = keeps_slot ? storage_.object_of(ancestor) : code_.new_object();
-        if (keeps_slot) storage_.cancel_release(*objects[i]);
+        const Value ancestor = slots_.ancestors(branch)[i];
+        objects[i] = ancestor ? storage_.object_of(ancestor) : code_.new_object();
+        if (ancestor) storage_.cancel_release(*objects[i]);
       } else {
         storage_.layout_of(branch.results[i]);  // Both arms write to it, so it has to exist before them.
       }
@@ -411,6 +409,7 @@ class FunctionEmitter {
   ProgramTables& tables_;
   KernelVariants variants_;
   MemoryPlan plan_;
+  InheritedSlots slots_{module_, plan_};
   Assembler code_;
   Storage storage_;
 };

@@ -12,7 +12,9 @@ namespace {
 // Where the average kernel costs more, the time between kernels is a few percent at most.
 constexpr int64_t kMostCostPerCall = 40'000;
 // LLVM's time grows faster than the size of a function.
-constexpr int64_t kMostSteps = 2000, kStepsPerCall = 10;
+constexpr int64_t kMostSteps = 3000, kStepsPerCall = 10;
+// Small kernels of fixed size are unrolled, up to about this.
+constexpr int64_t kUnrolledSteps = 80, kElementsInVector = 8;
 constexpr int64_t kFewestTrips = 3;
 
 Dim work_of(const Node& node) {
@@ -23,6 +25,14 @@ Dim work_of(const Node& node) {
     case Op::convolve: return product(node.result().shape()) * product(node.operands[1].shape());
     default: return 0;
   }
+}
+
+int64_t steps_of(const Node& node) {
+  int64_t body = node.op == Op::matmul ? when_small(node.operands[0].dim(-1)) : 0;
+  for (const Expr& expr : node.body) body += KernelSize::of(expr).steps;
+  const int64_t vectors = body > 0 ? when_small(product(node.result().shape())) / kElementsInVector : 0;
+  const int64_t unrolled = std::min(saturating::mul(body, vectors), kUnrolledSteps);
+  return (node.fused ? 0 : kStepsPerCall) + (node.op == Op::matmul ? unrolled : std::max(body, unrolled));
 }
 
 void choose_in(const Region& region) {
@@ -43,8 +53,7 @@ std::optional<std::string_view> reason_for_bytecode(const Node& loop) {
     if (node.op == Op::constant || node.op == Op::view || node.op == Op::reshape) return;
     calls += !node.fused;
     cost = saturating::add(cost, when_small(work_of(node)));
-    steps += node.fused ? 0 : kStepsPerCall;
-    for (const Expr& body : node.body) steps += KernelSize::of(body).steps;
+    steps += steps_of(node);
   });
   // A call could recurse, and frames of machine code would then be on the thread's stack.
   if (calls_function) return "it calls a function";

@@ -45,8 +45,13 @@ std::optional<RowReduction> find_row_reduction(Module& module, const Node& map) 
   const std::vector<size_t> stored = loop_axes(sizes);
   if (stored.size() < 2) return std::nullopt;
   const size_t across = stored.end()[-2], along = stored.back();
-  const bool reads_all = (*place)[across] == index(inner) && sizes[across] == shape[inner] &&
-                         (*place)[along] == reductions[0]->dim &&
+  // The copy is of the whole tensor, so a loop that reads one slice in each trip must not make it.
+  const auto is_swept = [&](size_t axis) {
+    return std::ranges::any_of(axes,
+                               [&](size_t own) { return (*place)[axis] == index(own) && sizes[axis] == shape[own]; });
+  };
+  const bool reads_all = std::all_of(stored.begin(), stored.end() - 2, is_swept) && (*place)[across] == index(inner) &&
+                         sizes[across] == shape[inner] && (*place)[along] == reductions[0]->dim &&
                          sizes[along] == reductions[0]->dim.as_atom()->operands[0];
   return reads_all && less(sizes[along], kShortRow) != 0 ? std::optional(RowReduction{moving[0], across, along})
                                                          : std::nullopt;

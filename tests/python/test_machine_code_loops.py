@@ -72,6 +72,46 @@ def test_a_deadline_and_a_cancellation_stop_it(load, trips):
     np.testing.assert_allclose(model.run([2, 1, x])[0], np.cos(np.cos(x)), rtol=1e-6)
 
 
+def test_a_deadline_stops_steps_whose_cost_is_not_estimated(load):
+    model = load("""(float[b, m, 4] x, float[b, 4, 4] w, int64 n) => (float[b, m, 4] y) {
+        y = Loop(n, "", x) <body = g (int64 t, bool go, float[b, m, 4] a) => (go, c) { c = MatMul(a, w) }>
+    }""")
+    with pytest.raises(pliant.Error, match="time limit"):
+        model.run([np.ones((10**6, 0, 4), "f"), np.ones((10**6, 4, 4), "f"), FOREVER], timeout=0.01)
+
+
+def test_a_few_elements_of_a_long_local(load):
+    model = load("""(float[200] x, int64 n) => (float[200] y) <int64[1] one = {1}, int64[1] zero = {0}> {
+        y = Loop(n, "", x) <body = g (int64 t, bool go, float[200] a) => (go, c) {
+            b = Gather(a, one)  d = Neg(b)  c = ScatterElements(a, zero, d)
+        }>
+    }""")
+    assert model.run([np.arange(200, dtype="f"), 3])[0].tolist() == [-1, *range(1, 200)]
+
+
+@pytest.mark.parametrize(("outer", "inner", "length"), [(1, 1, 2), (1, 0, 1), (0, 1, 1)])
+def test_a_list_that_nested_branches_give_twice(tmp_path, outer, inner, length):
+    (tmp_path / "twice.pir").write_text("""func @main(%x: f32[2], %c: i64[2]) -> ("p", "q") {
+      outer = read %c, 0
+      inner = read %c, 1
+      %s: sequence<f32[2]> = list %x
+      %p: sequence<f32[2]>, %q: sequence<f32[2]> = if le(1, outer) {
+        %u: sequence<f32[2]>, %v: sequence<f32[2]> = if le(1, inner) {
+          %t: sequence<f32[2]> = list_insert %s, %x, 0
+          yield %t, %t
+        } else {
+          yield %s, %s
+        }
+        yield %v, %u
+      } else {
+        yield %s, %s
+      }
+      return %p, %q
+    }""")
+    x = np.float32([1, 2])
+    np.testing.assert_equal(pliant.load(tmp_path / "twice.pir").run([x, np.array([outer, inner])]), [[x] * length] * 2)
+
+
 def test_the_profile_shows_the_loop_once(write_model, cli):
     model = write_model("""(float[t, 4] x, float[4] first) => (float[4] y) {
         [steps] y = Scan(first, x) <num_scan_inputs = 1, body = g (a, row) => (c) { b = Add(a, row)  c = Cos(b) }>

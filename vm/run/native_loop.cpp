@@ -28,11 +28,17 @@ struct RunningLoop : LoopHost {
 }  // namespace
 
 void Interpreter::run_native(uint32_t kernel, uint32_t site, Slot* registers) {
-  RunningLoop loop{
-      {.step = [](LoopHost* host,
-                  int64_t at) { return RunningLoop::serve(host, [=](Interpreter& it) { it.execute(at); }); },
-       .poll = [](LoopHost* host, int64_t) { return RunningLoop::serve(host, [](Interpreter& it) { it.poll(); }); }},
-      *this};
+  const auto step = [](LoopHost* host, int64_t position) {
+    return RunningLoop::serve(host, [=](Interpreter& it) {
+      // The loop's own estimate of its work knows nothing of what such an instruction costs.
+      if (--it.steps_to_poll_ < 0) it.poll();
+      it.execute(position);
+    });
+  };
+  const auto poll_now = [](LoopHost* host, int64_t) {
+    return RunningLoop::serve(host, [](Interpreter& it) { it.poll(); });
+  };
+  RunningLoop loop{{.step = step, .poll = poll_now}, *this};
   if (--steps_to_poll_ < 0) poll();
   const std::optional<size_t> profiled = begin_profiled({kernel, site});
   const int32_t status = kernels_[kernel].function(registers, 0, 1, static_cast<LoopHost*>(&loop), kNeverStop);

@@ -7,18 +7,34 @@ namespace {
 
 // A kernel that costs more may be worth several threads, or may have to be stopped.
 constexpr int64_t kMostInlinedCost = 200'000;
+// More would only go to the stack, which may be small, and take LLVM long to place.
+constexpr int64_t kMostPrivateBytes = 4096;
 
 }  // namespace
 
 LoopCode::LoopCode(const Program& program, const Function& function, std::span<const RegisterFacts> registers,
                    const Instruction& native)
     : program(program), function(function), registers(registers), begin(native.next), end(word(native, 2)) {
+  std::set<uint32_t> shared;  // The locals that the interpreter's kernels may use.
+  std::set<std::pair<int64_t, uint32_t>> by_size;
   for (uint32_t position = begin; position < end;) {
-    const Instruction& call = instructions[position] = decode(function.code, position);
-    position = call.next;
-    if (call.opcode != Opcode::kernel || inlining_limit(call) >= registers[word(call, 3)].high) continue;
-    for (const uint32_t argument : call.operands[4].words)
-      if (registers[argument].local) shared_.insert(*registers[argument].local);
+    const Instruction& instruction = instructions[position] = decode(function.code, position);
+    position = instruction.next;
+    const bool may_be_called =
+        instruction.opcode == Opcode::kernel && inlining_limit(instruction) < registers[word(instruction, 3)].high;
+    for (const auto& [field, words] : instruction.operands) {
+      for (const uint32_t number : names_registers(field) ? words : std::span<const uint32_t>()) {
+        const std::optional<uint32_t> local = registers[number].local;
+        if (!local) continue;
+        if (may_be_called) shared.insert(*local);
+        by_size.emplace(registers[word(decode(function.code, registers[*local].definition), 2)].high, *local);
+      }
+    }
+  }
+  for (int64_t room = kMostPrivateBytes; const auto& [bytes, local] : by_size) {
+    if (shared.contains(local) || bytes > room) continue;
+    private_.insert(local);
+    room -= bytes;
   }
 }
 

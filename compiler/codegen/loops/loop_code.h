@@ -25,11 +25,11 @@ class LoopCode {
   std::optional<int64_t> inlining_limit(const Instruction& call) const;
   // Whether a register points into a local that is kept in the loop's own frame, and not in planned memory.
   bool is_private(uint32_t number) const {
-    return registers[number].local && !shared_.contains(*registers[number].local);
+    return registers[number].local && private_.contains(*registers[number].local);
   }
 
  private:
-  std::set<uint32_t> shared_;  // The locals that the interpreter's kernels may use.
+  std::set<uint32_t> private_;
 };
 
 }  // namespace pliant::codegen

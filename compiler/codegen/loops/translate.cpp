@@ -144,7 +144,8 @@ class LoopTranslator {
                      {.begin = integer(0), .end = frame_.get(word(instruction, 2)), .inlined = &inlined}, style_);
     };
     if (code_.registers[word(instruction, 3)].high <= *limit) return emit_inline();
-    when(cost <= *limit, emit_inline, [&] { step(position); }, Expect::mostly);
+    // An empty result costs nothing by the estimate, but its other axes may still be long.
+    when((cost > 0) & (cost <= *limit), emit_inline, [&] { step(position); }, Expect::mostly);
   }
 
   static void rarely(Value condition, const std::function<void()>& body) {
