@@ -260,7 +260,7 @@ class ChunkGraph {
     const int64_t axis = plan_.timed.at(result).axis;
     prepare_loads(map);
     move(module_.dims.index(axis, time_.simplified(result.dim(axis))), span);
-    const Expr element = in_chunk(map.body[0]);
+    Expr element = in_chunk(map.body[0]);
     return b_.map(shape_with(result, span.count), [&](const Dims&) { return element; });
   }
 

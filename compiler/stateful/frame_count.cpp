@@ -99,7 +99,7 @@ std::optional<FrameCount> count_below(const Dim& length, const Atom* leaf) {
   if (!trend || trend->gain <= 0 || std::max(-trend->low, trend->high) > kMostFrames * trend->slope())
     return std::nullopt;
   const auto value = [&](int64_t x) { return range_with(length, {{leaf, {x, x}}}).low; };
-  const FrameCount count{Staircase(*trend, value).least_from_here()};
+  FrameCount count{Staircase(*trend, value).least_from_here()};
   for (int64_t x = trend->from - 1; x >= 1; --x)
     if (value(x) < count.steps(x)) return count.waiting_for(x + 1);
   return count;

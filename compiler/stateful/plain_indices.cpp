@@ -90,7 +90,8 @@ class IndexSpelling {
     const std::optional<Dims> index = index_formulas(load);
     const bool is_guarded = load->operation == Operation::load_if;
     if (!index || map.body[0]->weight > kHeaviestInlined || (is_guarded && can_fail(map))) return std::nullopt;
-    const Expr element = element_of(map, *index, next_index_), &guard = load->operands.back();
+    Expr element = element_of(map, *index, next_index_);
+    const Expr& guard = load->operands.back();
     if (!is_guarded || is_zero(element)) return element;
     return select(guard, only_where(guard, element), constant_bits(load.type(), 0));
   }

@@ -100,9 +100,9 @@ def seconds_in_turns(runs: dict[str, Callable[[], object]], turns: int) -> dict[
     seconds: dict[str, list[float]] = {name: [] for name in runs}
     for _ in range(turns):
         for name, run in runs.items():
-            start = time.perf_counter()
+            start = time.thread_time()
             run()
-            seconds[name].append(time.perf_counter() - start)
+            seconds[name].append(time.thread_time() - start)
     return seconds
 
 
