@@ -15,4 +15,6 @@ set_source_files_properties(matrix/matmul.cpp PROPERTIES COMPILE_OPTIONS "-fno-t
 # A generator runs once for each kernel, and inlining xbyak into it would only make libpliant larger.
 if(NOT PLIANT_SANITIZE)
   set_source_files_properties(matrix/x64/strip.cpp matrix/x64/narrow_tile.cpp real_time.cpp PROPERTIES COMPILE_OPTIONS -Os)
+  # A pattern is parsed once for all its texts.
+  set_source_files_properties(library/regex_parse.cpp PROPERTIES COMPILE_OPTIONS -Os)
 endif()

@@ -1,6 +1,5 @@
 // Matching follows all the states of an automaton at once, so its time is linear in the text.
 #include <algorithm>
-#include <deque>
 
 #include "ops/library/families.h"
 #include "ops/library/regex.h"
@@ -21,7 +20,10 @@ bool is_in_set(char32_t c, const CharacterSet& set) {
 
 class RegexMatcher {
  public:
-  explicit RegexMatcher(const Regex& regex) : regex_(regex), found_(regex.lookaheads.size()) {}
+  void set_pattern(std::string_view pattern) {
+    regex_ = parse_regex(pattern);
+    found_.resize(regex_.lookaheads.size());
+  }
 
   bool matches(std::string_view text) {
     read(text);
@@ -116,7 +118,7 @@ class RegexMatcher {
            (position < text_.size() && is_in_word(text_[position]));
   }
 
-  const Regex& regex_;
+  Regex regex_;
   std::u32string text_;
   std::vector<std::vector<bool>> found_;  // For each lookahead and position, whether it matches there.
   std::vector<int64_t> ends_;
@@ -127,8 +129,8 @@ class RegexMatcher {
 };
 
 void match(bool* matches, const int64_t* texts, const int64_t* pattern, int64_t count, const StringTable* table) {
-  const Regex regex = parse_regex(table->text(*pattern));
-  RegexMatcher matcher(regex);
+  RegexMatcher matcher;
+  matcher.set_pattern(table->text(*pattern));
   for (int64_t i = 0; i < count; ++i) matches[i] = matcher.matches(table->text(texts[i]));
 }
 
@@ -139,12 +141,12 @@ void add_tokens(RegexMatcher& matcher, std::string_view text, bool separates, in
   const std::vector<int64_t>& ends = matcher.longest_matches(text);
   int64_t passed = 0;
   const auto pass_to = [&](int64_t position) {
-    const char* start = text.data();
+    const std::string_view before = text;
     for (; passed < position; ++passed) {
       do text.remove_prefix(1);
       while (!text.empty() && (text[0] & 0xC0) == 0x80);  // The later bytes of a character.
     }
-    return std::string_view(start, text.data());
+    return before.substr(0, before.size() - text.size());
   };
   const auto add = [&](int64_t begin, int64_t end) {
     pass_to(begin);
@@ -164,14 +166,13 @@ void add_tokens(RegexMatcher& matcher, std::string_view text, bool separates, in
 // is applied to the tokens of the one before it.
 void tokenize(int64_t* tokens, int64_t* token_counts, const int64_t* texts, const int64_t* patterns, int64_t count,
               int64_t width, int64_t pattern_count, int64_t separates, int64_t shortest, StringTable* table) {
-  std::deque<Regex> regexes;
-  std::deque<RegexMatcher> matchers;
-  for (int64_t i = 0; i < pattern_count; ++i)
-    matchers.emplace_back(regexes.emplace_back(parse_regex(table->text(patterns[i]))));
+  std::vector<RegexMatcher> matchers(pattern_count);
+  for (int64_t i = 0; i < pattern_count; ++i) matchers[i].set_pattern(table->text(patterns[i]));
   std::vector<std::string_view> found, coarser;
   for (int64_t i = 0; i < count; ++i) {
     found = {table->text(texts[i])};
-    KernelHost::require_scratch(std::ssize(found[0]), sizeof(char32_t) + sizeof(int64_t) + 2 * sizeof(found[0]));
+    KernelHost::require_scratch(std::ssize(found[0]),
+                                sizeof(char32_t) + sizeof(int64_t) + 2 * sizeof(std::string_view));
     for (RegexMatcher& matcher : matchers) {
       coarser.swap(found);
       found.clear();

@@ -121,8 +121,8 @@ def test_tree_ensemble_with_a_large_set():
     members, x = np.arange(0, 300, 3, dtype="f"), np.append(np.arange(-2, 302), np.nan).astype("f")[:, None]
     tensors = {"nodes_splits": floats(0), "nodes_modes": np.uint8([6]), "leaf_weights": floats(1, 0)}
     tensors["membership_values"] = np.append(members, floats(np.nan))
-    lists = dict.fromkeys(["nodes_featureids", "nodes_truenodeids", "tree_roots"], [0])
-    lists |= dict.fromkeys(["nodes_falsenodeids", "nodes_trueleafs", "nodes_falseleafs"], [1])
+    lists = {name: [0] for name in ("nodes_featureids", "nodes_truenodeids", "tree_roots")}
+    lists |= {name: [1] for name in ("nodes_falsenodeids", "nodes_trueleafs", "nodes_falseleafs")}
     lists |= {name: numpy_helper.from_array(tensor) for name, tensor in tensors.items()}
     options = {"leaf_targetids": [0, 0], "n_targets": 1, "other_opsets": {"ai.onnx.ml": 5}, **lists, **ML}
     (found,) = run_node("TreeEnsemble", x, nodes_missing_value_tracks_true=[1], **options)
@@ -205,7 +205,8 @@ def test_any_tables_are_safe_to_walk(dtype, tmp_path):
         func @main(%x: {name}[n, 5], %columns: u32[4, 4], %values: f64[3], %nodes: u32[16, 4], %trees: u32[8, 2],
                    %votes: {name}[6]) {{
           %keys: u32[(n + 7) // 8, 4, 8] = library "forest_keys_{name}"(%x, %columns, %values, n, 4, 5, 4, 3)
-          %y: {name}[n, 3] = library "forest_votes_{name}"(%keys, %nodes, %trees, %votes, n, 7, 20, 2, 3, 4, 16, 6, 1, 0)
+          %y: {name}[n, 3] = library "forest_votes_{name}"(%keys, %nodes, %trees, %votes,
+                                                           n, 7, 20, 2, 3, 4, 16, 6, 1, 0)
           return %y
         }}""")
     model = pliant.load(tmp_path / "walk.pir")

@@ -3,7 +3,6 @@
 #include <numbers>
 
 #include "compiler/operators/basic.h"
-#include "compiler/operators/gather.h"
 #include "compiler/operators/reduce.h"
 #include "frontends/onnx/operands.h"
 #include "frontends/onnx/operators/attribute_lists.h"
@@ -66,7 +65,8 @@ Value read_class_labels(OnnxNode& node) {
 
 Value best_labels(Builder& b, Value labels, Value scores) {
   require_shape(b, labels, {scores.dim(1)}, "the class labels");
-  return gather(b, labels, pick(b, position_of(b, Operation::reduce_max, scores, 1, Tie::first), 1, 0), 0);
+  const Value best = position_of(b, Operation::reduce_max, scores, 1, Tie::first);
+  return b.map({scores.dim(0)}, [&](const Dims& i) { return labels.at({best[{i[0], 0}]}); });
 }
 
 Value labels_by_threshold(Builder& b, Value labels, Value scores, int64_t column, double threshold) {
