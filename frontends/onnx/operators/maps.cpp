@@ -1,4 +1,5 @@
 // The operators that make and read maps.
+#include <algorithm>
 #include <map>
 
 #include "compiler/operators/basic.h"
