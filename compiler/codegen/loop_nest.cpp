@@ -15,6 +15,9 @@ namespace {
 // A total that has grown large loses the low bits of each new term, so a longer reduction is taken in parts, and
 // those of an f32 are added up in f64.
 constexpr int64_t kMaxTermsInTurn = 64;
+// Down a column, numpy and ONNX Runtime add in order. A model that subtracts two such sums magnifies any difference
+// from that, so columns no longer than a matmul's groups are added in the same way. That is quicker too.
+constexpr int64_t kMostRowsInOrder = 512;
 constexpr int64_t kMostUnrolledSteps = 256;
 
 bool loses_bits(const Step& reduction) {
@@ -142,10 +145,9 @@ class NestEmitter {
     const int64_t span = kMaxTermsInTurn * step;
     const std::optional<int64_t> first = begin.known_integer(), last = end.known_integer();
     if (facts_[at].reductions.empty() || (first && last && *last - *first <= span)) return emit_part(begin, end);
-    // Setting up the parts costs as much as a few terms do.
-    if (!facts_[at].has_inner_loop && width > 1 && step == 1)
+    if (!facts_[at].has_inner_loop && step == 1)
       return branch_values(
-          end - begin <= span, [&] { return emit_part(begin, end); },
+          end - begin <= kMostRowsInOrder, [&] { return emit_part(begin, end); },
           [&] { return in_many_parts(at, begin, end, span, width, emit_part); });
     return in_many_parts(at, begin, end, span, width, emit_part);
   }

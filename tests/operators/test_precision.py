@@ -65,6 +65,11 @@ def test_a_long_sum_is_off_by_a_few_roundings(shape, axis):
     )
 
 
+def test_a_short_column_is_added_in_order():
+    x = np.tile(normal(1, 37), (300, 1))
+    assert_same(run_node("ReduceSum", x, ints(0), constant=[1], keepdims=0), [np.cumsum(x, 0)[-1]], 0, 0)
+
+
 @pytest.mark.parametrize(("op_type", "term", "scan"), [("CumSum", 0.1, np.cumsum), ("CumProd", 1.00001, np.cumprod)])
 def test_a_long_scan_rounds_each_result_once(op_type, term, scan):
     x = np.full((2, 200_000), term, np.float32)

@@ -1,9 +1,12 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
 from harness import assert_same, check, check_cases, check_refusal, floats, ints, parse, reference, run_node, strings
 from onnx import TensorProto, helper
+
+import pliant
 
 WORDS = [[strings("the Cat", "", " é,b  c ", "THE")], [strings("the")]]
 
@@ -111,6 +114,16 @@ def test_numbers_to_text_and_back():
 def test_label_encoder():
     table = {"keys_strings": ["THE", ""], "values_int64s": [4, 5], "default_int64": 9}
     check_cases("LabelEncoder", WORDS, domain="ai.onnx.ml", **table)
+
+
+def test_a_table_of_strings_survives_the_text_ir(tmp_path, cli):
+    graph = """(string[n] x) => (y, z) <string[1] tail = {"s"}> {
+        y = ai.onnx.ml.LabelEncoder<keys_strings = ["dog", "cat"], values_int64s = [4, 5], default_int64 = 9>(x)
+        z = StringConcat(x, tail)
+    }"""
+    onnx.save(parse(graph), tmp_path / "model.onnx")
+    (tmp_path / "model.pir").write_text(cli("inspect", "model.onnx", "--ir"))
+    assert pliant.load(tmp_path / "model.pir").run([strings("cat", "s", "dog")])[0].tolist() == [5, 9, 4]
 
 
 def test_first_label_encoder_maps_to_positions_and_back():

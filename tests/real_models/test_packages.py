@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from package_examples import EXAMPLES, outcome
 
 # As a share of an array's largest element. Two models magnify rounding: see docs/onnxruntime.md.
-TOLERANCES = {"magika": 1e-3, "piper": 2e-3}
+TOLERANCES = {"piper": 2e-3}
 
 
 def on_both(name):

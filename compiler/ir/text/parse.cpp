@@ -37,6 +37,8 @@ class Parser {
         tokens_.expect("=");
         value = tokens_.string();
       }
+      for (bool more = tokens_.accept("strings"); more; more = tokens_.accept(","))
+        module_.strings.intern(tokens_.string());
       do tokens_.at("import") ? import() : function();
       while (!tokens_.at(Kind::end) || module_.functions.empty());
     } catch (const Error& error) {

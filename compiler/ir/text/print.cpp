@@ -193,6 +193,21 @@ class FunctionPrinter {
   size_t depth_ = 0;
 };
 
+// A table to look strings up in holds their handles, which mean the same only if the strings keep their order.
+std::string strings_line(const Module& module, const PrintOptions& options) {
+  bool shows_table = false;
+  for (const IrFunction& function : module.functions) {
+    for_each_node(*function.body, [&](const Node& node) {
+      shows_table |= node.op == Op::library && node.text == "find_rows" &&
+                     less(options.max_elements, product(node.operands[0].shape())) != 1;
+    });
+  }
+  Texts texts;
+  for (int64_t handle = 1; shows_table && handle < module.strings.size(); ++handle)
+    texts.push_back(quote(module.strings.text(handle)));
+  return texts.empty() ? "" : fmt::format("strings {}\n", joined(texts));
+}
+
 }  // namespace
 }  // namespace text
 
@@ -200,6 +215,7 @@ std::string print(const Module& module, const PrintOptions& options) {
   std::string out;
   for (const auto& [key, value] : module.metadata)
     out += fmt::format("metadata {} = {}\n", text::quote(key), text::quote(value));
+  out += text::strings_line(module, options);
   for (const IrFunction& import : module.imports) text::FunctionPrinter(module, options, out).print_import(import);
   for (const IrFunction& function : module.functions) {
     if (!out.empty()) out += '\n';
