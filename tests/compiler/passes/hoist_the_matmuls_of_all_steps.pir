@@ -1,7 +1,7 @@
 # run: hoist_step_products remove_dead_code
-func @f(%x: f32[9, 2, 4], %w: f32[1, 4, 16], %zero: f32[2, 5]) {
+func @f(%x: f32[9, 2, 80], %w: f32[1, 80, 16], %zero: f32[2, 5]) {
   %y: f32[2, 5] = loop 9, %zero do(t, %sum: f32[2, 5]) {
-    %rows: f32[2, 4] = view %x[t, i0, i1]
+    %rows: f32[2, 80] = view %x[t, i0, i1]
     %result: f32[2, 5] = matmul %rows, %w
     %next: f32[2, 5] = map %sum[i0, i1] + %result[i0, i1]
     yield %next
@@ -9,8 +9,8 @@ func @f(%x: f32[9, 2, 4], %w: f32[1, 4, 16], %zero: f32[2, 5]) {
   return %y
 }
 # expect:
-func @f(%x: f32[9, 2, 4], %w: f32[1, 4, 16], %zero: f32[2, 5]) {
-  %rows: f32[18, 4] = reshape %x
+func @f(%x: f32[9, 2, 80], %w: f32[1, 80, 16], %zero: f32[2, 5]) {
+  %rows: f32[18, 80] = reshape %x
   %all: f32[18, 5] = matmul %rows, %w
   %y: f32[2, 5] = loop 9, %zero do(t, %sum: f32[2, 5]) {
     %next: f32[2, 5] = map %sum[i0, i1] + %all[i0 + 2 * t, i1]
