@@ -35,6 +35,19 @@ Dims in_trip(Dims index, const Dim& counter, const Dim& trip) {
   return index;
 }
 
+// Each trip waits for the carried element, so min(min(a, carried), b) becomes min(min(a, b), carried).
+std::optional<Expr> compared_last(const Expr& outer, Value carried) {
+  const Operation extreme = outer->operation;
+  if (extreme != Operation::min && extreme != Operation::max) return std::nullopt;
+  for (const size_t i : {0, 1}) {
+    const Expr& inner = outer->operands[i];
+    for (size_t j = 0; inner->operation == extreme && j < 2; ++j)
+      if (const Expr& own = inner->operands[j]; is_load(own) && own->tensor == carried)
+        return apply(extreme, {apply(extreme, {inner->operands[1 - j], outer->operands[1 - i]}), own});
+  }
+  return std::nullopt;
+}
+
 void carry(Builder& outside, Node& loop, size_t i, const Dims& stored) {
   Module& module = outside.module();
   Region& body = *loop.regions[0];
@@ -66,9 +79,12 @@ void carry(Builder& outside, Node& loop, size_t i, const Dims& stored) {
   // A view would keep the table from being updated in place.
   const Value last = add_carried(module, loop, append_copy(outside, *loop.parent, first),
                                  inside.map({}, [&](const Dims&) { return value; }));
-  for (Node* reader : readers)
+  for (Node* reader : readers) {
     rewrite_loads(*reader,
                   [&](const Expr& load) { return is_previous(load) ? std::optional(last[Dims()]) : std::nullopt; });
+    reader->body[0] = rewrite(reader->body[0], {.part = [&](const Expr& part) { return compared_last(part, last); }});
+    refresh_operands(*reader);
+  }
 }
 
 }  // namespace
