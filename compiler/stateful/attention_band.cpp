@@ -15,20 +15,33 @@ constexpr int64_t kWidestBand = 1 << 16, kFarthestKey = int64_t{1} << 40;
 // Models mask with numbers from this one down. Its exponential is 0 in f32, with thousands to spare for the products.
 constexpr double kHidingPenalty = -1e4;
 
+bool is_large(double number) { return std::abs(number) >= -kHidingPenalty / 2; }
+
+bool may_hold_a_large_number(Value table) {
+  if (is_op(table, Op::view)) return may_hold_a_large_number(table.node()->operands[0]);
+  return !is_op(table, Op::constant) || table.dtype() != DType::f32 ||
+         std::ranges::any_of(table.node()->tensor.elements<float>(), is_large);
+}
+
 // The scores of the keys that lie in some range of distances from their query.
 class Scores {
  public:
   Scores(Module& module, const Node& attention, Range distances)
-      : module_(module), query_(module.dims.size_symbol()), distance_(module.dims.symbol(distances)) {
+      : module_(module),
+        products_(product_in(attention)->tensor),
+        query_(module.dims.size_symbol()),
+        distance_(module.dims.symbol(distances)) {
     const auto place = [&](const Atom& leaf) -> std::optional<Dim> {
       if (leaf.kind != AtomKind::index || (leaf.number != kQueryIndex && leaf.number != kKeyIndex)) return std::nullopt;
       return leaf.number == kQueryIndex ? query_ : query_ + distance_;
     };
-    penalty_ = penalty_of(folded(rewrite(attention.body[0], {.leaf = place})));
+    score_ = folded(rewrite(attention.body[0], {.leaf = place}));
   }
 
   // At least this much is taken off each.
-  double penalty() const { return penalty_; }
+  double penalty() { return penalty_of(*score_); }
+  // Whether a mask may hide any of them.
+  bool may_be_hidden() { return may_hide(*score_); }
 
  private:
   Expr folded(const Expr& expr) {
@@ -107,9 +120,21 @@ class Scores {
     }
   }
 
+  // Whether a number as large as a mask's can reach the score. Its sign may still change on the way.
+  bool may_hide(const Expr& score) {
+    const auto in_operand = [&](const Expr& operand) { return may_hide(operand); };
+    if (score.type() == DType::boolean) return false;
+    if (const std::optional<double> number = number_of(score)) return is_large(*number);
+    if (is_load(score)) return score->tensor != products_ && may_hold_a_large_number(score->tensor);
+    if (score->operation == Operation::max) return std::ranges::all_of(score->operands, in_operand);
+    if (score->operation == Operation::div) return may_hide(score->operands[0]);
+    return std::ranges::any_of(score->operands, in_operand);
+  }
+
   Module& module_;
+  Value products_;
   Dim query_, distance_;
-  double penalty_ = 0;
+  std::optional<Expr> score_;
 };
 
 // The smallest width for which `hides_beyond` holds.
@@ -128,12 +153,8 @@ std::optional<int64_t> narrowest(const std::function<bool(int64_t)>& hides_beyon
 
 std::optional<Band> band_of(Module& module, const Node& attention) {
   const auto penalty = [&](Range distances) { return Scores(module, attention, distances).penalty(); };
-  // A finite penalty hides a key only beside one that has none, and a mask from an input may leave a query without any.
-  const auto is_fixed = [&](Value x) { return fixed_shape(x.shape()) && x.node(); };
-  const bool sees_itself =
-      penalty({0, 0}) > kHidingPenalty / 2 &&
-      std::ranges::all_of(std::span(attention.operands).subspan(direct_operands(attention)), is_fixed);
-  const double enough = sees_itself ? kHidingPenalty : -HUGE_VAL;
+  // A finite penalty hides a key only beside one that has none, which is certain if each query sees its own.
+  const double enough = Scores(module, attention, {0, 0}).may_be_hidden() ? -HUGE_VAL : kHidingPenalty;
   const std::optional<int64_t> ahead =
       narrowest([&](int64_t width) { return penalty({width + 1, kFarthestKey}) <= enough; });
   if (!ahead) return std::nullopt;

@@ -386,7 +386,7 @@ class ChunkProof {
         std::ranges::count_if(node.operands, [&](Value x) { return find(x); }) > 1)
       throw Obstacle{kMixesSteps};
     if (std::ranges::any_of(node.dims, [&](const Dim& dim) { return time_.varies(dim); }))
-      throw Obstacle{"pads its start by an amount that depends on the length, as SAME padding with a stride does"};
+      throw Obstacle{kPadsByLength};
     const Sliding along = window_of(node)[axis - 1];
     FrameReads reads(time_, plan_);
     reads.reads.push_back({node.operands[0], time_.simplified(time_.frame() * along.stride - along.before +

@@ -15,6 +15,10 @@ constexpr std::string_view kFallsBehind =
 Frames FrameFlow::all_of(const Dim& length) {
   const auto [entry, is_new] = counts_.try_emplace(length);
   if (is_new) entry->second = count_below(length, time_.length().as_atom());
+  if (!entry->second && length.leaves().size() > 1)
+    throw Obstacle{
+        "has a number of steps that also depends on another size\n  if several inputs run over time, give them shapes "
+        "in which time has one name"};
   if (!entry->second) throw Obstacle{"has a number of steps that does not grow steadily with the input's alone"};
   return {length, *entry->second};
 }

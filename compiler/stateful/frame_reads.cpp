@@ -75,7 +75,9 @@ void FrameReads::add_load(const Expr& load, const Timed& from) {
   read.keeps_all = key_ && key_->keeps_all && place.frame.mentions(key_->index.as_atom());
   if (read.position.mentions(length)) {
     const bool falls = coefficient_of(read.position, own).value_or(0).range().high < 0;
-    throw Obstacle{falls ? "runs backward in time, as reverse and bidirectional layers do" : kLooksAhead};
+    if (falls) throw Obstacle{"runs backward in time, as reverse and bidirectional layers do"};
+    const Range first = range_with(read.position, {{length, {kMostFrames, kMostFrames}}, {own, {0, 0}}});
+    throw Obstacle{first.low > -kMostFrames / 16 && first.high < kMostFrames / 16 ? kPadsByLength : kLooksAhead};
   }
   if (from.outer != 1 && load->operation == Operation::load && !key_) {
     // The position was taken apart by its form, which is right only if it stays within one run of frames.

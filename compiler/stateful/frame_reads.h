@@ -15,6 +15,8 @@ struct Obstacle {
 inline constexpr std::string_view kMixesSteps = "mixes the steps of time in a way that no window describes";
 inline constexpr std::string_view kUsesLength = "uses the length as a value, as a mean over time does";
 inline constexpr std::string_view kLooksAhead = "gives each step something from the last step, which is still to come";
+inline constexpr std::string_view kPadsByLength =
+    "pads its start by an amount that depends on the length, as SAME padding with a stride does";
 inline constexpr std::string_view kPicksStep = "picks a step by its number, and only the last ones can be picked";
 
 // What a node reads of the values that have a time axis, in terms of Timeline::frame. Its methods throw an Obstacle.

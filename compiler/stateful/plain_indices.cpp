@@ -36,6 +36,12 @@ Expr only_where(const Expr& guard, const Expr& element) {
 
 bool is_zero(const Expr& element) { return element == constant_bits(element.type(), 0); }
 
+bool fits_in_a_score(const Expr& element) {
+  bool fits = !has_reduction(element);
+  for_each_node(element, [&](const Expr& part) { fits &= part->operation != Operation::check_index; });
+  return fits;
+}
+
 class IndexSpelling {
  public:
   IndexSpelling(Module& module, Timeline& time) : module_(module), time_(time), body_(*module.functions.front().body) {
@@ -51,7 +57,10 @@ class IndexSpelling {
         if (is_reduction(part->operation)) next_index_ = std::max(next_index_, part->dim.as_atom()->number + 1);
       });
     if (std::ranges::any_of(node.operands, [&](Value operand) { return is_table(operand); }) && !node.body.empty())
-      rewrite_loads(node, [&](const Expr& load) { return is_table(load->tensor) ? computed(load) : std::nullopt; });
+      rewrite_loads(node, [&](const Expr& load) {
+        const std::optional<Expr> element = is_table(load->tensor) ? computed(load) : std::nullopt;
+        return element && node.op == Op::attention && !fits_in_a_score(*element) ? std::nullopt : element;
+      });
     if (node.parent != &body_ || (!is_pure(node.op) && node.op != Op::update)) return;
 
     Value result = node.result();
@@ -217,6 +226,8 @@ class IndexSpelling {
   void make_exact(Node& node, const Dim& frames) {
     const auto prepare = [&](const Dim& dim) { return time_.simplified(time_.without_short_cases(dim, frames)); };
     node.body[0] = rewrite(node.body[0], {.part = [&](const Expr& part) -> std::optional<Expr> {
+                             // Unlike a position, a test of the length alone matters even if there is just one frame.
+                             if (part.dim() && !part->dim.has_index()) return part;
                              if (part.dim()) return Expr(time_.without_short_cases(part->dim, frames));
                              const std::optional<Fraction> exact =
                                  is_position_in_floats(part) ? as_fraction(part, prepare) : std::nullopt;

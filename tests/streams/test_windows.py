@@ -268,6 +268,7 @@ def test_a_length_that_the_whole_model_rejects_fails_the_flush():
 
 REFUSED = {
     "same padding with a stride": ('Conv<auto_pad="SAME_UPPER", strides=[2]>(c, w)', "depends on the length"),
+    "same pooling": ('MaxPool<auto_pad="SAME_UPPER", kernel_shape=[3], strides=[2]>(c)', "depends on the length"),
     "wrapped padding": ('Pad<mode="wrap">(c, three_before)', "still to come|length"),
     "instance norm": ("InstanceNormalization(c, four, four)", "time|length"),
     "sums from the end": ("CumSum<reverse=1>(c, last)", "backward"),
@@ -282,6 +283,61 @@ def test_refusals(node, reason):
     model = model_of(nodes, "float[1, 4, time] x", four=normal(4), sizes=ints(1, 4, 10))
     with pytest.raises(pliant.Error, match=f'would not equal the whole:\n  node "culprit" .*({reason})'):
         stream_of(model)
+
+
+def test_inputs_must_agree_on_the_name_of_time():
+    model = model_of("c = Conv<pads=[2, 0]>(x, w)  y = Add(c, z)", "float[1, 4, time] x, float[1, 4, steps] z")
+    with pytest.raises(pliant.Error, match="shapes in which time has one name"):
+        stream_of(model)
+    x, z = normal(1, 4, 6), normal(1, 4, 6, seed=1)
+    stream = stream_of(model, shapes={"z": (1, 4, "time")})
+    chunks = [stream.run([x[..., part], z[..., part]])[0] for part in [slice(2), slice(2, 6)]]
+    assert_same(np.concatenate(chunks, TIME), whole(model, x, z=z)[0])
+
+
+@pytest.mark.parametrize("special", [1, 3])
+def test_a_model_may_treat_one_length_differently(special):
+    nodes = "c = Conv<pads=[2, 0]>(x, w)  n = Shape<start=2>(x)  is_it = Equal(n, special)  y = Where(is_it, x, c)"
+    model = model_of(nodes, special=ints(special))
+    stream = stream_of(model)
+    for length in range(1, 6):
+        x = normal(2, 4, length)
+        assert_same(np.concatenate(streamed(stream, x, range(1, length)), TIME), whole(model, x)[0])
+
+
+def attention_with(mask, **constants):
+    """`mask` makes `added` from `keys`, `distance` and `is_past`."""
+    nodes = f"""shape = Shape(x)  n = Gather(shape, last)  keys = Range(nought, n, unit)  queries = Unsqueeze(keys, one)
+        distance = Sub(queries, keys)  is_past = GreaterOrEqual(distance, nought)  {mask}
+        rows = Transpose<perm=[0, 2, 1]>(x)  products = MatMul(rows, x)  scores = Add(products, added)
+        weights = Softmax(scores)  mixed = MatMul(weights, rows)  y = Transpose<perm=[0, 2, 1]>(mixed)"""
+    numbers = {"nought": np.int64(0), "unit": np.int64(1), "shown": np.float32(0), "hidden": np.float32(-1e4)}
+    return model_of(nodes, **numbers | constants)
+
+
+STORED_MASK = "square = Expand(n, two)  corner = Expand(zero, two)  added = Slice(stored, corner, square)"
+TRIANGLE = np.triu(np.full((16, 16), -1e4, np.float32), 1)
+LATER_KEYS = "is_late = Greater(keys, unit)  is_seen = And(is_past, is_late)  added = Where(is_seen, shown, hidden)"
+
+
+@pytest.mark.parametrize("mask", ["added = Where(is_past, shown, hidden)", STORED_MASK])
+def test_a_finite_mask_hides_the_keys_ahead(mask):
+    model, x = attention_with(mask, stored=TRIANGLE), normal(2, 4, 12)
+    assert_same(np.concatenate(streamed(stream_of(model), x, [1, 2, 7]), TIME), whole(model, x)[0])
+
+
+@pytest.mark.parametrize("mask", [LATER_KEYS, STORED_MASK])
+def test_a_query_whose_keys_all_have_a_finite_penalty_sees_the_future(mask):
+    stored = TRIANGLE.copy()
+    stored[1] = -1e4
+    with pytest.raises(pliant.Error, match="relates each step to all the others"):
+        stream_of(attention_with(mask, stored=stored))
+
+
+def test_a_bias_that_is_gathered_by_distance_is_refused_with_a_reason():
+    mask = "far = Abs(distance)  bias = Gather(biases, far)  added = Where(is_past, bias, hidden)"
+    with pytest.raises(pliant.Error, match="would not equal the whole"):
+        stream_of(attention_with(mask, biases=normal(16)))
 
 
 def test_time_must_be_the_only_free_axis_under_a_window():
