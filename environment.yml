@@ -19,6 +19,9 @@ dependencies:
   - fmt=12.2
   - cli11=2.7
   - cpp-httplib=0.43
+  - libboost-headers=1.91
+  - libgrpc=1.83
+  - openssl=3
   - dlpack=1.3
   - nanobind=2.12
   - nlohmann_json=3.12
