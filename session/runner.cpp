@@ -18,11 +18,11 @@ std::vector<Datum> Runner::in_context(const Work& work) {
   std::unique_ptr<Context> context = take_context();
   try {
     std::vector<Datum> outputs = work(*context);
-    idle_.lock()->push_back({std::move(context)});
+    give_back(std::move(context));
     return outputs;
   } catch (const Error& error) {
     // After any other failure the context goes, with whatever memory that run had reached.
-    if (error.code() == ErrorCode::input) idle_.lock()->push_back({std::move(context)});
+    if (error.code() == ErrorCode::input) give_back(std::move(context));
     throw;
   }
 }

@@ -22,6 +22,11 @@ class Runner {
   std::vector<Datum> finish(Stream& stream, std::span<const Datum> inputs, const RunOptions& options = {});
   std::vector<Datum> flush(Stream& stream, const RunOptions& options = {});
 
+  // For a caller that runs the model itself, as a Batch does.
+  std::unique_ptr<Context> take_context();
+  void give_back(std::unique_ptr<Context> context) { idle_.lock()->push_back({std::move(context)}); }
+  ThreadPool* pool() const { return options_.pool.get(); }
+
   // Frees the contexts that no run is using. trim_heap then returns their memory to the system.
   void free_contexts();
   // Frees those that no run has used since a call of this found them idle, `patience` ago or more. Gives whether there
@@ -34,7 +39,6 @@ class Runner {
     std::optional<Clock::time_point> since;  // Not set by runs, to which reading the clock would add.
   };
 
-  std::unique_ptr<Context> take_context();
   template <typename Work>
   std::vector<Datum> in_context(const Work& work);
 

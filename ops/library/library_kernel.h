@@ -16,6 +16,7 @@ struct LibraryKernel {
   const void* (*state_for)(Target cpu) = nullptr;
   bool is_random = false;     // Whether equal arguments may give other results.
   bool takes_kernel = false;  // Whether the arguments of a generated kernel, which it calls, follow its own.
+  const Sharing* sharing = nullptr;
 };
 
 // Each file in ops/library/ and ops/matrix/ lists its kernels through one of these, and ops/registry.cpp lists them.

@@ -63,6 +63,17 @@ struct Kernel {
   std::vector<MachineCode> code;  // Without code for this CPU, the description is evaluated.
 };
 
+// How calls of a kernel by several runs become one call, which reads the weights once and gives the same bits.
+struct Sharing {
+  // How many weights a call could leave to another to read. It is 0 if the call gains nothing from company.
+  int64_t (*weights_saved)(const Slot* arguments, const void* state);
+  // For two calls by one instruction, which both gain.
+  bool (*can_share)(const Slot* some, const Slot* others);
+  // It has the kernel's range and state. Its arguments are the address of an array of the calls' arguments, and their
+  // number.
+  KernelFunction function;
+};
+
 // A kernel that is ready to call.
 struct BoundKernel {
   KernelFunction function = nullptr;
@@ -70,6 +81,7 @@ struct BoundKernel {
   // For generated code, the evaluator (also given `state`): a failed call is repeated with it to learn the values.
   KernelFunction reference = nullptr;
   Target target;
+  const Sharing* sharing = nullptr;
 };
 
 struct BoundKernels {

@@ -44,6 +44,23 @@ struct RunOptions {
   bool lends_caches = false;  // Only for a Stream: the run may be given the buffers of CachePorts, and write to them.
 };
 
+// Where a run stops for its caller. `often` adds every place at which it polls, outside loops in machine code.
+enum class Pauses : uint8_t { never, to_share, often };
+
+struct Pause {
+  const uint32_t* place = nullptr;  // In the bytecode, where the run will go on.
+  int64_t held_bytes = 0;           // Its planned memory.
+  // The call that it is about to make, and could share. Without a kernel there is none.
+  const BoundKernel* kernel = nullptr;
+  const Slot* arguments = nullptr;
+  int64_t range = 0, cost = 0;
+};
+
+struct Resumption {
+  bool call_is_made = false;
+  std::chrono::steady_clock::duration waited{};  // Time that does not count against the run's limit.
+};
+
 // One thread's registers and memory for an executable. It stays usable after a failed run.
 class Context {
  public:
@@ -53,6 +70,11 @@ class Context {
   // `inputs` go by position, and are only read. None, or leaving off the last ones, takes an input's default or
   // leaves an optional empty. Each output owns its memory and shares it with nothing.
   std::vector<Datum> run(std::span<const Datum> inputs, const RunOptions& options = {});
+
+  // The same in steps. `inputs` must last until the run has ended, and a paused run may be dropped with its context.
+  void begin(std::span<const Datum> inputs, const RunOptions& options, Pauses pauses);
+  // Goes on to the next pause, which lasts until the next call. At the end it gives null, and sets `outputs`.
+  const Pause* proceed(const Resumption& resumption, std::vector<Datum>& outputs);
 
   // Frees the memory that is kept for the next run. trim_heap then returns it to the system.
   void release_memory();

@@ -11,6 +11,7 @@
 #include "vm/core/error.h"
 #include "vm/program/message_holes.h"
 #include "vm/program/opcodes.h"
+#include "vm/run/costs.h"
 #include "vm/run/thread_pool.h"
 
 namespace pliant {
@@ -18,18 +19,13 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// About 2.5 µs of arithmetic. A smaller part costs more to hand to a thread than it saves.
-constexpr int64_t kCostPerPart = 200'000;
 // The next few kernels over the rows of one that was split are split sooner, as those rows lie in other cores' caches.
 constexpr int64_t kSpreadCalls = 4, kCostPerSpreadPart = 10'000;
 
-// Reading the clock takes as long as a small kernel, so those share a poll. Not every kernel has an estimate, so
-// steps are also trusted to be short only while the last ones were.
-constexpr int64_t kMaxStepsPerPoll = 64, kCostWorthAPoll = 500'000;
+// Not every kernel has an estimate of its cost, so steps are trusted to be short only while the last ones were.
+constexpr int64_t kMaxStepsPerPoll = 64;
 constexpr std::chrono::milliseconds kLongPollPeriod{1};
-constexpr int64_t kCostWorthAThread = 20'000'000'000;  // About a quarter of a second.
 constexpr std::chrono::milliseconds kWaitingPollPeriod{10};
-constexpr std::chrono::milliseconds kHeartbeatPeriod{100};
 
 // A list holds its entries twice while it moves to more room.
 constexpr int64_t kBytesPerListItem = 2 * sizeof(Tensor) + Memory::kOverhead;
@@ -149,21 +145,12 @@ bool Interpreter::release_blocks() {
   return any;
 }
 
-std::vector<Datum> Interpreter::run(const RunOptions& options) {
-  const KernelHost::Entered entered(host_);
+void Interpreter::start(const RunOptions& options, Pauses pauses) {
   options_ = options;
+  pauses_ = pauses;
+  pause_ = {.place = frames_[0]->function->code.data()};
   const bool is_watched = options.timeout || options.cancel || options.profile;
   steps_to_poll_ = steps_per_poll_ = is_watched ? 0 : kMaxStepsPerPoll;
-  try {
-    std::vector<Datum> outputs = execute();
-    engagement_.reset();
-    release_objects();
-    return outputs;
-  } catch (...) {
-    engagement_.reset();
-    release_objects();
-    throw;
-  }
 }
 
 void Interpreter::poll() {
@@ -262,6 +249,25 @@ inline void Interpreter::launch(const KernelCall& call) {
     report_kernel_failure(call);
 }
 
+const Pause* Interpreter::proceed(const Resumption& resumption, std::vector<Datum>& outputs) {
+  const KernelHost::Entered entered(host_);
+  first_poll_ += resumption.waited;
+  last_poll_ += resumption.waited;
+  try {
+    if (pause_.kernel && !resumption.call_is_made)
+      launch({static_cast<uint32_t>(pause_.kernel - kernels_), paused_site_, pause_.range, pause_.cost, pause_.arguments});
+    outputs = execute(std::exchange(pause_.place, nullptr));
+    if (pause_.place) return &pause_;
+    engagement_.reset();
+    release_objects();
+    return nullptr;
+  } catch (...) {
+    engagement_.reset();
+    release_objects();
+    throw;
+  }
+}
+
 // Another thread makes the call, so that this one can go on polling.
 void Interpreter::launch_stoppably(KernelCall call) {
   Stop stop;
@@ -332,7 +338,7 @@ void Interpreter::report_failed_check(const uint32_t* fields, const Slot* regist
 }
 
 // The lambdas must be inlined, or else the variables that they capture live in memory.
-std::vector<Datum> Interpreter::execute(std::optional<size_t> only) {
+std::vector<Datum> Interpreter::execute(const uint32_t* pc, bool alone) {
   Frame* frame = nullptr;
   const uint32_t* code = nullptr;
   Slot* registers = nullptr;
@@ -344,16 +350,10 @@ std::vector<Datum> Interpreter::execute(std::optional<size_t> only) {
   };
   switch_to(depth_);
 
-  const uint32_t* pc = code + only.value_or(0);
   const auto r = [&](size_t field) __attribute__((always_inline)) -> int64_t& { return registers[pc[field]].integer; };
   const auto address = [&](size_t field)
                            __attribute__((always_inline)) -> void*& { return registers[pc[field]].address; };
   const auto object = [&](size_t field) __attribute__((always_inline)) -> Datum& { return frame->objects[pc[field]]; };
-  const auto jump = [&](size_t field) __attribute__((always_inline)) {
-    if (--steps_to_poll_ < 0) [[unlikely]]
-      poll();
-    pc = code + pc[field];
-  };
   Slot arguments[kMaxKernelArguments];
 
   // Each handler ends in its own indirect jump, which the CPU predicts apart from the others.
@@ -363,13 +363,18 @@ std::vector<Datum> Interpreter::execute(std::optional<size_t> only) {
 #define X(...) &&finished,
   static const void* const kExits[] = {PLIANT_OPCODES(X)};
 #undef X
-  const void* const* const handlers = only ? kExits : kHandlers;
+  const void* const* const handlers = alone ? kExits : kHandlers;
 #define DISPATCH() goto* handlers[*pc++]  // NOLINT(bugprone-macro-parentheses): it is a statement.
 #define NEXT(fields) \
   pc += (fields);    \
   DISPATCH()
 #define NEXT_AFTER_LIST(field)   \
   pc = after_list(pc + (field)); \
+  DISPATCH()
+#define GO_TO(place)                       \
+  pc = (place);                            \
+  if (--steps_to_poll_ < 0) [[unlikely]]   \
+    goto polling;                          \
   DISPATCH()
 
   // clang-format off
@@ -389,9 +394,9 @@ op_equal:      r(0) = r(1) == r(2);                                     NEXT(3);
 op_less_equal: r(0) = r(1) <= r(2);                                     NEXT(3);
 op_select:     r(0) = r(1) ? r(2) : r(3);                               NEXT(4);
 op_swap:       std::swap(r(0), r(1));                                   NEXT(2);
-op_jump:       jump(0);                                                 DISPATCH();
-op_branch:     if (r(0)) pc += 2; else jump(1);                         DISPATCH();
-op_loop:       if (++r(0) < r(1)) jump(2); else pc += 3;                DISPATCH();
+op_jump:                                                                GO_TO(code + pc[0]);
+op_branch:     if (r(0)) { NEXT(2); }                                   GO_TO(code + pc[1]);
+op_loop:       if (++r(0) >= r(1)) { NEXT(3); }                         GO_TO(code + pc[2]);
 op_check:      if (!r(0)) report_failed_check(pc, registers);           NEXT_AFTER_LIST(2);
 op_reserve:    address(0) = memory_.reserve(frame->blocks[pc[1]], r(2)); NEXT(3);
 op_share:      object(0) = object(1);                                   NEXT(2);
@@ -403,20 +408,32 @@ op_present:    r(0) = !std::holds_alternative<None>(object(1));         NEXT(2);
 op_list_size:  r(0) = std::ssize(as<Sequence>(object(1)).items());      NEXT(2);
   // clang-format on
 
+polling:
+  poll();
+polled:
+  if (pauses_ == Pauses::often) {
+    pause_at(pc);
+    return {};
+  }
+  DISPATCH();
+
 op_kernel: {
   const uint32_t count = pc[4];
   for (uint32_t i = 0; i < count; ++i) arguments[i] = registers[pc[5 + i]];
   const KernelCall call{pc[0], pc[1], r(2), r(3), arguments};
+  if (pauses_ != Pauses::never && kernels_[call.kernel].sharing && pauses_to_share(call, pc)) [[unlikely]]
+    return {};
   if (--steps_to_poll_ < 0 || call.cost >= kCostWorthAPoll) [[unlikely]] {
     launch_watched(call);
-  } else {
-    launch(call);
+    pc = after_list(pc + 4);
+    goto polled;
   }
+  launch(call);
 }
   NEXT_AFTER_LIST(4);
 
 op_native:
-  if (kernels_[pc[0]].function == nullptr) {
+  if (kernels_[pc[0]].function == nullptr || (pauses_ != Pauses::never && loop_has_calls_to_share(pc))) {
     NEXT(3);
   }
   run_native(pc[0], pc[1], registers);
@@ -492,15 +509,13 @@ op_list_erase: {
   NEXT(2);
 
 op_call: {
-  if (--steps_to_poll_ < 0) poll();
   Frame& callee = prepare_frame(depth_ + 1, pc[0]);
   for (size_t i = 0; const uint32_t argument : list_at(pc + 1)) callee.objects[i++] = frame->objects[argument];
   frame->results = after_list(pc + 1);
   frame->import_call = nullptr;
   switch_to(depth_ + 1);
-  pc = code;
 }
-  DISPATCH();
+  GO_TO(code);
 
 op_call_import:
   poll();
@@ -532,6 +547,7 @@ op_ret:
   }
   DISPATCH();
 
+#undef GO_TO
 #undef NEXT_AFTER_LIST
 #undef NEXT
 #undef DISPATCH

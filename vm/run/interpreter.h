@@ -25,8 +25,9 @@ class Interpreter {
   std::span<Datum> arguments();
   // The time limit then counts from the next run's start, and goes on through any run after it.
   void restart_clock() { has_polled_ = false; }
-  // Runs the model. Afterwards, also if it fails, no object is held.
-  std::vector<Datum> run(const RunOptions& options);
+  void start(const RunOptions& options, Pauses pauses);
+  // As Context::proceed. After the run's end, also if it fails, no object is held.
+  const Pause* proceed(const Resumption& resumption, std::vector<Datum>& outputs);
   void release_objects();
   // Gives back planned memory, and says whether there was any.
   bool release_blocks();
@@ -48,8 +49,12 @@ class Interpreter {
     const Stop* stop = &kNeverStop;
   };
 
-  // Runs the model, or only the current frame's instruction at `only`, which must be no jump and no call.
-  std::vector<Datum> execute(std::optional<size_t> only = std::nullopt);
+  // Runs the current frame from `pc` until the model returns or pauses. An instruction that runs `alone` must be no jump
+  // and no call.
+  std::vector<Datum> execute(const uint32_t* pc, bool alone = false);
+  bool pauses_to_share(const KernelCall& call, const uint32_t* fields);
+  void pause_at(const uint32_t* next);
+  bool loop_has_calls_to_share(const uint32_t* fields);
   void run_native(uint32_t kernel, uint32_t site, Slot* registers);
   Frame& prepare_frame(size_t depth, uint32_t function);
   // Gives the frame of a linked function, ready to run; or calls a host function, and gives null.
@@ -85,6 +90,11 @@ class Interpreter {
     int64_t range = 0, parts = 0, calls_left = 0;
   } last_split_;  // Of the last fused kernel that was worth splitting by itself.
   RunOptions options_;
+  Pauses pauses_ = Pauses::never;
+  Pause pause_;  // It has no place while bytecode runs.
+  uint32_t paused_site_ = 0;
+  std::vector<Slot> paused_arguments_;
+  std::vector<std::optional<bool>> loops_with_calls_to_share_;  // By kernel.
   int64_t steps_to_poll_ = 0, steps_per_poll_ = 0;  // Kernels, jumps and calls.
   bool has_polled_ = false;                         // Since restart_clock. If not, the times below are stale.
   std::chrono::steady_clock::time_point first_poll_, last_poll_, last_heartbeat_;

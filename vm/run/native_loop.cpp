@@ -2,6 +2,7 @@
 #include "vm/program/native_loop.h"
 
 #include <exception>
+#include <utility>
 
 #include "vm/run/interpreter.h"
 
@@ -32,7 +33,7 @@ void Interpreter::run_native(uint32_t kernel, uint32_t site, Slot* registers) {
     return RunningLoop::serve(host, [=](Interpreter& it) {
       // The loop's own estimate of its work knows nothing of what such an instruction costs.
       if (--it.steps_to_poll_ < 0) it.poll();
-      it.execute(position);
+      it.execute(it.frames_[it.depth_]->function->code.data() + position, true);
     });
   };
   const auto poll_now = [](LoopHost* host, int64_t) {
@@ -41,7 +42,9 @@ void Interpreter::run_native(uint32_t kernel, uint32_t site, Slot* registers) {
   RunningLoop loop{{.step = step, .poll = poll_now}, *this};
   if (--steps_to_poll_ < 0) poll();
   const std::optional<size_t> profiled = begin_profiled({kernel, site});
+  const Pauses pauses = std::exchange(pauses_, Pauses::never);  // Machine code cannot be left and entered again.
   const int32_t status = kernels_[kernel].function(registers, 0, 1, static_cast<LoopHost*>(&loop), kNeverStop);
+  pauses_ = pauses;
   if (loop.failure) std::rethrow_exception(loop.failure);
   // An update had changed its own indices by the time that it failed, and so did not fail again.
   if (status != 0) throw Error(ErrorCode::run, "{}: an index is out of range", source_of(site, 0));

@@ -7,7 +7,6 @@
 
 #include "vm/core/error.h"
 #include "vm/run/boundary.h"
-#include "vm/stream/stream_zeros.h"
 
 namespace pliant {
 namespace {
@@ -131,6 +130,19 @@ std::vector<Datum> Stream::run(Context& context, std::span<const Datum> inputs, 
 }
 
 std::vector<Datum> Stream::call(Context& context, std::span<const Datum> inputs, const RunOptions& options, bool ends) {
+  const Call call = begin(inputs, options, ends);
+  std::vector<Datum> results;
+  try {
+    results = context.run(call.arguments, call.options);
+  } catch (const Error& error) {
+    call.zeros.explain(error);
+    throw;
+  }
+  confirm(call, results);
+  return commit(call, std::move(results));
+}
+
+Stream::Call Stream::begin(std::span<const Datum> inputs, const RunOptions& options, bool ends) {
   static constexpr bool kTrue = true;
   const Wiring& wiring = *wiring_;
   const Function& model = wiring.executable->program().functions[0];
@@ -141,7 +153,7 @@ std::vector<Datum> Stream::call(Context& context, std::span<const Datum> inputs,
   if (ends && wiring.end) arguments[*wiring.end] = Tensor::borrow(DType::boolean, {}, &kTrue);
   const bool appends = filling_ && !filling_->is_taken.exchange(true);
   for (size_t i = 0; i < state_.size(); ++i) arguments[wiring.pairs[i].input] = appends ? state_[i] : part(i);
-  const StreamZeros zeros(model, wiring.pairs, arguments);
+  StreamZeros zeros(model, wiring.pairs, arguments);
   RunOptions lending = options;
   for (size_t i = 0; i < state_.size(); ++i) {
     const StatePair& pair = wiring.pairs[i];
@@ -151,24 +163,24 @@ std::vector<Datum> Stream::call(Context& context, std::span<const Datum> inputs,
     if (auto* past = std::get_if<Tensor>(&arguments[pair.input]); past && appends)
       *past = Tensor::borrow(past->dtype(), shape_with(*past, pair.cache->axis, filling_->lengths[i]), past->data());
   }
+  return {std::move(arguments), lending, std::move(zeros), ends};
+}
 
-  std::vector<Datum> results;
-  try {
-    results = context.run(arguments, lending);
-  } catch (const Error& error) {
-    zeros.explain(error);
-    throw;
-  }
+void Stream::confirm(const Call& call, std::span<const Datum> results) const {
+  const Function& model = executable()->program().functions[0];
   ensure(results.size() == model.outputs.size(), "a stream runs in a context for its own executable");
-  zeros.confirm(results);
-  for (const StatePair& pair : wiring.pairs) {
+  call.zeros.confirm(results);
+  for (const StatePair& pair : pairs()) {
     const Port& input = model.inputs[pair.input];
     if (const std::string problem = mismatch(input, results[pair.output]); !problem.empty())
       throw Error(ErrorCode::run, "output {:?} is {}, so it cannot become input {:?}: {}",
                   model.outputs[pair.output].name, describe(results[pair.output]), input.name, problem);
   }
+}
 
-  auto filling = lending.lends_caches ? std::make_shared<Filling>() : nullptr;
+std::vector<Datum> Stream::commit(const Call& call, std::vector<Datum> results) {
+  const Wiring& wiring = *wiring_;
+  auto filling = call.options.lends_caches ? std::make_shared<Filling>() : nullptr;
   for (size_t i = 0; filling && i < state_.size(); ++i) {
     const std::optional<CachePorts>& cache = wiring.pairs[i].cache;
     filling->lengths.push_back(cache ? std::get<Tensor>(results[cache->length]).elements<int64_t>()[0] : 0);
@@ -176,21 +188,20 @@ std::vector<Datum> Stream::call(Context& context, std::span<const Datum> inputs,
   std::vector<Datum> outputs;
   outputs.reserve(wiring.outputs.positions.size());
   for (const uint32_t position : wiring.outputs.positions) outputs.push_back(std::move(results[position]));
-  if (wiring.timing && !ends) {
+  if (wiring.timing && !call.ends) {
     const Visible& ports = wiring.end ? wiring.inputs : wiring.outputs;
     kept_.resize(ports.ports.size());
     for (size_t i = 0; i < kept_.size(); ++i)
-      keep(kept_[i], wiring.end ? arguments[ports.positions[i]] : outputs[i], ports.time_axes[i]);
+      keep(kept_[i], wiring.end ? call.arguments[ports.positions[i]] : outputs[i], ports.time_axes[i]);
   }
   for (size_t i = 0; i < state_.size(); ++i) state_[i] = results[wiring.pairs[i].output];
   filling_ = std::move(filling);
+  if (call.ends) reset();
   return outputs;
 }
 
 std::vector<Datum> Stream::finish(Context& context, std::span<const Datum> inputs, const RunOptions& options) {
-  std::vector<Datum> outputs = call(context, inputs, options, true);
-  reset();
-  return outputs;
+  return call(context, inputs, options, true);
 }
 
 std::vector<Datum> Stream::flush(Context& context, const RunOptions& options) {

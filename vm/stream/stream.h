@@ -7,6 +7,7 @@
 
 #include "vm/program/state_pairs.h"
 #include "vm/run/context.h"
+#include "vm/stream/stream_zeros.h"
 
 namespace pliant {
 
@@ -29,6 +30,18 @@ class Stream {
   // As Context::run, with inputs() and outputs(). `context` must be for executable(). A failure leaves the state as
   // it was.
   std::vector<Datum> run(Context& context, std::span<const Datum> inputs, const RunOptions& options = {});
+
+  // `run` or `finish` in steps, for a caller that runs the model itself: it gives the model the arguments and options of
+  // `begin`, and its results to `confirm` and then to `commit`. Only that changes the stream.
+  struct Call {
+    std::vector<Datum> arguments;
+    RunOptions options;
+    StreamZeros zeros;
+    bool ends;
+  };
+  Call begin(std::span<const Datum> inputs, const RunOptions& options, bool ends);
+  void confirm(const Call& call, std::span<const Datum> results) const;
+  std::vector<Datum> commit(const Call& call, std::vector<Datum> results);
 
   // Ends the signal, and resets the stream for a new one. For each of outputs(), it gives the frames that were held
   // back, which may be none, or the whole signal's value if the output has no time axis. An output is None if it has no
