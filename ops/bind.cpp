@@ -25,7 +25,10 @@ BoundKernel bind_named(const Kernel& kernel, Target cpu) {
     throw Error(ErrorCode::file, "the kernel \"{}\" takes {} arguments, but the executable gives it {}", kernel.name,
                 found->argument_count, kernel.argument_count);
   }
-  return {.function = found->function, .state = found->state_for ? found->state_for(cpu) : nullptr, .target = cpu, .sharing = found->sharing};
+  return {.function = found->function,
+          .state = found->state_for ? found->state_for(cpu) : nullptr,
+          .target = cpu,
+          .sharing = found->sharing};
 }
 
 const MachineCode* best_code(const Kernel& kernel, Target cpu) {

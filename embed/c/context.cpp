@@ -21,7 +21,8 @@ struct pliant_cancellation {
 
 std::unique_ptr<Workspace> c::new_workspace(const std::shared_ptr<const Executable>& executable,
                                             const ContextOptions& options) {
-  return std::unique_ptr<Workspace>(new Workspace{.context = Context(executable, options)});
+  return std::unique_ptr<Workspace>(
+      new Workspace{.context = Context(executable, options), .for_many = Runner(executable, options)});
 }
 
 Occupancy::Turn pliant_context::enter() {
@@ -102,6 +103,7 @@ pliant_status pliant_context_release_memory(pliant_context* context) {
   return guarded([&] {
     const auto turn = required(context, "context")->enter();
     context->workspace->context.release_memory();
+    context->workspace->for_many.free_contexts();
     context->workspace->outputs.clear();
     trim_heap();
   });

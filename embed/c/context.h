@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "serialize/dlpack.h"
-#include "vm/run/context.h"
+#include "session/runner.h"
 #include "vm/run/occupancy.h"
 
 namespace pliant::c {
@@ -16,7 +16,9 @@ struct Workspace {
   using Outputs = std::vector<std::optional<ExportedTensor>>;
 
   Context context;
-  Outputs outputs;  // Of the latest run that gave any.
+  Runner for_many;
+  std::vector<std::string> messages;  // Of the items of the latest pliant_run_many.
+  Outputs outputs;                    // Of the latest run that gave any.
   // These are kept only for their capacity.
   std::vector<Datum> inputs;
   std::vector<std::optional<ForeignTensor>> buffers;

@@ -5,21 +5,18 @@
 
 namespace pliant::c {
 
-Run::Run(pliant_context& context, Stream* stream, const void* inputs, size_t input_count, const void* outputs,
-         size_t output_count)
-    : context_(context),
-      stream_(stream),
-      inputs_(stream ? stream->inputs() : context.executable->inputs()),
-      outputs_(stream ? stream->outputs() : context.executable->outputs()) {
+Ports::Ports(const pliant_context& context, const Stream* stream, const void* given_inputs, size_t input_count,
+             const void* given_outputs, size_t output_count)
+    : inputs(stream ? stream->inputs() : context.executable->inputs()),
+      outputs(stream ? stream->outputs() : context.executable->outputs()) {
   const char* runner = stream ? "stream" : "model";
-  if (input_count > 0) required(inputs, "inputs");
-  if (output_count > 0) required(outputs, "outputs");
-  if (input_count > inputs_.size())
-    throw Error(ErrorCode::input, "the {} has {} inputs, but was given {}", runner, inputs_.size(), input_count);
-  if (output_count != outputs_.size())
-    throw Error(ErrorCode::usage, "the {} has {} outputs, but `output_count` is {}", runner, outputs_.size(),
+  if (input_count > 0) required(given_inputs, "inputs");
+  if (output_count > 0) required(given_outputs, "outputs");
+  if (input_count > inputs.size())
+    throw Error(ErrorCode::input, "the {} has {} inputs, but was given {}", runner, inputs.size(), input_count);
+  if (output_count != outputs.size())
+    throw Error(ErrorCode::usage, "the {} has {} outputs, but `output_count` is {}", runner, outputs.size(),
                 output_count);
-  turn_ = context.enter();
 }
 
 std::vector<Datum> Run::execute() const {

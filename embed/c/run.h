@@ -17,14 +17,28 @@ struct RunArguments {
   size_t output_count;
 };
 
+// Those of `stream`, or if that is null, of the context's model.
+struct Ports {
+  // Throws unless the arguments are as many.
+  template <typename Element>
+  Ports(const pliant_context& context, const Stream* stream, const RunArguments<Element>& given)
+      : Ports(context, stream, static_cast<const void*>(given.inputs), given.input_count,
+              static_cast<const void*>(given.outputs), given.output_count) {}
+
+  const std::vector<Port>& inputs;
+  const std::vector<Port>& outputs;
+
+ private:
+  Ports(const pliant_context& context, const Stream* stream, const void* given_inputs, size_t input_count,
+        const void* given_outputs, size_t output_count);
+};
+
 // One run of a context's model, through `stream` unless that is null. It occupies the context for as long as it lives.
 class Run {
  public:
-  // Throws unless the arguments are as many as the ports.
   template <typename Element>
   Run(pliant_context& context, Stream* stream, const RunArguments<Element>& given)
-      : Run(context, stream, static_cast<const void*>(given.inputs), given.input_count,
-            static_cast<const void*>(given.outputs), given.output_count) {}
+      : context_(context), stream_(stream), ports_(context, stream, given), turn_(context.enter()) {}
   ~Run() {
     Workspace& used = workspace();
     used.inputs.clear();
@@ -32,8 +46,8 @@ class Run {
     used.next_outputs.clear();
   }
 
-  const std::vector<Port>& inputs() const { return inputs_; }
-  const std::vector<Port>& outputs() const { return outputs_; }
+  const std::vector<Port>& inputs() const { return ports_.inputs; }
+  const std::vector<Port>& outputs() const { return ports_.outputs; }
   Workspace& workspace() const { return *context_.workspace; }
 
   // Runs the model on the workspace's inputs.
@@ -42,13 +56,9 @@ class Run {
   std::vector<Datum> flush() const;
 
  private:
-  Run(pliant_context& context, Stream* stream, const void* inputs, size_t input_count, const void* outputs,
-      size_t output_count);
-
   pliant_context& context_;
   Stream* stream_;
-  const std::vector<Port>& inputs_;
-  const std::vector<Port>& outputs_;
+  Ports ports_;
   Occupancy::Turn turn_;
 };
 
@@ -57,6 +67,10 @@ void run_tensors(pliant_context& context, Stream* stream, const RunArguments<DLT
 void flush_tensors(pliant_context& context, Stream& stream, const RunArguments<DLTensor>& given,
                    const DLTensor* buffers);
 void run_values(pliant_context& context, Stream* stream, const RunArguments<pliant_value*>& given);
+
+void read_values(const RunArguments<pliant_value*>& given, std::span<const Port> ports, std::vector<Datum>& inputs);
+// Sets all of `outputs`, or none.
+void give_values(std::span<const Datum> results, pliant_value** outputs);
 
 // None for a tensor of all zeros. Errors name the port.
 Datum read_input(const DLTensor& tensor, std::string_view name);

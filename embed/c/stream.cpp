@@ -1,9 +1,8 @@
-#include "vm/stream/stream.h"
+#include "embed/c/stream.h"
 
 #include <algorithm>
 
 #include "embed/c/boundary.h"
-#include "embed/c/prepared.h"
 #include "embed/c/run.h"
 #include "embed/c/value.h"
 #include "serialize/stream_state.h"
@@ -11,12 +10,6 @@
 
 using namespace pliant;
 using namespace pliant::c;
-
-struct pliant_stream {
-  Stream stream;
-  mutable Occupancy occupancy{"stream"};
-  std::unique_ptr<Prepared> prepared;
-};
 
 namespace {
 
@@ -62,8 +55,7 @@ void advance(pliant_stream& handle, pliant_context* context, const RunOnce& run)
     throw Error(ErrorCode::usage, "a prepared stream runs in memory of its own, so `context` must be NULL");
   if (handle.prepared) context = &handle.prepared->context;
   if (!context) throw Error(ErrorCode::usage, "`context` must not be NULL, unless the stream is prepared");
-  if (context->executable != handle.stream.executable())
-    throw Error(ErrorCode::usage, "the context and the stream were made from different models");
+  expect_same_model(*context, handle);
   Stream next = handle.stream.fork();  // Giving the outputs can still fail after the model has run.
   run(*context, next);
   handle.stream = std::move(next);

@@ -277,6 +277,23 @@ int64_t pliant_stream_delay(const pliant_stream* stream);
 pliant_status pliant_stream_flush(pliant_stream* stream, pliant_context* context, const DLTensor* buffers,
                                   DLTensor* outputs, size_t output_count);
 
+/* One run of pliant_run_many. */
+typedef struct pliant_item {
+  pliant_stream* stream; /* If it is not NULL, this is a run of that stream. No two items may have the same one. */
+  const pliant_value* const* inputs;
+  size_t input_count;
+  pliant_value** outputs;
+  size_t output_count;
+  /* The call sets these. The message is empty after a success, and lasts until the context's next pliant_run_many. */
+  pliant_status status;
+  const char* message;
+} pliant_item;
+
+/* Does what pliant_run_values or pliant_stream_run_values would do for each item, with the same bits, but reads the
+ * weights once for many of them. An item that fails does not disturb the others, and the call gives the status of the
+ * first that did. The context's limits apply to each item, whose time leaves out that in which it waits for others. */
+pliant_status pliant_run_many(pliant_context* context, pliant_item* items, size_t count);
+
 /* Readies the stream for an audio thread, or fails with PLIANT_ERROR_UNSUPPORTED and says why its model cannot be.
  * `longest` are inputs that the model accepts, with the largest shapes that it will be given. The state stays as it is.
  *

@@ -551,6 +551,23 @@ class Stream {
   std::vector<TensorView> outputs_;
 };
 
+// What became of one item of Context::run_many or Context::step.
+class Outcome {
+ public:
+  explicit operator bool() const { return !error_; }
+  // Throws the item's error if it failed.
+  const std::vector<Value>& outputs() const {
+    if (error_) throw Error(*error_);
+    return outputs_;
+  }
+
+ private:
+  friend class Context;
+
+  std::vector<Value> outputs_;
+  std::optional<Error> error_;
+};
+
 class Context {
  public:
   using Tensors = std::vector<Tensor>;
@@ -584,10 +601,55 @@ class Context {
   // For strings and sequences too. The outputs own their elements.
   Values run_values(const Values& inputs) { return run_values(nullptr, inputs); }
   Values run_values(Stream& stream, const Values& inputs) { return run_values(stream.get(), inputs); }
+  // Runs the model on each of `feeds`, or each stream on its chunk, together. An item that fails does so alone.
+  std::vector<Outcome> run_many(const std::vector<Values>& feeds) {
+    return step(std::vector<Stream*>(feeds.size()), feeds);
+  }
+  std::vector<Outcome> step(const std::vector<Stream*>& streams, const std::vector<Values>& chunks) {
+    if (streams.size() != chunks.size())
+      throw Error(PLIANT_ERROR_USAGE, "there are " + std::to_string(chunks.size()) + " chunks for " +
+                                          std::to_string(streams.size()) + " streams");
+    std::vector<std::vector<pliant_value*>> inputs(chunks.size());
+    std::vector<Results> results(chunks.size());
+    std::vector<pliant_item> items(chunks.size());
+    std::vector<Outcome> outcomes(chunks.size());
+    for (size_t i = 0; i < items.size(); ++i) {
+      pliant_stream* stream = streams[i] ? streams[i]->get() : nullptr;
+      inputs[i] = Value::handles(chunks[i]);
+      results[i].handles.resize(output_count(stream));
+      items[i] = {stream,    inputs[i].data(), inputs[i].size(), results[i].handles.data(), results[i].handles.size(),
+                  PLIANT_OK, nullptr};
+    }
+    pliant_run_many(get(), items.data(), items.size());
+    for (size_t i = 0; i < items.size(); ++i) {
+      if (items[i].status == PLIANT_OK) {
+        outcomes[i].outputs_ = results[i].take();
+      } else {
+        outcomes[i].error_.emplace(items[i].status, items[i].message);
+      }
+    }
+    return outcomes;
+  }
 
   pliant_context* get() const { return handle_.get(); }
 
  private:
+  // Frees the handles that have no Value yet, should making one throw.
+  struct Results {
+    ~Results() {
+      for (pliant_value* handle : handles) pliant_value_free(handle);
+    }
+    Values take() {
+      Values outputs;
+      outputs.reserve(handles.size());
+      for (pliant_value*& handle : handles)
+        outputs.push_back({std::shared_ptr<pliant_value>(std::exchange(handle, nullptr), pliant_value_free), nullptr});
+      return outputs;
+    }
+
+    std::vector<pliant_value*> handles;
+  };
+
   static std::vector<DLTensor> views(const Tensors& tensors, size_t count) {
     std::vector<DLTensor> result(count);
     for (size_t i = 0; i < tensors.size(); ++i) result[i] = tensors[i].dlpack();
@@ -626,22 +688,12 @@ class Context {
   Values run_values(pliant_stream* stream, const Values& inputs) {
     const size_t count = output_count(stream);
     const std::vector<const pliant_value*> given = Value::handles(inputs);
-    // Frees the handles that have no Value yet, should making one throw.
-    struct Results {
-      ~Results() {
-        for (pliant_value* handle : handles) pliant_value_free(handle);
-      }
-      std::vector<pliant_value*> handles;
-    } results{std::vector<pliant_value*>(count)};
+    Results results;
+    results.handles.resize(count);
     detail::check(
         stream ? pliant_stream_run_values(stream, get(), given.data(), given.size(), results.handles.data(), count)
                : pliant_run_values(get(), given.data(), given.size(), results.handles.data(), count));
-
-    Values outputs;
-    outputs.reserve(count);
-    for (pliant_value*& handle : results.handles)
-      outputs.push_back({std::shared_ptr<pliant_value>(std::exchange(handle, nullptr), pliant_value_free), nullptr});
-    return outputs;
+    return results.take();
   }
 
   static void free_tensor(DLManagedTensorVersioned* tensor) { tensor->deleter(tensor); }

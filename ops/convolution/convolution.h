@@ -60,6 +60,8 @@ void convolve_depthwise(const Routines& routines, const Convolution& convolution
 bool convolve_by_winograd(const Backends& backends, const Convolution& convolution, Epilogue& epilogue, Span shares,
                           const Stop& stop);
 
+bool suits_winograd(const Routines& routines, const Convolution& convolution);
+
 // Some of the first group's sums, directly.
 void convolve_part(const Backend& backend, const Convolution& convolution, Span rows, Span columns, const Stop& stop);
 

@@ -1,12 +1,14 @@
 // The kernels for convolution: their arguments, and the method that each chooses.
 #include "ops/convolution/patches.h"
+#include "ops/matrix/shared_rows.h"
 #include "vm/core/arithmetic.h"
 
 namespace pliant::matrix {
 namespace {
 
 constexpr uint32_t kSharedArguments = 10, kArgumentsOfAxis = 7;
-constexpr uint32_t kFormatArgument = kSharedArguments + 3 + kWindowAxes * kArgumentsOfAxis;
+constexpr uint32_t kAxesArgument = kSharedArguments + 3, kPositionsOfAxis = 2, kTapsOfAxis = 3;
+constexpr uint32_t kFormatArgument = kAxesArgument + kWindowAxes * kArgumentsOfAxis;
 constexpr uint32_t kEpilogueArgument = kFormatArgument + 3;
 constexpr int64_t kFarthestPlace = int64_t{1} << 56;
 // With more terms than these, the convolution would add them in parts.
@@ -50,6 +52,15 @@ Convolution over_window(const Slot* arguments) {
 
 bool has_result(const Convolution& call) { return call.rows() > 0 && call.n > 0 && call.groups > 0; }
 
+void copy_patches(const Convolution& call, Span rows, float* next) {
+  PositionWalk position(call, rows.begin);
+  for (int64_t row = rows.begin; row < rows.end; ++row, position.advance(1)) {
+    for_each_tap(call, position, {0, call.taps()}, [&](int64_t offset) {
+      next = offset == kInPadding ? std::fill_n(next, call.run, 0.0F) : std::copy_n(call.a + offset, call.run, next);
+    });
+  }
+}
+
 // For a few patches, as in a stream, copying them costs less than expanding the weights. The sums are the same.
 void multiply_copied_patches(const Convolution& call, const Slot* format, Epilogue& epilogue, Span shares,
                              const void* state, const Stop& stop) {
@@ -59,13 +70,7 @@ void multiply_copied_patches(const Convolution& call, const Slot* format, Epilog
   if (columns.size() <= 0) return;
   float* patches = nullptr;
   share_scratch({{&patches, m * k}});
-  PositionWalk position(call, 0);
-  float* next = patches;
-  for (int64_t row = 0; row < m; ++row, position.advance(1)) {
-    for_each_tap(call, position, {0, call.taps()}, [&](int64_t offset) {
-      next = offset == kInPadding ? std::fill_n(next, call.run, 0.0F) : std::copy_n(call.a + offset, call.run, next);
-    });
-  }
+  copy_patches(call, {0, m}, patches);
   const auto address = [](const void* place) { return Slot{.address = const_cast<void*>(place)}; };
   const Slot arguments[] = {address(call.c + columns.begin),
                             address(patches),
@@ -135,13 +140,72 @@ int32_t convolve_patches(const Slot* arguments, int64_t begin, int64_t end, cons
   return 0;
 }
 
+// The product of one argument of each axis.
+int64_t over_axes(const Slot* arguments, uint32_t field) {
+  int64_t product = 1;
+  for (uint32_t axis = 0; axis < kWindowAxes; ++axis)
+    product = saturating::mul(product, arguments[kAxesArgument + axis * kArgumentsOfAxis + field].integer);
+  return product;
+}
+
+OwnRows own_patches(const Slot* x) {
+  const Convolution call = without_axes(x);
+  const int64_t rows = saturating::mul(x[kSharedArguments + 1].integer, over_axes(x, kPositionsOfAxis));
+  return {call.c, call.bias, rows, x[kSharedArguments].integer, 0, x + kEpilogueArgument};
+}
+
+int64_t depth_of(const Slot* x) { return saturating::mul(without_axes(x).run, over_axes(x, kTapsOfAxis)); }
+
+// Runs share a convolution as a matmul of its patches, so it must add its terms in the order of a matmul.
+template <Weights kWeights>
+int64_t convolution_weights_saved(const Slot* x, const void* state) {
+  const int64_t depth = depth_of(x);
+  if (without_axes(x).groups != 1 || depth > kMostTermsInOrder) return 0;
+  const int64_t saved = weights_saved(own_patches(x).m, without_axes(x).n, depth);
+  if (saved == 0) return 0;
+  try {
+    const Convolution call = over_window(x);
+    return kWeights != Weights::bytes && suits_winograd(*static_cast<const Backends*>(state)->routines, call) ? 0
+                                                                                                              : saved;
+  } catch (const Error&) {
+    return 0;  // It fails alone.
+  }
+}
+
+bool can_share_convolution(const Slot* x, const Slot* y) {
+  const Convolution some = without_axes(x), other = without_axes(y);
+  return some.packed == other.packed && some.n == other.n && !some.bias == !other.bias && depth_of(x) == depth_of(y);
+}
+
+void copy_own_patches(const Slot* x, Span rows, float* to) { copy_patches(over_window(x), rows, to); }
+
+template <Weights kWeights>
+int32_t convolve_together(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
+  const Backends& backends = *static_cast<const Backends*>(state);
+  const Slot* x = shared_calls(arguments)[0];
+  const Slot format[] = {x[kFormatArgument], x[kFormatArgument + 1], x[kFormatArgument + 2], {0}};
+  const Convolution call = without_axes(x);
+  const SharedWeights weights =
+      kWeights == Weights::narrow
+          ? SharedWeights{call.packed, call.n, depth_of(x), format, narrow_matmul, state}
+          : SharedWeights{call.packed, call.n, depth_of(x),
+                          nullptr,     matmul, kWeights == Weights::bytes ? &backends.bytes : &backends.floats};
+  multiply_together(shared_calls(arguments), {own_patches, copy_own_patches}, weights, {begin, end}, stop);
+  return 0;
+}
+
+template <Weights kWeights>
+constexpr Sharing kSharedConvolution{convolution_weights_saved<kWeights>, can_share_convolution,
+                                     convolve_together<kWeights>};
+
 template <Weights kWeights>
 LibraryKernel convolve_kernel(std::string_view name) {
   return {.name = name,
           .argument_count = kEpilogueArgument + kInnerKernelArguments,
           .function = convolve<kWeights>,
           .state_for = all_backends_for,
-          .takes_kernel = true};
+          .takes_kernel = true,
+          .sharing = kWeights == Weights::depthwise ? nullptr : &kSharedConvolution<kWeights>};
 }
 
 }  // namespace

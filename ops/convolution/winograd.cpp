@@ -300,6 +300,10 @@ class WinogradConvolution {
 
 }  // namespace
 
+bool suits_winograd(const Routines& routines, const Convolution& convolution) {
+  return best_winograd(routines, convolution) != nullptr;
+}
+
 bool convolve_by_winograd(const Backends& backends, const Convolution& convolution, Epilogue& epilogue, Span shares,
                           const Stop& stop) {
   const WinogradRoutines* routines = best_winograd(*backends.routines, convolution);

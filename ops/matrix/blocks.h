@@ -17,6 +17,8 @@ inline constexpr int64_t kFirstLevelElements = (32 << 10) / kFloat;
 
 // With this much of k, a tile's rows of `a` stay in the first-level cache while panels stream past them.
 inline constexpr int64_t kBlockDepth = 768;
+// A sum that has grown large loses the low bits of each new term, so a deeper matmul adds its terms in parts.
+inline constexpr int64_t kMostTermsInOrder = 4096;
 // With this many rows, a block of `a` stays in the last-level cache while it meets every block of panels.
 inline constexpr int64_t kBlockRows = 128 * kMaxTileRows;
 
@@ -55,6 +57,18 @@ inline bool splits_by_panel(int64_t m, int64_t n, int64_t k) {
   const int64_t panels = ceil_div(n, kPanelWidth);
   if (m >= 8 * kMaxTileRows && n * k <= block_elements()) return false;
   return panels * kMaxTileRows >= m || (n >= m && panels >= 16);
+}
+
+// Narrows all the rows and columns of a matmul to the part that belongs to `shares`.
+inline void take_shares(Span shares, int64_t k, Span& rows, Span& columns) {
+  if (shares.size() == kShares) return;
+  if (splits_by_panel(rows.end, columns.end, k)) {
+    const int64_t panels = ceil_div(columns.end, kPanelWidth);
+    columns = {first_unit(shares.begin, panels) * kPanelWidth,
+               std::min(first_unit(shares.end, panels) * kPanelWidth, columns.end)};
+  } else {
+    rows = {first_unit(shares.begin, rows.end), first_unit(shares.end, rows.end)};
+  }
 }
 
 // The last two strips share their rows evenly, so that neither has too few sums to keep the processor busy.

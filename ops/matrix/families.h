@@ -13,6 +13,8 @@ std::vector<LibraryKernel> matmul_kernels();
 std::vector<LibraryKernel> narrow_matmul_kernels();
 std::vector<LibraryKernel> pack_kernels();
 
+// kMatmul or kByteMatmul, as its `state`, a Backend, says.
+int32_t matmul(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop);
 // kNarrowMatmul. Its `state` is the Backends.
 int32_t narrow_matmul(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop);
 

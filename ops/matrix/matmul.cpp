@@ -4,6 +4,7 @@
 
 #include "ops/matrix/block_kernel.h"
 #include "ops/matrix/families.h"
+#include "ops/matrix/shared_rows.h"
 #include "ops/matrix/shares.h"
 #include "vm/run/thread_state.h"
 
@@ -11,8 +12,7 @@ namespace pliant::matrix {
 namespace {
 
 constexpr uint32_t kArgumentCount = 10;
-// A sum that has grown large loses the low bits of each new term.
-constexpr int64_t kMostTermsInOrder = 4096, kTermsInPart = 512;
+constexpr int64_t kTermsInPart = 512;
 using ProductBatches = Batches<4>;
 
 struct Product {
@@ -189,12 +189,6 @@ void multiply(const Backend& backend, const Strip& strip, int64_t rows, Span col
                  epilogue, stop);
 }
 
-int32_t matmul(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
-  Product product(arguments);
-  multiply_shares(backend_of(state), product, {begin, end}, nullptr, stop);
-  return 0;
-}
-
 int32_t matmul_then(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
   Product product(arguments);
   Epilogue epilogue(arguments + kArgumentCount, product.operands.c, product.operands.c_row_stride, stop);
@@ -220,15 +214,30 @@ int32_t batched_matmul(const Slot* arguments, int64_t begin, int64_t end, const 
 
 }  // namespace
 
+int32_t matmul(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
+  Product product(arguments);
+  multiply_shares(backend_of(state), product, {begin, end}, nullptr, stop);
+  return 0;
+}
+
 std::vector<LibraryKernel> matmul_kernels() {
-  return {{kMatmul, kArgumentCount, matmul, backend_for},
+  return {{.name = kMatmul,
+           .argument_count = kArgumentCount,
+           .function = matmul,
+           .state_for = backend_for,
+           .sharing = &kSharedMatmul},
           {.name = kMatmulThen,
            .argument_count = kArgumentCount + kInnerKernelArguments,
            .function = matmul_then,
            .state_for = backend_for,
-           .takes_kernel = true},
+           .takes_kernel = true,
+           .sharing = &kSharedMatmulThen},
           {kBatchedMatmul, kArgumentCount + ProductBatches::kArgumentCount, batched_matmul, backend_for},
-          {kByteMatmul, kArgumentCount, matmul, byte_backend_for},
+          {.name = kByteMatmul,
+           .argument_count = kArgumentCount,
+           .function = matmul,
+           .state_for = byte_backend_for,
+           .sharing = &kSharedMatmul},
           {kBatchedByteMatmul, kArgumentCount + ProductBatches::kArgumentCount, batched_matmul, byte_backend_for}};
 }
 

@@ -5,6 +5,7 @@
 #include "ops/matrix/blocks.h"
 #include "ops/matrix/families.h"
 #include "ops/matrix/narrow_weights.h"
+#include "ops/matrix/shared_rows.h"
 
 namespace pliant::matrix {
 namespace {
@@ -36,12 +37,7 @@ class NarrowMatmul {
   void run(int64_t begin, int64_t end) {
     if (m_ <= 0 || n_ <= 0) return;
     Span rows{0, m_}, columns{0, n_};
-    if (end - begin < kShares && splits_by_panel(m_, n_, k_)) {
-      const int64_t panels = ceil_div(n_, kPanelWidth);
-      columns = {first_unit(begin, panels) * kPanelWidth, std::min(first_unit(end, panels) * kPanelWidth, n_)};
-    } else if (end - begin < kShares) {
-      rows = {first_unit(begin, m_), first_unit(end, m_)};
-    }
+    take_shares({begin, end}, k_, rows, columns);
     const int64_t row_words = std::max<int64_t>(rounds_rows_ ? k_ / 4 : k_, 1);
     const int64_t height =
         rows.size() <= kMaxTileRows
@@ -209,7 +205,11 @@ int32_t narrow_matmul(const Slot* arguments, int64_t begin, int64_t end, const v
 }
 
 std::vector<LibraryKernel> narrow_matmul_kernels() {
-  return {{kNarrowMatmul, kNarrowArgumentCount, narrow_matmul, all_backends_for}};
+  return {{.name = kNarrowMatmul,
+           .argument_count = kNarrowArgumentCount,
+           .function = narrow_matmul,
+           .state_for = all_backends_for,
+           .sharing = &kSharedNarrowMatmul}};
 }
 
 }  // namespace pliant::matrix

@@ -255,7 +255,8 @@ const Pause* Interpreter::proceed(const Resumption& resumption, std::vector<Datu
   last_poll_ += resumption.waited;
   try {
     if (pause_.kernel && !resumption.call_is_made)
-      launch({static_cast<uint32_t>(pause_.kernel - kernels_), paused_site_, pause_.range, pause_.cost, pause_.arguments});
+      launch(
+          {static_cast<uint32_t>(pause_.kernel - kernels_), paused_site_, pause_.range, pause_.cost, pause_.arguments});
     outputs = execute(std::exchange(pause_.place, nullptr));
     if (pause_.place) return &pause_;
     engagement_.reset();
@@ -371,10 +372,10 @@ std::vector<Datum> Interpreter::execute(const uint32_t* pc, bool alone) {
 #define NEXT_AFTER_LIST(field)   \
   pc = after_list(pc + (field)); \
   DISPATCH()
-#define GO_TO(place)                       \
-  pc = (place);                            \
-  if (--steps_to_poll_ < 0) [[unlikely]]   \
-    goto polling;                          \
+#define GO_TO(place)                     \
+  pc = (place);                          \
+  if (--steps_to_poll_ < 0) [[unlikely]] \
+    goto polling;                        \
   DISPATCH()
 
   // clang-format off

@@ -49,8 +49,8 @@ class Interpreter {
     const Stop* stop = &kNeverStop;
   };
 
-  // Runs the current frame from `pc` until the model returns or pauses. An instruction that runs `alone` must be no jump
-  // and no call.
+  // Runs the current frame from `pc` until the model returns or pauses. An instruction that runs `alone` must be no
+  // jump and no call.
   std::vector<Datum> execute(const uint32_t* pc, bool alone = false);
   bool pauses_to_share(const KernelCall& call, const uint32_t* fields);
   void pause_at(const uint32_t* next);
@@ -95,8 +95,8 @@ class Interpreter {
   uint32_t paused_site_ = 0;
   std::vector<Slot> paused_arguments_;
   std::vector<std::optional<bool>> loops_with_calls_to_share_;  // By kernel.
-  int64_t steps_to_poll_ = 0, steps_per_poll_ = 0;  // Kernels, jumps and calls.
-  bool has_polled_ = false;                         // Since restart_clock. If not, the times below are stale.
+  int64_t steps_to_poll_ = 0, steps_per_poll_ = 0;              // Kernels, jumps and calls.
+  bool has_polled_ = false;  // Since restart_clock. If not, the times below are stale.
   std::chrono::steady_clock::time_point first_poll_, last_poll_, last_heartbeat_;
 };
 

@@ -15,7 +15,8 @@ constexpr int64_t kWeightsWorthAPause = 8 << 10, kWeightsWorthBytecode = 32 << 1
 
 bool Interpreter::pauses_to_share(const KernelCall& call, const uint32_t* fields) {
   const BoundKernel& kernel = kernels_[call.kernel];
-  if (call.cost >= kCostWorthAThread / 2 || kernel.sharing->weights_saved(call.arguments, kernel.state) < kWeightsWorthAPause)
+  if (call.cost >= kCostWorthAThread / 2 ||
+      kernel.sharing->weights_saved(call.arguments, kernel.state) < kWeightsWorthAPause)
     return false;
   if (--steps_to_poll_ < 0 || call.cost >= kCostWorthAPoll) poll();
   const uint32_t count = fields[4];

@@ -31,8 +31,8 @@ class Stream {
   // it was.
   std::vector<Datum> run(Context& context, std::span<const Datum> inputs, const RunOptions& options = {});
 
-  // `run` or `finish` in steps, for a caller that runs the model itself: it gives the model the arguments and options of
-  // `begin`, and its results to `confirm` and then to `commit`. Only that changes the stream.
+  // `run` or `finish` in steps, for a caller that runs the model itself: it gives the model the arguments and options
+  // of `begin`, and its results to `confirm` and then to `commit`. Only that changes the stream.
   struct Call {
     std::vector<Datum> arguments;
     RunOptions options;

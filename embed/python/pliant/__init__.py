@@ -13,6 +13,7 @@ from pliant import (  # noqa: F401 (_runtime calls the first, and may not import
     onnxruntime,
 )
 from pliant._errors import (
+    BatchError,
     CancelledError,
     Error,
     FileError,
@@ -29,7 +30,7 @@ from pliant._errors import (
 from pliant._model import Model, load
 from pliant._port import Port
 from pliant._runtime import Cancellation
-from pliant._stream import Stream
+from pliant._stream import Stream, step
 from pliant._weights_report import OutputChange, WeightsReport, report_weights
 from pliant.onnxruntime import (
     ExecutionMode,
@@ -56,6 +57,7 @@ from pliant.torch._from_torch import FrozenTraceWarning, dynamic_rnn_lengths, fr
 __version__: str = _runtime.version
 
 __all__ = [
+    "BatchError",
     "Cancellation",
     "CancelledError",
     "Error",
@@ -97,6 +99,7 @@ __all__ = [
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "set_seed",
+    "step",
 ]
 
 # Tracebacks, help() and pickles then use the public names.

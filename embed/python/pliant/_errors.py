@@ -1,6 +1,7 @@
-"""One exception for each ErrorCode of vm/core/error.h."""
+"""One exception for each ErrorCode of vm/core/error.h, and one for the failures of a batch."""
 
 import builtins
+from typing import Any
 
 
 class Error(Exception):
@@ -49,6 +50,26 @@ class CancelledError(Error):
 
 class InternalError(Error):
     """A bug in Pliant."""
+
+
+class BatchError(Error):
+    """Some items of `Model.run_many` or `pliant.step` failed. The others have run.
+
+    `results` has each item's outputs, or its exception. `failures` has those exceptions by position.
+    """
+
+    def __init__(self, results: list[Any]) -> None:
+        super().__init__(results)
+        self.results = results
+        self.failures = {i: result for i, result in enumerate(results) if isinstance(result, Exception)}
+        self.__cause__ = next(iter(self.failures.values()))
+
+    def __str__(self) -> str:
+        first, failure = next(iter(self.failures.items()))
+        return f"{len(self.failures)} of {len(self.results)} items failed; item {first}: {failure}"
+
+    def __repr__(self) -> str:
+        return f"BatchError({str(self)!r})"
 
 
 BY_CODE: dict[int, type[Error]] = {

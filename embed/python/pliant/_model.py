@@ -2,7 +2,7 @@
 
 import dataclasses
 import pickle
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -18,6 +18,7 @@ from pliant._options import (
     WeightFormat,
     checked_functions,
     checked_integer,
+    checked_items,
     checked_path,
     checked_shapes,
     checked_weights,
@@ -79,6 +80,20 @@ class Model:
             cancel: A `pliant.Cancellation`, with which another thread stops the run with `pliant.CancelledError`.
         """
         return self._session.run(inputs, timeout=timeout, cancel=cancel)
+
+    def run_many(
+        self,
+        feeds: Iterable[Mapping[str, Any] | Sequence[Any]],
+        *,
+        timeout: float | None = None,
+        cancel: _runtime.Cancellation | None = None,
+    ) -> list[list[Any]]:
+        """Gives what `run` gives for each of `feeds`, to the bit, but reads the weights once for many of them.
+
+        The feeds may differ in shape. If some fail, the others still run, and a `pliant.BatchError` holds all results.
+        Each has the time limit `timeout`, which leaves out the time in which it waits for the others.
+        """
+        return self._session.run_many(checked_items(feeds, "feeds"), timeout, cancel)
 
     def stream(self, state: Mapping[str, str] | None = None, *, initial: Mapping[str, Any] | None = None) -> Stream:
         """Opens a stream, which keeps state from each run to the next.

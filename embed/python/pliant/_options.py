@@ -3,10 +3,10 @@
 import dataclasses
 import operator
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ HostFunctions = Mapping[str, Callable[..., Any]]
 # A name, or "" for that of the file; and a model, its path or the bytes of an executable.
 Link = tuple[str, _runtime.Session | Path | bytes]
 WeightFormat = Literal["int8", "int4", "f16", "bf16"]
+Item = TypeVar("Item")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +50,12 @@ class Options:
     as_onnx_runtime: bool = False
     check_weights: bool = True
     use_cache: bool = True
+
+
+def checked_items(items: Iterable[Item], name: str) -> tuple[Item, ...]:
+    if isinstance(items, Mapping | str | bytes) or not isinstance(items, Iterable):
+        raise UsageError(f"{name} must be a list with one entry for each run, not {type(items).__name__}")
+    return tuple(items)
 
 
 def checked_path(path: str | PathLike[str]) -> Path:

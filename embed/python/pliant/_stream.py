@@ -1,10 +1,11 @@
 """Running a model with state that passes from each call to the next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pliant import _runtime
 from pliant._errors import UsageError
+from pliant._options import checked_items
 from pliant._port import Port
 
 
@@ -83,6 +84,29 @@ class Stream:
         if not isinstance(saved, bytes | bytearray | memoryview):
             raise UsageError(f"a saved state is bytes, not {type(saved).__name__}")
         self._runner.restore(bytes(saved))
+
+
+def step(
+    streams: Iterable[Stream],
+    chunks: Iterable[Mapping[str, Any] | Sequence[Any]],
+    *,
+    timeout: float | None = None,
+    cancel: _runtime.Cancellation | None = None,
+) -> list[list[Any]]:
+    """Runs each stream on its chunk of inputs, together as in `Model.run_many`, and gives each one's outputs.
+
+    If some fail, those keep their state, the others advance, and a `pliant.BatchError` holds all results.
+    """
+    streams, chunks = checked_items(streams, "streams"), checked_items(chunks, "chunks")
+    if len(streams) != len(chunks):
+        raise UsageError(f"expected one chunk for each of the {len(streams)} streams, found {len(chunks)}")
+    runners = [stream._runner for stream in streams if isinstance(stream, Stream)]
+    if len(runners) != len(streams):
+        other = next(stream for stream in streams if not isinstance(stream, Stream))
+        raise UsageError(f"streams must hold what Model.stream gives, not {type(other).__name__}")
+    if len(set(runners)) != len(runners):
+        raise UsageError("a stream is given twice, but it takes one chunk in each step")
+    return _runtime.StreamRunner.step(runners, chunks, timeout, cancel)
 
 
 def checked_pairs(state: Mapping[str, str] | None) -> dict[str, str]:

@@ -254,6 +254,13 @@ nb::object from_datum(const Datum& datum, const Port& port) {
   return items;
 }
 
+nb::object from_data(std::span<const Datum> data, std::span<const Port> ports) {
+  nb::object result = checked(PyList_New(std::ssize(data)));
+  for (Py_ssize_t i = 0; i < std::ssize(data); ++i)
+    PyList_SET_ITEM(result.ptr(), i, from_datum(data[i], ports[i]).release().ptr());
+  return result;
+}
+
 Datum copy_of(Datum datum) {
   for_each_tensor(datum, [](Tensor& tensor) { tensor = tensor.clone(); });
   return datum;

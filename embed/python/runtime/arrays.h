@@ -15,6 +15,8 @@ Datum to_datum(nb::handle value, const Port& port, std::vector<nb::object>& borr
 
 // Arrays of numbers share the tensors' memory. A map becomes a dict.
 nb::object from_datum(const Datum& datum, const Port& port);
+// A list of those.
+nb::object from_data(std::span<const Datum> data, std::span<const Port> ports);
 
 // For a value that both sides keep: the model may change its tensors later, and Python its arrays.
 Datum copy_of(Datum datum);

@@ -3,6 +3,7 @@
 #include "embed/python/runtime/arrays.h"
 #include "embed/python/runtime/gil.h"
 #include "embed/python/runtime/lazy_compiler.h"
+#include "embed/python/runtime/many_runs.h"
 #include "vm/program/disassembler.h"
 
 namespace pliant::python {
@@ -20,6 +21,18 @@ nb::object BoundSession::run(nb::handle inputs, const RunOptions& options) {
   }
   const std::shared_ptr<Runner> runner = runner_for(inputs);
   return run_to_list(*runner, nullptr, InputReader(runner->executable()->inputs()).read(inputs).values(), options);
+}
+
+nb::list BoundSession::run_many(const nb::tuple& feeds, const RunOptions& options) {
+  return python::run_many(feeds.size(), options, [&](size_t i, OneOfMany& run) {
+    if (session_->has_exact_inputs()) {
+      run.inputs.emplace(reader_.read(feeds[i]));
+      run.runner = only_runner_ ? only_runner_ : select(run.inputs->values());
+    } else {
+      run.runner = runner_for(feeds[i]);
+      run.inputs.emplace(run.reader.emplace(run.runner->executable()->inputs()).read(feeds[i]));
+    }
+  });
 }
 
 nb::tuple BoundSession::run_profiled(nb::handle inputs, RunOptions options, size_t max_calls) {
@@ -59,11 +72,7 @@ nb::object run_to_list(Runner& runner, Stream* stream, std::span<const Datum> va
     const WithoutGil unlocked;
     outputs = runner.run(values, options, stream);
   }
-  const std::vector<Port>& ports = stream ? stream->outputs() : runner.executable()->outputs();
-  nb::object result = checked(PyList_New(std::ssize(outputs)));
-  for (Py_ssize_t i = 0; i < std::ssize(outputs); ++i)
-    PyList_SET_ITEM(result.ptr(), i, from_datum(outputs[i], ports[i]).release().ptr());
-  return result;
+  return from_data(outputs, stream ? stream->outputs() : runner.executable()->outputs());
 }
 
 }  // namespace pliant::python

@@ -12,6 +12,7 @@ class BoundSession {
 
   Session& session() const { return *session_; }
   nb::object run(nb::handle inputs, const RunOptions& options);
+  nb::list run_many(const nb::tuple& feeds, const RunOptions& options);
   // Gives the outputs and the first kernel calls. Only for a session that has exact inputs.
   nb::tuple run_profiled(nb::handle inputs, RunOptions options, size_t max_calls);
   // The compilation that takes `inputs`, which are still to be read by its own ports.

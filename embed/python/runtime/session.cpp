@@ -111,6 +111,10 @@ nb::object run_session(BoundSession& self, nb::handle inputs, nb::handle timeout
   return self.run(inputs, run_options(timeout, cancel));
 }
 
+nb::list run_session_many(BoundSession& self, const nb::tuple& feeds, nb::handle timeout, nb::handle cancel) {
+  return self.run_many(feeds, run_options(timeout, cancel));
+}
+
 nb::tuple run_profiled(BoundSession& self, nb::handle inputs, nb::handle cancel, size_t max_calls) {
   return self.run_profiled(inputs, run_options(nb::none(), cancel), max_calls);
 }
@@ -150,6 +154,7 @@ void define_session(nb::module_& module) {
       .def("__init__", open_session)
       .def("run", run_session, "inputs"_a.none(), nb::kw_only(), "timeout"_a = nb::none(), "cancel"_a = nb::none(),
            "See pliant.Model.run.")
+      .def("run_many", run_session_many, "feeds"_a, "timeout"_a.none(), "cancel"_a.none())
       .def("run_profiled", run_profiled, "inputs"_a, "cancel"_a.none(), "max_calls"_a)
       .def("release_memory", release_memory, Unlocked())
       .def(

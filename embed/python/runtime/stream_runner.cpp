@@ -5,6 +5,7 @@
 #include "embed/python/runtime/arrays.h"
 #include "embed/python/runtime/bound_session.h"
 #include "embed/python/runtime/gil.h"
+#include "embed/python/runtime/many_runs.h"
 #include "embed/python/runtime/options.h"
 #include "embed/python/runtime/ports.h"
 #include "serialize/stream_state.h"
@@ -27,7 +28,17 @@ class StreamRunner {
     return run_to_list(*runner_, &stream_, reader_.read(inputs).values(), options);
   }
 
-  nb::list flush(nb::handle timeout, nb::handle cancel) {
+  static nb::list step(const nb::list& streams, const nb::tuple& chunks, nb::handle timeout, nb::handle cancel) {
+    return run_many(chunks.size(), run_options(timeout, cancel), [&](size_t i, OneOfMany& run) {
+      auto& self = nb::cast<StreamRunner&>(streams[i]);
+      run.turn = self.occupancy_.enter();
+      run.runner = self.runner_;
+      run.inputs.emplace(self.reader_.read(chunks[i]));
+      run.item.stream = &self.stream_;
+    });
+  }
+
+  nb::object flush(nb::handle timeout, nb::handle cancel) {
     const auto turn = occupancy_.enter();
     const RunOptions options = run_options(timeout, cancel);
     std::vector<Datum> outputs;
@@ -35,9 +46,7 @@ class StreamRunner {
       const WithoutGil unlocked;
       outputs = runner_->flush(stream_, options);
     }
-    nb::list values;
-    for (size_t i = 0; i < outputs.size(); ++i) values.append(from_datum(outputs[i], stream_.outputs()[i]));
-    return values;
+    return from_data(outputs, stream_.outputs());
   }
 
   void start_from(const nb::str& input, nb::handle value) {
@@ -105,6 +114,7 @@ void define_stream_runner(nb::module_& module) {
       .def("__init__", construct)
       .def("run", &StreamRunner::run, "inputs"_a.none(), nb::kw_only(), "timeout"_a = nb::none(),
            "cancel"_a = nb::none(), "See pliant.Stream.run.")
+      .def_static("step", &StreamRunner::step, "streams"_a, "chunks"_a, "timeout"_a.none(), "cancel"_a.none())
       .def("flush", &StreamRunner::flush, nb::kw_only(), "timeout"_a = nb::none(), "cancel"_a = nb::none())
       .def("start_from", &StreamRunner::start_from, "name"_a, "value"_a.none())
       .def("reset", &StreamRunner::reset)
