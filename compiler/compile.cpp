@@ -21,7 +21,7 @@ constexpr Pass kOptimizations[] = {
     PASS(merge_bounds), PASS(remove_dead_code), PASS(recover_loops),
     PASS(find_attention), PASS(remove_dead_code), PASS(share_common_nodes),
     PASS(merge_products), PASS(remove_dead_code), PASS(fold_constants), PASS(hoist_invariants),
-    PASS(hoist_step_products), PASS(append_in_place), PASS(remove_dead_code),
+    PASS(run_in_waves), PASS(hoist_step_products), PASS(append_in_place), PASS(remove_dead_code),
     PASS(order_axes), PASS(remove_dead_code), PASS(inline_maps), PASS(remove_dead_code), PASS(block_rows),
     PASS(transpose_short_rows), PASS(carry_last_store),
 };

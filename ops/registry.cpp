@@ -16,7 +16,7 @@ std::unordered_map<std::string_view, LibraryKernel> list_kernels() {
       matrix::pack_kernels,     library::detection_kernels,  library::fourier_kernels,    library::numeric_kernels,
       library::random_kernels,  library::regex_kernels,      library::search_kernels,     library::string_kernels,
       library::unicode_kernels, matrix::elimination_kernels, library::orthogonal_kernels, matrix::attention_kernels,
-      library::forest_kernels,  library::coupling_kernels};
+      library::forest_kernels,  library::coupling_kernels,   library::wave_kernels};
   std::unordered_map<std::string_view, LibraryKernel> kernels;
   for (const KernelFamily family : families) {
     for (const LibraryKernel& kernel : family()) kernels.emplace(kernel.name, kernel);

@@ -35,6 +35,9 @@ void merge_products(Module& module);
 // Multiplies the slices that a loop's steps take from a tensor many at a time, if a step has few rows.
 void hoist_step_products(Module& module);
 
+// Runs the trips of a loop over a tree or a graph in waves, so that those which are independent share their matmuls.
+void run_in_waves(Module& module);
+
 // Makes a scan of a carried value that no trip reads, if each only appends the same amount to it, or assigns the slice
 // at its counter.
 void append_as_scan(Module& module);

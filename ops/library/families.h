@@ -18,6 +18,7 @@ std::vector<LibraryKernel> regex_kernels();
 std::vector<LibraryKernel> search_kernels();
 std::vector<LibraryKernel> string_kernels();
 std::vector<LibraryKernel> unicode_kernels();
+std::vector<LibraryKernel> wave_kernels();
 
 // What LibraryKernel::state_for chose, and the Stop.
 struct Setting {
