@@ -44,6 +44,14 @@ TEST(CppApi, DescribesPorts) {
   EXPECT_FALSE(Model::load_bytes(example::identity(pliant::dtype_of<bool>())).outputs().at(0).shape);
 }
 
+TEST(CppApi, RunsManyItems) {
+  Context context(Model::load_bytes(example::add_step()));
+  const std::vector<pliant::Outcome> outcomes = context.run_many({{Value(Tensor(kValues, {2}))}, {}});
+  EXPECT_THAT(elements(outcomes.at(0).outputs().at(0).tensor()), ElementsAre(11, 12));
+  EXPECT_FALSE(outcomes.at(1));
+  EXPECT_THAT([&] { outcomes[1].outputs(); }, fails(PLIANT_ERROR_INPUT, "\"x\" is missing"));
+}
+
 TEST(CppApi, ATensorAlwaysHasStrides) {
   const Tensor tensor(kValues, {1, 3, 1});
   DLTensor view = tensor.dlpack();

@@ -10,7 +10,7 @@ import pytest
 pytestmark = pytest.mark.unsanitized  # They run none of Pliant.
 
 ROOT = Path(__file__).parents[2]
-SCRIPT = ["dev", "environment.yml", "CMakePresets.json"]
+SCRIPT = ["dev", "environment.yml", "embed/ort/headers.yml", "CMakePresets.json"]
 FOR_TESTS = [
     "tests/requirements.txt",
     "tests/programs.yml",
@@ -104,14 +104,14 @@ def machine(bare):
 @pytest.mark.parametrize("installer", ["micromamba", "mamba", "conda"])
 def test_any_installer_sets_up_once(bare, installer):
     bare.install(f"bin/{installer}")
-    assert bare.dev("run").tools == [installer, "cmake", "ninja", "python"]
+    assert bare.dev("run").tools == [installer, installer, "cmake", "ninja", "python"]
     assert bare.dev("run").tools == ["ninja", "python"]
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="only curl reads the file: address of the stand-in")
 def test_without_an_installer_micromamba_is_fetched(bare):
     bare.install("release")
-    assert bare.dev("run").tools == ["micromamba", "cmake", "ninja", "python"]
+    assert bare.dev("run").tools == ["micromamba", "micromamba", "cmake", "ninja", "python"]
 
 
 @pytest.mark.parametrize("release", [None, "<html>"])
@@ -146,16 +146,16 @@ def test_exec_leaves_the_command_its_folder_streams_and_status(machine):
 
 def test_test_builds_everything_and_fails_with_any_step(machine):
     first = machine.dev("test", PLIANT_CMAKE_ARGS="-DPLIANT_WERROR=OFF")
-    assert first.tools == ["micromamba", "cmake", "ninja", "python", "micromamba", "ctest", "python"]
-    assert first.calls[1].endswith("-DPLIANT_WERROR=OFF")
-    assert first.calls[2].endswith(" all")
+    assert first.tools == ["micromamba", "micromamba", "cmake", "ninja", "python", "micromamba", "ctest", "python"]
+    assert first.calls[2].endswith("-DPLIANT_WERROR=OFF")
+    assert first.calls[3].endswith(" all")
     assert machine.dev("test").tools == ["cmake", "ninja", "ctest", "python"]
     for step in ["ninja", "ctest", "python"]:
         assert machine.dev("test", status=1, FAILING=step).tools[-1] == step
 
 
 def test_prepare_leaves_the_tests_nothing_to_fetch(machine):
-    assert machine.dev("prepare").tools.count("micromamba") == 3
+    assert machine.dev("prepare").tools.count("micromamba") == 4
     assert machine.dev("test", "torch").tools == ["ninja", "python"]
     assert machine.dev("test").tools == ["ninja", "ctest", "python"]
 
