@@ -5,9 +5,9 @@ find_package(xbyak CONFIG REQUIRED GLOBAL)
 pliant_layer(vm ROOMS core platform program link run stream real_time LINKS Threads::Threads xbyak::xbyak)
 target_link_libraries(pliant_vm PUBLIC fmt::fmt)
 
-# These run once for each stream that is prepared, and libpliant should stay small.
+# These run once for each process, library or prepared stream, and libpliant should stay small.
 if(NOT PLIANT_SANITIZE)
-  file(GLOB preparation real_time/*.cpp)
+  file(GLOB preparation platform/cpu_count.cpp link/link.cpp link/s*.cpp real_time/*.cpp)
   set_source_files_properties(${preparation} PROPERTIES COMPILE_OPTIONS -Os)
 endif()
 

@@ -6,6 +6,7 @@
 namespace pliant::matrix {
 namespace {
 
+enum Argument : uint8_t { kC, kA, kPacked, kBias, kN, kRun, kGroups };
 constexpr uint32_t kSharedArguments = 10, kArgumentsOfAxis = 7;
 constexpr uint32_t kAxesArgument = kSharedArguments + 3, kPositionsOfAxis = 2, kTapsOfAxis = 3;
 constexpr uint32_t kFormatArgument = kAxesArgument + kWindowAxes * kArgumentsOfAxis;
@@ -15,13 +16,13 @@ constexpr int64_t kFarthestPlace = int64_t{1} << 56;
 constexpr int64_t kDeepestCopiedPatch = 8192;
 
 Convolution without_axes(const Slot* x) {
-  return {.c = static_cast<float*>(x[0].address),
-          .a = static_cast<const float*>(x[1].address),
-          .packed = static_cast<const float*>(x[2].address),
-          .bias = static_cast<const float*>(x[3].address),
-          .n = x[4].integer,
-          .run = x[5].integer,
-          .groups = x[6].integer,
+  return {.c = static_cast<float*>(x[kC].address),
+          .a = static_cast<const float*>(x[kA].address),
+          .packed = static_cast<const float*>(x[kPacked].address),
+          .bias = static_cast<const float*>(x[kBias].address),
+          .n = x[kN].integer,
+          .run = x[kRun].integer,
+          .groups = x[kGroups].integer,
           .a_group_stride = x[7].integer,
           .packed_group_stride = x[8].integer,
           .bias_group_stride = x[9].integer};
@@ -53,8 +54,18 @@ Convolution over_window(const Slot* arguments) {
 bool has_result(const Convolution& call) { return call.rows() > 0 && call.n > 0 && call.groups > 0; }
 
 void copy_patches(const Convolution& call, Span rows, float* next) {
+  const auto& [planes, lines, taps] = call.axes;
+  const bool is_one_run = planes.taps == 1 && lines.taps == 1 && taps.tap_step == call.run;
   PositionWalk position(call, rows.begin);
   for (int64_t row = rows.begin; row < rows.end; ++row, position.advance(1)) {
+    const Span inside = taps.taps_inside(position[2]);
+    if (is_one_run && inside.size() > 0 && planes.taps_inside(position[0]).holds(0) &&
+        lines.taps_inside(position[1]).holds(0)) {
+      next = std::fill_n(next, inside.begin * call.run, 0.0F);
+      next = std::copy_n(call.a + position.offset() + inside.begin * call.run, inside.size() * call.run, next);
+      next = std::fill_n(next, (taps.taps - inside.end) * call.run, 0.0F);
+      continue;
+    }
     for_each_tap(call, position, {0, call.taps()}, [&](int64_t offset) {
       next = offset == kInPadding ? std::fill_n(next, call.run, 0.0F) : std::copy_n(call.a + offset, call.run, next);
     });
@@ -149,19 +160,23 @@ int64_t over_axes(const Slot* arguments, uint32_t field) {
 }
 
 OwnRows own_patches(const Slot* x) {
-  const Convolution call = without_axes(x);
   const int64_t rows = saturating::mul(x[kSharedArguments + 1].integer, over_axes(x, kPositionsOfAxis));
-  return {call.c, call.bias, rows, x[kSharedArguments].integer, 0, x + kEpilogueArgument};
+  return {static_cast<float*>(x[kC].address),
+          static_cast<const float*>(x[kBias].address),
+          rows,
+          x[kSharedArguments].integer,
+          0,
+          x + kEpilogueArgument};
 }
 
-int64_t depth_of(const Slot* x) { return saturating::mul(without_axes(x).run, over_axes(x, kTapsOfAxis)); }
+int64_t depth_of(const Slot* x) { return saturating::mul(x[kRun].integer, over_axes(x, kTapsOfAxis)); }
 
 // Runs share a convolution as a matmul of its patches, so it must add its terms in the order of a matmul.
 template <Weights kWeights>
 int64_t convolution_weights_saved(const Slot* x, const void* state) {
   const int64_t depth = depth_of(x);
-  if (without_axes(x).groups != 1 || depth > kMostTermsInOrder) return 0;
-  const int64_t saved = weights_saved(own_patches(x).m, without_axes(x).n, depth);
+  if (x[kGroups].integer != 1 || depth > kMostTermsInOrder) return 0;
+  const int64_t saved = weights_saved(own_patches(x).m, x[kN].integer, depth);
   if (saved == 0) return 0;
   try {
     const Convolution call = over_window(x);
@@ -173,8 +188,8 @@ int64_t convolution_weights_saved(const Slot* x, const void* state) {
 }
 
 bool can_share_convolution(const Slot* x, const Slot* y) {
-  const Convolution some = without_axes(x), other = without_axes(y);
-  return some.packed == other.packed && some.n == other.n && !some.bias == !other.bias && depth_of(x) == depth_of(y);
+  return x[kPacked].address == y[kPacked].address && x[kN].integer == y[kN].integer &&
+         !x[kBias].address == !y[kBias].address && depth_of(x) == depth_of(y);
 }
 
 void copy_own_patches(const Slot* x, Span rows, float* to) { copy_patches(over_window(x), rows, to); }

@@ -45,15 +45,15 @@ def requests(model: pliant.Model, feeds: list[Feed], target: float) -> Subject:
 def voice_streams() -> Subject:
     workload = voice_activity(STREAMS)
     model, (feed,) = opened(workload, state={"stateN": "state"}), workload.feeds
-    whole = {"input": feed["input"], "sr": feed["sr"]}
-    chunks = [whole | {"input": row[None].copy()} for row in feed["input"]]
+    sounds, rate = [row[None].copy() for row in feed["input"]], feed["sr"]
+    chunks = [[sound, rate] for sound in sounds]
     stepped, single = ([model.stream() for _ in chunks] for _ in range(2))
     wide = model.stream(initial={"state": np.zeros_like(feed["state"])})
     return Subject(
         STREAMS,
         together=lambda: pliant.step(stepped, chunks),
         alone=lambda: [stream.run(chunk) for stream, chunk in zip(single, chunks, strict=True)],
-        by_hand=lambda: wide.run(whole),
+        by_hand=lambda: wide.run([np.concatenate(sounds), rate]),
         target=0.9,
     )
 
