@@ -1,4 +1,4 @@
-# No layer is built while a file of the product knows of x86 that should not.
+# No layer is built while a file of the product knows of an architecture that should not.
 block()
   file(GLOB folders RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/[a-z]*/CMakeLists.txt)
   list(REMOVE_ITEM folders tests/CMakeLists.txt)
@@ -12,12 +12,12 @@ block()
             -P ${PROJECT_SOURCE_DIR}/cmake/CheckArchitecture.cmake
     COMMAND ${CMAKE_COMMAND} -E touch architecture.checked
     DEPENDS ${sources}
-    COMMENT "Checking what knows of x86"
+    COMMENT "Checking what knows of an architecture"
     VERBATIM)
   add_custom_target(pliant_architecture_check DEPENDS architecture.checked)
 endblock()
 
-# pliant_layer(NAME [USES layer...] [SEES folder...] [LINKS library...] [ROOMS subfolder...] [EXCLUDE subfolder])
+# pliant_layer(NAME [USES layer...] [SEES folder...] [LINKS library...] [ROOMS subfolder...] [EXCLUDE pattern])
 #
 # Makes the static library pliant_NAME from every .cpp file below the current folder. Its files may include only their
 # own folder, the layers that it uses, directly or not, and the folders of headers that it sees; anything else fails the
@@ -27,7 +27,7 @@ function(pliant_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCLUDE" "USES;SEES;LINKS;ROOMS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
   if(arg_EXCLUDE)
-    file(GLOB_RECURSE excluded ${arg_EXCLUDE}/*)
+    file(GLOB_RECURSE excluded ${arg_EXCLUDE})
     list(REMOVE_ITEM sources ${excluded})
   endif()
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})

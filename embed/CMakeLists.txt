@@ -33,6 +33,11 @@ endif()
 set_target_properties(pliant PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 add_library(pliant::pliant ALIAS pliant)
 
+include(package/Install.cmake)
+if(PLIANT_RUNTIME_ONLY)
+  return()
+endif()
+
 # libpliant_compiler has every layer below the server, and is the one place where LLVM is linked.
 pliant_shared_library(pliant_compiler compiler c/errors.cpp)
 set(layers pliant_session pliant_frontends pliant_compiler_core pliant_codegen pliant_serialize pliant_ops pliant_vm)
@@ -45,6 +50,5 @@ if(PLIANT_ONNXRUNTIME_HEADERS)
   add_subdirectory(ort)
 endif()
 
-include(package/Install.cmake)
 include(package/InstallCompiler.cmake)
 add_subdirectory(python)

@@ -91,6 +91,7 @@ void assemble_all_routines(const Executable& executable) {
     const Backends& backends = backends_for(executable.kernels()[i].target);
     if (uses & kFloatTiles) assemble_strips(backends.floats, uses & kPatchTiles);
     if (uses & kByteTiles) assemble_strips(backends.bytes, uses & kPatchTiles);
+    if (uses & kByteTiles && backends.bytes.paired) assemble_strips(*backends.bytes.paired, false);
     if (!(uses & kNarrowTiles)) continue;
     for (const WeightType type : {WeightType::f16, WeightType::bf16, WeightType::int4, WeightType::int8}) {
       assemble_narrow_tiles(backends.narrow, type, false);

@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "serialize/files.h"
+#include "vm/platform/aarch64_features.h"
 #include "vm/platform/x64_features.h"
 #include "vm/program/program.h"
 
 namespace pliant {
 
 // What each number in the `isa` of machine code stands for. Numbers are permanent.
-inline constexpr Target kTargetsByNumber[] = {kPortable, x64::kAvx2, x64::kAvx512};
+inline constexpr Target kTargetsByNumber[] = {kPortable, x64::kAvx2, x64::kAvx512, aarch64::kNeon};
 
 inline uint64_t round_up(uint64_t size, uint64_t alignment) { return (size + alignment - 1) / alignment * alignment; }
 

@@ -1,9 +1,33 @@
 #include "session/linking.h"
 
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+
 #include "ops/bind.h"
 #include "serialize/executable_file.h"
 
 namespace pliant {
+namespace {
+
+// Gives one notice in a process, if a program that was compiled for another architecture is to run here.
+void notice_foreign_code(const ModelSource& source, const Program& program, Target cpu) {
+  static constinit std::atomic<bool> has_noticed = false;
+  const auto is_foreign = [&](const Kernel& kernel) {
+    return !kernel.code.empty() && std::ranges::none_of(kernel.code, [&](const MachineCode& code) {
+      return code.target.architecture == cpu.architecture;
+    });
+  };
+  if (code_target(cpu) == kPortable || std::ranges::none_of(program.kernels, is_foreign) || has_noticed.exchange(true))
+    return;
+  const std::string notice = fmt::format(
+      "pliant: {:?} has no machine code for {}, so all but its matmuls and convolutions run about 10 to 100 times "
+      "slower. `pliant compile FILE -o FILE --target {}` adds the code.\n",
+      source.name().string(), cpu.architecture, cpu.architecture);
+  std::fputs(notice.c_str(), stderr);
+}
+
+}  // namespace
 
 Program load_executable(const ModelSource& source, bool check_weights) {
   return source.naming([&] { return load_program(source.model().content, {.check_weights = check_weights}); });
@@ -21,6 +45,7 @@ Program link_model(const ModelSource& source, Program program, std::span<const L
 std::shared_ptr<const Executable> bind_model(const ModelSource& source, Program program,
                                              const HostFunctions& functions) {
   const Target target = active_target();
+  notice_foreign_code(source, program, target);
   return source.naming([&] { return make_executable(std::move(program), target, functions); });
 }
 

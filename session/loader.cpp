@@ -96,10 +96,11 @@ std::shared_ptr<const Executable> Loader::executable(const InputShapes& shapes) 
 }
 
 Program Loader::program_to_save() {
-  Program whole = program(shipped_targets());
+  const std::vector<Target> targets = targets_to_ship(options_.targets);
+  Program whole = program(targets);
   source().naming([&] { verify(whole); });
   if (!options_.optimize) return whole;
-  return compiler_.with_machine_code(std::move(whole), shipped_targets(), options_.progress);
+  return compiler_.with_machine_code(std::move(whole), targets, options_.progress);
 }
 
 std::vector<Port> Loader::declared_inputs() {

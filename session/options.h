@@ -25,6 +25,7 @@ struct SessionOptions {
   WeightOptions weights;
   std::map<std::string, int64_t> fixed_sizes;  // By the name that inputs give a size. Only with `as_onnx_runtime`.
 
+  std::vector<std::string> targets;  // The architectures to save it for. By default, this machine's.
   std::vector<StateNames> states;
   std::vector<LinkedModel> links;
   HostFunctions functions;

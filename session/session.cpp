@@ -164,9 +164,9 @@ std::shared_ptr<Runner> Session::latest() {
               loader_->source().name().string(), names);
 }
 
-Program Session::with_code_to_save(Program program) const {
-  if (!lacks_code_to_save_) return program;
-  return compiler_.with_machine_code(std::move(program), shipped_targets(), progress_);
+Program Session::with_code_to_save(Program program, std::span<const std::string> architectures) const {
+  if (!lacks_code_to_save_ && architectures.empty()) return program;
+  return compiler_.with_machine_code(std::move(program), targets_to_ship(architectures), progress_);
 }
 
 void Session::free_contexts() {

@@ -47,7 +47,7 @@ class Session {
   std::shared_ptr<Runner> latest();
 
   // Gives a program of this session, or a library of it, machine code for every CPU that a saved executable serves.
-  Program with_code_to_save(Program program) const;
+  Program with_code_to_save(Program program, std::span<const std::string> architectures = {}) const;
 
   // Frees the memory that is kept for later runs.
   void free_contexts();

@@ -1,6 +1,7 @@
 """These tests use the product as `./dev exec` offers it: `pliant` on PATH, and the package on PYTHONPATH."""
 
 import os
+import platform
 import subprocess
 import tempfile
 
@@ -13,6 +14,20 @@ os.environ["CI"] = "true"
 # The tests start with an empty compile cache, and leave the user's alone.
 CACHE = tempfile.TemporaryDirectory(prefix="pliant-cache-")
 os.environ["PLIANT_CACHE_DIR"] = CACHE.name
+
+
+# The names of this machine's instruction sets that executables have code for, lowest first.
+ISAS = ["avx2", "avx512"] if platform.machine() == "x86_64" else ["neon"]
+
+
+@pytest.fixture
+def isas():
+    return ISAS
+
+
+@pytest.fixture(params=[ISAS[0], "portable"])
+def lesser_isa(request):
+    return request.param
 
 
 def pytest_addoption(parser):

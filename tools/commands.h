@@ -15,6 +15,7 @@ struct ModelArguments {
   bool optimize = true;
   std::vector<std::string> links;  // FILE, or NAME=FILE
   std::vector<std::string> exports;
+  std::vector<std::string> targets;
   std::optional<std::string> entry;
   bool stateful = false;
   std::vector<std::string> states;  // OUTPUT=INPUT

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/codegen/codegen.h"
 #include "embed/compiler/driver.h"
 #include "tools/model_arguments.h"
 #include "vm/core/arithmetic.h"

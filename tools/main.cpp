@@ -161,6 +161,8 @@ int dispatch(int argc, char** argv) {
   add_model(compile, call.model);
   add_state(compile, call.model.stateful, call.model.states);
   add_inputs(compile, call);
+  add_list(compile, "--target", call.model.targets, "NAME",
+           "An architecture to make machine code for, x86-64 or aarch64. By default, this machine's");
   compile->footer("With --weights and a sample from -i or --dim, it also reports how far the outputs move.");
   compile->add_option("-o,--output", output, "The file to write")->type_name("FILE.pliant")->required();
 

@@ -1,9 +1,18 @@
 find_package(fmt 12 CONFIG REQUIRED GLOBAL)
 find_package(Threads REQUIRED GLOBAL)
-find_package(xbyak CONFIG REQUIRED GLOBAL)
+if(PLIANT_IS_X64)
+  find_package(xbyak CONFIG REQUIRED GLOBAL)
+else()
+  set(other platform/x64_features.cpp)
+endif()
 
-pliant_layer(vm ROOMS core platform program link run stream real_time LINKS Threads::Threads xbyak::xbyak)
-target_link_libraries(pliant_vm PUBLIC fmt::fmt)
+pliant_layer(vm ROOMS core platform program link run stream real_time EXCLUDE ${other}
+             LINKS Threads::Threads $<TARGET_NAME_IF_EXISTS:xbyak::xbyak>)
+if(PLIANT_RUNTIME_ONLY)
+  target_include_directories(pliant_vm SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+else()
+  target_link_libraries(pliant_vm PUBLIC fmt::fmt)
+endif()
 
 # These run once for each process, library or prepared stream, and libpliant should stay small.
 if(NOT PLIANT_SANITIZE)

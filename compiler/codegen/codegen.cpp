@@ -4,6 +4,7 @@
 #include <atomic>
 #include <deque>
 #include <future>
+#include <set>
 #include <vector>
 
 #include "compiler/codegen/compile_kernel.h"
@@ -22,10 +23,10 @@ struct Job {
 };
 
 void add_jobs(std::vector<Job>& jobs, Kernel& kernel, const codegen::LoopCode* loop, std::span<const Target> targets) {
-  for (Target target : shipped_targets())
-    if (std::ranges::count(targets, target, code_target) > 0 &&
-        std::ranges::count(kernel.code, target, &MachineCode::target) == 0)
-      jobs.push_back({&kernel, loop, target});
+  std::set<Target> covered{kPortable};
+  for (const MachineCode& code : kernel.code) covered.insert(code.target);
+  for (const Target cpu : targets)
+    if (covered.insert(code_target(cpu)).second) jobs.push_back({&kernel, loop, code_target(cpu)});
 }
 
 void add_jobs(std::vector<Job>& jobs, std::span<Kernel> kernels, std::span<const Target> targets) {

@@ -18,7 +18,10 @@ Place all_places(const Access& access) {
   return {access.address, access.group.vector(access.index), stored_type(access)};
 }
 
-bool has_quick_masks(const Access& access) { return access.style.cheap_masks || size_of(stored_type(access)) >= 4; }
+bool has_quick_masks(const Access& access) {
+  return access.style.masks == Masks::all ||
+         (access.style.masks == Masks::wide_loads && size_of(stored_type(access)) >= 4);
+}
 
 Value zeros(const Access& access, int lanes) { return constant(access.address, stored_type(access), 0, lanes); }
 
@@ -48,7 +51,8 @@ Value read_consecutive(const Access& access) {
 void write_consecutive(const Access& access, const Place& first, Value value) {
   const auto& [width, count] = access.group;
   if (count.known_integer() == width) return write(first, value);
-  if (access.style.cheap_masks && !count.is_constant()) return write_masked(first, value, access.group.active());
+  if (access.style.masks == Masks::all && !count.is_constant())
+    return write_masked(first, value, access.group.active());
   for (int piece = width / 2; piece > 0; piece /= 2) {
     Value front = slice(value, 0, piece);
     auto write_front = [&] {

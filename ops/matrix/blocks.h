@@ -1,12 +1,11 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "ops/matrix/shares.h"
 #include "ops/matrix/tiles/backend.h"
 #include "vm/core/made_once.h"
+#include "vm/platform/cache_size.h"
 
 // How products are cut into blocks for the caches, and blocks into strips.
 namespace pliant::matrix {
@@ -24,7 +23,7 @@ inline constexpr int64_t kBlockRows = 128 * kMaxTileRows;
 
 // The elements in a block of panels, which stays in the second-level cache while rows pass it.
 inline int64_t half_of_second_level() {
-  return std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20) / 2 / kFloat;
+  return std::clamp<int64_t>(second_level_cache_size(), 256 << 10, 2 << 20) / 2 / kFloat;
 }
 inline int64_t block_elements() { return made_once<half_of_second_level>(); }
 

@@ -1,12 +1,11 @@
 #include "ops/matrix/families.h"
 
 #include "ops/matrix/portable/backend.h"
-#include "ops/matrix/x64/backend.h"
 
 namespace pliant::matrix {
 
 const Backends& backends_for(Target cpu) {
-  const Backends* backends = x64_backends(cpu);
+  const Backends* backends = tuned_backends(cpu);
   return backends != nullptr ? *backends : portable_backends();
 }
 

@@ -4,6 +4,7 @@
 
 #include "ops/matrix/block_kernel.h"
 #include "ops/matrix/families.h"
+#include "ops/matrix/paired_bytes.h"
 #include "ops/matrix/shared_rows.h"
 #include "ops/matrix/shares.h"
 #include "vm/run/thread_state.h"
@@ -70,6 +71,8 @@ void skip_rows(Strip& strip, int64_t rows) {
 // it is a slice of the next block's panels, which are `next_block` elements after these (0 if there is none).
 void multiply_block(const Backend& backend, Strip strip, int64_t rows, Span columns, int64_t next_block,
                     Epilogue* epilogue = nullptr) {
+  if (backend.paired != nullptr && rows >= kRowsWorthPairing)
+    return multiply_paired_bytes(*backend.paired, strip, rows, columns);
   const int64_t width = columns.size();
   const bool fetch_rows = rows > 2 * width && strip.a_row_stride > 0 && strip.a_row_stride < 2 * strip.k;
   Lookahead ahead;

@@ -12,7 +12,7 @@ WITHOUT_VNNI = 0.9  # Exact sums then cost more than ONNX Runtime's, which satur
 
 
 def int8_target(with_vnni: float) -> float:
-    return with_vnni if "avx512_vnni" in Path("/proc/cpuinfo").read_text().split() else WITHOUT_VNNI
+    return with_vnni if {"avx512_vnni", "asimddp"} & set(Path("/proc/cpuinfo").read_text().split()) else WITHOUT_VNNI
 
 
 def narrowed(name: str, original: Workload, target: float) -> Workload:

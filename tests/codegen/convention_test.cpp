@@ -1,4 +1,5 @@
 // Both kinds of generated code against the System V calling convention.
+#ifdef __x86_64__
 #include <cpuid.h>
 #include <gtest/gtest.h>
 
@@ -133,3 +134,4 @@ INSTANTIATE_TEST_SUITE_P(, Convention, ::testing::Values(x64::kAvx2, x64::kAvx51
 
 }  // namespace
 }  // namespace pliant::testing
+#endif

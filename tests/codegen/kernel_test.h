@@ -9,6 +9,7 @@
 #include "compiler/codegen/vector_style.h"
 #include "tests/codegen/array.h"
 #include "tests/codegen/description_builder.h"
+#include "vm/platform/aarch64_features.h"
 #include "vm/platform/x64_features.h"
 #include "vm/program/kernel.h"
 
@@ -26,6 +27,7 @@ struct TestTarget {
 inline const TestTarget kTargets[] = {
     {"avx2", x64::kAvx2, codegen::style_for(x64::kAvx2)},
     {"avx512", x64::kAvx512, codegen::style_for(x64::kAvx512)},
+    {"neon", aarch64::kNeon, codegen::style_for(aarch64::kNeon)},
     {"avx2_in_avx512_style", x64::kAvx2, codegen::style_for(x64::kAvx512)},
 };
 

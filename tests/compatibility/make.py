@@ -656,6 +656,30 @@ def small_steps() -> Case:
     return Case(model, [call(1, normal(1, 5)), call(100, normal(1, 5, seed=1))])
 
 
+@case
+def waves() -> Case:
+    """A loop over the nodes of a graph, whose independent trips share a matmul."""
+    model = graph(
+        """(float[n, 128] start, int64[n, 1] links) => (float[n, 128] y) <int64[2] one = {1, 1}, int64 zero = {0}> {
+        sizes = Shape(links)
+        count = Gather(sizes, zero)
+        y = Loop(count, "", start) <body = g (int64 t, bool go, float[n, 128] old) => (go, new) {
+            link = Gather(links, t)
+            linked = Gather(old, link)
+            mixed = MatMul(linked, w)
+            place = Reshape(t, one)
+            new = ScatterND(old, place, mixed)
+        }>
+    }""",
+        w=(w := np.roll(np.eye(128, dtype=np.float32), 1, axis=1)),
+    )
+    start, links = normal(6, 128), np.array([[5], [4], [0], [1], [2], [2]])
+    y = start.copy()
+    for node, (link,) in enumerate(links):
+        y[node] = y[link] @ w
+    return Case(model, [Call({"start": start, "links": links}, {"y": y})])
+
+
 def write_source(model: onnx.ModelProto | str, stem: Path) -> Path:
     path = stem.with_suffix(".pir" if isinstance(model, str) else ".onnx")
     path.write_bytes(model.encode() if isinstance(model, str) else model.SerializeToString())

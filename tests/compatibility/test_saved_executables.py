@@ -74,11 +74,10 @@ def test_a_source_that_is_made_stateful_again_goes_on_from_a_saved_state():
     replay(stream, read_calls(path.with_suffix(".npz"))[1:])
 
 
-@pytest.mark.parametrize("isa", ["avx2", "portable"])
-def test_a_lesser_cpu_gives_the_same_results(isa):
+def test_a_lesser_cpu_gives_the_same_results(lesser_isa):
     """The variable is read once, so this takes another process."""
     command = [sys.executable, "-m", "pytest", "--quiet", __file__, "-k", "saved_results or goes_on"]
-    subprocess.run(command, env=os.environ | {"PLIANT_ISA": isa}, check=True)
+    subprocess.run(command, env=os.environ | {"PLIANT_ISA": lesser_isa}, check=True)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,9 @@ DENSE = "(float[batch, 8] x) => (float[batch, 20] y) { p = MatMul(x, w) y = Tanh
 WEIGHTS = np.random.default_rng(0).standard_normal((8, 20), dtype=np.float32)
 X = np.random.default_rng(1).standard_normal((3, 8), dtype=np.float32)
 # What manylinux_2_28 promises to have.
-SYSTEM_LIBRARIES = r"(libc|libm|libdl|libpthread|librt|libanl|libresolv|libgcc_s|ld-linux-x86-64)\.so\.\d"
+SYSTEM_LIBRARIES = (
+    r"(libc|libm|libdl|libpthread|librt|libanl|libresolv|libgcc_s|ld-linux-x86-64|ld-linux-aarch64)\.so\.\d"
+)
 NEWEST_VERSIONS = {"GLIBC": (2, 28), "GCC": (7, 0, 0)}
 
 

@@ -30,6 +30,8 @@ HEAVY_HEADERS = [
     "frontends/torch/objects/context.h",
 ]
 FILES_WORTH_PRECOMPILING = 2
+# What the name of a cross compiler tells GCC.
+CROSS_FLAGS = os.environ.get("PLIANT_TIDY_FLAGS", "").split()
 
 
 def included_by(file):
@@ -48,7 +50,7 @@ def read_units(build):
     for entry in json.loads((build / "compile_commands.json").read_text()):
         unit, words = Path(entry["file"]), shlex.split(entry["command"])
         # Only GCC knows the warning that units turn off.
-        flags = (*words[1 : words.index("-o")], "-Wno-unknown-warning-option")
+        flags = (*words[1 : words.index("-o")], "-Wno-unknown-warning-option", *CROSS_FLAGS)
         yield unit, flags, [*map(Path, included_by(unit))] if unit.parent.name == "Unity" else [unit]
 
 

@@ -6,6 +6,7 @@ import io
 import linecache
 import multiprocessing
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -21,7 +22,7 @@ from long_commands import check_long_command, find_long_command
 from manual_pages import ROOT, Block, commands
 
 SECONDS = 300  # For any one command, so that none can hang the tests.
-COMPILERS = {"cc": "x86_64-conda-linux-gnu-gcc", "c++": "x86_64-conda-linux-gnu-g++"}
+COMPILERS = {"cc": f"{platform.machine()}-conda-linux-gnu-gcc", "c++": f"{platform.machine()}-conda-linux-gnu-g++"}
 SOURCE_FOLDERS = ["compiler", "frontends", "ops", "session", "vm"]
 
 # The tests already run inside what ./dev sets up.

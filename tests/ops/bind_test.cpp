@@ -10,14 +10,17 @@
 #include "ops/matrix/matrix_kernels.h"
 #include "tests/ops/guarded.h"
 #include "vm/core/error.h"
+#include "vm/platform/aarch64_features.h"
 #include "vm/platform/x64_features.h"
 
 namespace pliant {
 namespace {
 
-// mov eax, status; ret
+// A move and a return, in this machine's instructions whatever the target.
 MachineCode returning(uint8_t status, Target target, uint32_t convention = kCallingConvention) {
-  return {.target = target, .convention = convention, .bytes = {0xb8, status, 0, 0, 0, 0xc3}};
+  const std::vector<uint8_t> x86{0xb8, status, 0, 0, 0, 0xc3};
+  const std::vector<uint8_t> arm{static_cast<uint8_t>(status << 5), 0, 0x80, 0x52, 0xc0, 0x03, 0x5f, 0xd6};
+  return {target, convention, host_target().architecture == Architecture::x86_64 ? x86 : arm};
 }
 
 std::string permissions_at(uintptr_t address) {
@@ -35,7 +38,8 @@ std::string permissions_at(uintptr_t address) {
 class Bind : public testing::TestWithParam<Target> {};
 
 TEST_P(Bind, ChoosesTheBestCodeThatItMayRun) {
-  const Kernel kernel{.code = {returning(2, x64::kAvx2), returning(3, x64::kAvx512), returning(1, kPortable)}};
+  const Kernel kernel{.code = {returning(2, x64::kAvx2), returning(3, x64::kAvx512), returning(1, kPortable),
+                               returning(3, aarch64::kNeon)}};
   const std::vector<Kernel> kernels(2, kernel);
   const BoundKernels bound = bind_kernels(kernels, GetParam());
   ASSERT_EQ(bound.kernels.size(), 2);

@@ -117,11 +117,10 @@ def test_items_take_their_own_paths_and_leave_loops_when_done(wander):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("isa", ["portable", "avx2"])
-def test_other_instruction_sets(isa):
+def test_other_instruction_sets(lesser_isa):
     chosen = "different_lengths and 1 or narrow_weights or convolutions"
     command = [sys.executable, "-m", "pytest", "--quiet", "-p", "no:cacheprovider", Path(__file__), "-k", chosen]
-    result = subprocess.run(command, env=os.environ | {"PLIANT_ISA": isa}, capture_output=True, text=True)
+    result = subprocess.run(command, env=os.environ | {"PLIANT_ISA": lesser_isa}, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
 
 

@@ -108,9 +108,9 @@ def test_the_key_has_the_options(write_model, compiles, monkeypatch):
     assert compiles(path, 5)
 
 
-def test_the_key_has_the_target(write_shift, cache):
+def test_the_key_has_the_target(write_shift, cache, isas):
     path, sizes = write_shift(5), []
-    for isa in ("portable", "avx2"):
+    for isa in ("portable", isas[0]):
         assert in_new_process(path, env=os.environ | {"PLIANT_ISA": isa}).communicate()[0] == "6.0\n"
         sizes.append(len(entries(cache)))
     assert sizes[1] == sizes[0] + 1

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import platform
 import re
 import resource
 import subprocess
@@ -210,10 +211,10 @@ def test_run_explains_what_is_wrong_with_an_input(write_model, cli, tmp_path):
     assert "pair_up" in cli("run", path, "-i", "x=odd.npy", status=1)
 
 
-def test_inspect_shows_the_signature_and_sizes(dense, cli):
+def test_inspect_shows_the_signature_and_sizes(dense, cli, isas):
     summary = cli("inspect", dense)
     assert summary.startswith("inputs\n  x  f32[batch, 8]\noutputs\n  y  f32[batch, 20]\n")
-    assert re.search(r"(?s)machine code .* avx2.*machine code .* avx512.*weights +1.0 KiB", summary)
+    assert re.search("(?s)" + "".join(f"machine code .* {isa}.*" for isa in isas) + "weights +1.0 KiB", summary)
     assert "matmul_then_f32" in cli("inspect", dense, "--bytecode")
 
 
@@ -246,14 +247,29 @@ def test_bench_writes_a_timeline_in_which_names_stay_text(write_model, cli, tmp_
     assert product["ts"] < squash["ts"]
 
 
+def test_compile_makes_code_for_the_targets_and_another_machine_says_what_is_missing(write_model, cli, tmp_path):
+    model, is_x86 = write_model(NEGATE), platform.machine() == "x86_64"
+    here, other = ["x86-64", "aarch64"][:: 1 if is_x86 else -1]
+    cli("compile", model, "-o", "other.pliant", "--target", other)
+    run = subprocess.run(["pliant", "run", tmp_path / "other.pliant", "--dim", "n=3"], capture_output=True, text=True)
+    assert run.stdout == cli("run", model, "--dim", "n=3")
+    assert re.fullmatch(f"pliant: .* has no machine code for {here}, .* --target {here}` adds the code.\n", run.stderr)
+
+    cli("compile", "other.pliant", "-o", "both.pliant", "--target", here)
+    assert re.findall(r"machine code .* for (\w+)", cli("inspect", "both.pliant")) == ["avx2", "avx512", "neon"]
+    pliant.load(model).save(tmp_path / "saved.pliant", targets=[other, here])
+    assert (tmp_path / "saved.pliant").read_bytes() == (tmp_path / "both.pliant").read_bytes()
+    assert 'found "riscv64"' in cli("compile", model, "-o", "no.pliant", "--target", "riscv64", status=2)
+
+
 def test_no_optimize_leaves_out_passes_and_machine_code(write_model, cli, tmp_path):
     model = write_model("(float[n] x) => (float[n] y) { a = Neg(x)  y = Exp(a) }")
     assert cli("inspect", model, "--ir").count("map") == 1
     assert cli("inspect", model, "--ir", "--no-optimize").count("map") == 2
     cli("compile", model, "-o", "plain.pliant", "--no-optimize")
-    assert "avx2" not in cli("inspect", "plain.pliant")
+    assert "machine code" not in cli("inspect", "plain.pliant")
     cli("compile", model, "-o", "fast.pliant")
-    assert "avx2" in cli("inspect", "fast.pliant")
+    assert "machine code" in cli("inspect", "fast.pliant")
 
     pliant.load(model, optimize=False).save(tmp_path / "saved.pliant")
     assert (tmp_path / "saved.pliant").read_bytes() == (tmp_path / "plain.pliant").read_bytes()

@@ -128,6 +128,19 @@ def test_an_interrupted_step_is_done_again(machine, step):
     assert machine.dev("run").tools[0] == step
 
 
+def test_an_arm_machine_gets_its_own_compiler(machine):
+    (machine.folder / "bin/uname").unlink()
+    (machine.folder / "bin/uname").write_text('#!/usr/bin/env bash\n[[ $1 == -m ]] || printf "Linux "\necho aarch64\n')
+    (machine.folder / "bin/uname").chmod(0o755)
+    machine.dev("run", status=1, FAILING="micromamba")
+    wanted = (machine.checkout / "build/environment.yml").read_text()
+    assert "- gxx_linux-aarch64=" in wanted
+    assert "- sysroot_linux-aarch64=" in wanted
+    assert "linux-64" not in wanted
+    assert "xbyak" not in wanted
+    assert machine.dev("exec", "bash", "-c", "echo ${CXX##*/}").stdout == "aarch64-conda-linux-gnu-g++\n"
+
+
 def test_the_environment_follows_its_file_but_not_the_comments(machine):
     machine.dev("run")
     for line, first_tool in [("# A comment.", "ninja"), ("  - sox", "micromamba")]:

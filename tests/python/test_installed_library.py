@@ -52,7 +52,9 @@ def test_the_library_is_small_and_needs_only_the_systems_runtimes(library, tmp_p
     assert (tmp_path / "stripped").stat().st_size < 2 << 20
     dynamic = subprocess.check_output(["readelf", "--dynamic", library], text=True)
     needed = set(re.findall(r"NEEDED.*\[(.*)\.so", dynamic))
-    assert {"libc"} <= needed <= {"libc", "libm", "libdl", "libpthread", "libgcc_s", "ld-linux-x86-64"}
+    assert (
+        {"libc"} <= needed <= {"libc", "libm", "libdl", "libpthread", "libgcc_s", "ld-linux-x86-64", "ld-linux-aarch64"}
+    )
     assert not re.search("RPATH|RUNPATH", dynamic)
 
 

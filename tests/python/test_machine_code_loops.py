@@ -130,11 +130,10 @@ def test_explain_says_which_loops_are_machine_code(write_model, cli):
     assert small + "requirements" in cli("explain", "model.pliant")
 
 
-@pytest.mark.parametrize("isa", ["avx2", "portable"])
-def test_a_saved_loop_runs_with_its_code_and_without(write_model, cli, tmp_path, isa):
+def test_a_saved_loop_runs_with_its_code_and_without(write_model, cli, tmp_path, lesser_isa):
     cli("compile", write_model(CHASE), "-o", "model.pliant")
     np.savez(tmp_path / "in.npz", next=[0, 3, 0, 2], steps=9, start=1)
-    cli("run", "model.pliant", "-i", "in.npz", "-o", "out.npz", env=os.environ | {"PLIANT_ISA": isa})
+    cli("run", "model.pliant", "-i", "in.npz", "-o", "out.npz", env=os.environ | {"PLIANT_ISA": lesser_isa})
     assert np.load(tmp_path / "out.npz")["path"].tolist() == [3, 2, 0]
 
 

@@ -82,10 +82,10 @@ def check_signal(program, model, shape, longest, **options):
     assert_same(np.concatenate(outputs[: len(first) + 1]), expected.ravel())
 
 
-@pytest.mark.parametrize(("cell", "isa"), [("LSTM", None), ("GRU", "avx2"), ("LSTM", "portable")])
-def test_a_recurrent_amplifier_keeps_the_promise(compiled, cell, isa):
+@pytest.mark.parametrize(("cell", "isa"), [("LSTM", None), ("GRU", "lowest"), ("LSTM", "portable")])
+def test_a_recurrent_amplifier_keeps_the_promise(compiled, cell, isa, isas):
     model = amplifier(cell)
-    check_signal(compiled(model, "t,1,1", "--stateful"), model, (-1, 1, 1), 64, isa=isa)
+    check_signal(compiled(model, "t,1,1", "--stateful"), model, (-1, 1, 1), 64, isa=isas[0] if isa == "lowest" else isa)
 
 
 @pytest.mark.parametrize(("rate", "shortest", "longest"), [(16000, 513, 576), (8000, 257, 288)])

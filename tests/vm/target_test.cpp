@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "vm/core/error.h"
+#include "vm/platform/aarch64_features.h"
 #include "vm/platform/x64_features.h"
 
 namespace pliant {
@@ -31,6 +32,7 @@ TEST(Target, GetsTheBestShippedCodeThatItRuns) {
   EXPECT_EQ(code_target({Architecture::x86_64, x64::kAvx512.features & ~x64::fma}), kPortable);
 }
 
+#ifdef __x86_64__
 TEST(Target, OfTheHostAgreesWithTheCompilersOwnDetection) {
   const auto has = [](x64::Feature feature) { return (host_target().features & feature) != 0; };
   EXPECT_EQ(has(x64::avx2), __builtin_cpu_supports("avx2") != 0);
@@ -38,6 +40,7 @@ TEST(Target, OfTheHostAgreesWithTheCompilersOwnDetection) {
   EXPECT_EQ(has(x64::avx512), __builtin_cpu_supports("avx512vl") != 0);
   EXPECT_EQ(has(x64::avx512_vnni), __builtin_cpu_supports("avx512vnni") != 0);
 }
+#endif
 
 // The variable is read once, so each case needs a process of its own.
 TEST(Target, IsLoweredByTheEnvironment) {
@@ -53,8 +56,11 @@ TEST(Target, IsLoweredByTheEnvironment) {
   };
   EXPECT_EXIT(exit_unless_active("", host_target()), testing::ExitedWithCode(0), "");
   EXPECT_EXIT(exit_unless_active("portable", kPortable), testing::ExitedWithCode(0), "");
-  EXPECT_EXIT(exit_unless_active("avx2", common_target(host_target(), x64::kAvx2)), testing::ExitedWithCode(0), "");
-  EXPECT_EXIT(exit_unless_active("sse", kPortable), testing::ExitedWithCode(9), "must be portable, avx2 or avx512");
+  const bool is_x86 = host_target().architecture == Architecture::x86_64;
+  const Target lowest = common_target(host_target(), is_x86 ? x64::kAvx2 : aarch64::kNeon);
+  EXPECT_EXIT(exit_unless_active(is_x86 ? "avx2" : "neon", lowest), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(exit_unless_active(is_x86 ? "neon" : "avx2", kPortable), testing::ExitedWithCode(9),
+              is_x86 ? "must be portable, avx2 or avx512" : "must be portable or neon");
 }
 
 }  // namespace

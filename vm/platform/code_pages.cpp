@@ -34,6 +34,8 @@ CodePages::CodePages(std::span<const uint8_t> code) : size_(code.size()) {
   void* pages = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) throw refusal(size_, errno);
   std::memcpy(pages, code.data(), size_);
+  // On Arm, no core's instruction cache follows stores by itself.
+  __builtin___clear_cache(static_cast<char*>(pages), static_cast<char*>(pages) + size_);
   if (mprotect(pages, size_, PROT_READ | PROT_EXEC) != 0) {
     const int error = errno;
     munmap(pages, size_);

@@ -12,7 +12,11 @@ namespace pliant {
 class CodePages {
  public:
   // For the gaps between functions: an instruction that traps.
+#ifdef __x86_64__
   static constexpr uint8_t kPadding = 0xcc;
+#else
+  static constexpr uint8_t kPadding = 0;
+#endif
 
   // Throws a limit error if the system refuses the memory, or refuses to make it executable.
   explicit CodePages(std::span<const uint8_t> code);

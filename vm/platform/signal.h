@@ -34,6 +34,12 @@ class Signal {
   static constexpr std::chrono::microseconds kSpinTime{50};
   static constexpr std::chrono::microseconds kYieldTime{2000};
 
+#ifdef __x86_64__
+  static void pause() { __builtin_ia32_pause(); }
+#else
+  static void pause() { asm volatile("isb"); }  // `yield` takes no time on most cores.
+#endif
+
   template <typename Predicate, typename Expectation>
   bool spin_until(Predicate is_ready, Expectation is_expected) const {
     if (is_ready(load())) return true;
@@ -41,7 +47,7 @@ class Signal {
     for (auto last_expected = start;;) {
       for (int i = 0; i < 32; ++i) {
         if (is_ready(load())) return true;
-        __builtin_ia32_pause();
+        pause();
       }
       const auto now = std::chrono::steady_clock::now();
       if (now - start <= kSpinTime) continue;

@@ -3,12 +3,14 @@
 #include <compare>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace pliant {
 
 // Numbers are permanent.
-enum class Architecture : uint8_t { portable = 0, x86_64 = 1 };
+enum class Architecture : uint8_t { portable = 0, x86_64 = 1, aarch64 = 2 };
 
 // What a CPU offers, or what some machine code needs. The default is the portable target, which needs nothing.
 struct Target {
@@ -39,13 +41,16 @@ Target host_target();
 // a shipped one; any other value is a usage error.
 Target active_target();
 
-// What a saved executable has code for, in order.
-std::span<const Target> shipped_targets();
+// What an executable that is saved for an architecture has code for, in order.
+std::span<const Target> shipped_targets(Architecture architecture = host_target().architecture);
+// Those of the architectures that a user has named, or else of this machine's. Any other name is a usage error.
+std::vector<Target> targets_to_ship(std::span<const std::string> architectures);
 
-// The best of shipped_targets() that `cpu` runs, or else the portable target.
+// The best shipped target that `cpu` runs, or else the portable target.
 Target code_target(Target cpu);
 
 // The name of code_target(target), as PLIANT_ISA spells it. So it does not tell all targets apart.
 std::string_view format_as(Target target);
+std::string_view format_as(Architecture architecture);
 
 }  // namespace pliant

@@ -1,6 +1,7 @@
 """Packs a finished build as a wheel, and prints its path. ./dev wheel runs this with the build environment's Python."""
 
 import argparse
+import platform
 import shutil
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from bundle import bundle, find_libraries
 from licenses import build_inputs, copy_licenses, environments_of
 from project import ROOT, read_metadata
 
-PLATFORM = "manylinux_2_28_x86_64"  # The sysroot of environment.yml.
+PLATFORM = f"manylinux_2_28_{platform.machine()}"  # The sysroot of environment.yml.
 ENVIRONMENT = Path(sys.prefix)
 
 
@@ -22,7 +23,7 @@ def copy_package(build: Path, python: str, tree: Path) -> list[Path]:
     shutil.copytree(ROOT / "embed/python/pliant", package, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(Path(__file__).with_name("_pliant_command.py"), tree)
     (package / "bin").mkdir()
-    modules = [f"{name}.cpython-{python}-x86_64-linux-gnu.so" for name in ("_runtime", "_compiler")]
+    modules = [f"{name}.cpython-{python}-{platform.machine()}-linux-gnu.so" for name in ("_runtime", "_compiler")]
     binaries = [shutil.copy(build / "python/pliant" / name, package) for name in modules]
     binaries.append(shutil.copy(build / "bin/pliant", package / "bin"))
     # Packages look for ONNX Runtime's library there. A wheel holds no links, so each name is a copy.

@@ -110,15 +110,19 @@ class Model:
         self._session.release_memory()
 
     @delaying_forks()
-    def save(self, path: str | PathLike[str]) -> None:
-        """Writes an executable for every supported CPU: the same bytes as `pliant compile`, whole or not at all."""
+    def save(self, path: str | PathLike[str], *, targets: Iterable[str] = ()) -> None:
+        """Writes an executable, whole or not at all. By default it has the same bytes as that of `pliant compile`.
+
+        `targets` names the architectures to add machine code for: "x86-64" or "aarch64". The default is this one.
+        """
+        names = list(checked_items(targets, "targets", "architecture"))
         if str(path).endswith("/"):  # Path would drop the slash.
             raise UsageError(f"expected the path of a file, found that of a folder, {path}")
         path = checked_path(path)
         with suppress(OSError):
             if self._source_file and self._source_file.samefile(path):
                 raise UsageError(f"saving to {path} would overwrite the source model")
-        self._session.save(path)
+        self._session.save(path, [str(name) for name in names])
 
     @delaying_forks()
     def __getstate__(self) -> dict[str, Any]:

@@ -52,9 +52,9 @@ class Options:
     use_cache: bool = True
 
 
-def checked_items(items: Iterable[Item], name: str) -> tuple[Item, ...]:
+def checked_items(items: Iterable[Item], name: str, each: str = "run") -> tuple[Item, ...]:
     if isinstance(items, Mapping | str | bytes) or not isinstance(items, Iterable):
-        raise UsageError(f"{name} must be a list with one entry for each run, not {type(items).__name__}")
+        raise UsageError(f"{name} must be a list with one entry for each {each}, not {type(items).__name__}")
     return tuple(items)
 
 

@@ -1,6 +1,8 @@
 #include "embed/python/runtime/session.h"
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "embed/python/runtime/bound_session.h"
 #include "embed/python/runtime/gil.h"
@@ -51,8 +53,8 @@ void open_session(BoundSession* self, const ModelSource& source, nb::handle opti
   new (self) BoundSession(std::move(session));
 }
 
-Program program_to_save(const BoundSession& self) {
-  return self.session().with_code_to_save(self.session().latest()->executable()->program());
+Program program_to_save(const BoundSession& self, std::span<const std::string> targets = {}) {
+  return self.session().with_code_to_save(self.session().latest()->executable()->program(), targets);
 }
 
 nb::bytes saved_bytes(const Session& session, const Program& program) {
@@ -158,7 +160,10 @@ void define_session(nb::module_& module) {
       .def("run_profiled", run_profiled, "inputs"_a, "cancel"_a.none(), "max_calls"_a)
       .def("release_memory", release_memory, Unlocked())
       .def(
-          "save", [](Self self, const std::filesystem::path& path) { save_program(program_to_save(self), path); },
+          "save",
+          [](Self self, const std::filesystem::path& path, const std::vector<std::string>& targets) {
+            save_program(program_to_save(self, targets), path);
+          },
           Unlocked())
       .def("to_bytes",
            [](Self self) { return saved_bytes(self.session(), self.session().latest()->executable()->program()); })

@@ -28,6 +28,9 @@ struct Backend {
   // Fills the panels [first, last).
   void (*pack)(const Packing& packing, int64_t first, int64_t last);
   Terms terms = Terms::floats;
+  // Quicker strips of one panel, if there are any. They read a copy of it in which each column has the words of two
+  // rows side by side. Each of the last k % kUnroll rows is paired with zeros.
+  const Backend* paired = nullptr;
 };
 
 }  // namespace pliant::matrix

@@ -4,6 +4,7 @@
 #include "ops/matrix/tiles/narrow_tile.h"
 #include "ops/matrix/tiles/product_update.h"
 #include "ops/matrix/tiles/routines.h"
+#include "vm/platform/target.h"
 
 namespace pliant::matrix {
 
@@ -15,5 +16,8 @@ struct Backends {
   UpdateBackend updates;
   const Routines* routines;
 };
+
+// The best that `cpu` runs, or null if it runs none. The room for this build's architecture defines it.
+const Backends* tuned_backends(Target cpu);
 
 }  // namespace pliant::matrix

@@ -30,7 +30,7 @@ const Backends& backends_with() {
 
 }  // namespace
 
-const Backends* x64_backends(Target cpu) {
+const Backends* tuned_backends(Target cpu) {
   if (cpu.runs(x64::kAvx512))
     return (cpu.features & x64::avx512_vnni) ? &backends_with<Vectors::avx512_vnni>()
                                              : &backends_with<Vectors::avx512>();

@@ -1,12 +1,8 @@
 #pragma once
 
 #include "ops/matrix/tiles/backends.h"
-#include "vm/platform/target.h"
 
 namespace pliant::matrix {
-
-// The best that `cpu` runs, or null if it runs none.
-const Backends* x64_backends(Target cpu);
 
 enum class Vectors : uint8_t { avx2, avx512, avx512_vnni };
 

@@ -13,7 +13,11 @@ inline Floats exp2(Floats x) {
   Floats whole = _mm512_maskz_roundscale_ps(kAllLanes, x, _MM_FROUND_TO_NEAREST_INT);
 #else
   x = min(splat(127), max(splat(-126), x));
+#ifdef __aarch64__
+  Floats whole = vrndnq_f32(x);
+#else
   Floats whole = _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT);
+#endif
 #endif
   Floats f = x - whole;
   Floats power = (((1.326472737e-3f * f + 9.671512967e-3f) * f + 5.550733746e-2f) * f + 0.2402224208f) * f;

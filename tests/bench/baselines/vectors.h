@@ -1,7 +1,11 @@
-// The widest vector of floats that the CPU has, which must have at least AVX2.
+// The widest vector of floats that the CPU has, which must have AVX2 or NEON.
 #pragma once
 
+#ifdef __aarch64__
+#include <arm_neon.h>
+#else
 #include <immintrin.h>
+#endif
 
 #include <cstdint>
 #include <cstring>
@@ -10,6 +14,8 @@ namespace baselines {
 
 #ifdef __AVX512F__
 inline constexpr int kLanes = 16;
+#elif defined(__aarch64__)
+inline constexpr int kLanes = 4;
 #else
 inline constexpr int kLanes = 8;
 #endif
@@ -46,6 +52,15 @@ inline Floats splat_lane(Floats x, int lane) {
 inline Floats load_first(const float* from, int count) {
   return count >= kLanes ? load(from) : _mm512_maskz_loadu_ps((1 << count) - 1, from);
 }
+#elif defined(__aarch64__)
+inline Floats min(Floats a, Floats b) { return vminq_f32(a, b); }
+inline Floats max(Floats a, Floats b) { return vmaxq_f32(a, b); }
+inline Floats sqrt(Floats x) { return vsqrtq_f32(x); }
+inline Floats splat_lane(Floats x, int lane) { return splat(x[lane]); }
+inline Floats load_first(const float* from, int count) {
+  if (count >= kLanes) return load(from);
+  return Floats{count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
+}
 #else
 inline Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 inline Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
@@ -58,11 +73,12 @@ inline Floats load_first(const float* from, int count) {
 
 template <typename Vector>
 float sum_of_lanes(Vector x) {
-  __m128 quarters[sizeof x / sizeof(__m128)], sum;
+  using Four = float __attribute__((vector_size(4 * sizeof(float))));
+  Four quarters[sizeof x / sizeof(Four)], sum;
   std::memcpy(quarters, &x, sizeof x);
   sum = quarters[0];
   for (size_t i = 1; i < sizeof x / sizeof sum; ++i) sum += quarters[i];
-  sum += _mm_movehl_ps(sum, sum);
+  sum += __builtin_shufflevector(sum, sum, 2, 3, 2, 3);
   return sum[0] + sum[1];
 }
 

@@ -1,0 +1,241 @@
+#include "ops/matrix/arm64/generator.h"
+#include "ops/matrix/arm64/tiles.h"
+
+namespace pliant::matrix::arm64 {
+namespace {
+
+class NarrowGenerator : Generator {
+ public:
+  NarrowGenerator(bool has_dot_product, NarrowKind kind)
+      : Generator(rows_of(kind), kind.panels * kVectorsInPanel, rows_of(kind) * kind.panels * kVectorsInPanel),
+        has_dot_product_(has_dot_product),
+        kind_(kind),
+        format_{kind.type} {}
+
+  std::vector<uint32_t> generate() {
+    load(panel_at(0), kArgument, offsetof(NarrowTile, packed));
+    load(kScratch, kArgument, offsetof(NarrowTile, at));
+    add(panel_at(0), panel_at(0), kScratch);
+    load(kScratch, kArgument, offsetof(NarrowTile, panel_bytes));
+    space_out(panel_at, panels(), kScratch, 0);
+    load(kAhead, kArgument, offsetof(NarrowTile, ahead));
+    load(kAheadStep, kArgument, offsetof(NarrowTile, ahead_step));
+    // To expand, the registers of the rows point at the panels that are written.
+    const bool expands = kind_.job == NarrowJob::expand;
+    load(row_at(0), kArgument, expands ? offsetof(NarrowTile, c) : offsetof(NarrowTile, a));
+    load(kScratch, kArgument, expands ? offsetof(NarrowTile, c_stride) : offsetof(NarrowTile, a_stride));
+    space_out(row_at, expands ? panels() : rows_, kScratch, 2);
+
+    const bool keeps_sums = kind_.job == NarrowJob::multiply;
+    if (keeps_sums) over_results([&](int row, int v) { load(sum(row, v), kResults, v * kVector); });
+    format_.is_half() ? along_k(offsetof(NarrowTile, steps), [&](int count) { take_halves(count); }) : take_blocks();
+    if (keeps_sums) over_results([&](int row, int v) { store(sum(row, v), kResults, v * kVector); });
+    return finish();
+  }
+
+ private:
+  static constexpr X kBlocks{1}, kZeroAt{2}, kResults = kSpare, kHead = kSecondSpare;
+
+  static int rows_of(NarrowKind kind) { return kind.job == NarrowJob::expand ? 0 : kind.rows; }
+  static size_t scales_of(int vector) { return offsetof(NarrowTile, scales) + vector * kVector; }
+  static size_t zeros_of(int vector) { return offsetof(NarrowTile, zeros) + vector * kVector; }
+  // A dot product takes signed bytes, so 8-bit codes and their zeros lose 128.
+  bool centres_codes() const { return kind_.has_byte_rows() && kind_.type == WeightType::int8; }
+
+  void over_results(const std::function<void(int row, int vector)>& visit) {
+    load(kResults, kArgument, offsetof(NarrowTile, c));
+    load(kCount, kArgument, offsetof(NarrowTile, c_stride));
+    for (int row = 0; row < rows_; ++row) {
+      if (row > 0) add(kResults, kResults, kCount, 2);
+      for (int v = 0; v < vectors_; ++v) visit(row, v);
+    }
+  }
+
+  void look_ahead() {
+    if (kind_.job == NarrowJob::expand) return;
+    for (int panel = 0; panel < panels(); panel += format_.is_half() ? 2 : 1)
+      prefetch(kAhead, panel * kPanelRow / (format_.is_half() ? 2 : 1));
+    add(kAhead, kAhead, kAheadStep);
+  }
+
+  // `weights` are those of `k` in this step, and the rows' operands have their terms for k rounded down to four.
+  void use_weights(V weights, int vector, int k) {
+    if (kind_.job == NarrowJob::expand)
+      store(weights, row_at(vector / kVectorsInPanel), k * kPanelRow + place_in_panel(vector));
+    for (int row = 0; row < rows_; ++row) apply(ByLane::fmla, sum(row, vector), weights, operand(row), k % kLanes);
+  }
+
+  void advance_expansion(int count) {
+    for (int panel = 0; panel < panels() && kind_.job == NarrowJob::expand; ++panel)
+      add(row_at(panel), row_at(panel), static_cast<int>(count * kPanelRow));
+  }
+
+  void take_halves(int count) {
+    const bool is_f16 = kind_.type == WeightType::f16;
+    load_rows(bytes_of(count));
+    for (int k = 0; k < count; ++k) {
+      look_ahead();
+      for (int v = 0; v < vectors_; v += 2) {
+        const V high = next_operand(rows_), low = next_operand(rows_);
+        load(high, panel_of(v), (k * kPanelRow + place_in_panel(v)) / 2);
+        apply(is_f16 ? Unary::widen_low_f16 : Unary::widen_low_bf16, low, high);
+        apply(is_f16 ? Unary::widen_high_f16 : Unary::widen_high_bf16, high, high);
+        use_weights(low, v, k);
+        use_weights(high, v + 1, k);
+      }
+    }
+    advance_panels(count * kPanelRow / 2);
+    advance_expansion(count);
+  }
+
+  void take_blocks() {
+    load(kBlocks, kArgument, offsetof(NarrowTile, blocks));
+    load(kZeroAt, kArgument, offsetof(NarrowTile, zero_at));
+    move(kOffset, 0);
+    repeat_times(kBlocks, [&] {
+      if (kind_.has_zeros) find_zeros();
+      for (int v = 0; v < vectors_; ++v) {
+        const V scales = next_operand(0);
+        load(scales, panel_of(v), place_in_panel(v));
+        store(scales, kArgument, scales_of(v));
+      }
+      advance_panels(kPanelRow);
+      if (kind_.has_byte_rows()) start_byte_block();
+      load(kCount, kArgument, offsetof(NarrowTile, steps));
+      repeat_times(kCount, [&] {
+        look_ahead();
+        kind_.has_byte_rows() ? multiply_codes() : turn_codes_into_floats();
+        advance_panels(kPanelRow);
+      });
+      if (kind_.has_byte_rows()) finish_byte_block();
+    });
+  }
+
+  // A word has the zeros of four blocks, and those of the next four are a row further on.
+  void find_zeros() {
+    const V shifts = operand(0), top_bits = operand(1), zeros = operand(2);
+    low_bits(kCount, kZeroAt, 2);
+    move(kScratch, 24);
+    subtract(kScratch, kScratch, kCount, 3);
+    repeat(shifts, kScratch);
+    fill_bytes(top_bits, 0x80);
+    load(kScratch, kArgument, offsetof(NarrowTile, packed));
+    add(kScratch, kScratch, kZeroAt);
+    subtract(kScratch, kScratch, kCount);
+    load(kCount, kArgument, offsetof(NarrowTile, panel_bytes));
+    for (int v = 0; v < vectors_; ++v) {
+      if (v > 0 && place_in_panel(v) == 0) add(kScratch, kScratch, kCount);
+      load(zeros, kScratch, place_in_panel(v));
+      if (centres_codes()) apply(Binary::bit_xor, zeros, zeros, top_bits);
+      apply(Binary::shift_left, zeros, zeros, shifts);
+      shift_right(zeros, zeros, 24, centres_codes());
+      apply(Unary::to_float, zeros, zeros);
+      store(zeros, kArgument, zeros_of(v));
+    }
+    add(kZeroAt, kZeroAt, 1);
+    low_bits(kCount, kZeroAt, 2);
+    if_zero(kCount, [&] { add(kZeroAt, kZeroAt, static_cast<int>(kPanelRow) - 4); });
+  }
+
+  // Where registers are few, the codes, zeros and scales are loaded again for each k.
+  void turn_codes_into_floats() {
+    const bool has_room = operands_ - rows_ >= 4;
+    const V codes = operand(rows_), zeros = operand(rows_ + 1), scales = has_room ? operand(rows_ + 2) : zeros;
+    const auto bits = static_cast<uint32_t>(format_.bits());
+    for (int first = 0; first < format_.codes_in_word(); first += kLanes) {
+      load_rows(Bytes::sixteen);
+      add(kOffset, kOffset, static_cast<int>(kVector));
+      for (int v = 0; v < vectors_; ++v) {
+        for (int k = first; k < first + kLanes; ++k) {
+          const bool loads = k == first || !has_room;
+          const V weights = has_room ? next_operand(rows_ + 3) : codes;
+          const uint32_t above = 32 - bits - format_.shift_of(k);
+          if (loads) load(codes, panel_of(v), place_in_panel(v));
+          if (above > 0) shift_left(weights, codes, above);
+          shift_right(weights, above > 0 ? weights : codes, 32 - bits);
+          apply(Unary::to_float, weights, weights);
+          if (loads) load(zeros, kArgument, zeros_of(v));
+          apply(Binary::fsub, weights, weights, zeros);
+          if (loads) load(scales, kArgument, scales_of(v));
+          apply(Binary::fmul, weights, weights, scales);
+          use_weights(weights, v, k);
+        }
+      }
+    }
+    advance_expansion(format_.codes_in_word());
+  }
+
+  // A row has one operand, or without a dot product one for each word of a step.
+  int row_operands() const { return has_dot_product_ ? rows_ : rows_ * format_.codes_in_word() / 4; }
+  V mask() const { return operand(row_operands()); }
+
+  void start_byte_block() {
+    move(kHead, kOffset);
+    add(kOffset, kOffset, static_cast<int>(sizeof(ByteBlockHead)));
+    fill_bytes(mask(), centres_codes() ? 0x80 : 0x0f);
+    for (int i = 0; i < rows_ * vectors_; ++i) fill_bytes(sum(0, i), 0);
+  }
+
+  void multiply_codes() {
+    const int words = format_.codes_in_word() / 4, first = row_operands() + 1;
+    if (has_dot_product_) load_rows(bytes_of(words));
+    for (int i = 0; i < row_operands() && !has_dot_product_; ++i) {
+      add(kScratch, row_at(i / words), kOffset);
+      if (i % words != 0) add(kScratch, kScratch, 4);
+      load_repeated(operand(i), kScratch);
+    }
+    add(kOffset, kOffset, 4 * words);
+    for (int word = 0; word < words; ++word) {
+      for (int v = 0; v < vectors_; ++v) {
+        const V codes = next_operand(has_dot_product_ ? first : first + 2);
+        load(codes, panel_of(v), place_in_panel(v));
+        word == 1 ? apply(Unary::high_nibbles, codes, codes)
+                  : apply(centres_codes() ? Binary::bit_xor : Binary::bit_and, codes, codes, mask());
+        for (int row = 0; row < rows_; ++row) {
+          has_dot_product_ ? apply(ByLane::sdot, sum(row, v), codes, operand(row), word)
+                           : add_products(sum(row, v), codes, operand(row * words + word), first);
+        }
+      }
+    }
+  }
+
+  // A row's codes stay above -128, so two products fit 16 bits.
+  void add_products(V sums, V codes, V row, int first_spare) {
+    const V low = operand(first_spare), high = operand(first_spare + 1);
+    apply(Binary::multiply_low_bytes, low, codes, row);
+    apply(Binary::multiply_high_bytes, high, codes, row);
+    apply(Binary::add_pairs_of_shorts, low, low, high);
+    apply(Unary::add_pairs_of_shorts_to, sums, low);
+  }
+
+  // The sums and their corrections are whole numbers below 2^24, so they are exact as floats.
+  void finish_byte_block() {
+    const V head = operand(0);
+    over_results([&](int row, int v) {
+      if (v == 0) load(head, row_at(row), kHead, Bytes::eight);
+      const V block = sum(row, v), zeros = next_operand(1), scales = next_operand(1), total = next_operand(1);
+      apply(Unary::to_float, block, block);
+      if (kind_.has_zeros || !centres_codes()) {
+        load(zeros, kArgument, zeros_of(v));
+        apply(ByLane::fmls, block, zeros, head, 1);
+      }
+      load(scales, kArgument, scales_of(v));
+      apply(Binary::fmul, block, block, scales);
+      load(total, kResults, v * kVector);
+      apply(ByLane::fmla, total, block, head, 0);
+      store(total, kResults, v * kVector);
+    });
+  }
+
+  const bool has_dot_product_;
+  const NarrowKind kind_;
+  const NarrowFormat format_;
+};
+
+}  // namespace
+
+std::vector<uint32_t> assemble_narrow_tile(bool has_dot_product, NarrowKind kind) {
+  return NarrowGenerator(has_dot_product, kind).generate();
+}
+
+}  // namespace pliant::matrix::arm64

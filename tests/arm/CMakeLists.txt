@@ -1,0 +1,5 @@
+add_executable(remote_runtime remote_runtime.cpp)
+target_link_libraries(remote_runtime PRIVATE pliant_session)
+add_executable(print_tiles print_tiles.cpp)
+target_link_libraries(print_tiles PRIVATE pliant_ops)
+set_source_files_properties(remote_runtime.cpp print_tiles.cpp PROPERTIES COMPILE_OPTIONS -O0)
