@@ -48,9 +48,11 @@ set_target_properties(pliant_onnxruntime PROPERTIES OUTPUT_NAME onnxruntime SOVE
                                                     LIBRARY_OUTPUT_DIRECTORY ${folder})
 
 # Python packages look for the library among onnxruntime's own files, which is where the wheel has it too.
-set(capi ${PROJECT_BINARY_DIR}/python/pliant/onnxruntime/capi)
-file(MAKE_DIRECTORY ${folder} ${capi})
-file(CREATE_LINK ${folder}/libonnxruntime.so.1 ${capi}/libonnxruntime.so.1 SYMBOLIC)
+set(package ${PROJECT_BINARY_DIR}/python/pliant/onnxruntime)
+foreach(capi ${package}/capi ${package}/_path/module/onnxruntime/capi)
+  file(MAKE_DIRECTORY ${folder} ${capi})
+  file(CREATE_LINK ${folder}/libonnxruntime.so.1 ${capi}/libonnxruntime.so.1 SYMBOLIC)
+endforeach()
 foreach(name IN LISTS old_names)
   file(CREATE_LINK libonnxruntime.so.1 ${folder}/${name} SYMBOLIC)
 endforeach()

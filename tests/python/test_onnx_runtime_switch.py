@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import zipapp
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import onnx
 import onnxruntime
 import pytest
 from example_models import DENSE, DENSE_WEIGHTS
+
+from pliant.onnxruntime._installed import MODULE_FOLDER
 
 pytestmark = pytest.mark.unsanitized
 
@@ -33,6 +36,13 @@ if __name__ == "__main__":
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         print(pool.apply(runtime))
     sys.exit(7)
+"""
+
+PROBE = """
+import atexit, sys
+print(sorted(globals()), type(__builtins__), type(__loader__), __package__, __spec__ and __spec__.name)
+print(sys.argv, sys.path[0], globals().get("__file__"))
+atexit.register(lambda: print(vars(sys.modules["__main__"]) is globals()))
 """
 
 TOOLS = """
@@ -83,8 +93,46 @@ def test_a_program_and_its_children_are_switched(python, tmp_path, program, is_i
 
 
 @pytest.mark.parametrize(
+    "program", [["tool/__main__.py"], ["tool"], ["tool.pyz"], ["-m", "tool"], ["-m", "tool.__main__"], ["-c", PROBE]]
+)
+@pytest.mark.parametrize("options", [[], ["-P"]])
+def test_a_program_starts_as_python_would_start_it(python, tmp_path, monkeypatch, program, options):
+    (tmp_path / "tool").mkdir()
+    (tmp_path / "tool/__main__.py").write_text(PROBE)
+    zipapp.create_archive(tmp_path / "tool")
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}{os.pathsep}{os.environ['PYTHONPATH']}")
+    assert python(*options, "-m", "pliant.onnxruntime", *program, "a") == python(*options, *program, "a")
+
+
+def test_a_child_without_pliant_warns_and_keeps_onnx_runtime(python, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", f"{MODULE_FOLDER}{os.pathsep}{Path(onnxruntime.__file__).parents[1]}")
+    output = python("-c", "import onnxruntime.datasets; exit(onnxruntime.__file__)", status=1)
+    assert "has no Pliant" in output
+    assert output.endswith(f"\n{onnxruntime.__file__}\n")
+
+
+def test_a_child_finds_the_library_without_an_import(python):
+    child = """
+import ctypes, glob, importlib.util
+(folder,) = importlib.util.find_spec("onnxruntime").submodule_search_locations
+print(bool(ctypes.CDLL(glob.glob(f"{folder}/capi/libonnxruntime.so*")[0]).OrtGetApiBase), "/pliant/" in folder)
+"""
+    parent = ["-c", "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]])", child]
+    assert python(*parent) == "True False\n"
+    assert python("-m", "pliant.onnxruntime", *parent) == "True True\n"
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
-    [([], "expected a script"), (["absent.py"], "cannot read absent.py"), (["-m", "absent"], "no module named absent")],
+    [
+        ([], "expected a script"),
+        (["absent.py"], "cannot read absent.py"),
+        (["."], "expected a __main__.py in ."),
+        (["-m", "absent.tool"], "no module named absent.tool"),
+        (["-m", "json.absent"], "no module named json.absent"),
+        (["-m", "email"], "no module named email.__main__"),
+        (["-m", "sys"], "written in Python"),
+    ],
 )
 def test_a_program_that_is_not_there_is_named(python, arguments, message):
     assert message in python("-m", "pliant.onnxruntime", *arguments, status=2)

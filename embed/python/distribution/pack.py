@@ -28,6 +28,9 @@ def copy_package(build: Path, python: str, tree: Path) -> list[Path]:
     # Packages look for ONNX Runtime's library there. A wheel holds no links, so each name is a copy.
     capi = package / "onnxruntime/capi"
     binaries += [shutil.copy(build / "lib/onnxruntime" / f"libonnxruntime.so{end}", capi) for end in ("", ".1")]
+    capi_of_children = package / "onnxruntime/_path/module/onnxruntime/capi"
+    capi_of_children.mkdir()
+    binaries.append(shutil.copy(build / "lib/onnxruntime/libonnxruntime.so.1", capi_of_children))
     return [Path(path) for path in binaries]
 
 

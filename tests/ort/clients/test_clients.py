@@ -148,4 +148,7 @@ def test_onnxruntime_genai_generates_the_same_tokens(use, tmp_path):
     write_decoder(tmp_path)
     theirs = use("generate", ".", on_pliant=False)
     assert len(set(theirs[0])) > 8
-    assert use("generate", ".", on_pliant=True, launcher=["-m", "pliant.onnxruntime"]) == theirs
+    switch = ["-m", "pliant.onnxruntime"]
+    in_a_child = ["-c", "import subprocess, sys; subprocess.run([sys.executable, *sys.argv[1:]], check=True)"]
+    for launcher in (switch, [*switch, *in_a_child]):
+        assert use("generate", ".", on_pliant=True, launcher=launcher) == theirs

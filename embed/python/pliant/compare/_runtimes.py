@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pliant._errors import RunError
-from pliant.onnxruntime._installed import MODULE_FOLDER
+from pliant.onnxruntime._installed import without_switch
 
 PLIANT, ONNX_RUNTIME = "Pliant", "ONNX Runtime"
 _MODULES = {PLIANT: "pliant", ONNX_RUNTIME: "onnxruntime"}
@@ -38,7 +38,7 @@ class Runtimes:
         exchange.write_bytes(pickle.dumps(job | {"seconds": seconds}))
         inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(entry for entry in inherited if entry != MODULE_FOLDER),
+            "PYTHONPATH": os.pathsep.join(without_switch(inherited)),
             "PLIANT_CACHE_DIR": str(self.folder / "cache"),
             "ORT_DISABLE_TELEMETRY": "1",
         }

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import sys
+from collections.abc import Iterable
 from importlib.machinery import ExtensionFileLoader, PathFinder
 from pathlib import Path
 from types import ModuleType
@@ -10,7 +11,7 @@ from types import ModuleType
 from pliant._forks import delaying_forks
 
 NATIVE = "onnxruntime.capi.onnxruntime_pybind11_state"
-# What `install` puts on the path: a module `onnxruntime` that becomes Pliant, and the record of a package of that name.
+# What `install` puts on the path: a package `onnxruntime` that becomes Pliant, and a record that it is installed.
 MODULE_FOLDER = str(Path(__file__).with_name("_path") / "module")
 DISTRIBUTION_FOLDER = str(Path(__file__).with_name("_path") / "distribution")
 
@@ -21,8 +22,13 @@ def is_replaced() -> bool:
     return getattr(sys.modules.get("onnxruntime"), "__name__", None) in ("pliant", "pliant.onnxruntime")
 
 
+def without_switch(path: Iterable[str]) -> list[str]:
+    """Leaves out the MODULE_FOLDER of any Pliant, as a parent process may have had another installation."""
+    return [entry for entry in path if not str(entry).endswith("/pliant/onnxruntime/_path/module")]
+
+
 def package_folder() -> str | None:
-    spec = PathFinder.find_spec("onnxruntime", [entry for entry in sys.path if entry != MODULE_FOLDER])
+    spec = PathFinder.find_spec("onnxruntime", without_switch(sys.path))
     return os.path.dirname(spec.origin) if spec and spec.origin and spec.submodule_search_locations else None
 
 
