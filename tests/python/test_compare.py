@@ -45,7 +45,10 @@ def test_the_first_node_that_differs_is_named(cli, write_model, tmp_path):
 
 def test_a_failure_names_its_runtime(cli, write_model):
     path = write_model("(float[n] a, float[m] b) => (float[] y) { [sum] y = Add(a, b) }")
-    assert 'Pliant failed: node "sum" (Add)' in cli("compare", path, "--dim", "n=2", "--dim", "m=3", status=1)
+    output = cli("compare", path, "--dim", "n=2", "--dim", "m=3", status=1)
+    assert re.search(r'Pliant failed: node "sum" \(Add\).*ONNX Runtime failed: .*both fail', output, re.DOTALL)
+    path = write_model('(string[n] a) => (bool[n] y) { y = RegexFullMatch<pattern = "\\\\pL">(a) }')
+    assert re.search(r"Pliant failed: .*ONNX Runtime runs the model", cli("compare", path, status=1), re.DOTALL)
     assert "cannot read absent.onnx" in cli("compare", "absent.onnx", status=1)
 
 

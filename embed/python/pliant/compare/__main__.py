@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pliant import _runtime
-from pliant._errors import Error, FileError, UsageError
+from pliant._errors import Error, FileError, RunError, UsageError
 from pliant.compare._agreement import agreement, describe
 from pliant.compare._inputs import feed_for
 from pliant.compare._runtimes import ONNX_RUNTIME, PLIANT, Measurement, Runtimes
@@ -61,6 +61,18 @@ def print_costs(compiling: Measurement, ours: Measurement, theirs: Measurement, 
     row("memory, compiling", compiling.peak_bytes, theirs.peak_bytes, mebibytes)
 
 
+def first_run(runtimes: Runtimes, model: Path) -> Measurement:
+    """Pliant's. If it fails, ONNX Runtime shows whether the inputs are to blame, as random ones often are."""
+    try:
+        return runtimes.measure(PLIANT, model)
+    except RunError as ours:
+        try:
+            runtimes.measure(ONNX_RUNTIME, model)
+        except RunError as theirs:
+            raise RunError(f"{ours}\n{theirs}\nboth fail, so check the inputs, which -i and --dim set") from None
+        raise RunError(f"{ours}\n{ONNX_RUNTIME} runs the model on the same inputs") from None
+
+
 def compare(arguments: argparse.Namespace, folder: Path) -> bool:
     model, tolerance = arguments.model, arguments.tolerance
     source = _runtime.Source(model)
@@ -69,7 +81,7 @@ def compare(arguments: argparse.Namespace, folder: Path) -> bool:
     if not _installed.package_folder():
         raise FileError(f"{sys.executable} has no ONNX Runtime to compare with; `pip install onnxruntime` adds it")
     runtimes = Runtimes(folder, feed_for(source.declared_inputs(), arguments.input, arguments.dim), arguments.threads)
-    compiling = runtimes.measure(PLIANT, model)
+    compiling = first_run(runtimes, model)
     ours, theirs = (runtimes.measure(runtime, model, arguments.seconds) for runtime in (PLIANT, ONNX_RUNTIME))
     print_costs(compiling, ours, theirs, arguments.threads)
 
