@@ -26,7 +26,11 @@ onnx::ModelProto parse(std::string_view bytes) {
                                                 static_cast<int>(bytes.size()));
   stream.SetRecursionLimit(kMessagesPerSubgraph * (kMaxRegionDepth + 4));
   onnx::ModelProto model;
-  if (!model.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage())
+  const bool is_parsed = model.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
+  // A FlatBuffers file has its identifier after the offset of its root.
+  if (!(is_parsed && model.has_graph()) && bytes.size() >= 8 && bytes.substr(4, 4) == "ORTM")
+    throw Error(ErrorCode::file, "expected an ONNX model, found the ORT format; use the model that it was made from");
+  if (!is_parsed)
     throw Error(ErrorCode::file, "this is not an ONNX model, or it is cut short or nested more than {} graphs deep",
                 kMaxRegionDepth);
   if (!model.has_graph())

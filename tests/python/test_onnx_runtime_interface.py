@@ -317,3 +317,19 @@ def test_an_optimized_model_is_written(ort, write_model, tmp_path):
     session = ort.InferenceSession(path, options)
     assert [node.op_type for node in onnx.load(tmp_path / "optimized.onnx").graph.node] == ["Mul"]
     assert_array_equal(session.run(None, {"x": X})[0], X * -2)
+
+
+def test_a_model_in_the_ort_format_is_named(write_model, tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "model.ort")
+    onnxruntime.InferenceSession(write_model(SIGNS), options)
+    with pytest.raises(pliant.FileError, match="found the ORT format"):
+        pliant.InferenceSession(tmp_path / "model.ort")
+
+
+@pytest.mark.parametrize("name", ["SparseTensor", "LoraAdapter", "ModelCompiler"])
+def test_a_class_that_pliant_lacks_can_be_named_but_not_made(name):
+    for module in (onnxruntime, pliant.onnxruntime):
+        assert isinstance(X, getattr(module, name) | np.ndarray)
+    with pytest.raises(pliant.UnsupportedError):
+        getattr(pliant.onnxruntime, name)()

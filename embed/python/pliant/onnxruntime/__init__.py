@@ -7,6 +7,7 @@ pliant.onnxruntime.install()  # From here on, `import onnxruntime` gives this mo
 from typing import TYPE_CHECKING
 
 from pliant.onnxruntime import _switch
+from pliant.onnxruntime._absent import LoraAdapter, ModelCompiler, SparseTensor
 from pliant.onnxruntime._binding import IOBinding
 from pliant.onnxruntime._devices import (
     OrtAllocatorType,
@@ -60,6 +61,8 @@ __all__ = [
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",
+    "LoraAdapter",
+    "ModelCompiler",
     "ModelMetadata",
     "NodeArg",
     "OrtAllocatorType",
@@ -74,6 +77,7 @@ __all__ = [
     "OrtValue",
     "RunOptions",
     "SessionOptions",
+    "SparseTensor",
     "copy_tensors",
     "create_and_register_allocator",
     "create_and_register_allocator_v2",
