@@ -1,6 +1,7 @@
 """Times each example of package_examples.py on both runtimes, from loading its models to its last result."""
 
 import argparse
+import sys
 
 from package_examples import EXAMPLES, outcome
 
@@ -12,9 +13,14 @@ if __name__ == "__main__":
     if unknown := set(arguments.names) - EXAMPLES.keys():
         parser.error(f"expected names among {list(EXAMPLES)}, found {sorted(unknown)}")
 
+    slower = []
     print("| Example | ONNX Runtime, s | Pliant, s | Speed over ONNX Runtime |\n| --- | ---: | ---: | ---: |")
     for name in arguments.names or EXAMPLES:
         # The first of Pliant's turns may compile, and is then not the fastest.
         turns = [[outcome(name, on_pliant)[1] for on_pliant in (False, True)] for _ in range(arguments.turns)]
         theirs, ours = map(min, zip(*turns, strict=True))
-        print(f"| `{name}` | {theirs:.3f} | {ours:.3f} | {theirs / ours:.2f} |", flush=True)
+        print(f"| `{name}` | {theirs:.3f} | {ours:.3f} | {theirs / ours:.2f}x |", flush=True)
+        if ours > theirs:
+            slower.append(name)
+    if slower:
+        sys.exit(f"slower than on ONNX Runtime: {', '.join(slower)}")
