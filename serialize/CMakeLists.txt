@@ -1,14 +1,14 @@
 find_package(dlpack CONFIG REQUIRED GLOBAL)
 find_package(flatbuffers CONFIG REQUIRED)
 if(PLIANT_RUNTIME_ONLY)
-  set(left_out zip.cpp)
+  set(left_out EXCLUDE zip.cpp)
 else()
   find_package(libzip CONFIG REQUIRED GLOBAL)
 endif()
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # FlatBuffers and xxHash are used as headers alone, so the runtime needs neither library.
-pliant_layer(serialize USES vm LINKS $<TARGET_NAME_IF_EXISTS:libzip::zip> EXCLUDE ${left_out})
+pliant_layer(serialize USES vm LINKS $<TARGET_NAME_IF_EXISTS:libzip::zip> ${left_out})
 foreach(schema program stream_state)
   add_custom_command(
     OUTPUT ${schema}_generated.h

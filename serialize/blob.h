@@ -14,6 +14,7 @@ class Blob {
   explicit Blob(std::shared_ptr<const InputFile> file) : file_(std::move(file)) {}
   explicit Blob(SharedBytes bytes) : bytes_(std::move(bytes)) {}
 
+  bool is_file() const { return file_ != nullptr; }
   size_t size() const { return file_ ? file_->size() : bytes_.view.size(); }
   std::string start() const;  // Enough to tell what kind of file it is.
   SharedBytes read(size_t offset, size_t count) const;

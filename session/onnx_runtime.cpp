@@ -126,7 +126,7 @@ void check_config_entry(std::string_view key, std::string_view value) {
       {"session.optimized_model_filepath", ""},
       {"session.set_denormal_as_zero", "0"}};
   for (const auto& [known, neutral] : kNeutralValues)
-    if (key == known && value != neutral)
+    if (key == known && value != neutral && !value.empty())
       throw Error(ErrorCode::unsupported, "Pliant does not honour the entry {:?}: expected {:?}, found {:?}", key,
                   neutral, value);
 }

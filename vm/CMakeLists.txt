@@ -3,10 +3,10 @@ find_package(Threads REQUIRED GLOBAL)
 if(PLIANT_IS_X64)
   find_package(xbyak CONFIG REQUIRED GLOBAL)
 else()
-  set(other platform/x64_features.cpp)
+  set(other EXCLUDE platform/x64_features.cpp)
 endif()
 
-pliant_layer(vm ROOMS core platform program link run stream real_time EXCLUDE ${other}
+pliant_layer(vm ROOMS core platform program link run stream real_time ${other}
              LINKS Threads::Threads $<TARGET_NAME_IF_EXISTS:xbyak::xbyak>)
 if(PLIANT_RUNTIME_ONLY)
   target_include_directories(pliant_vm SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -12,7 +12,7 @@ namespace {
 
 constexpr uint32_t kNarrowArgumentCount = 14;
 // With more rows than these, turning each weight into a float once, in memory, beats doing so for each strip of rows.
-constexpr int64_t kMostRowsOverHalves = 24, kMostRowsOverCodes = 6;
+constexpr int64_t kMostRowsOverCodes = 6;
 constexpr int64_t kFewestPrefetchedBytes = 128 << 10;
 constexpr int64_t kExpandedDepth = kLongestBlock;  // An expanded tile stays in the first-level cache.
 
@@ -64,7 +64,7 @@ class NarrowMatmul {
     if (rounds_rows_)
       return multiply_tiles(is_short ? NarrowJob::multiply_short_nibbles : NarrowJob::multiply_bytes, rounded(rows),
                             rows, columns);
-    if (rows.size() > (format_.is_half() ? kMostRowsOverHalves : kMostRowsOverCodes))
+    if (rows.size() > (format_.is_half() ? backends_.narrow.most_rows_over_halves : kMostRowsOverCodes))
       return multiply_expanded(rows, columns);
     multiply_tiles(NarrowJob::multiply, in_whole_blocks(rows), rows, columns);
   }

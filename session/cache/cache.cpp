@@ -115,6 +115,28 @@ void Cache::store(const std::string& key, Program program) const try {
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next load compiles again.
 }
 
+std::optional<Blob> Cache::copy_of(const Blob& original, const std::string& key) const try {
+  const PrivateFolder folder = PrivateFolder::make(settings_.folder);
+  const std::string name = key + kEntrySuffix;
+  const auto checked_copy = [&] {
+    folder.mark_used(name);
+    std::optional<Blob> copy = folder.open(name);
+    return copy && key_of(*copy) == key ? copy : std::nullopt;
+  };
+  if (std::optional<Blob> copy = checked_copy()) return copy;
+  // It must not push out the model's own code.
+  if (std::cmp_greater(original.size(), settings_.limit / 4) || !folder.has_room_for(original.size()))
+    return std::nullopt;
+  folder.remove(name);
+  AtomicFile file(folder.path() / name, kCacheFile);
+  original.scan([&](std::string_view part) { file.write(part); });
+  file.commit();
+  evict(folder, settings_.limit, name);
+  return checked_copy();
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 std::vector<PrivateFolder::File> cache_entries(const PrivateFolder& folder) {
   std::vector<PrivateFolder::File> files = folder.files();
   std::erase_if(files, [](const PrivateFolder::File& file) {

@@ -25,6 +25,9 @@ class Cache {
   std::optional<Program> find(const std::string& key) const;
   // Then removes the other entries that were used longest ago, until the rest are within the limits.
   void store(const std::string& key, Program program) const;
+  // The entry that has the same bytes as `original`, whose key_of is `key`. It is made if need be, and stays readable
+  // when it is evicted. Nothing if that fails.
+  std::optional<Blob> copy_of(const Blob& original, const std::string& key) const;
 
  private:
   explicit Cache(CacheSettings settings);

@@ -37,7 +37,13 @@ Program CachedSource::compile(const CompileOptions& options, const ProgressCallb
   });
 }
 
-void CachedSource::hold() { source_ = source_.held(external_locations()); }
+void CachedSource::hold() {
+  // A large file waits on disk, since it is seldom needed again, and copying it into memory is much of a warm start.
+  constexpr size_t kSmallestOnDisk = 4 << 20;
+  const Blob& content = source_.model().content;
+  const bool goes_on_disk = content.is_file() && content.size() >= kSmallestOnDisk && content_hash();
+  source_ = source_.held(external_locations(), goes_on_disk ? cache_->copy_of(content, *content_hash_) : std::nullopt);
+}
 
 std::span<const std::string> CachedSource::external_locations() {
   if (source_.model().kind != SourceKind::onnx) return {};

@@ -34,7 +34,8 @@ void ModelSource::recognize() {
                                                : SourceKind::onnx;
 }
 
-ModelSource ModelSource::held(std::span<const std::string> external_locations) const {
+ModelSource ModelSource::held(std::span<const std::string> external_locations,
+                              const std::optional<Blob>& private_copy) const {
   ExternalBytes files;
   std::map<std::string, Error> refusals;
   for (const std::string& location : external_locations) {
@@ -46,7 +47,8 @@ ModelSource ModelSource::held(std::span<const std::string> external_locations) c
     }
     if (file) files[location] = naming([&] { return file->keep(); });
   }
-  ModelSource copy(name_, model_.content.keep(), std::move(files));
+  ModelSource copy(name_, private_copy ? copy_bytes(model_.content.start()) : model_.content.keep(), std::move(files));
+  if (private_copy) copy.model_.content = *private_copy;
   copy.model_.external_data = [refusals, open = copy.model_.external_data](const std::string& location) {
     if (const auto found = refusals.find(location); found != refusals.end()) throw Error(found->second);
     return open(location);

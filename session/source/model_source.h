@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "session/interface/source_model.h"
 #include "vm/core/error.h"
@@ -27,7 +28,8 @@ class ModelSource {
 
   // The same model in memory, with these files of external data, so that nothing that happens to a file changes it.
   // A file that cannot be opened may never be needed, so its error waits until it is.
-  ModelSource held(std::span<const std::string> external_locations) const;
+  // `private_copy`, if given, is a file that nobody writes to, and holds the model's own bytes in place of memory.
+  ModelSource held(std::span<const std::string> external_locations, const std::optional<Blob>& private_copy) const;
 
   // Does `work`, and puts the model's name before its errors.
   template <typename Work>

@@ -6,6 +6,7 @@ state, and the inputs. The answer has a failure or "", the next state, and the o
 
 import math
 import os
+import shutil
 import struct
 import subprocess
 from pathlib import Path
@@ -22,8 +23,9 @@ NONE, SEQUENCE = -1, -2
 
 
 def emulated(cpu, program, *arguments, **options):
-    command = ["qemu-execve-aarch64", BIN / program, *map(str, arguments)]
-    return subprocess.Popen(command, env=os.environ | {"QEMU_CPU": cpu}, **options)
+    qemu = shutil.which("qemu-execve-aarch64")
+    variables = os.environ | {"QEMU_CPU": cpu, "QEMU_EXECVE": qemu}  # With the second, it emulates child programs too.
+    return subprocess.Popen([qemu, BIN / program, *map(str, arguments)], env=variables, **options)
 
 
 def numbers(*values):

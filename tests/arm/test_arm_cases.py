@@ -58,7 +58,7 @@ def expect_close(actual, expected, tolerance):
 
 @pytest.mark.filterwarnings("ignore:invalid value")
 def test_case(case, arm_runtime):
-    tolerance = {"rtol": 1e-3, "atol": 1e-7}
+    tolerance = {"rtol": 1e-3, "atol": 1e-5}  # That of `pliant test`.
     if (case / "data.json").exists():
         tolerance |= {
             key: value for key, value in json.loads((case / "data.json").read_text()).items() if key in tolerance

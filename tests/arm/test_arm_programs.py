@@ -8,7 +8,8 @@ from emulator import CPUS, emulated
 from example_models import DENSE, DENSE_WEIGHTS
 
 # The matrix kernels are all that differs between the CPUs. Their portable forms are the same code as on x86, and slow.
-MATRIX_KERNELS = "*Matmul*:*Convolve*:*Window*:*Pack*-*/portable"
+MATRIX_KERNELS = "ByteMatmul.*:NarrowWeights.*:Window.*-*/portable:*Winograd*"
+THREADS_AFTER_A_FORK = "ThreadPool.WorksInTheChildOfAFork*"  # qemu itself aborts on those.
 
 
 def finished(cpu, program, *arguments, status=0, **options):
@@ -20,7 +21,7 @@ def finished(cpu, program, *arguments, status=0, **options):
 
 @pytest.mark.parametrize("suite", ["ops", "vm", "embed", "session"])
 def test_suite(suite):
-    finished(CPUS[-1], f"{suite}_tests", "--gtest_brief=1", "--gtest_filter=-*/portable")
+    finished(CPUS[-1], f"{suite}_tests", "--gtest_brief=1", f"--gtest_filter=-*/portable:{THREADS_AFTER_A_FORK}")
 
 
 @pytest.mark.parametrize("cpu", CPUS[:-1])

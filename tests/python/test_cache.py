@@ -286,3 +286,18 @@ def test_the_command_shows_and_clears_it(write_shift, compiles, cache, cli):
     assert cli("cache", "clear").endswith("removed  2 entries, 1.0 MiB\n")
     assert entries(cache) == [cache / "notes.entry"]
     assert compiles(path, 5)
+
+
+@pytest.mark.parametrize("fate", ["kept", "damaged", "removed"])
+def test_a_large_source_that_may_be_compiled_again_waits_in_the_cache(write_model, cache, fate):
+    w = np.arange(2**20, dtype=np.float32)
+    path = write_model(SHIFT, unranked=["x", "y"], w=w)
+    pliant.load(path)
+    (copy,) = [entry for entry in entries(cache) if entry.read_bytes() == path.read_bytes()]
+    if fate == "damaged":
+        copy.write_bytes(copy.read_bytes().replace(w[5:9].tobytes(), bytes(16)))
+    model = pliant.load(path)
+    path.write_bytes(b"overwritten")
+    if fate == "removed":
+        shutil.rmtree(cache)
+    assert_array_equal(model.run([ONE])[0], w + 1)

@@ -1,4 +1,4 @@
-// What a build with PLIANT_RUNTIME_ONLY has in place of the compiler, the front ends and libzip.
+// What a build with PLIANT_RUNTIME_ONLY has in place of the compiler, the front ends, the server and libzip.
 #include "embed/compiler/driver.h"
 #include "frontends/onnx/tensor_file.h"
 #include "serialize/zip.h"
@@ -39,6 +39,9 @@ std::string model_ir(const SourceModel&, const CompileOptions&, const ProgressCa
 std::string model_dot(const SourceModel&, const CompileOptions&, const ProgressCallback&) { refuse_to_compile(); }
 void tools::explain_command(const ModelArguments&, const std::optional<std::string>&, bool) { refuse_to_compile(); }
 void tools::operators_command() { refuse_to_compile(); }
+void tools::serve_command(const std::vector<std::string>&, const ModelArguments&, const server::Options&) {
+  throw Error(ErrorCode::unsupported, "this build of Pliant has only the runtime, and no server");
+}
 
 NamedDatum read_onnx_datum(const std::filesystem::path&, const Port&) { refuse_files(".pb"); }
 ZipReader::ZipReader(std::string_view, std::string_view) { refuse_files(".npz"); }

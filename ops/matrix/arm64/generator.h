@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 
 #include "ops/matrix/arm64/assembler.h"
@@ -55,20 +56,27 @@ class Generator : protected Assembler {
     for (int row = 0; row < rows_; ++row) load(operand(first_operand + row), row_at(row), kOffset, size);
   }
 
-  // Calls step(kUnroll), and then step(1) for what is left of the number of words at `field`. kOffset is where in each
-  // row those words are.
+  // Takes the number of steps at `field`: `most` at a time, a power of two, and then singly.
+  void in_steps(size_t field, unsigned most, const std::function<void(int steps)>& take) {
+    const auto repeat_for_count = [&](int steps) {
+      if_nonzero(kCount, [&] { repeat_times(kCount, [&] { take(steps); }); });
+    };
+    load(kCount, kArgument, field);
+    shift_right(kCount, kCount, std::countr_zero(most));
+    repeat_for_count(static_cast<int>(most));
+    if (most == 1) return;
+    load(kCount, kArgument, field);
+    low_bits(kCount, kCount, std::countr_zero(most));
+    repeat_for_count(1);
+  }
+
+  // The same for whole rows of words. kOffset is where in each row a step's words are.
   void along_k(size_t field, const std::function<void(int words)>& step) {
     move(kOffset, 0);
-    for (const int words : {kUnroll, 1}) {
-      load(kCount, kArgument, field);
-      words == 1 ? low_bits(kCount, kCount, 2) : shift_right(kCount, kCount, 2);
-      if_nonzero(kCount, [&] {
-        repeat_times(kCount, [&] {
-          step(words);
-          add(kOffset, kOffset, 4 * words);
-        });
-      });
-    }
+    in_steps(field, kUnroll, [&](int words) {
+      step(words);
+      add(kOffset, kOffset, 4 * words);
+    });
   }
   static Bytes bytes_of(int words) { return static_cast<Bytes>(4 * words); }
 

@@ -28,6 +28,7 @@ class NarrowGenerator : Generator {
 
     const bool keeps_sums = kind_.job == NarrowJob::multiply;
     if (keeps_sums) over_results([&](int row, int v) { load(sum(row, v), kResults, v * kVector); });
+    if (kind_.type == WeightType::bf16) fill_bytes(operand(rows_), 0);
     format_.is_half() ? along_k(offsetof(NarrowTile, steps), [&](int count) { take_halves(count); }) : take_blocks();
     if (keeps_sums) over_results([&](int row, int v) { store(sum(row, v), kResults, v * kVector); });
     return finish();
@@ -51,11 +52,12 @@ class NarrowGenerator : Generator {
     }
   }
 
-  void look_ahead() {
+  // For one, two or four steps. The tallest tiles are slow enough for the core to fetch every other line itself.
+  void look_ahead(unsigned steps) {
     if (kind_.job == NarrowJob::expand) return;
-    for (int panel = 0; panel < panels(); panel += format_.is_half() ? 2 : 1)
-      prefetch(kAhead, panel * kPanelRow / (format_.is_half() ? 2 : 1));
-    add(kAhead, kAhead, kAheadStep);
+    const size_t bytes = kPanelRow * steps * panels() / (format_.is_half() ? 2 : 1);
+    for (size_t at = 0; at < bytes; at += (rows_ == kMaxTileRows ? 2 : 1) * kPanelRow) prefetch(kAhead, at);
+    add(kAhead, kAhead, kAheadStep, std::countr_zero(steps));
   }
 
   // `weights` are those of `k` in this step, and the rows' operands have their terms for k rounded down to four.
@@ -70,18 +72,18 @@ class NarrowGenerator : Generator {
       add(row_at(panel), row_at(panel), static_cast<int>(count * kPanelRow));
   }
 
+  // A bf16 becomes a float by a shuffle with zeros, for which cores have more pipes than for a shift.
   void take_halves(int count) {
-    const bool is_f16 = kind_.type == WeightType::f16;
+    const V zeros = operand(rows_);
     load_rows(bytes_of(count));
+    look_ahead(count);
     for (int k = 0; k < count; ++k) {
-      look_ahead();
-      for (int v = 0; v < vectors_; v += 2) {
-        const V high = next_operand(rows_), low = next_operand(rows_);
-        load(high, panel_of(v), (k * kPanelRow + place_in_panel(v)) / 2);
-        apply(is_f16 ? Unary::widen_low_f16 : Unary::widen_low_bf16, low, high);
-        apply(is_f16 ? Unary::widen_high_f16 : Unary::widen_high_bf16, high, high);
-        use_weights(low, v, k);
-        use_weights(high, v + 1, k);
+      for (int v = 0; v < vectors_; ++v) {
+        const V weights = next_operand(rows_ + 1);
+        load(weights, panel_of(v), (k * kPanelRow + place_in_panel(v)) / 2, Bytes::eight);
+        kind_.type == WeightType::f16 ? apply(Unary::widen_f16, weights, weights)
+                                      : apply(Binary::zip_low_shorts, weights, zeros, weights);
+        use_weights(weights, v, k);
       }
     }
     advance_panels(count * kPanelRow / 2);
@@ -100,14 +102,13 @@ class NarrowGenerator : Generator {
         store(scales, kArgument, scales_of(v));
       }
       advance_panels(kPanelRow);
-      if (kind_.has_byte_rows()) start_byte_block();
-      load(kCount, kArgument, offsetof(NarrowTile, steps));
-      repeat_times(kCount, [&] {
-        look_ahead();
-        kind_.has_byte_rows() ? multiply_codes() : turn_codes_into_floats();
-        advance_panels(kPanelRow);
-      });
-      if (kind_.has_byte_rows()) finish_byte_block();
+      if (!kind_.has_byte_rows())
+        return in_steps(offsetof(NarrowTile, steps), 1, [&](int) { turn_codes_into_floats(); });
+      start_byte_block();
+      // An operand holds a row's codes for several steps.
+      const int most = has_dot_product_ ? static_cast<int>(kVector) / format_.codes_in_word() : 1;
+      in_steps(offsetof(NarrowTile, steps), most, [&](int steps) { multiply_codes(steps); });
+      finish_byte_block();
     });
   }
 
@@ -139,6 +140,7 @@ class NarrowGenerator : Generator {
 
   // Where registers are few, the codes, zeros and scales are loaded again for each k.
   void turn_codes_into_floats() {
+    look_ahead(1);
     const bool has_room = operands_ - rows_ >= 4;
     const V codes = operand(rows_), zeros = operand(rows_ + 1), scales = has_room ? operand(rows_ + 2) : zeros;
     const auto bits = static_cast<uint32_t>(format_.bits());
@@ -162,6 +164,7 @@ class NarrowGenerator : Generator {
         }
       }
     }
+    advance_panels(kPanelRow);
     advance_expansion(format_.codes_in_word());
   }
 
@@ -176,8 +179,9 @@ class NarrowGenerator : Generator {
     for (int i = 0; i < rows_ * vectors_; ++i) fill_bytes(sum(0, i), 0);
   }
 
-  void multiply_codes() {
-    const int words = format_.codes_in_word() / 4, first = row_operands() + 1;
+  void multiply_codes(int steps) {
+    const int in_step = format_.codes_in_word() / 4, words = steps * in_step, first = row_operands() + 1;
+    look_ahead(steps);
     if (has_dot_product_) load_rows(bytes_of(words));
     for (int i = 0; i < row_operands() && !has_dot_product_; ++i) {
       add(kScratch, row_at(i / words), kOffset);
@@ -188,15 +192,16 @@ class NarrowGenerator : Generator {
     for (int word = 0; word < words; ++word) {
       for (int v = 0; v < vectors_; ++v) {
         const V codes = next_operand(has_dot_product_ ? first : first + 2);
-        load(codes, panel_of(v), place_in_panel(v));
-        word == 1 ? apply(Unary::high_nibbles, codes, codes)
-                  : apply(centres_codes() ? Binary::bit_xor : Binary::bit_and, codes, codes, mask());
+        load(codes, panel_of(v), word / in_step * kPanelRow + place_in_panel(v));
+        word % in_step == 1 ? apply(Unary::high_nibbles, codes, codes)
+                            : apply(centres_codes() ? Binary::bit_xor : Binary::bit_and, codes, codes, mask());
         for (int row = 0; row < rows_; ++row) {
           has_dot_product_ ? apply(ByLane::sdot, sum(row, v), codes, operand(row), word)
                            : add_products(sum(row, v), codes, operand(row * words + word), first);
         }
       }
     }
+    advance_panels(steps * kPanelRow);
   }
 
   // A row's codes stay above -128, so two products fit 16 bits.

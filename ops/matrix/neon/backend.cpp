@@ -43,9 +43,9 @@ struct NarrowTiles {
   }
 
   static inline constinit NarrowCache cache{};
-  static constexpr NarrowBackend kBackend = kHasDotProduct
-                                                ? NarrowBackend{6, {4, 3, 2, 1, 1, 1}, make, &cache, round_block_neon}
-                                                : NarrowBackend{4, {4, 3, 1, 1}, make, &cache, round_block_neon};
+  static constexpr NarrowBackend kBackend =
+      kHasDotProduct ? NarrowBackend{6, {4, 3, 2, 1, 1, 1}, make, &cache, round_block_neon, 6}
+                     : NarrowBackend{4, {4, 3, 1, 1}, make, &cache, round_block_neon, 6};
 };
 
 template <Multiply kBytes>

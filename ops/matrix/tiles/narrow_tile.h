@@ -78,6 +78,8 @@ struct NarrowBackend {
   NarrowCache* cache;
   // Writes the ByteBlockHead and the codes for `count` floats, a multiple of kBlockGranule.
   void (*round_block)(const float* from, int64_t count, std::byte* to);
+  // With more rows, turning each half into a float once, in memory, beats doing so for each strip of rows.
+  int64_t most_rows_over_halves = 24;
 };
 
 // The largest code is 127, whatever the sign. A block that is too small to divide by is all zeros.
