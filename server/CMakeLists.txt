@@ -1,12 +1,24 @@
 find_package(nlohmann_json CONFIG REQUIRED)
-# The package's own target would bring in OpenSSL and zstd, which the server does not use.
-find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(ZLIB REQUIRED)
+find_path(BOOST_INCLUDE_DIR boost/beast/http/basic_parser.hpp REQUIRED)
 
-pliant_layer(server USES session ROOMS core protocol scheduling models LINKS nlohmann_json::nlohmann_json Threads::Threads)
-target_include_directories(pliant_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
+pliant_layer(server USES session ROOMS core protocol scheduling models service http grpc
+             LINKS nlohmann_json::nlohmann_json protobuf::libprotobuf gRPC::grpc++ OpenSSL::SSL ZLIB::ZLIB Threads::Threads)
+target_include_directories(pliant_server SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${PROJECT_BINARY_DIR})
 target_compile_definitions(pliant_server PRIVATE PLIANT_VERSION="${PROJECT_VERSION}")
+# gRPC's classes have other members without this, and its library was built with it.
+target_compile_definitions(pliant_server PRIVATE NDEBUG)
 
-# It does little at run time, and its library takes long to optimize.
-if(NOT PLIANT_SANITIZE)
-  set_source_files_properties(protocol/http.cpp PROPERTIES COMPILE_OPTIONS -O1)
-endif()
+foreach(name inference management model_config)
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/protocol/${name}.pb)
+  add_custom_command(
+    OUTPUT ${generated}.h ${generated}.cc
+    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR} server/protocol/${name}.proto
+    DEPENDS protocol/${name}.proto
+    VERBATIM)
+  target_sources(pliant_server PRIVATE ${generated}.h ${generated}.cc)
+  set_source_files_properties(${generated}.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endforeach()

@@ -7,15 +7,14 @@
 #include <cstdlib>
 #include <future>
 
-#include "server/protocol/responses.h"
-#include "server/service.h"
+#include "server/grpc/grpc_server.h"
+#include "server/http/http_server.h"
 
 namespace pliant::server {
 namespace {
 
 constexpr double kSendingSeconds = 10;  // On shutdown, what a response is given beyond its request's time.
-constexpr std::chrono::seconds kClosingTime{1};
-constexpr timespec kTidyInterval{.tv_sec = 0, .tv_nsec = 500'000'000};
+constexpr timespec kTidyInterval{.tv_sec = 0, .tv_nsec = 250'000'000};
 
 sigset_t set_of(std::initializer_list<int> signals) {
   sigset_t set;
@@ -40,8 +39,8 @@ auto unless_stopped(const sigset_t& signals, Work work) {
   return result.get();
 }
 
-void refuse_open_access(const Options& options, const Token& token) {
-  if (!token.is_required() && !options.is_behind_proxy && !is_loopback(options.host))
+void refuse_open_access(const Options& options, const Tokens& tokens, const Endpoint& endpoint) {
+  if (!tokens.are_required() && !options.is_behind_proxy && !endpoint.is_loopback)
     throw Error(ErrorCode::usage,
                 "--host {} is not a loopback address, so anyone who can reach it could use the models\n"
                 "  give a token with --token-file or PLIANT_TOKEN, or --auth-by-proxy if something in front of the "
@@ -49,49 +48,55 @@ void refuse_open_access(const Options& options, const Token& token) {
                 options.host);
 }
 
-void announce(const Options& options, int port) {
-  const bool is_ipv6 = options.host.find(':') != std::string::npos;
-  std::printf(is_ipv6 ? "listening on http://[%s]:%d\n" : "listening on http://%s:%d\n", options.host.c_str(), port);
-  std::fflush(stdout);
+void announce(std::string_view scheme, const Options& options, int port) {
+  fmt::print("listening on {}{}://{}\n", scheme, options.certificate_file ? "s" : "", authority(options.host, port));
 }
 
 }  // namespace
 
-void serve(const Options& options, const Catalog& catalog) {
+void pliant_serve(const Options& options, const Catalog& catalog) {
   const Limits& limits = options.limits;
   if (limits.body > limits.buffered)
     throw Error(ErrorCode::usage, "--max-body is {} bytes, so --max-buffered must be at least that, not {}",
                 limits.body, limits.buffered);
-  if (options.host.empty()) throw Error(ErrorCode::usage, "--host: expected an address, found nothing");
-  const Token token(options.token_file);
-  refuse_open_access(options, token);
+  const Endpoint endpoint(options);
+  const Tokens tokens(options.token_files);
+  refuse_open_access(options, tokens, endpoint);
   allow_all_descriptors();
+  std::signal(SIGPIPE, SIG_IGN);
   // Threads inherit this, so only this one takes the signals, when it asks for them.
   const sigset_t stops = set_of({SIGTERM, SIGINT}), signals = set_of({SIGTERM, SIGINT, SIGHUP});
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
-  const auto service = unless_stopped(stops, [&] { return std::make_unique<Service>(options, catalog, token); });
+  const auto service = unless_stopped(stops, [&] { return std::make_unique<Service>(options, catalog, tokens); });
   trim_heap();
-  auto http = std::make_unique<HttpServer>(
-      options.host, options.port, limits.connections, limits.body,
-      HttpHandlers{
-          .respond = [&](const HttpRequest& request) { return service->respond(request); },
-          .error_text = [](std::string_view message) { return error_response(Status::bad_request, message).text; }});
-  announce(options, http->port());
-
-  for (int signal = 0; signal != SIGTERM && signal != SIGINT;
-       signal = sigtimedwait(&signals, nullptr, &kTidyInterval)) {
-    if (!http->is_listening()) throw Error(ErrorCode::file, "the listening socket failed");
-    if (signal == SIGHUP) service->reload();
-    service->tidy();
+  std::optional<HttpServer> http(std::in_place, *service, endpoint, options.port);
+  std::optional<GrpcServer> grpc;
+  const auto shut_down = [&] {
+    if (!service->admission.drain(later(Clock::now(), limits.timeout + kSendingSeconds))) {
+      std::fputs("error: some responses were not sent in time\n", stderr);
+      std::_Exit(1);
+    }
+    service->stop();  // First, since its threads may still be inside the ports' code.
+    grpc.reset();
+    http.reset();
+  };
+  try {
+    if (options.grpc_port) grpc.emplace(*service, endpoint, *options.grpc_port);
+    announce("http", options, http->port());
+    if (grpc) announce("grpc", options, grpc->port());
+    std::fflush(stdout);
+    for (int signal = 0; signal != SIGTERM && signal != SIGINT;
+         signal = sigtimedwait(&signals, nullptr, &kTidyInterval)) {
+      if (signal == SIGHUP) service->reload();
+      service->tidy();
+      if (grpc) grpc->tidy();
+    }
+  } catch (const std::exception&) {
+    unless_stopped(stops, shut_down);
+    throw;
   }
-
-  const bool is_drained =
-      unless_stopped(stops, [&] { return service->drain(later(Clock::now(), limits.timeout + kSendingSeconds)); });
-  if (!is_drained) std::fputs("error: some responses were not sent in time\n", stderr);
-  // A client that stalls in its headers holds a thread, which is not worth waiting for.
-  const std::future<void> closing = std::async(std::launch::async, [&] { http.reset(); });
-  if (closing.wait_for(kClosingTime) != std::future_status::ready || !is_drained) std::_Exit(is_drained ? 0 : 1);
+  unless_stopped(stops, shut_down);
 }
 
 }  // namespace pliant::server

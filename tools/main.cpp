@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "session/batch.h"
 #include "tools/commands.h"
 #include "vm/core/error.h"
 #include "vm/core/tensor.h"
@@ -100,11 +101,18 @@ void add_call(CLI::App* command, CallArguments& call) {
 }
 
 void add_serve(CLI::App* command, std::vector<std::string>& paths, ModelArguments& model, server::Options& options) {
-  command->add_option("MODEL", paths, "Each is served under its file's name, without the extension")->required();
+  command->add_option("MODEL", paths, "A file, NAME=FILE, or a folder of models in Triton's layout")->required();
   command->add_option("--host", options.host, "The address to listen on")->capture_default_str();
   command->add_option("--port", options.port, "0 takes a free one")->check(CLI::Range(0, 65535))->capture_default_str();
-  command->add_option("--token-file", options.token_file, "Require this bearer token. PLIANT_TOKEN may hold it instead")
-      ->type_name("FILE");
+  command->add_option("--grpc-port", options.grpc_port, "Also serve gRPC, on this port")->check(CLI::Range(0, 65535));
+  CLI::Option* certificate =
+      command->add_option("--tls-cert", options.certificate_file, "Use TLS on both ports, with this certificate chain");
+  CLI::Option* key = command->add_option("--tls-key", options.key_file, "The certificate's private key");
+  certificate->type_name("FILE")->needs(key);
+  key->type_name("FILE")->needs(certificate);
+  add_list(command, "--token-file", options.token_files, "FILE",
+           "Require one of these bearer tokens, one to a line. PLIANT_TOKEN may hold them instead");
+  command->add_flag("--model-control", options.allows_model_control, "Let clients load and unload the folder's models");
   command->add_flag("--auth-by-proxy", options.is_behind_proxy,
                     "Something in front authenticates, so an address other than loopback needs no token");
   add_state(command, model.stateful, model.states, "[MODEL:]OUTPUT=INPUT");
@@ -116,9 +124,10 @@ void add_serve(CLI::App* command, std::vector<std::string>& paths, ModelArgument
   add_no_cache(command, model.use_cache);
   command->add_flag("--share-weights", "No effect: processes always share the weights of executables");
   const CLI::Range threads(1, kMaxThreads);
-  command->add_option("--workers", options.workers, "Requests that run at once; by default, one for each CPU")
+  command
+      ->add_option("--workers", options.workers, "Threads that run requests, in batches; by default, one for each CPU")
       ->check(threads);
-  command->add_option("--threads", options.threads, "Threads that one request may use")
+  command->add_option("--threads", options.threads, "Threads that one worker may use")
       ->check(threads)
       ->capture_default_str();
 
@@ -134,8 +143,11 @@ void add_serve(CLI::App* command, std::vector<std::string>& paths, ModelArgument
   const auto seconds = [&](const char* name, double& value, const char* description) {
     as_seconds(command->add_option(name, value, description))->capture_default_str();
   };
-  count("--max-connections", limits.connections, 1, "Open connections");
-  count("--max-queue", limits.queue, 0, "Requests that are not running, but arriving, waiting or leaving");
+  count("--max-connections", limits.connections, 1, "Open connections of each port");
+  count("--max-queue", limits.queue, 0, "Requests in the server, besides one for each worker");
+  command->add_option("--max-batch", limits.batch, "Requests of one model that a worker runs together")
+      ->check(CLI::Range(1, static_cast<int>(Batch::kMostItems)))
+      ->capture_default_str();
   count("--max-streams", limits.streams, 1, "Open streams");
   size("--max-body", limits.body, "The body of a request");
   size("--max-buffered", limits.buffered, "The bodies of all requests together");
@@ -195,7 +207,7 @@ int dispatch(int argc, char** argv) {
 
   app.add_subcommand("compare", "Compare a model's results, speed, start and memory with ONNX Runtime's");
 
-  CLI::App* serve = app.add_subcommand("serve", "Serve models over HTTP, with the Open Inference Protocol");
+  CLI::App* serve = app.add_subcommand("serve", "Serve models over HTTP and gRPC, with the Open Inference Protocol");
   server::Options serving;
   add_serve(serve, paths, call.model, serving);
 

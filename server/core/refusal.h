@@ -1,5 +1,7 @@
 #pragma once
 
+#include <exception>
+
 #include "vm/core/error.h"
 
 namespace pliant::server {
@@ -8,6 +10,7 @@ enum class Status : uint16_t {
   ok = 200,
   bad_request = 400,
   unauthorized = 401,
+  forbidden = 403,
   not_found = 404,
   wrong_method = 405,
   too_slow = 408,
@@ -15,6 +18,7 @@ enum class Status : uint16_t {
   too_large = 413,
   long_target = 414,
   wrong_encoding = 415,
+  abandoned = 499,  // The client has gone. Only the metrics show it.
   bug = 500,
   not_implemented = 501,
   unavailable = 503,
@@ -32,6 +36,15 @@ class Refusal : public Error {
 
  private:
   Status status_;
+};
+
+// What a client is told of an exception.
+struct Failure {
+  explicit Failure(const std::exception_ptr& cause);
+
+  Status status = Status::bug;
+  bool is_timeout = false;
+  std::string message;  // In UTF-8, and of a bounded length.
 };
 
 }  // namespace pliant::server

@@ -7,13 +7,11 @@ namespace pliant::server {
 
 // What to serve. The server reads these files at its start, and again at each reload.
 struct Catalog {
-  struct Model {
-    std::filesystem::path path;
-    SessionOptions options;
-  };
-
   const Compiler& compiler;
-  std::map<std::string, Model> models;  // By the name that requests use.
+  std::map<std::string, std::filesystem::path, std::less<>> files;  // By the name that requests use.
+  std::optional<std::filesystem::path> folder;                      // A model repository, in Triton's layout.
+  std::map<std::string, SessionOptions> options;                    // By name.
+  SessionOptions other_options;                                     // For a model that enters the folder later.
 };
 
 }  // namespace pliant::server

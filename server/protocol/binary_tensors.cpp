@@ -35,7 +35,7 @@ Tensor tensor_from_binary(DType dtype, std::span<const int64_t> shape, const Sha
   if (dtype == DType::string) return strings_from(shape, bytes.view);
   const int64_t expected = count_elements(shape) * size_of(dtype);
   if (std::ssize(bytes.view) != expected)
-    throw Error(ErrorCode::input, "{} {} takes {} bytes, but binary_data_size is {}", datatype_of(dtype), shape,
+    throw Error(ErrorCode::input, "{} {} takes {} bytes, but its binary data has {}", datatype_of(dtype), shape,
                 expected, bytes.view.size());
   if (dtype == DType::boolean && !std::ranges::all_of(bytes.view, [](char byte) { return byte == 0 || byte == 1; }))
     throw Error(ErrorCode::input, "expected each BOOL to be the byte 0 or 1, found another");

@@ -1,31 +1,33 @@
 #pragma once
 
-#include "server/core/clock.h"
-#include "server/protocol/http.h"
+#include <optional>
+
+#include "serialize/files.h"
 
 namespace pliant::server {
 
 // Says where the JSON of a request or a response ends, if binary tensors follow it.
-inline constexpr const char* kJsonLengthHeader = "Inference-Header-Content-Length";
+inline constexpr std::string_view kJsonLengthHeader = "Inference-Header-Content-Length";
 
 struct Body {
   std::string_view json;
   SharedBytes binary;  // Starts on a multiple of kAlignment, and its owner keeps `json` too.
 };
 
-// The body of an inference request, before it is read. Both steps throw refusals.
+// The body of a request, as it arrives. Its methods throw refusals.
 class IncomingBody {
  public:
-  // Looks only at the headers.
-  IncomingBody(const HttpRequest& request, int64_t limit);
+  IncomingBody(int64_t capacity, std::optional<int64_t> json_length);
 
-  int64_t capacity() const { return capacity_; }  // The bytes that `read` will take.
-  Body read(Clock::time_point deadline) const;
+  void append(std::string_view piece);
+  std::string_view bytes() const { return {start_, static_cast<size_t>(size_)}; }
+  Body split() const;
 
  private:
-  const HttpRequest& request_;
-  int64_t capacity_ = 0;
+  int64_t capacity_, size_ = 0;
   std::optional<int64_t> json_length_;
+  std::shared_ptr<void> memory_;
+  char* start_;
 };
 
 }  // namespace pliant::server

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <optional>
+#include <ranges>
 #include <string_view>
 
 #include "vm/core/dtype.h"
+#include "vm/core/error.h"
 
 namespace pliant::server {
 
@@ -25,6 +28,13 @@ inline constexpr Datatype kDatatypes[] = {
 inline std::string_view datatype_of(DType dtype) {
   const Datatype* found = std::ranges::find(kDatatypes, dtype, &Datatype::dtype);
   return found == std::end(kDatatypes) ? "" : found->name;
+}
+
+inline DType dtype_of(std::string_view datatype) {
+  const Datatype* found = std::ranges::find(kDatatypes, datatype, &Datatype::name);
+  if (found != std::end(kDatatypes)) return found->dtype;
+  throw Error(ErrorCode::input, "\"datatype\": expected one of {}, found {:.100?}",
+              fmt::join(kDatatypes | std::views::transform(&Datatype::name), ", "), datatype);
 }
 
 }  // namespace pliant::server

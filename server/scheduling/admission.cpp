@@ -4,52 +4,32 @@
 
 namespace pliant::server {
 
-Admission::Hold Admission::enter(int64_t bytes) {
-  std::unique_lock lock(mutex_);
-  if (is_draining_) throw Refusal(Status::unavailable, "the server is shutting down");
-  if (held_ >= workers_ + limits_.queue)
-    throw Refusal(Status::unavailable, "the queue is full, with {} requests (--max-queue)", limits_.queue);
+Admission::Place::Place(Admission& admission, int64_t bytes) : admission_(admission), bytes_(bytes) {
+  const std::scoped_lock lock(admission.mutex_);
+  admission.expect_open();
+  if (admission.held_ >= admission.workers_ + admission.limits_.queue)
+    throw Refusal(Status::unavailable, "the queue is full, with {} requests (--max-queue)", admission.limits_.queue);
+  admission.add_bytes(bytes);
+  ++admission.held_;
+}
+
+Admission::Place::~Place() {
+  const std::scoped_lock lock(admission_.mutex_);
+  admission_.bytes_ -= bytes_;
+  if (--admission_.held_ == 0) admission_.emptied_.notify_all();
+}
+
+void Admission::Place::resize(int64_t bytes) {
+  const std::scoped_lock lock(admission_.mutex_);
+  admission_.add_bytes(bytes - bytes_);
+  bytes_ = bytes;
+}
+
+void Admission::add_bytes(int64_t bytes) {
   if (bytes > limits_.buffered - bytes_)
     throw Refusal(Status::unavailable, "with this body, those in the server would pass {} bytes (--max-buffered)",
                   limits_.buffered);
-  ++held_;
   bytes_ += bytes;
-  lock.unlock();
-  return {this, [this, bytes](const void*) { leave(bytes); }};
-}
-
-void Admission::leave(int64_t bytes) {
-  const std::scoped_lock lock(mutex_);
-  bytes_ -= bytes;
-  if (--held_ == 0) emptied_.notify_all();
-}
-
-Admission::Hold Admission::take_turn(Clock::time_point deadline) {
-  std::unique_lock lock(mutex_);
-  if (running_ < workers_) {
-    ++running_;
-  } else {
-    Waiter waiter;
-    const auto place = line_.insert(line_.end(), &waiter);
-    if (!waiter.woken.wait_until(lock, deadline, [&] { return waiter.has_turn; })) {
-      line_.erase(place);
-      throw Refusal(Status::unavailable, "the request's time ran out while it waited in the queue (--timeout)");
-    }
-  }
-  lock.unlock();
-  return {this, [this](const void*) { pass_turn(); }};
-}
-
-// The turn goes straight to the first in line, so that a newcomer cannot take it.
-void Admission::pass_turn() {
-  const std::scoped_lock lock(mutex_);
-  if (line_.empty()) {
-    --running_;
-    return;
-  }
-  line_.front()->has_turn = true;
-  line_.front()->woken.notify_one();
-  line_.pop_front();
 }
 
 bool Admission::drain(Clock::time_point deadline) {
@@ -58,9 +38,13 @@ bool Admission::drain(Clock::time_point deadline) {
   return emptied_.wait_until(lock, deadline, [&] { return held_ == 0; });
 }
 
-Admission::Load Admission::load() const {
+void Admission::expect_open() const {
+  if (is_draining_) throw Refusal(Status::unavailable, "the server is shutting down");
+}
+
+int64_t Admission::held() const {
   const std::scoped_lock lock(mutex_);
-  return {.held = held_, .running = running_, .waiting = std::ssize(line_), .is_draining = is_draining_};
+  return held_;
 }
 
 }  // namespace pliant::server

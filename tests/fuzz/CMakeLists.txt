@@ -27,9 +27,8 @@ pliant_fuzzer(pickle SOURCES frontends/torch/files/pickle.cpp)
 pliant_fuzzer(torchscript SOURCES frontends/torch/python/*.cpp)
 pliant_fuzzer(text_ir USES ops SOURCES compiler/ir/*.cpp compiler/shape/*.cpp)
 pliant_fuzzer(request USES serialize ops
-              SOURCES server/protocol/body.cpp server/protocol/infer_request.cpp server/protocol/*_tensors.cpp
+              SOURCES server/protocol/body.cpp server/protocol/*_request.cpp server/protocol/*_tensors.cpp
                       server/protocol/json_document.cpp server/protocol/responses.cpp server/core/json_text.cpp)
-target_compile_definitions(fuzz_request PRIVATE PLIANT_VERSION="${PROJECT_VERSION}")
 
 if(PLIANT_FUZZ)
   target_compile_options(pliant_vm PRIVATE -fsanitize=fuzzer-no-link)

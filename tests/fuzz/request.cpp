@@ -1,5 +1,5 @@
 // The body of an inference request, whose inputs are then written as a response. No socket is opened.
-#include "server/protocol/infer_request.h"
+#include "server/protocol/json_request.h"
 #include "server/protocol/responses.h"
 #include "tests/fuzz/target.h"
 
@@ -7,23 +7,16 @@ using namespace pliant;
 using namespace pliant::server;
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  const std::string_view body = as_text(data, size);
-  HttpRequest http;
-  http.read_body = [&](const auto& take) { return take(body); };
+  const std::string_view text = as_text(data, size);
   // The JSON ends at the first line break, so that its length follows each mutation.
-  http.header = [&](std::string_view name) -> std::optional<std::string> {
-    if (name == "Content-Length") return std::to_string(size);
-    if (name == kJsonLengthHeader && body.find('\n') < size) return std::to_string(body.find('\n') + 1);
-    return std::nullopt;
-  };
-
+  const size_t line = text.find('\n');
   accepts([&] {
-    const InferRequest request =
-        parse_infer_request(IncomingBody(http, int64_t{1} << 20).read(Clock::time_point::max()), "model");
-    std::vector<Result> results;
-    results.reserve(request.inputs.size());
-    for (const auto& [name, tensor] : request.inputs) results.push_back({name, tensor, request.wants_binary});
-    infer_response("model", request.id, results);
+    IncomingBody body(std::ssize(text), line < size ? std::optional<int64_t>(line + 1) : std::nullopt);
+    body.append(text);
+    const InferRequest request = parse_json_request(body.split(), "model");
+    Answer answer{.model = "model", .id = request.id};
+    for (const auto& [name, tensor] : request.inputs) answer.results.push_back({name, tensor, request.wants_binary});
+    infer_response(answer);
   });
   return 0;
 }

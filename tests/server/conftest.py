@@ -3,17 +3,24 @@ from contextlib import ExitStack
 import onnx
 import pytest
 from harness import parse
-from served_models import GRAPHS
-from server_process import Server
+from served_models import GRAPHS, decoder
+from server_process import Server, triton, triton_grpc
 
 
 @pytest.fixture(scope="session")
 def models(tmp_path_factory):
-    """The path of each of GRAPHS."""
+    """The path of each of GRAPHS, and of "decode"."""
     folder = tmp_path_factory.mktemp("models")
     for name, graph in GRAPHS.items():
         onnx.save(parse(graph), folder / f"{name}.onnx")
-    return {name: folder / f"{name}.onnx" for name in GRAPHS}
+    onnx.save(decoder(), folder / "decode.onnx")
+    return {path.stem: path for path in folder.iterdir()}
+
+
+@pytest.fixture(params=[triton, triton_grpc], ids=["http", "grpc"])
+def protocol(request):
+    """Each of the modules of Triton's client."""
+    return request.param
 
 
 @pytest.fixture

@@ -5,9 +5,11 @@ import json
 import subprocess
 import time
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
+import tritonclient.grpc as triton_grpc
 import tritonclient.http as triton
 from tritonclient.utils import np_to_triton_dtype
 
@@ -16,10 +18,14 @@ class Server:
     def __init__(self, *arguments: object, **options: Any) -> None:
         command = ["pliant", "serve", "--port", "0", *map(str, arguments)]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
+        self.address = self.announced()
+        self.grpc_address = self.announced() if "--grpc-port" in command else None
+
+    def announced(self) -> str:
         line = self.process.stdout.readline()
         if not line:
             raise RuntimeError(f"the server ended with status {self.process.wait()}")
-        self.address = line.strip().removeprefix("listening on http://")
+        return line.strip().rpartition("/")[2]
 
     def __enter__(self) -> "Server":
         return self
@@ -31,6 +37,12 @@ class Server:
     def client(self) -> triton.InferenceServerClient:
         """For the calling thread only."""
         return triton.InferenceServerClient(self.address)
+
+    def grpc_client(self, **options: Any) -> triton_grpc.InferenceServerClient:
+        return triton_grpc.InferenceServerClient(self.grpc_address, **options)
+
+    def client_of(self, protocol: ModuleType) -> Any:
+        return self.client() if protocol is triton else self.grpc_client()
 
     def connect(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection(self.address, timeout=30)
@@ -65,8 +77,9 @@ def wait_until(condition: Callable[[], bool]) -> None:
         time.sleep(0.01)
 
 
-def triton_inputs(feed: dict[str, np.ndarray], binary: bool = True) -> list[triton.InferInput]:
+def triton_inputs(feed: dict[str, np.ndarray], binary: bool = True, protocol: ModuleType = triton) -> list[Any]:
+    form = {"binary_data": binary} if protocol is triton else {}
     return [
-        triton.InferInput(name, list(array.shape), np_to_triton_dtype(array.dtype)).set_data_from_numpy(array, binary)
-        for name, array in feed.items()
+        protocol.InferInput(name, list(x.shape), np_to_triton_dtype(x.dtype)).set_data_from_numpy(x, **form)
+        for name, x in feed.items()
     ]

@@ -85,12 +85,15 @@ def test_a_request_is_served_and_so_is_the_one_sent_with_it(server, text):
         (f"{POST}Transfer-Encoding: gzip\r\n\r\n", 400),
         ("nonsense\r\n\r\n", 400),
         (f"{POST}Content-Length: {'9' * 30}\r\n\r\n", 413),
-        (f"{POST}Content-Encoding: identity, gzip\r\n{CONTENT}", 415),
+        (f"{POST}Content-Encoding: identity, br\r\n{CONTENT}", 415),
+        (f"{POST}Content-Encoding: gzip, gzip\r\n{CONTENT}", 415),
+        (f"{POST}Transfer-Encoding: chunked\r\n\r\nxyz\r\n", 400),
+        (GET + f"X: {'y' * 8000}\r\n" * 9 + "\r\n", 400),
         (f"{POST}Transfer-Encoding: gzip, chunked\r\n{CHUNKS}", 501),
         ("BREW /v2 HTTP/1.1\r\n\r\n", 501),
         ("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", 505),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_nothing_is_served_after_a_failure_or_a_last_request(server, text, status):
     ((found, headers, body),) = exchange(server, text + LAST)
@@ -99,6 +102,18 @@ def test_nothing_is_served_after_a_failure_or_a_last_request(server, text, statu
 
 def test_a_client_that_waits_to_send_its_body_is_told_to_go_on(server):
     assert statuses(exchange(server, f"{POST}Expect: 100-Continue\r\n{CONTENT}{LAST}")) == [100, 200, 200]
+
+
+def test_a_request_may_come_byte_by_byte(server):
+    connection = server.connect()
+    connection.connect()
+    for letter in f"{POST}Transfer-Encoding: chunked\r\n{CHUNKS}":
+        connection.send(letter.encode())
+        server.ask("/v2/health/live")  # By now the server has seen that byte alone.
+    response = http.client.HTTPResponse(connection.sock)
+    response.begin()
+    assert json.load(response)["outputs"][0]["data"] == [-2]
+    connection.close()
 
 
 def test_a_client_that_has_stopped_sending_gets_its_answer(server):

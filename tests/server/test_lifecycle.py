@@ -2,12 +2,13 @@
 
 import shutil
 import signal
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from served_models import begin, infer
+from served_models import GRPC, begin, infer
 from server_process import answer_on, wait_until
 
 SCALED_TOTAL = """(float[1] x, float[1] before) => (float[1] y, float[1] after) {
@@ -98,6 +99,19 @@ def test_a_second_signal_does_not_wait(serve):
 def test_a_port_that_is_taken(serve, cli, models):
     port = serve("negate").address.split(":")[1]
     assert "already in use" in cli("serve", models["negate"], "--port", port, status=1, timeout=30)
+    port = serve("negate", *GRPC).grpc_address.split(":")[1]
+    assert "already in use" in cli("serve", models["negate"], "--port", 0, "--grpc-port", port, status=1, timeout=30)
+
+
+def test_a_file_may_be_given_a_name(serve, models):
+    server = serve(f"minus={models['negate']}", "negate", f"sum={models['total']}", "--state", "sum:after=before")
+    assert [infer(server, name, 2) for name in ("minus", "negate", "sum")] == [(200, [-2]), (200, [-2]), (200, [2])]
+    assert infer(server, "total", 2)[0] == 404
+
+
+def test_the_other_commands_load_neither_grpc_nor_openssl():
+    libraries = subprocess.check_output(["ldd", shutil.which("pliant")], text=True)
+    assert "libpliant_compiler" in libraries and "grpc" not in libraries and "libssl" not in libraries
 
 
 @pytest.mark.parametrize(
@@ -120,6 +134,13 @@ def test_a_port_that_is_taken(serve, cli, models):
         ("absent.onnx --host localhost", 1, "cannot read absent.onnx"),
         ("absent.onnx --host 127.1", 1, "cannot read absent.onnx"),
         ("absent.onnx --host 0:0:0:0:0:0:0:1", 1, "cannot read absent.onnx"),
+        ("=a.onnx", 2, "expected NAME=FILE"),
+        (".", 1, "expected models as NAME/VERSION/model.onnx"),
+        (". .", 2, "expected one folder"),
+        ("a.onnx --model-control", 2, "needs a folder"),
+        ("a.onnx --tls-cert token", 2, "requires --tls-key"),
+        ("a.onnx --tls-cert token --tls-key token", 1, "expected certificates in PEM"),
+        ("a.onnx --max-batch 65", 2, "not in range"),
         ("a.onnx --timeout nan", 2, "found nan"),
         ("a.onnx --max-body 2GiB", 2, "--max-buffered must be at least that"),
     ],

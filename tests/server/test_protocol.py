@@ -6,36 +6,23 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import onnx
 import pytest
 import tritonclient.http as triton
 from harness import assert_same, normal, onnx_runtime
-from served_models import infer, request
+from served_models import EXTREMES, ONLY_BINARY, echo, infer, request
 from server_process import Server, triton_inputs
 from tritonclient.utils import InferenceServerException
 
 GRU = Path(__file__).parents[1] / "bench/models/gru.onnx"
 ODD_NAME = 'a "quoted" \\ é'
-EXTREMES = {
-    **{name: np.array([np.iinfo(name).min, 1, np.iinfo(name).max], name) for name in "bhilBHIL"},
-    **{name: np.array([-0.0, 0.1, np.finfo(name).max, np.finfo(name).smallest_subnormal], name) for name in "fd"},
-    "bool": np.array([True, False]),
-    "text": np.array([b"", 'naïve "\\\n\0'.encode()], object),
-}
-ONLY_BINARY = {"half": np.array([0.5, np.inf], np.float16), "brain": np.array([1.5, -2], ml_dtypes.bfloat16)}
 
 
 @pytest.fixture(scope="module")
 def server(models, tmp_path_factory):
-    folder, helper, arrays = tmp_path_factory.mktemp("served"), onnx.helper, EXTREMES | ONLY_BINARY
-    inputs = [
-        helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(a.dtype), [None]) for n, a in arrays.items()
-    ]
-    nodes = [helper.make_node("Identity", [name], [f"{name} again"]) for name in arrays]
-    outputs = [onnx.ValueInfoProto(name=node.output[0]) for node in nodes]
-    onnx.save(helper.make_model(helper.make_graph(nodes, "echo", inputs, outputs)), folder / "echo.onnx")
+    folder = tmp_path_factory.mktemp("served")
+    onnx.save(echo(EXTREMES | ONLY_BINARY), folder / "echo.onnx")
     shutil.copy(models["negate"], folder / f"{ODD_NAME}.onnx")
     with Server(GRU, models["pair"], models["negate"], *folder.iterdir(), "--workers", 2) as running:
         yield running
@@ -172,6 +159,9 @@ def changed(**fields):
         (changed(parameters={"shared_memory_region": "a"}), '"shared_memory_region" is not supported'),
         (request(1, content_type="pd"), 'expected "np" or "str", found "pd"'),
         (request(1, sequence_ID=3), '"sequence_ID" is not supported'),
+        (request(1, triton_secret=3), "reserved"),
+        (request(1, note=[1]), "expected a number, a string, true or false, found an array"),
+        (request(1, priority=-1), "not negative, found -1"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -206,7 +196,7 @@ def test_binary_data_must_add_up(server, claimed, sent, header, message):
         ("/v2/models/%ff", None, {}, 404),
         ("/v2/models/gru/infer", None, {}, 405),
         ("/v2/models/gru", {}, {}, 405),
-        ("/v2/models/gru/infer", {}, {"Content-Encoding": "gzip"}, 415),
+        ("/v2/models/gru/infer", {}, {"Content-Encoding": "br"}, 415),
         ("/" + "a" * 9000, None, {}, 414),
     ],
     ids=range(7),

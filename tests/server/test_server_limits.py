@@ -1,6 +1,7 @@
 """Past each limit the server refuses, and afterwards it still answers."""
 
 import os
+from pathlib import Path
 
 import pytest
 from harness import normal
@@ -47,15 +48,15 @@ def test_the_memory_and_time_of_a_run(serve):
 
 
 def test_the_queue(serve):
-    server = serve("count", "negate", "--workers", 1, "--max-queue", 1)
+    server = serve("count", "negate", "--workers", 1, "--max-queue", 1, "--max-batch", 1)
     running, _ = begin(server, "count", FOREVER, datatype="INT64", timeout=2_000_000)
     server.await_metric("pliant_requests_running", 1)
-    waiting, _ = begin(server, "negate", 1)
+    waiting, _ = begin(server, "count", 1, datatype="INT64")
     server.await_metric("pliant_requests_waiting", 1)
     assert_refused(infer(server, "negate", 2), 503, "--max-queue")
     assert server.ask("/v2/health/ready")[0] == 200
     assert_refused(answer_on(running), 503, "time limit")
-    assert answer_on(waiting)[1]["outputs"][0]["data"] == [-1]
+    assert answer_on(waiting)[1]["outputs"][0]["data"] == [2]
 
 
 def test_a_slow_body_holds_its_bytes_but_no_worker(serve):
@@ -86,6 +87,18 @@ def test_the_connections(serve):
     assert server.ask("/v2/health/live")[0] == 200
     idle.close()
     wait_until(lambda: infer(server, "negate", 1) == (200, [-1]))
+
+
+def test_idle_connections_hold_no_thread(serve):
+    server = serve("negate")
+    threads = Path(f"/proc/{server.process.pid}/task")
+    before, connections = len(list(threads.iterdir())), [server.connect() for _ in range(300)]
+    for connection in connections:
+        connection.request("GET", "/v2")
+        assert connection.getresponse().read()
+    assert len(list(threads.iterdir())) <= before
+    for connection in connections:
+        connection.close()
 
 
 @pytest.mark.parametrize("source", ["file", "environment"])

@@ -25,6 +25,8 @@ def copy_package(build: Path, python: str, tree: Path) -> list[Path]:
     modules = [f"{name}.cpython-{python}-x86_64-linux-gnu.so" for name in ("_runtime", "_compiler")]
     binaries = [shutil.copy(build / "python/pliant" / name, package) for name in modules]
     binaries.append(shutil.copy(build / "bin/pliant", package / "bin"))
+    (package / "lib").mkdir()
+    binaries.append(shutil.copy(build / "lib/libpliant_server.so", package / "lib"))
     # Packages look for ONNX Runtime's library there. A wheel holds no links, so each name is a copy.
     capi = package / "onnxruntime/capi"
     binaries += [shutil.copy(build / "lib/onnxruntime" / f"libonnxruntime.so{end}", capi) for end in ("", ".1")]
@@ -34,7 +36,8 @@ def copy_package(build: Path, python: str, tree: Path) -> list[Path]:
 def pack(build: Path, python: str, tree: Path, destination: Path) -> Path:
     binaries = copy_package(build, python, tree)
     libraries = find_libraries(binaries, [build / "lib", ENVIRONMENT / "lib"])
-    used = build_inputs(build, ["pliant_command", "pliant_onnxruntime", "pliant_python"]) | set(libraries.values())
+    targets = ["pliant_command", "pliant_server_module", "pliant_onnxruntime", "pliant_python"]
+    used = build_inputs(build, targets) | set(libraries.values())
     bundle(binaries, libraries, tree / "pliant.libs", [*environments_of(used), build])
 
     metadata = read_metadata()

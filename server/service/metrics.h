@@ -4,22 +4,26 @@
 #include <map>
 #include <mutex>
 
+#include "server/core/refusal.h"
 #include "server/models/stream_table.h"
-#include "server/scheduling/admission.h"
 
 namespace pliant::server {
 
 // What /metrics reports, in Prometheus's text format.
 class Metrics {
  public:
-  // Their series start at 0, as Prometheus would see no increase in one that first appears as 1.
-  explicit Metrics(const std::vector<std::string>& models);
+  struct Requests {
+    int64_t held, running, waiting;
+  };
 
-  // `model` is one that is served, or empty, so that clients cannot add labels without end.
+  // Its series start at 0, as Prometheus would see no increase in one that first appears as 1.
+  void add_model(const std::string& name);
+
+  // A model that has not been added counts as "", so that clients cannot add labels without end.
   void count_request(std::string_view model, Status status, Seconds time);
-  void count_reload(std::string_view model, bool succeeded);
+  void count_reload(const std::string& model, bool succeeded);
 
-  std::string text(const Admission::Load& requests, const StreamTable::Load& streams) const;
+  std::string text(const Requests& requests, const StreamTable::Load& streams) const;
 
  private:
   static constexpr std::array kBounds{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1,
@@ -34,7 +38,7 @@ class Metrics {
   };
 
   mutable std::mutex mutex_;
-  std::map<std::string, OfModel> models_;
+  std::map<std::string, OfModel, std::less<>> models_;
 };
 
 }  // namespace pliant::server

@@ -1,4 +1,4 @@
-#include "server/metrics.h"
+#include "server/service/metrics.h"
 
 #include <unistd.h>
 
@@ -32,16 +32,17 @@ int64_t resident_bytes() {
 
 }  // namespace
 
-Metrics::Metrics(const std::vector<std::string>& models) {
-  for (const std::string& name : models)
-    models_[name] = {
-        .requests = {{Status::ok, 0}, {Status::bad_request, 0}, {Status::bug, 0}, {Status::unavailable, 0}},
-        .reloads = {{false, 0}, {true, 0}}};
+void Metrics::add_model(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  OfModel& counts = models_[name];
+  counts.requests.insert({{Status::ok, 0}, {Status::bad_request, 0}, {Status::bug, 0}, {Status::unavailable, 0}});
+  counts.reloads.insert({{false, 0}, {true, 0}});
 }
 
 void Metrics::count_request(std::string_view model, Status status, Seconds time) {
   const std::scoped_lock lock(mutex_);
-  OfModel& counts = models_[std::string(model)];
+  const auto found = models_.find(model);
+  OfModel& counts = found == models_.end() ? models_[""] : found->second;
   ++counts.requests[status];
   if (status != Status::ok) return;
   ++counts.successes;
@@ -49,12 +50,12 @@ void Metrics::count_request(std::string_view model, Status status, Seconds time)
   for (size_t i = 0; i < kBounds.size(); ++i) counts.within[i] += time.count() <= kBounds[i];
 }
 
-void Metrics::count_reload(std::string_view model, bool succeeded) {
+void Metrics::count_reload(const std::string& model, bool succeeded) {
   const std::scoped_lock lock(mutex_);
-  ++models_[std::string(model)].reloads[succeeded];
+  ++models_[model].reloads[succeeded];
 }
 
-std::string Metrics::text(const Admission::Load& requests, const StreamTable::Load& streams) const {
+std::string Metrics::text(const Requests& requests, const StreamTable::Load& streams) const {
   std::string counts = heading("pliant_requests_total", "counter", "Inference requests, by HTTP status.");
   std::string times =
       heading("pliant_request_duration_seconds", "histogram", "From a successful request's headers to its response.");
