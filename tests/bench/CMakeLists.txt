@@ -10,3 +10,6 @@ set_target_properties(pliant_baselines PROPERTIES EXCLUDE_FROM_ALL ON
                                                   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python)
 target_compile_options(pliant_baselines PRIVATE -O3 -march=native -ffp-contract=fast -fno-math-errno)
 target_link_libraries(pliant_baselines PRIVATE Python::NumPy)
+
+# The clients of `./dev served`.
+add_executable(pliant_load EXCLUDE_FROM_ALL load.cpp)

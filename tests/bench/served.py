@@ -1,130 +1,141 @@
-"""`pliant serve` under Triton's client: its throughput beside that in process, and its behaviour over a long load."""
+"""`pliant serve` beside the same models in process, and its behaviour over a long load."""
 
 import argparse
-import multiprocessing
+import os
 import statistics
 import sys
+import threading
 import time
-from collections import Counter
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
-from workloads import MODELS, WORKLOADS, Draw, Feed
+from workloads import MODELS, Draw, Feed
 
 import pliant
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "server"))
-from server_process import Server, triton_inputs
-from tritonclient.http import InferenceServerClient
+sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("server", "real_models")]
+import catalog
+from served_load import cpu_seconds, put_load, step_of
+from served_soak import soak
+from server_process import Server, triton_grpc, triton_inputs
 
-Case = tuple[str, Feed, np.ndarray]  # A model, its inputs and ONNX Runtime's output.
-TARGET_SHARE = 0.8
-ROUNDS = 10
-CLIENTS = 64
-MEMORY_SAMPLES = 30
-FLAT_GROWTH = 0.05  # From the second third of the time to the last.
-
-
-def cases_of(name: str, feeds: list[Feed]) -> list[Case]:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(MODELS / f"{name}.onnx", options)
-    return [(name, feed, session.run(None, feed)[0]) for feed in feeds]
+ROUNDS = 5
+CLIENTS, TARGET_SHARE = 16, 0.8
+STREAMS, CHUNK_SECONDS, TARGET_COST = 500, 0.032, 2
+SIGNALS, CHUNKS = 10, 32
 
 
-def is_right(found: np.ndarray, expected: np.ndarray) -> bool:
-    return found.shape == expected.shape and np.allclose(found, expected, rtol=1e-3, atol=1e-4)
-
-
-def served_rate(address: str, case: Case, seconds: float) -> float:
-    name, feed, expected = case
-    with InferenceServerClient(address) as client:
-        start, count = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - start) < seconds:
-            found, count = client.infer(name, triton_inputs(feed)).as_numpy("y0"), count + 1
-    if not is_right(found, expected):
-        raise ValueError("the served result differs from ONNX Runtime's")
-    return count / elapsed
-
-
-def own_rate(model: pliant.Model, feed: Feed, seconds: float) -> float:
+def seconds_for_each(work: Callable[[], object], items: int, seconds: float) -> float:
     start, count = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - start) < seconds:
-        model.run(feed)
-        count += 1
-    return count / elapsed
+        work()
+        count += items
+    return elapsed / count
 
 
-def throughput(seconds: float = 30) -> bool:
-    """One worker against one thread, in turns. With two clients, a request is on its way while another runs."""
-    [case] = cases_of("gru", WORKLOADS["gru"]().feeds)
-    model, turn = pliant.load(MODELS / "gru.onnx", threads=1), seconds / ROUNDS / 3
-    with (
-        Server(MODELS / "gru.onnx", "--workers", 1) as server,
-        ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool,
-    ):
+def throughput(seconds: float = 20) -> bool:
+    """MiniLM at 3 to 12 tokens: one worker against `run_many` on one thread, in turns."""
+    path, turn = catalog.load("minilm")[0], seconds / ROUNDS / 4
+    model, random = pliant.load(path, threads=1), np.random.default_rng(0)
+    tokens = [random.integers(1000, 20000, (1, 3 + i % 10)) for i in range(10 * CLIENTS)]
+    feeds = [{"input_ids": x, "attention_mask": np.ones_like(x), "token_type_ids": np.zeros_like(x)} for x in tokens]
+    steps = [step_of("minilm", feed, model.run(feed)) for feed in feeds]
+    scripts = [np.roll(range(10), -client) + 10 * client for client in range(CLIENTS)]
+    scripts = [[steps[i] for i in script] for script in scripts]
 
-        def rate_with(clients: int) -> float:
-            return sum(pool.map(served_rate, *zip(*[(server.address, case, turn)] * clients, strict=True)))
+    def in_batches() -> None:
+        for first in range(0, len(feeds), CLIENTS):
+            model.run_many(feeds[first : first + CLIENTS])
 
-        rate_with(2)
-        rounds = [(own_rate(model, case[1], turn), rate_with(1), rate_with(2)) for _ in range(ROUNDS)]
-    shares = [statistics.median(rates[i] / rates[0] for rates in rounds) for i in range(3)]
-    for i, way in enumerate(["in process", "served to 1 client", "served to 2 clients"]):
-        print(f"{way:20} {statistics.median(rates[i] for rates in rounds):6.0f} runs/s {shares[i]:5.0%}")
+    with Server(f"minilm={path}", "--workers", 1) as server, Server(f"minilm={path}") as whole:
+        ways = {
+            f"run_many of {CLIENTS}": lambda: 1 / seconds_for_each(in_batches, len(feeds), turn),
+            "one worker, 1 client": lambda: put_load(server, scripts[:1], turn).rate,
+            f"one worker, {CLIENTS} clients": lambda: put_load(server, scripts, turn).rate,
+            f"all workers, {CLIENTS} clients": lambda: put_load(whole, scripts, turn).rate,
+        }
+        rounds = [[way() for way in ways.values()] for _ in range(ROUNDS)]
+    shares = [statistics.median(rates[i] / rates[0] for rates in rounds) for i in range(len(ways))]
+    for i, way in enumerate(ways):
+        print(f"{way:26} {statistics.median(rates[i] for rates in rounds):6.0f} requests/s {shares[i]:5.0%}")
     return shares[2] >= TARGET_SHARE
 
 
-def keep_asking(server: Server, cases: list[Case], number: int, deadline: float) -> Counter[str]:
-    """Each client draws its own cases. One in eight feeds them to the stateful GRU in two chunks."""
-    random, counts = np.random.default_rng(number), Counter[str]()
-    with InferenceServerClient(server.address) as client:
-        while time.monotonic() < deadline:
-            name, feed, expected = cases[random.integers(len(cases))]
-            chunks = np.array_split(feed["x"], 2) if name == "gru" and number % 8 == 0 else []
-            try:
-                if chunks:
-                    flags = [{"sequence_id": number + 1, f"sequence_{end}": True} for end in ("start", "end")]
-                    calls = [({"x": chunk}, flag) for chunk, flag in zip(chunks, flags, strict=True)]
-                else:
-                    calls = [(feed, {})]
-                parts = [client.infer(name, triton_inputs(given), **flag).as_numpy("y0") for given, flag in calls]
-                counts["right" if is_right(np.concatenate(parts), expected) else "wrong"] += 1
-            except Exception as error:
-                counts[f"error: {error}"] += 1
-    return counts
+def flags_of(stream: int, chunk: int) -> dict[str, object]:
+    return {"sequence_id": stream + 1, "sequence_start": chunk == 0, "sequence_end": chunk == CHUNKS - 1}
 
 
-def soak(seconds: float = 300) -> bool:
-    draw = Draw()
-    sizes = [(int(steps), int(batch)) for steps, batch in draw.rng.integers(1, [200, 5], (200, 2))]
-    cases = cases_of("gru", [{"x": draw.data(steps, batch, 100)} for steps, batch in sizes])
-    cases += cases_of("forecast_lstm", [{"x": draw.data(batch, steps, 14)} for steps, batch in sizes])
-    memory = []
-    with (
-        Server(MODELS / "gru.onnx", MODELS / "forecast_lstm.onnx", "--stateful") as server,
-        ThreadPoolExecutor(CLIENTS) as pool,
-    ):
-        deadline = time.monotonic() + seconds
-        clients = [pool.submit(keep_asking, server, cases, number, deadline) for number in range(CLIENTS)]
-        for left in range(MEMORY_SAMPLES, 0, -1):
-            time.sleep(max(0, deadline - time.monotonic()) / (left + 1))
-            memory.append(server.metric("process_resident_memory_bytes") / 2**20)
-        counts = sum((client.result() for client in clients), Counter[str]())
-    early, middle, late = (statistics.median(third) for third in np.array_split(memory, 3))
-    print(f"{CLIENTS} clients for {seconds:g} s: {dict(counts)}")
-    print(f"resident MiB in each third: {early:.0f}, {middle:.0f}, {late:.0f}; at most {max(memory):.0f}")
-    return list(counts) == ["right"] and late <= middle * (1 + FLAT_GROWTH)
+def grpc_cost(server: Server, signals: list[list[Feed]], alone: list[list[list[np.ndarray]]]) -> float:
+    """The server's CPU time for a chunk, when Triton's Python client sends all sequences over one stream."""
+    inputs = [[triton_inputs(feed, protocol=triton_grpc) for feed in signal] for signal in signals]
+    order = [(stream, chunk) for chunk in range(CHUNKS) for stream in range(STREAMS)]
+    results, answers, before = [], threading.Semaphore(0), cpu_seconds(server)
+    with server.grpc_client() as client:
+        client.start_stream(lambda result, error: (results.append(error or result), answers.release()))
+        for stream, chunk in order:
+            client.async_stream_infer("vad", inputs[stream % SIGNALS][chunk], **flags_of(stream, chunk))
+        for _ in order:
+            answers.acquire()
+    cost = (cpu_seconds(server) - before) / len(order)
+    for (stream, chunk), result in zip(order, results, strict=True):
+        np.testing.assert_array_equal(result.as_numpy("output"), alone[stream % SIGNALS][chunk][0])
+    return cost
+
+
+def streams(seconds: float = 20) -> bool:
+    """Silero VAD: the latency of live streams, and the server's CPU time for a chunk beside its time in process."""
+    path, draw, turn = MODELS / "silero_vad.onnx", Draw(), seconds / ROUNDS / 4
+    model = pliant.load(path, threads=1)
+    own = [model.stream({"stateN": "state"}) for _ in range(STREAMS)]
+    signals = [
+        [{"input": draw.data(1, 576) / 10, "sr": np.array(16000)} for _ in range(CHUNKS)] for _ in range(SIGNALS)
+    ]
+    alone = [[stream.run(feed) for feed in signal] for stream, signal in zip(own, signals, strict=False)]
+    scripts = [
+        [step_of("vad", signals[i % SIGNALS][j], alone[i % SIGNALS][j], **flags_of(i, j)) for j in range(CHUNKS)]
+        for i in range(STREAMS)
+    ]
+    chunks = [signals[i % SIGNALS][i % CHUNKS] for i in range(STREAMS)]
+
+    def one_by_one() -> None:
+        for stream, chunk in zip(own, chunks, strict=True):
+            stream.run(chunk)
+
+    latencies = []
+    with Server(f"vad={path}", "--state", "stateN=state", "--grpc-port", 0) as server:
+
+        def live() -> float:
+            load = put_load(server, scripts, 2 * turn, CHUNK_SECONDS)
+            latencies.extend(load.latencies)
+            return load.cost
+
+        ways = {
+            "in process, one by one": lambda: seconds_for_each(one_by_one, STREAMS, turn / 2),
+            "in process, pliant.step": lambda: seconds_for_each(lambda: pliant.step(own, chunks), STREAMS, turn / 2),
+            "HTTP, at full load": lambda: put_load(server, scripts, turn).cost,
+            "HTTP, live": live,
+        }
+        rounds = [[way() for way in ways.values()] for _ in range(ROUNDS)]
+        costs = {way: statistics.median(times[i] for times in rounds) for i, way in enumerate(ways)}
+        costs["gRPC, on one stream"] = grpc_cost(server, signals, alone)
+    ratios = {way: cost / costs["in process, one by one"] for way, cost in costs.items()}
+    for way, cost in costs.items():
+        print(f"{way:26} {cost * 1e6:6.1f} µs of CPU for a chunk {ratios[way]:5.2f}x")
+    middle, high, worst = np.quantile(latencies, [0.5, 0.99, 1]) * 1e3
+    print(f"{STREAMS} live streams, {len(latencies)} chunks: median {middle:.2f} ms, 99% {high:.2f}, worst {worst:.1f}")
+    return high <= CHUNK_SECONDS * 1e3 and ratios["HTTP, at full load"] <= TARGET_COST
 
 
 def main() -> None:
-    benchmarks = {"throughput": throughput, "soak": soak}
+    benchmarks = {"throughput": throughput, "streams": streams, "soak": soak}
     parser = argparse.ArgumentParser(prog="./dev served", description=__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
-    parser.add_argument("--seconds", type=float, help="by default 30 for throughput, and 300 for soak")
+    parser.add_argument("--seconds", type=float, help="by default 20, but 300 for soak")
     arguments = parser.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # The server and its clients share two CPUs.
+    cpu = next(line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name"))
+    print(f"{len(os.sched_getaffinity(0))} CPUs of{cpu.partition(':')[2]}")
     benchmark = benchmarks[arguments.benchmark]
     if not (benchmark(arguments.seconds) if arguments.seconds else benchmark()):
         sys.exit("the target is missed")
