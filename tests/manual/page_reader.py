@@ -89,7 +89,7 @@ class Reader(contextlib.ExitStack):
         super().__init__()
         self.folder, self.setting = folder, setting
         self.output = ""
-        self.address = None  # Of the latest server.
+        self.addresses = {}  # Of the latest server, by the ports that pages write.
         self.earlier = []
         path = f"{folder / 'bin'}:{os.environ['PATH']}"
         self.environment = os.environ | {"HOME": str(folder), "PWD": str(folder), "PATH": path}
@@ -122,10 +122,11 @@ class Reader(contextlib.ExitStack):
     # Ways to run things.
 
     def with_free_port(self, text):
-        if not (written := re.search(r"(localhost|127\.0\.0\.1):8000", text)):
-            return text
-        assert self.address, f"the page has started no server at {written[0]}"
-        return text.replace(written[0], self.address)
+        def actual(written):
+            assert written[2] in self.addresses, f"the page has started no server at {written[0]}"
+            return self.addresses[written[2]]
+
+        return re.sub(r"(localhost|127\.0\.0\.1):(8000|8001)", actual, text)
 
     def shell(self, command, status=0):
         """Gives what it prints. The variables that it sets are kept."""
@@ -150,6 +151,7 @@ class Reader(contextlib.ExitStack):
         """Starts `pliant serve` on a free port of the loopback address, wherever the command has it listen."""
         command, _, comment = command.partition(" # ")
         command = re.sub(r" --(host|port)[ =]\S+", "", command)
+        command, has_grpc = re.subn(r" --grpc-port[ =]\S+", " --grpc-port 0", command)
         arguments = ["bash", "-c", f"exec env {command} --host 127.0.0.1 --port 0"]
         server = self.enter_context(
             subprocess.Popen(
@@ -159,7 +161,9 @@ class Reader(contextlib.ExitStack):
         self.callback(server.kill)
         line = server.stdout.readline()
         assert line, f"`{command}` ended with {server.wait()}"
-        self.address = line.strip().rpartition("/")[2]
+        self.addresses = {"8000": line.strip().rpartition("/")[2]}
+        if has_grpc:
+            self.addresses["8001"] = server.stdout.readline().strip().rpartition("/")[2]
         if comment.startswith("listening"):
             assert_shows(line, self.with_free_port(comment))
 
