@@ -19,21 +19,9 @@ def bearer(token):
 def write_certificate(folder, name):
     """Gives its path and that of its key."""
     paths = folder / f"{name}.crt", folder / f"{name}.key"
-    request = [
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "ec",
-        "-pkeyopt",
-        "ec_paramgen_curve:P-256",
-        "-noenc",
-        "-subj",
-        "/CN=test",
-        "-addext",
-    ]
-    request += ["subjectAltName=IP:127.0.0.1", "-out", paths[0], "-keyout", paths[1]]
-    subprocess.run(request, check=True, capture_output=True)
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=test"
+    files = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", paths[0], "-keyout", paths[1]]
+    subprocess.run(["openssl", *request.split(), *files], check=True, capture_output=True)
     return paths
 
 

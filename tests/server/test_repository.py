@@ -11,8 +11,12 @@ from server_process import triton_inputs
 from tritonclient.utils import InferenceServerException
 
 SCALE = "(float[n] x) => (float[n] y) { y = Mul(x, scale) }"
-CLASSIFY = """(float[batch, n] x, float[batch] bias) => (float[batch, n] scores, float[batch] same, float[batch, n] other)
-<int64[1] one = {1}> { column = Unsqueeze(bias, one)  scores = Add(x, column)  same = Identity(bias)  other = Neg(x) }"""
+CLASSIFY = """(float[batch, n] x, float[batch] bias) => (scores, same, other) <int64[1] one = {1}> {
+    column = Unsqueeze(bias, one)
+    scores = Add(x, column)
+    same = Identity(bias)
+    other = Neg(x)
+}"""
 CLASSIFY_CONFIG = """
 name: "classify"  # As Triton's manual writes it.
 platform: "onnxruntime_onnx"
