@@ -64,6 +64,7 @@ class Arm:
     def __init__(self, cpu, folder):
         self.process = emulated(cpu, "remote_runtime", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.path = Path(folder, f"{cpu}.pliant")
+        self.loaded = None  # The model that `run` has left there, with its inputs' ranks.
 
     def close(self):
         self.process.communicate()
@@ -94,6 +95,7 @@ class Arm:
 
     def call(self, path, inputs, state=None):
         """Gives the outputs and the next state. With a `state`, which may be empty, it is a step of a stream."""
+        self.loaded = None
         request = [text(str(path)), numbers(state is not None), text(state or b""), numbers(len(inputs))]
         self.process.stdin.write(b"".join([*request, *map(encoded, inputs)]))
         self.process.stdin.flush()
@@ -104,5 +106,10 @@ class Arm:
 
     def run(self, model, feed):
         """`model` has been compiled on this machine, and has run on inputs of these ranks."""
-        model.save(self.path, targets=["aarch64"])
-        return self.call(self.path, in_order(model.inputs, feed))[0]
+        inputs = in_order(model.inputs, feed)
+        wanted = model, [getattr(value, "ndim", None) for value in inputs]
+        if is_new := wanted != self.loaded:
+            model.save(self.path, targets=["aarch64"])
+        outputs, _ = self.call(self.path if is_new else "", inputs)
+        self.loaded = wanted
+        return outputs
