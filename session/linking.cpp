@@ -21,8 +21,8 @@ void notice_foreign_code(const ModelSource& source, const Program& program, Targ
   if (code_target(cpu) == kPortable || std::ranges::none_of(program.kernels, is_foreign) || has_noticed.exchange(true))
     return;
   const std::string notice = fmt::format(
-      "pliant: {:?} has no machine code for {}, so all but its matmuls and convolutions run about 10 to 100 times "
-      "slower. `pliant compile FILE -o FILE --target {}` adds the code.\n",
+      "pliant: {:?} has no machine code for {}, so it runs about 2 to 30 times slower. `pliant compile FILE -o FILE "
+      "--target {}` adds the code.\n",
       source.name().string(), cpu.architecture, cpu.architecture);
   std::fputs(notice.c_str(), stderr);
 }
