@@ -18,7 +18,6 @@ dependencies:
   - flatbuffers=25.12
   - fmt=12.2
   - cli11=2.7
-  - cpp-httplib=0.43
   - libboost-headers=1.91
   - libgrpc=1.83
   - openssl=3
