@@ -76,7 +76,7 @@ TEST_P(Convention, IsKeptByEveryKindOfTile) {
   using namespace matrix;
   constexpr int64_t kDepth = kUnroll + 1, kWidth = kMaxTilePanels * kPanelWidth, kOffsets[] = {0};
   const std::vector<float> ones(kDepth * kWidth, 1);
-  const Backend& backend = x64_backends(GetParam())->floats;
+  const Backend& backend = tuned_backends(GetParam())->floats;
   const Lookahead lookahead{};
   Patches patches{.offsets = std::begin(kOffsets), .end = std::end(kOffsets)};
   std::ranges::fill(patches.rows, ones.data());
