@@ -26,7 +26,7 @@ pliant_status pliant_linker_compile(const pliant_linker* linker, const char* pat
 pliant_status pliant_linker_compile_bytes(const pliant_linker* linker, const void* bytes, size_t size,
                                           const char* entry, const pliant_compile_options* options,
                                           pliant_model** model);
-/* Writes what `pliant compile` would: an executable for every supported CPU, whole or not at all. */
+/* Writes what `pliant compile` would: an executable for every CPU of this architecture, whole or not at all. */
 pliant_status pliant_compile_to_file(const char* path, const pliant_compile_options* options, const char* output);
 
 enum {
