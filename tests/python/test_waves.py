@@ -86,3 +86,36 @@ def test_a_bad_link_names_its_node(write, operand, node):
     inputs[operand][7, 0] = 10
     with pytest.raises(pliant.RunError, match=f'"{node}".*index 10 is out of range for an axis of size 10'):
         model.run(inputs)
+
+
+# Each trip multiplies the row that it links to, or zeros if it has no children.
+OPTIONAL_CHILD = f"""func @main(%start: f32[rows, {WIDTH}], %links: i64[n], %counts: i64[n],
+    %w: f32[{WIDTH}, {WIDTH}]) {{
+  %packed: f32[{WIDTH // 16}, {WIDTH}, 16] = pack %w
+  %end: f32[rows, {WIDTH}] = loop n, %start do(t, %old: f32[rows, {WIDTH}]) {{
+    count = read %counts, t
+    let k = min(max(count, 0), 1)
+    SUM
+    %y: f32[1, {WIDTH}] = matmul %x, %packed
+    %new: f32[rows, {WIDTH}] = update %old over({WIDTH}) [check_index(t, rows), i0] = %y[0, i0]
+    yield %new
+  }}
+  return %end
+}}"""
+CHILD = "%old[check_index(%links[t], rows), i1]"
+SUMS = {
+    "reduction": f"%x: f32[1, {WIDTH}] = map reduce_sum(i2 < k, {CHILD})",
+    "map": f"""%found: f32[k, {WIDTH}] = map {CHILD}
+               %x: f32[1, {WIDTH}] = map reduce_sum(i2 < k, %found[i2, i1])""",
+    "update": f"""%zeros: f32[1, {WIDTH}] = map 0
+                  %x: f32[1, {WIDTH}] = update %zeros over(k, {WIDTH}) [i0, i1] = {CHILD}""",
+}
+
+
+@pytest.mark.parametrize("form", SUMS)
+def test_a_link_that_is_not_followed_may_be_invalid(tmp_path, form):
+    path = tmp_path / "model.pir"
+    path.write_text(OPTIONAL_CHILD.replace("SUM", SUMS[form]))
+    start = links(0, 4, 0)[0]
+    (table,) = pliant.load(path).run([start, np.array([3, 99, 0]), np.array([1, 0, 1]), V])
+    np.testing.assert_allclose(table, [start[3] @ V, np.zeros(WIDTH), start[3] @ V @ V, start[3]], atol=1e-5)

@@ -20,6 +20,18 @@ bool can_be_copied(const Node& node) {
          node.op == Op::view || node.op == Op::reshape || node.op == Op::concat;
 }
 
+// Whether a node that runs is sure to compute every part of its expressions.
+bool is_never_empty(const Node& node) {
+  if (node.op != Op::map && node.op != Op::view && node.op != Op::update) return false;
+  Dims extents = node.op == Op::update ? node.dims : node.result().shape();
+  for (const Expr& expr : node.body) {
+    for_each_node(expr, [&](const Expr& part) {
+      if (is_reduction(part->operation)) extents.push_back(part->dim.as_atom()->operands[0]);
+    });
+  }
+  return std::ranges::all_of(extents, [](const Dim& extent) { return proves_less_equal(1, extent); });
+}
+
 class TripAnalysis {
  public:
   TripAnalysis(const Module& module, const Node& loop) : module_(module), loop_(loop), body_(*loop.regions[0]) {}
@@ -148,7 +160,8 @@ class TripAnalysis {
       is_link |= is_load(part);
       fits_ &= !is_reduction(part->operation);
     });
-    fits_ &= reached == Known::before_the_loop;
+    // The schedule computes every row, and the link of an access that is never made may be invalid.
+    fits_ &= reached == Known::before_the_loop && is_never_empty(*access.node);
 
     const auto is_same = [&](const RowAccess& other) {
       return other.node->parent == access.node->parent && other.row == access.row;
