@@ -119,3 +119,21 @@ def test_a_link_that_is_not_followed_may_be_invalid(tmp_path, form):
     start = links(0, 4, 0)[0]
     (table,) = pliant.load(path).run([start, np.array([3, 99, 0]), np.array([1, 0, 1]), V])
     np.testing.assert_allclose(table, [start[3] @ V, np.zeros(WIDTH), start[3] @ V @ V, start[3]], atol=1e-5)
+
+
+def test_a_check_in_a_branch_guards_what_follows(tmp_path, cli):
+    guarded = f"""if le(1, count) {{
+                      check le(count, n - 1), "no link {{}}", count
+                      yield
+                  }} else {{
+                      yield
+                  }}
+                  %x: f32[1, {WIDTH}] = map %old[check_index(%links[max(count, 0)], rows), i1]"""
+    path = tmp_path / "model.pir"
+    path.write_text(OPTIONAL_CHILD.replace("SUM", guarded))
+    assert "order_in_waves" in cli("inspect", path, "--ir")
+    model, start = pliant.load(path), links(0, 3, 0)[0]
+    (table,) = model.run([start, np.array([2, 0]), np.array([0, 1]), V])
+    np.testing.assert_allclose(table, [start[2] @ V, start[2] @ V @ V, start[2]], atol=1e-5)
+    with pytest.raises(pliant.RunError, match=f"no link {2**40}"):
+        model.run([start, np.array([2, 0]), np.array([0, 2**40]), V])

@@ -60,13 +60,31 @@ std::optional<Dim> TripCopy::copy_leaf(const Atom& leaf) {
 
 void TripCopy::copy_checks_before(const Node& node) {
   if (node.parent != &body_) copy_checks_before(*node.parent->owner);
-  for (const Node* check : node.parent->nodes) {
-    if (check == &node) break;
-    if (check->op != Op::check || !checks_.insert(check).second) continue;
-    const Dims dims = (*this)(check->dims);
-    b_.set_source(check->source);
-    b_.require(dims[0], check->text, {dims.begin() + 1, dims.end()});
+  for (const Node* earlier : node.parent->nodes) {
+    if (earlier == &node) break;
+    copy_checks_in(*earlier);
   }
+}
+
+// A check within a branch also guards what follows the branch.
+void TripCopy::copy_checks_in(const Node& node) {
+  if (!checks_.insert(&node).second) return;
+  bool has_check = node.op == Op::check;
+  for (const Region* region : node.regions)
+    for_each_node(*region, [&](const Node& inner) { has_check |= inner.op == Op::check; });
+  if (!has_check) return;
+
+  const Dims dims = (*this)(node.dims);
+  b_.set_source(node.source);
+  if (node.op == Op::check) return b_.require(dims[0], node.text, {dims.begin() + 1, dims.end()});
+  const auto arm = [&](size_t number) {
+    return [&, number] {
+      TripCopy inside = *this;
+      for (const Node* inner : node.regions[number]->nodes) inside.copy_checks_in(*inner);
+      return Values{};
+    };
+  };
+  b_.branch(dims[0], arm(0), arm(1));
 }
 
 Value TripCopy::copy_result(Value result) {

@@ -22,6 +22,7 @@ class TripCopy {
  private:
   std::optional<Dim> copy_leaf(const Atom& leaf);
   void copy_checks_before(const Node& node);
+  void copy_checks_in(const Node& node);
   Value copy_result(Value result);
 
   Builder& b_;
