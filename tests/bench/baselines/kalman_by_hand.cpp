@@ -32,8 +32,10 @@ Matrix<kRows> plus(Matrix<kRows> a, const Matrix<kRows>& b) {
 }
 
 Matrix<4> transposed(Matrix<4> a) {
-  _MM_TRANSPOSE4_PS(a[0], a[1], a[2], a[3]);
-  return a;
+  const auto low = [](auto x, auto y) { return __builtin_shufflevector(x, y, 0, 4, 1, 5); };
+  const auto high = [](auto x, auto y) { return __builtin_shufflevector(x, y, 2, 6, 3, 7); };
+  a = {low(a[0], a[2]), low(a[1], a[3]), high(a[0], a[2]), high(a[1], a[3])};
+  return {low(a[0], a[1]), high(a[0], a[1]), low(a[2], a[3]), high(a[2], a[3])};
 }
 
 template <size_t kRows>
