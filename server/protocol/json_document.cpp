@@ -1,47 +1,53 @@
 #include "server/protocol/json_document.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "vm/core/error.h"
 
 namespace pliant::server {
 namespace {
 
+constexpr size_t kUsualItems = 4;
+
 class Reader : public nlohmann::json_sax<Json> {
  public:
-  explicit Reader(JsonDocument& document) : document_(document) {}
+  explicit Reader(JsonNode& root) : root_(root) { open_.reserve(kMaxJsonDepth); }
 
   bool null() override { return scalar(nullptr); }
   bool boolean(bool value) override { return scalar(value); }
   bool number_integer(number_integer_t value) override { return scalar(value); }
   bool number_unsigned(number_unsigned_t value) override { return scalar(value); }
   bool number_float(number_float_t value, const string_t&) override { return scalar(value); }
-  bool string(string_t& value) override { return scalar(std::move(value)); }
+  bool string(string_t& value) override { return scalar(value); }
   bool binary(binary_t&) override { return false; }
 
   bool start_object(size_t) override {
     if (data_) throw Error(ErrorCode::input, "expected the elements of a tensor in \"data\", found an object");
-    open(Json::object());
+    open(JsonNode::Type::object);
     return true;
   }
 
   bool key(string_t& name) override {
-    if (open_.back()->contains(name)) throw Error(ErrorCode::input, "the JSON has the key {:.100?} twice", name);
-    if (open_.size() == 1) is_in_inputs_ = name == "inputs";
-    key_ = std::move(name);
+    key_ = name;  // A copy leaves the library its buffer.
     return true;
   }
 
   bool end_object() override {
+    keys_.clear();
+    for (const JsonNode& member : open_.back()->items) keys_.emplace_back(member.key);
+    std::ranges::sort(keys_);
+    if (const auto twice = std::ranges::adjacent_find(keys_); twice != keys_.end())
+      throw Error(ErrorCode::input, "the JSON has the key {:.100?} twice", *twice);
     open_.pop_back();
     return true;
   }
 
   bool start_array(size_t) override {
     if (!data_) {
-      const bool is_data =
-          is_in_inputs_ && open_.size() == 3 && open_[1]->is_array() && open_[2]->is_object() && key_ == "data";
-      open(Json::array());
-      if (!is_data) return true;
-      data_ = &document_.data[open_[1]->size() - 1];
+      const JsonNode& array = open(JsonNode::Type::array);
+      if (open_.size() != 4 || open_[1]->key != "inputs" || array.key != "data") return true;
+      data_ = (open_.back()->data = std::make_unique<FlatData>()).get();
     } else {
       ++counts_.back();
     }
@@ -83,51 +89,64 @@ class Reader : public nlohmann::json_sax<Json> {
   }
 
   bool scalar(Json value) {
-    if (!data_) return add(std::move(value)) != nullptr;
+    if (!data_) {
+      JsonNode& node = add(value.type());
+      node.scalar = std::move(value);
+      return true;
+    }
     if (counts_.size() != data_->nesting.size()) refuse_ragged();
     ++counts_.back();
     data_->elements.push_back(std::move(value));
     return true;
   }
 
-  void open(Json container) {
+  JsonNode& open(JsonNode::Type type) {
     check_depth(open_.size());
-    open_.push_back(add(std::move(container)));
+    return *open_.emplace_back(&add(type));
   }
 
-  Json* add(Json value) {
+  JsonNode& add(JsonNode::Type type) {
     if (++value_count_ > kMaxJsonValues)
       throw Error(ErrorCode::limit, "apart from its tensors, the JSON is past the limit of {} values", kMaxJsonValues);
-    if (open_.empty()) return &(document_.root = std::move(value));
-    if (open_.back()->is_array()) return &open_.back()->emplace_back(std::move(value));
-    return &((*open_.back())[key_] = std::move(value));
+    if (open_.empty()) return root_ = {.type = type};
+    open_.back()->items.reserve(kUsualItems);
+    return open_.back()->items.emplace_back(JsonNode{std::exchange(key_, {}), type});
   }
 
-  JsonDocument& document_;
-  std::vector<Json*> open_;
+  JsonNode& root_;
+  std::vector<JsonNode*> open_;
   std::string key_;
+  std::vector<std::string_view> keys_;  // Kept only for its capacity.
   size_t value_count_ = 0;
-  bool is_in_inputs_ = false;
   FlatData* data_ = nullptr;
   std::vector<int64_t> counts_;  // For each open array of `data_`, its items so far.
 };
 
 }  // namespace
 
-JsonDocument::JsonDocument(std::string_view text) {
+const JsonNode* JsonNode::find(std::string_view name) const {
+  const auto found = std::ranges::find(items, name, &JsonNode::key);
+  return found == items.end() || found->type == Type::null ? nullptr : &*found;
+}
+
+JsonNode parse_json(std::string_view text) {
   // The library takes a zero byte for the end of its input.
   if (const size_t zero = text.find('\0'); zero != std::string_view::npos)
     throw Error(ErrorCode::input,
                 "expected JSON in UTF-8, found a zero byte at offset {}; binary tensors need the header "
                 "Inference-Header-Content-Length",
                 zero);
-  Reader reader(*this);
+  JsonNode root;
+  Reader reader(root);
   Json::sax_parse(text, &reader);
+  return root;
 }
 
-std::string describe_json(const Json& value) {
-  if (value.is_structured()) return fmt::format("an {}", value.type_name());
-  return fmt::format("{:.100}", value.dump());
+std::string describe_json(const Json& value) { return fmt::format("{:.100}", value.dump()); }
+
+std::string describe_json(const JsonNode& node) {
+  if (node.type == JsonNode::Type::array) return "an array";
+  return node.type == JsonNode::Type::object ? "an object" : describe_json(node.scalar);
 }
 
 }  // namespace pliant::server

@@ -18,19 +18,26 @@ struct FlatData {
   std::vector<int64_t> nesting;  // The length of the arrays at each depth.
 };
 
-// A request's JSON, read within limits. As a plain tree, a body of brackets would take 30 times its size.
-struct JsonDocument {
-  // Throws an input error, or a limit error.
-  explicit JsonDocument(std::string_view text);
+// A value in a request's JSON. The library's own tree takes longer to build than a small model takes to run, and for a
+// body of brackets it would take 30 times the body's size.
+struct JsonNode {
+  using Type = Json::value_t;
 
-  // In `root`, an array that is an input's "data" is left empty. This gives its content.
-  const FlatData& data_of(size_t input) const { return data.at(input); }
+  // Of an object. A null counts as left out.
+  const JsonNode* find(std::string_view name) const;
 
-  Json root;
-  std::map<size_t, FlatData> data;
+  std::string key;  // In its object.
+  Type type = Type::null;
+  Json scalar;                     // Unless it is an array or an object.
+  std::vector<JsonNode> items;     // Of an array or an object.
+  std::unique_ptr<FlatData> data;  // In place of `items`, for an array that is an input's "data".
 };
+
+// Throws an input error, or a limit error.
+JsonNode parse_json(std::string_view text);
 
 // A value as an error shows it: a scalar itself, cut short, and anything else by its kind.
 std::string describe_json(const Json& value);
+std::string describe_json(const JsonNode& node);
 
 }  // namespace pliant::server

@@ -117,10 +117,12 @@ def streams(seconds: float = 20) -> bool:
             "HTTP, live": live,
         }
         rounds = [[way() for way in ways.values()] for _ in range(ROUNDS)]
-        costs = {way: statistics.median(times[i] for times in rounds) for i, way in enumerate(ways)}
-        costs["gRPC, on one stream"] = grpc_cost(server, signals, alone)
-    ratios = {way: cost / costs["in process, one by one"] for way, cost in costs.items()}
-    for way, cost in costs.items():
+        on_grpc = [ways["in process, one by one"](), grpc_cost(server, signals, alone)]
+    pairs = {way: [(times[0], times[i]) for times in rounds] for i, way in enumerate(ways)}
+    ratios = {}
+    for way, times in (pairs | {"gRPC, on one stream": [on_grpc]}).items():
+        ratios[way] = statistics.median(cost / own_cost for own_cost, cost in times)
+        cost = statistics.median(cost for _, cost in times)
         print(f"{way:26} {cost * 1e6:6.1f} µs of CPU for a chunk {ratios[way]:5.2f}x")
     middle, high, worst = np.quantile(latencies, [0.5, 0.99, 1]) * 1e3
     print(f"{STREAMS} live streams, {len(latencies)} chunks: median {middle:.2f} ms, 99% {high:.2f}, worst {worst:.1f}")
