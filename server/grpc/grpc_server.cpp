@@ -10,6 +10,11 @@
 #include "server/grpc/stream_call.h"
 #include "server/grpc/unary_call.h"
 
+// Under ThreadSanitizer, Abseil's header leaves this to a library that was built with it. The prebuilt one was not.
+#ifdef ABSL_HAVE_THREAD_SANITIZER
+void absl::Mutex::Dtor() {}
+#endif
+
 namespace pliant::server {
 namespace {
 

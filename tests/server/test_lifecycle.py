@@ -109,6 +109,7 @@ def test_a_file_may_be_given_a_name(serve, models):
     assert infer(server, "total", 2)[0] == 404
 
 
+@pytest.mark.unsanitized
 def test_the_other_commands_load_neither_grpc_nor_openssl():
     libraries = subprocess.check_output(["ldd", shutil.which("pliant")], text=True)
     assert "libpliant_compiler" in libraries and "grpc" not in libraries and "libssl" not in libraries
