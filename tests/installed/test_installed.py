@@ -87,9 +87,11 @@ def test_the_command_serves_until_it_is_told_to_stop(run):
     program = """
 import json, numpy, subprocess, urllib.request
 x = dict(name="x", datatype="FP32", shape=[3, 8], data=numpy.load("x.npy").tolist())
-with subprocess.Popen(["pliant", "serve", "model.onnx", "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
+command = ["pliant", "serve", "model.onnx", "--port", "0", "--grpc-port", "0"]
+with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
     try:
         url = server.stdout.readline().split()[-1] + "/v2/models/model/infer"
+        assert server.stdout.readline().startswith("listening on grpc://")
         request = urllib.request.Request(url, json.dumps(dict(inputs=[x])).encode())
         json.dump(json.load(urllib.request.urlopen(request, timeout=60))["outputs"][0]["data"], open("y.json", "w"))
     finally:
@@ -177,6 +179,8 @@ def test_the_licences_of_what_is_linked_are_included(installed):
         ("llvmdev", "LLVM Exceptions"),
         ("libonnx", "Apache License"),
         ("libprotobuf", "Google"),
+        ("libgrpc", "Apache License"),
+        ("libboost-headers", "Boost Software License"),
         ("libstdcxx", "GCC RUNTIME LIBRARY EXCEPTION"),
         ("libstdcxx", "GNU GENERAL PUBLIC LICENSE"),
         ("xbyak", "MITSUNARI"),
