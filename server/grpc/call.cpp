@@ -1,5 +1,6 @@
 #include "server/grpc/call.h"
 
+#include <google/protobuf/wire_format_lite.h>
 #include <grpcpp/support/proto_buffer_reader.h>
 
 #include <climits>
@@ -8,6 +9,19 @@ namespace pliant::server {
 namespace {
 
 constexpr double kLeastWaitingSeconds = 10;
+constexpr int kMostFields = 65536;
+
+// Each input of two bytes would become an object of a hundred, so they are counted before they are parsed.
+void check_field_count(grpc::ByteBuffer& bytes) {
+  if (bytes.Length() <= kMostFields) return;
+  grpc::ProtoBufferReader reader(&bytes);
+  google::protobuf::io::CodedInputStream input(&reader);
+  for (int count = 0; const uint32_t tag = input.ReadTag();) {
+    if (++count > kMostFields)
+      throw Error(ErrorCode::limit, "the message is past the limit of {} tensors and parameters", kMostFields);
+    if (!google::protobuf::internal::WireFormatLite::SkipField(&input, tag)) return;
+  }
+}
 
 grpc::StatusCode code_of(Status status) {
   switch (status) {
@@ -70,6 +84,7 @@ grpc::Status grpc_status(const Failure& failure) {
 }
 
 void parse_message(grpc::ByteBuffer& bytes, google::protobuf::Message& message) {
+  check_field_count(bytes);
   bool is_right = false;
   {
     grpc::ProtoBufferReader reader(&bytes);

@@ -9,8 +9,6 @@
 namespace pliant::server {
 namespace {
 
-constexpr int kMostTensors = 65536;
-
 Parameter value_of(std::string_view name, const wire::Parameter& parameter) {
   switch (parameter.value_case()) {
     case wire::Parameter::kFlag: return parameter.flag();
@@ -85,8 +83,6 @@ InferRequest read_proto_request(const std::shared_ptr<const wire::InferRequest>&
   if (const int raw = message->raw_input_contents_size(); raw > 0 && raw != message->inputs_size())
     throw Error(ErrorCode::input, "expected raw_input_contents for each of the {} inputs, found {}",
                 message->inputs_size(), raw);
-  if (std::max(message->inputs_size(), message->outputs_size()) > kMostTensors)
-    throw Error(ErrorCode::limit, "the request is past the limit of {} inputs or outputs", kMostTensors);
   for (int i = 0; i < message->inputs_size(); ++i) {
     try {
       request.inputs.push_back({message->inputs(i).name(), read_tensor(message, i)});

@@ -46,10 +46,11 @@ void Connection::start() {
 
 void Connection::read() {
   if (is_reading_) return;
+  const bool is_large = end_ == input_.size() || input_.size() > kUsualInput;
   if (begin_ > 0) std::memmove(input_.data(), input_.data() + begin_, end_ - begin_);
   end_ -= std::exchange(begin_, 0);
   // An idle connection holds little, and a large body comes in few reads.
-  const bool needs_more = end_ >= kUsualInput || phase_ == Phase::body;
+  const bool needs_more = end_ >= kUsualInput || (phase_ == Phase::body && is_large);
   if (const size_t size = needs_more ? kLongestHead : kUsualInput; input_.size() != size) {
     input_.resize(size);
     input_.shrink_to_fit();

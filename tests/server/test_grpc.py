@@ -102,8 +102,9 @@ def test_inputs_may_come_as_typed_contents(stub):
         ({"parameters": {"shared_memory_region": {"string_param": "a"}}}, {}, "INVALID_ARGUMENT", "not supported"),
         ({}, {"parameters": {"sequence_id": {"int64_param": -1}}}, "INVALID_ARGUMENT", "found -1"),
         ({"shape": [1 << 19]}, {"raw_input_contents": [bytes(2 << 20)]}, "RESOURCE_EXHAUSTED", "1048576"),
+        ({}, {"outputs": [{}] * 70_000}, "RESOURCE_EXHAUSTED", "65536 tensors"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_bad_request_is_told_why(stub, tensor, fields, code, message):
     inputs = [{"name": "x", "datatype": "FP32", "shape": [2]} | tensor]
@@ -170,3 +171,16 @@ def test_the_queue_is_shared_and_a_call_in_flight_finishes_before_the_end(serve)
     call.cancel()
     assert server.process.wait(30) == 0
     client.stop_stream(cancel_requests=True)
+
+
+def test_the_connections_are_limited(serve):
+    server = serve("negate", "--max-connections", 1, *GRPC)
+
+    def new_client():
+        return server.grpc_client(channel_args=[("grpc.use_local_subchannel_pool", 1)])
+
+    with new_client() as first:
+        assert first.is_server_live()
+        with pytest.raises(InferenceServerException, match="UNAVAILABLE"):
+            new_client().is_server_live()
+        assert first.is_server_live()
