@@ -45,8 +45,7 @@ class Batch {
     // Items that are ahead wait for the others, so that each call is shared by as many as possible. Time limits leave
     // out the time in which an item waits.
     throughput,
-    // No item waits for another's loop or long run to end, unless that is a loop in machine code. Time limits count all
-    // time.
+    // No item waits for another's loop or long run to end. Time limits count all time.
     fair,
   };
 

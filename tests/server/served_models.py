@@ -26,6 +26,13 @@ GRAPHS = {
         }>
         end = Identity(y)
     }""",
+    # Its loops are machine code, which keeps its worker until the inner one ends.
+    "stuck": """(int64[1] x, float[1] start = {1}) => (y) {
+        trips = Squeeze(x)
+        y = Loop(trips, "", start) <body = outer (i, go, a) => (go, b) {
+            b = Loop(trips, "", a) <body = inner (j, on, c) => (on, d) { d = Cos(c) }>
+        }>
+    }""",
 }
 FOREVER = 1 << 60  # Trips of "count" or "decode".
 GRPC = ("--grpc-port", 0)

@@ -33,10 +33,42 @@ def test_requests_join_and_leave_a_running_loop(serve, models, protocol):
     endless.close()
 
 
+def test_requests_pass_a_loop_in_machine_code(serve):
+    server = serve("count", "--workers", 1)
+    endless, _ = begin(server, "count", FOREVER, **STEPS)
+    server.await_metric("pliant_requests_running", 1)
+    assert infer(server, "count", 2, **STEPS) == (200, [3])
+    assert infer(server, "count", 3_000_000, **STEPS) == (200, [3_000_001])
+    assert server.metric("pliant_requests_running") == 1
+    endless.close()
+
+
+@pytest.mark.parametrize("width", [3, 700])
+def test_a_loop_in_machine_code_goes_on_after_its_pauses(serve, write_model, width):
+    """It has carried values that change places, and a scan that grows."""
+    graph = f"""(int64[1] x, int64[{width}] a, int64[{width}] b) => (last, before, tops)
+        <bool yes = {{1}}, int64 prime = {{10007}}> {{
+        trips = Squeeze(x)
+        before, last, tops = Loop("", yes, a, b) <body = g (i, go, u, v) => (more, v, w, top) {{
+            sum = Add(u, v)
+            w = Mod(sum, prime)
+            top = ReduceMax<keepdims = 0>(w)
+            more = Less(i, trips)
+        }}>
+    }}"""
+    u, v, tops = np.arange(width), np.ones(width, np.int64), []
+    feed = {"x": ints(20_000), "a": u, "b": v}
+    for _ in range(20_001):
+        u, v = v, (u + v) % 10007
+        tops.append(v.max())
+    result = serve(write_model(graph)).client_of(triton).infer("model", triton_inputs(feed))
+    for name, expected in {"last": v, "before": u, "tops": tops}.items():
+        np.testing.assert_array_equal(result.as_numpy(name), expected)
+
+
 def test_what_is_waiting_runs_as_one_batch(serve, models):
-    server, alone = serve("decode", "count", "--workers", 1), pliant.load(models["decode"], threads=1)
-    # Its loop is machine code, which keeps the worker to itself.
-    blocker, _ = begin(server, "count", FOREVER, **STEPS)
+    server, alone = serve("decode", "stuck", "--workers", 1), pliant.load(models["decode"], threads=1)
+    blocker, _ = begin(server, "stuck", FOREVER, **STEPS)
     server.await_metric("pliant_requests_running", 1)
     client = triton.InferenceServerClient(server.address, concurrency=8)
     feeds = [{"x": ints(5), "start": normal(1, 512, seed=seed)} for seed in range(8)]
@@ -107,8 +139,8 @@ def test_waiting_requests_start_in_the_order_of_their_priorities(serve, write_mo
     model = write_model("(float[1] x) => (y) { y = RandomUniformLike<seed = 1.0>(x) }", "draw.onnx")
     reference = serve(model)
     draws = [infer(reference, "draw", 0)[1] for _ in range(4)]
-    server = serve(model, "count", "--workers", 1)
-    blocker, _ = begin(server, "count", FOREVER, **STEPS)
+    server = serve(model, "stuck", "--workers", 1)
+    blocker, _ = begin(server, "stuck", FOREVER, **STEPS)
     server.await_metric("pliant_requests_running", 1)
     waiting = {priority: begin(server, "draw", 0, priority=priority)[0] for priority in (0, 7, 1, 3)}
     server.await_metric("pliant_requests_waiting", 4)
@@ -118,8 +150,8 @@ def test_waiting_requests_start_in_the_order_of_their_priorities(serve, write_mo
 
 
 def test_a_request_that_waits_too_long_is_refused_while_the_worker_is_stuck(serve):
-    server = serve("count", "--workers", 1, "--max-batch", 1)
-    blocker, _ = begin(server, "count", FOREVER, **STEPS)
+    server = serve("count", "stuck", "--workers", 1)
+    blocker, _ = begin(server, "stuck", FOREVER, **STEPS)
     server.await_metric("pliant_requests_running", 1)
     status, message = infer(server, "count", 1, timeout=1000, **STEPS)
     assert status == 503 and "before it could run" in message

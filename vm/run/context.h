@@ -44,7 +44,7 @@ struct RunOptions {
   bool lends_caches = false;  // Only for a Stream: the run may be given the buffers of CachePorts, and write to them.
 };
 
-// Where a run stops for its caller. `often` adds every place at which it polls, outside loops in machine code.
+// Where a run stops for its caller. `often` adds every place at which it polls, or in machine code the trip's end.
 enum class Pauses : uint8_t { never, to_share, often };
 
 struct Pause {

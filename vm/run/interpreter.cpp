@@ -437,7 +437,10 @@ op_native:
   if (kernels_[pc[0]].function == nullptr || (pauses_ != Pauses::never && loop_has_calls_to_share(pc))) {
     NEXT(3);
   }
-  run_native(pc[0], pc[1], registers);
+  if (!run_native(pc[0], pc[1], registers)) {
+    pause_at(pc - 1);
+    return {};
+  }
   pc = code + pc[2];
   DISPATCH();
 

@@ -55,7 +55,7 @@ class Interpreter {
   bool pauses_to_share(const KernelCall& call, const uint32_t* fields);
   void pause_at(const uint32_t* next);
   bool loop_has_calls_to_share(const uint32_t* fields);
-  void run_native(uint32_t kernel, uint32_t site, Slot* registers);
+  bool run_native(uint32_t kernel, uint32_t site, Slot* registers);  // False if the loop has paused.
   Frame& prepare_frame(size_t depth, uint32_t function);
   // Gives the frame of a linked function, ready to run; or calls a host function, and gives null.
   Frame* call_import(Frame& caller, const uint32_t* fields);

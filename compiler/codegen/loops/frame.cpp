@@ -1,5 +1,7 @@
 #include "compiler/codegen/loops/frame.h"
 
+#include <algorithm>
+
 #include "compiler/codegen/arithmetic.h"
 #include "vm/core/error.h"
 
@@ -29,6 +31,15 @@ LoopFrame::LoopFrame(const LoopCode& code, Value slots) : code_(code), slots_(sl
   }
 }
 
+// A loop that goes on after a pause finds its own registers changed.
+bool LoopFrame::is_repeatable(const Instruction& definition) const {
+  return std::ranges::none_of(definition.operands, [&](const auto& operand) {
+    if (operand.field != Field::use) return false;
+    const RegisterFacts& facts = code_.registers[operand.words[0]];
+    return facts.writes > 1 && facts.is_address;
+  });
+}
+
 void LoopFrame::fetch(uint32_t number, int depth) {
   if (values_.contains(number)) return;
   const RegisterFacts& facts = code_.registers[number];
@@ -36,7 +47,8 @@ void LoopFrame::fetch(uint32_t number, int depth) {
   const bool is_private = code_.is_private(number);
   if (const std::optional<int64_t> constant = code_.constant(number)) {
     values_[number] = like(slots_, *constant);
-  } else if (is_private || (is_sum(definition.opcode) && depth < kMostRecomputed && !facts.may_saturate())) {
+  } else if (is_private || (is_sum(definition.opcode) && depth < kMostRecomputed && !facts.may_saturate() &&
+                            is_repeatable(definition))) {
     for (const auto& [field, words] : definition.operands)
       if (field == Field::use) fetch(words[0], depth + 1);
     ensure(compute(definition), "an address in a local is a sum");
@@ -124,9 +136,9 @@ void LoopFrame::hand_over_operands(const Instruction& instruction) const {
   }
 }
 
-void LoopFrame::leave() const {
+void LoopFrame::leave(bool comes_back) const {
   for (const auto& [number, variable] : variables_)
-    if (code_.registers[number].last_mention >= code_.end) write(slot(number), variable.get());
+    if (comes_back || code_.registers[number].last_mention >= code_.end) write(slot(number), variable.get());
   for (const auto& [number, local] : locals_)
     if (!code_.holds(code_.registers[number].definition)) copy_bytes(local.home, local.own, local.bytes);
 }

@@ -19,8 +19,8 @@ class LoopFrame {
   // These surround an instruction that the interpreter runs.
   void hand_over_operands(const Instruction& instruction) const;
   Value result_in(uint32_t number) const { return read(slot(number)); }
-  // Writes back what the code after the loop needs.
-  void leave() const;
+  // Writes back what the code after the loop needs, or what the loop itself does if it is to go on later.
+  void leave(bool comes_back = false) const;
 
  private:
   struct Local {
@@ -30,6 +30,7 @@ class LoopFrame {
 
   Place slot(uint32_t number) const { return {slots_, like(slots_, number), DType::i64}; }
   Value held(uint32_t number) const;
+  bool is_repeatable(const Instruction& definition) const;
   void fetch(uint32_t number, int depth);
   void declare(const Instruction& local);
   Value sum(uint32_t result, uint32_t a, Value b) const;

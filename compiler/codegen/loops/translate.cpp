@@ -10,7 +10,7 @@ namespace pliant::codegen {
 namespace {
 
 // In the units of a kernel's cost, so about a quarter of a millisecond. The cheapest kernels have no estimate.
-constexpr int64_t kWorkBetweenPolls = 20'000'000, kWorkOfInstruction = 200;
+constexpr int64_t kWorkBetweenPolls = 20'000'000, kWorkOfInstruction = 200, kWorkOfStep = 5'000;
 // Where a tensor's address is remembered, beside the sizes of its axes.
 constexpr uint32_t kDataAxis = kMaxRank;
 constexpr int64_t kUnknown = -1;
@@ -22,7 +22,8 @@ class LoopTranslator {
         host_(parameters.state),
         style_(style),
         frame_(code, parameters.arguments),
-        work_left_(integer(kWorkBetweenPolls)) {
+        work_left_(integer(kWorkBetweenPolls)),
+        should_pause_(integer(0)) {
     for (const auto& [position, instruction] : code.instructions) {
       for (const auto& [field, words] : instruction.operands)
         if (field == Field::label && !labels_.contains(words[0])) labels_.try_emplace(words[0], host_);
@@ -75,6 +76,7 @@ class LoopTranslator {
       case Opcode::loop:
         frame_.set(at(0), x(0) + 1);
         poll_if_due(std::distance(code_.instructions.find(at(2)), code_.instructions.upper_bound(position)));
+        if (at(2) == code_.begin && instruction.next == code_.end) pause_if((should_pause_.get() != 0) & (x(0) < x(1)));
         return labels_.at(at(2)).jump_if(x(0) < x(1));
       case Opcode::check: return fail_if(x(0) == 0, position);
       case Opcode::kernel: return call(position, instruction);
@@ -97,6 +99,7 @@ class LoopTranslator {
   void step(uint32_t position) {
     const Instruction& instruction = code_.instructions.at(position);
     frame_.hand_over_operands(instruction);
+    work_left_.set(work_left_.get() - kWorkOfStep);
     return_if(call_host(host_, offsetof(LoopHost, step), position, Touches::memory) != 0, 1);
     const auto [field, changed] = instruction.operands[0];
     if (field != Field::new_object && field != Field::object) return;
@@ -125,20 +128,30 @@ class LoopTranslator {
   void poll_if_due(int64_t instructions) {
     work_left_.set(work_left_.get() - instructions * kWorkOfInstruction);
     rarely(work_left_.get() < 0, [&] {
-      return_if(call_host(host_, offsetof(LoopHost, poll), 0, Touches::nothing) != 0, 1);
+      const Value status = call_host(host_, offsetof(LoopHost, poll), 1, Touches::nothing);
+      return_if(status == 1, 1);
+      should_pause_.set(convert(status, DType::i64));
       work_left_.set(integer(kWorkBetweenPolls));
+    });
+  }
+
+  // Between two trips of the outermost loop, the frame is as it would be before the first.
+  void pause_if(Value condition) {
+    rarely(condition, [&] {
+      frame_.leave(true);
+      return_if(constant(host_, DType::boolean, 1), kLoopPaused);
     });
   }
 
   void call(uint32_t position, const Instruction& instruction) {
     const std::optional<int64_t> limit = code_.inlining_limit(instruction);
-    if (!limit) return step(position);
     const Value cost = frame_.get(word(instruction, 3));
+    work_left_.set(work_left_.get() - at_most(at_least(cost, 0), kWorkBetweenPolls));
+    if (!limit) return step(position);
     const auto emit_inline = [&] {
       const Kernel& kernel = code_.program.kernels[word(instruction, 0)];
       Inlined inlined{.fail_if = [&](Value condition) { fail_if(condition, position); }};
       for (const uint32_t argument : instruction.operands[4].words) inlined.arguments.push_back(frame_.get(argument));
-      work_left_.set(work_left_.get() - at_least(cost, 0));
       if (!kernel.name.empty()) return emit_small_matmul(kernel.name, inlined.arguments, style_);
       emit_loop_nest(kernel.description,
                      {.begin = integer(0), .end = frame_.get(word(instruction, 2)), .inlined = &inlined}, style_);
@@ -156,7 +169,7 @@ class LoopTranslator {
   const Value host_;
   const VectorStyle style_;
   LoopFrame frame_;
-  const Variable work_left_;
+  const Variable work_left_, should_pause_;
   std::map<uint32_t, Label> labels_;  // By position.
   std::map<Question, Variable> known_;
 };
