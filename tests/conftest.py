@@ -32,6 +32,11 @@ def lesser_isa(request):
 
 def pytest_addoption(parser):
     parser.addoption("--seeds", default="0:100", metavar="FIRST:END", help="the graphs of tests/differential")
+    parser.addoption("--one-in", type=int, default=1, metavar="N", help="runs only every Nth test")
+
+
+def pytest_collection_modifyitems(config, items):
+    items[:] = items[:: config.option.one_in]
 
 
 @pytest.fixture
