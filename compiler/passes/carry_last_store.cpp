@@ -75,7 +75,7 @@ void carry(Builder& outside, Node& loop, size_t i, const Dims& stored) {
   });
   Builder inside(module, body);
   inside.set_source(body.yields[i].node()->source);
-  const Expr value = body.yields[i].node()->body[0];
+  const Expr& value = body.yields[i].node()->body[0];
   // A view would keep the table from being updated in place.
   const Value last = add_carried(module, loop, append_copy(outside, *loop.parent, first),
                                  inside.map({}, [&](const Dims&) { return value; }));

@@ -39,7 +39,7 @@ Datum read_datum() {
   }
   std::vector<int64_t> shape(read_number());
   for (int64_t& size : shape) size = read_number();
-  const Tensor tensor = Tensor::allocate(static_cast<DType>(kind), shape);
+  Tensor tensor = Tensor::allocate(static_cast<DType>(kind), shape);
   if (tensor.dtype() != DType::string) {
     read_bytes(tensor.data(), tensor.byte_size());
     return tensor;
@@ -120,4 +120,7 @@ void write_data(const std::vector<Datum>& data) {
 }  // namespace
 }  // namespace pliant
 
-int main() { pliant::serve(); }
+int main() try { pliant::serve(); } catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 1;
+}
