@@ -140,7 +140,7 @@ fs::path ModelFolder::model_file(const fs::path& version, const wire::ModelConfi
                   fmt::join(kModelNames, ", "));
     name = *found;
   }
-  const fs::path path = inside(version, name);
+  fs::path path = inside(version, name);
   // Triton keeps an ONNX model that has external data in a folder of the model's name.
   if (is_folder(path)) return inside(path, "model.onnx");
   inside(path.parent_path(), ".");  // External data is looked for there.
