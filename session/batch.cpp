@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/matrix/shares.h"
 #include "vm/core/error.h"
 #include "vm/platform/float_mode.h"
 #include "vm/run/costs.h"
@@ -23,8 +24,7 @@ std::vector<Datum> Batch::Item::take_outputs() {
 
 void Batch::run(Runner& runner, std::span<Item* const> items) {
   if (items.empty()) return;
-  const auto ceil_div = [](size_t a, size_t b) { return (a + b - 1) / b; };
-  const size_t width = ceil_div(items.size(), ceil_div(items.size(), kMostItems));
+  const size_t width = matrix::ceil_div(std::ssize(items), matrix::ceil_div(std::ssize(items), kMostItems));
   Batch batch(runner, Order::throughput);
   // Each item may be too short for a heartbeat of its own.
   const auto heartbeat = items.front()->options.heartbeat;

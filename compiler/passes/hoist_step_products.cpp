@@ -4,6 +4,7 @@
 #include "compiler/operators/basic.h"
 #include "compiler/passes/edit.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/stacked_matmul.h"
 
 namespace pliant {
 namespace {
@@ -75,12 +76,8 @@ class ChunkedMatmul {
                        return &leaf == counter ? std::optional(first + i[0]) : std::nullopt;
                      }});
     });
-    const auto repeated = [&](const Dims& i) { return matmul_.operands[2][{mod(i[0], rows_), i[1]}]; };
-    const Value addend = matmul_.operands.size() > 2 ? b.map({steps_ * rows_, columns_}, repeated) : Value();
-    const Value all = b.packed_matmul(b.reshape(slices, {steps_ * rows_, x.dim(1)}), matmul_.operands[1], columns_,
-                                      addend, matmul_.dims);
-    all.node()->absorbed = matmul_.absorbed;
-    return all;
+    const Value addend = matmul_.operands.size() > 2 ? matmul_.operands[2] : Value();
+    return stacked_matmul(b, matmul_, slices, matmul_.operands[1], addend);
   }
 
   const Node& matmul_;

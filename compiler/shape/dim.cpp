@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "compiler/shape/dim_table.h"
+#include "compiler/shape/rebuild.h"
 
 namespace pliant {
 namespace {
@@ -16,43 +17,22 @@ constexpr int64_t kModestNumber = int64_t{1} << 31;
 constexpr int64_t kModestWeight = 64;
 constexpr int64_t kLongestText = 1024;  // In atoms. Written out, a formula with shared parts can be of any length.
 
-Dim rebuild(const Atom& atom, const Dims& x) {
-  switch (atom.kind) {
-    case AtomKind::floor_div: return floor_div(x[0], x[1]);
-    case AtomKind::min: return min(x[0], x[1]);
-    case AtomKind::max: return max(x[0], x[1]);
-    case AtomKind::less_equal: return less_equal(x[0], x[1]);
-    case AtomKind::equal: return equal(x[0], x[1]);
-    case AtomKind::select: return select(x[0], x[1], x[2]);
-    case AtomKind::broadcast: return broadcast(x[0], x[1]);
-    case AtomKind::symbol:
-    case AtomKind::index: break;
-  }
-  return atom.self;
-}
-
 class Substitution {
  public:
   explicit Substitution(const LeafReplacement& replacement) : replacement_(replacement) {}
 
   Dim apply(const Dim& dim) {
     if (std::ranges::all_of(dim.leaves(), [&](const Atom* leaf) { return apply(*leaf) == leaf->self; })) return dim;
-    Dim total = dim.constant_term();
-    for (const Term& term : dim.terms()) {
-      Dim value = term.coefficient;
-      for (const Atom* factor : term.factors) value = value * apply(*factor);
-      total = total + value;
-    }
-    return total;
+    return with_atoms(dim, [&](const Atom& factor) { return apply(factor); });
   }
 
  private:
   Dim apply(const Atom& atom) {
-    if (atom.kind == AtomKind::symbol || atom.kind == AtomKind::index) return replacement_(atom).value_or(atom.self);
+    if (is_leaf(atom)) return replacement_(atom).value_or(atom.self);
     if (const auto found = done_.find(&atom); found != done_.end()) return found->second;
     Dims operands;
     for (const Dim& operand : atom.operands) operands.push_back(apply(operand));
-    return done_[&atom] = operands == atom.operands ? atom.self : rebuild(atom, operands);
+    return done_[&atom] = operands == atom.operands ? atom.self : made_of(atom.kind, operands);
   }
 
   const LeafReplacement& replacement_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/shape/rebuild.h"
 #include "vm/core/error.h"
 #include "vm/core/tensor.h"
 
@@ -80,7 +81,7 @@ Range operator*(Range a, Range b) {
 const Atom& DimTable::add(Atom atom) {
   Atom& stored = atoms_.emplace_back(std::move(atom));
   stored.id = atoms_.size();
-  if (stored.kind == AtomKind::symbol || stored.kind == AtomKind::index) {
+  if (is_leaf(stored)) {
     stored.leaves = {&stored};
   } else {
     for (const Dim& operand : stored.operands) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/shape/rebuild.h"
 #include "compiler/stateful/fraction.h"
 #include "compiler/stateful/trend.h"
 
@@ -11,31 +12,6 @@ namespace {
 // Exporters write a number such as 2^31 - 1 for a slice that has no end.
 constexpr int64_t kNoEnd = 1'000'000'000;
 constexpr int64_t kLongestLeastLength = 1 << 16;
-
-Dim made_of(AtomKind kind, const Dims& x) {
-  switch (kind) {
-    case AtomKind::floor_div: return floor_div(x[0], x[1]);
-    case AtomKind::min: return min(x[0], x[1]);
-    case AtomKind::max: return max(x[0], x[1]);
-    case AtomKind::less_equal: return less_equal(x[0], x[1]);
-    case AtomKind::equal: return equal(x[0], x[1]);
-    case AtomKind::select: return select(x[0], x[1], x[2]);
-    default: return broadcast(x[0], x[1]);
-  }
-}
-
-bool is_leaf(const Atom& atom) { return atom.kind == AtomKind::symbol || atom.kind == AtomKind::index; }
-
-template <typename Change>
-Dim with_atoms(const Dim& dim, const Change& change) {
-  Dim total = dim.constant_term();
-  for (const Term& term : dim.terms()) {
-    Dim value = term.coefficient;
-    for (const Atom* factor : term.factors) value = value * change(*factor);
-    total = total + value;
-  }
-  return total;
-}
 
 bool is_never_negative(const Dim& dim) {
   const Atom* atom = dim.as_atom();

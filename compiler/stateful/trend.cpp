@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "compiler/shape/dim_table.h"
+#include "compiler/shape/rebuild.h"
 
 namespace pliant::stateful {
 namespace {
@@ -29,7 +30,7 @@ class RangeFinder {
 
  private:
   Range of(const Atom& atom) {
-    if (atom.kind == AtomKind::symbol || atom.kind == AtomKind::index) {
+    if (is_leaf(atom)) {
       const auto found = std::ranges::find(leaves_, &atom, &LeafRange::leaf);
       return found == leaves_.end() ? atom.range : found->range;
     }

@@ -52,7 +52,7 @@ class Attention {
     query_blocks_ = ceil_div(m_, kMostBlockQueries);
     const int64_t blocks = ceil_div(group_, block_heads_) * query_blocks_, heads = batch_sizes_[2] / group_;
     const int64_t units = batch_sizes_[0] * batch_sizes_[1] * heads * blocks;
-    const Span part{first_unit(shares.begin, units), first_unit(shares.end, units)};
+    const Span part = share_of(shares, units);
     if (part.size() == 0) return;
 
     const int64_t widths = width_ + value_width_;

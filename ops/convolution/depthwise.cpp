@@ -93,7 +93,7 @@ class DepthwiseConvolution {
 
 void convolve_depthwise(const Routines& routines, const Convolution& convolution, Epilogue& epilogue, Span shares,
                         const Stop& stop) {
-  const Span rows{first_unit(shares.begin, convolution.rows()), first_unit(shares.end, convolution.rows())};
+  const Span rows = share_of(shares, convolution.rows());
   DepthwiseConvolution(routines, convolution).run(rows, epilogue, stop);
 }
 

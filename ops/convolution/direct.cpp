@@ -33,16 +33,12 @@ class DirectConvolution {
 
   void run(Span shares) {
     Span rows{0, call_.rows()}, groups{0, call_.groups}, columns{0, call_.n};
-    const auto part_of = [&](int64_t units) {
-      return Span{first_unit(shares.begin, units), first_unit(shares.end, units)};
-    };
     if (!splits_by_panel(rows.end, call_.n * call_.groups, depth_)) {
-      rows = part_of(rows.end);
+      rows = share_of(shares, rows.end);
     } else if (call_.groups >= kManyGroups) {
-      groups = part_of(groups.end);
+      groups = share_of(shares, groups.end);
     } else {
-      const Span panels = part_of(ceil_div(call_.n, kPanelWidth));
-      columns = {panels.begin * kPanelWidth, std::min(panels.end * kPanelWidth, call_.n)};
+      columns = columns_of_panels(share_of(shares, ceil_div(call_.n, kPanelWidth)), call_.n);
     }
     if (groups.size() == 0 || columns.size() <= 0) return;
     const int64_t height = even_block(rows.size(), kBlockRows, kMaxTileRows);

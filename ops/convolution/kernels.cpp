@@ -1,4 +1,6 @@
 // The kernels for convolution: their arguments, and the method that each chooses.
+#include <array>
+
 #include "ops/convolution/patches.h"
 #include "ops/matrix/shared_rows.h"
 #include "vm/core/arithmetic.h"
@@ -72,32 +74,23 @@ void copy_patches(const Convolution& call, Span rows, float* next) {
   }
 }
 
+// As kNarrowMatmul takes it. A convolution never rounds its rows.
+std::array<Slot, 4> narrow_format(const Slot* x) {
+  return {x[kFormatArgument], x[kFormatArgument + 1], x[kFormatArgument + 2], {0}};
+}
+
 // For a few patches, as in a stream, copying them costs less than expanding the weights. The sums are the same.
 void multiply_copied_patches(const Convolution& call, const Slot* format, Epilogue& epilogue, Span shares,
                              const void* state, const Stop& stop) {
-  const int64_t m = call.rows(), k = call.depth(), panels = ceil_div(call.n, kPanelWidth);
-  const Span columns{first_unit(shares.begin, panels) * kPanelWidth,
-                     std::min(first_unit(shares.end, panels) * kPanelWidth, call.n)};
+  const int64_t m = call.rows(), k = call.depth();
+  const Span columns = columns_of_panels(share_of(shares, ceil_div(call.n, kPanelWidth)), call.n);
   if (columns.size() <= 0) return;
   float* patches = nullptr;
   share_scratch({{&patches, m * k}});
   copy_patches(call, {0, m}, patches);
-  const auto address = [](const void* place) { return Slot{.address = const_cast<void*>(place)}; };
-  const Slot arguments[] = {address(call.c + columns.begin),
-                            address(patches),
-                            address(call.narrow->panel(columns.begin)),
-                            address(call.bias == nullptr ? nullptr : call.bias + columns.begin),
-                            {m},
-                            {columns.size()},
-                            {k},
-                            {call.c_row_stride},
-                            {k},
-                            {0},
-                            format[0],
-                            format[1],
-                            format[2],
-                            {0}};
-  narrow_matmul(arguments, 0, kShares, state, stop);
+  const float* bias = call.bias == nullptr ? nullptr : call.bias + columns.begin;
+  multiply_copied_rows(patches, {call.packed, call.n, k, format, narrow_matmul, state}, columns,
+                       {call.c + columns.begin, bias, m, call.c_row_stride, 0, nullptr}, stop);
   epilogue.finish({0, m}, columns);
 }
 
@@ -124,7 +117,7 @@ int32_t convolve(const Slot* arguments, int64_t begin, int64_t end, const void* 
     NarrowWeights weights(backends.narrow, call.packed, call.depth(), arguments + kFormatArgument);
     call.narrow = &weights;
     call.rows() <= kMaxTileRows&& call.depth() <= kDeepestCopiedPatch
-        ? multiply_copied_patches(call, arguments + kFormatArgument, epilogue, shares, state, stop)
+        ? multiply_copied_patches(call, narrow_format(arguments).data(), epilogue, shares, state, stop)
         : with_floats();
   }
   return 0;
@@ -198,11 +191,11 @@ template <Weights kWeights>
 int32_t convolve_together(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
   const Backends& backends = *static_cast<const Backends*>(state);
   const Slot* x = shared_calls(arguments)[0];
-  const Slot format[] = {x[kFormatArgument], x[kFormatArgument + 1], x[kFormatArgument + 2], {0}};
+  const auto format = narrow_format(x);
   const Convolution call = without_axes(x);
   const SharedWeights weights =
       kWeights == Weights::narrow
-          ? SharedWeights{call.packed, call.n, depth_of(x), format, narrow_matmul, state}
+          ? SharedWeights{call.packed, call.n, depth_of(x), format.data(), narrow_matmul, state}
           : SharedWeights{call.packed, call.n, depth_of(x),
                           nullptr,     matmul, kWeights == Weights::bytes ? &backends.bytes : &backends.floats};
   multiply_together(shared_calls(arguments), {own_patches, copy_own_patches}, weights, {begin, end}, stop);

@@ -62,7 +62,7 @@ class WinogradConvolution {
   void run(Span shares, Epilogue& epilogue) {
     const int64_t panels = ceil_div(call_.n, kPanelWidth),
                   units = ceil_div(tiles_, block_tiles_) * call_.groups * panels;
-    const Span part{first_unit(shares.begin, units), first_unit(shares.end, units)};
+    const Span part = share_of(shares, units);
     if (part.size() == 0) return;
     share_scratch({{&pixels_, ceil_div(call_.run, chunk_) * places_ * pixel_stride_},
                    {&weights_, places_ * weight_stride_},

@@ -58,16 +58,42 @@ inline bool splits_by_panel(int64_t m, int64_t n, int64_t k) {
   return panels * kMaxTileRows >= m || (n >= m && panels >= 16);
 }
 
+// The part of `units` equal pieces of work that belongs to `shares`.
+inline Span share_of(Span shares, int64_t units) {
+  return {first_unit(shares.begin, units), first_unit(shares.end, units)};
+}
+
+inline Span columns_of_panels(Span panels, int64_t n) {
+  return {panels.begin * kPanelWidth, std::min(panels.end * kPanelWidth, n)};
+}
+
+// A matmul as units of work for threads, which are its panels or its rows.
+class Split {
+ public:
+  Split(int64_t m, int64_t n, int64_t k) : m_(m), n_(n), by_panel_(splits_by_panel(m, n, k)) {}
+
+  int64_t units() const { return by_panel_ ? ceil_div(n_, kPanelWidth) : m_; }
+  Span rows(Span units) const { return by_panel_ ? Span{0, m_} : units; }
+  Span columns(Span units) const { return by_panel_ ? columns_of_panels(units, n_) : Span{0, n_}; }
+
+ private:
+  int64_t m_, n_;
+  bool by_panel_;
+};
+
 // Narrows all the rows and columns of a matmul to the part that belongs to `shares`.
 inline void take_shares(Span shares, int64_t k, Span& rows, Span& columns) {
   if (shares.size() == kShares) return;
-  if (splits_by_panel(rows.end, columns.end, k)) {
-    const int64_t panels = ceil_div(columns.end, kPanelWidth);
-    columns = {first_unit(shares.begin, panels) * kPanelWidth,
-               std::min(first_unit(shares.end, panels) * kPanelWidth, columns.end)};
-  } else {
-    rows = {first_unit(shares.begin, rows.end), first_unit(shares.end, rows.end)};
-  }
+  const Split split(rows.end, columns.end, k);
+  const Span units = share_of(shares, split.units());
+  rows = split.rows(units);
+  columns = split.columns(units);
+}
+
+inline void skip_rows(Strip& strip, int64_t rows) {
+  strip.c += rows * strip.c_row_stride;
+  strip.a += rows * strip.a_row_stride;
+  if (strip.addend != nullptr) strip.addend += rows * strip.addend_row_stride;
 }
 
 // The last two strips share their rows evenly, so that neither has too few sums to keep the processor busy.

@@ -31,21 +31,12 @@ struct Product {
         n(arguments[5].integer) {}
 
   bool empty() const { return m <= 0 || n <= 0; }
-  int64_t panels() const { return ceil_div(n, kPanelWidth); }
-
-  bool splits_by_panel() const { return matrix::splits_by_panel(m, n, operands.k); }
-  int64_t units() const { return splits_by_panel() ? panels() : m; }
+  Split split() const { return {m, n, operands.k}; }
 
   Strip operands;
   int64_t m;
   int64_t n;
 };
-
-void skip_rows(Strip& strip, int64_t rows) {
-  strip.c += rows * strip.c_row_stride;
-  strip.a += rows * strip.a_row_stride;
-  if (strip.addend != nullptr) strip.addend += rows * strip.addend_row_stride;
-}
 
 // Weights that outgrow a cache miss it every time when they are always read in one direction. So when a thread meets
 // the same ones again, as in a recurrent loop, it starts at the end that it read last.
@@ -173,23 +164,20 @@ void multiply(const Backend& backend, const Strip& strip, int64_t rows, Span col
   if (epilogue != nullptr) epilogue->add_strip(strip.c + columns.begin, rows, columns.size(), true);
 }
 
-[[gnu::noinline]] void multiply_units(const Backend& backend, Product& product, int64_t first, int64_t last,
-                                      Epilogue* epilogue, const Stop& stop) {
-  if (first == last) return;
-  if (product.splits_by_panel()) {
-    return multiply(backend, product.operands, product.m,
-                    {first * kPanelWidth, std::min(last * kPanelWidth, product.n)}, epilogue, stop);
-  }
-  skip_rows(product.operands, first);
-  multiply(backend, product.operands, last - first, {0, product.n}, epilogue, stop);
+[[gnu::noinline]] void multiply_units(const Backend& backend, Product& product, Span units, Epilogue* epilogue,
+                                      const Stop& stop) {
+  if (units.size() == 0) return;
+  const Split split = product.split();
+  const Span rows = split.rows(units);
+  skip_rows(product.operands, rows.begin);
+  multiply(backend, product.operands, rows.size(), split.columns(units), epilogue, stop);
 }
 
 [[gnu::always_inline]] inline void multiply_shares(const Backend& backend, Product& product, Span shares,
                                                    Epilogue* epilogue, const Stop& stop) {
   if (product.empty()) return;
   if (shares.size() == kShares) return multiply(backend, product.operands, product.m, {0, product.n}, epilogue, stop);
-  multiply_units(backend, product, first_unit(shares.begin, product.units()), first_unit(shares.end, product.units()),
-                 epilogue, stop);
+  multiply_units(backend, product, share_of(shares, product.split().units()), epilogue, stop);
 }
 
 int32_t matmul_then(const Slot* arguments, int64_t begin, int64_t end, const void* state, const Stop& stop) {
@@ -203,14 +191,14 @@ int32_t batched_matmul(const Slot* arguments, int64_t begin, int64_t end, const 
   const Product whole(arguments);
   if (whole.empty()) return 0;
   const ProductBatches batches(arguments + kArgumentCount);
-  batches.for_each(whole.units(), begin, end, [&](const int64_t* offsets, int64_t first, int64_t last) {
+  batches.for_each(whole.split().units(), begin, end, [&](const int64_t* offsets, int64_t first, int64_t last) {
     stop.check();
     Product product = whole;
     product.operands.c += offsets[0];
     product.operands.a += offsets[1];
     product.operands.packed += offsets[2];
     if (product.operands.addend != nullptr) product.operands.addend += offsets[3];
-    multiply_units(backend_of(state), product, first, last, nullptr, stop);
+    multiply_units(backend_of(state), product, {first, last}, nullptr, stop);
   });
   return 0;
 }

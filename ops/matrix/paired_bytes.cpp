@@ -39,9 +39,9 @@ void multiply_paired_bytes(const Backend& paired, const Strip& block, int64_t ro
       for (int64_t row = first, end = std::min(first + height, rows); row < end; row += kMaxTileRows) {
         Strip strip = block;
         strip.packed = words.data();
-        strip.c += row * block.c_row_stride + column;
-        strip.a += row * block.a_row_stride;
-        if (block.addend != nullptr) strip.addend += row * block.addend_row_stride + column;
+        strip.c += column;
+        if (strip.addend != nullptr) strip.addend += column;
+        skip_rows(strip, row);
         multiply_strip(paired, strip, std::min(kMaxTileRows, end - row),
                        {0, std::min(kPanelWidth, columns.end - column)});
       }

@@ -65,20 +65,9 @@ class SharedMatmul {
       for (int64_t row = rows.begin; row < rows.end; ++row, sums += sum_stride_)
         std::memcpy(sums, own.addend + row * own.addend_row_stride + columns.begin, bytes);
 
-    const auto address = [](const void* place) { return Slot{.address = const_cast<void*>(place)}; };
     const float* addend = !has_one_bias ? sums_ : bias == nullptr ? nullptr : bias + columns.begin;
-    std::array<Slot, 14> arguments{address(sums_),
-                                   address(rows_),
-                                   address(panel(columns.begin)),
-                                   address(addend),
-                                   Slot{row_count_},
-                                   Slot{columns.size()},
-                                   Slot{weights_.k},
-                                   Slot{sum_stride_},
-                                   Slot{weights_.k},
-                                   Slot{has_one_bias ? 0 : sum_stride_}};
-    if (weights_.format != nullptr) std::copy_n(weights_.format, 4, arguments.end() - 4);
-    weights_.multiply(arguments.data(), 0, kShares, weights_.state, stop_);
+    multiply_copied_rows(rows_, weights_, columns,
+                         {sums_, addend, row_count_, sum_stride_, has_one_bias ? 0 : sum_stride_, nullptr}, stop_);
 
     sums = sums_;
     for (const auto& [own, rows] : pieces) {
@@ -86,13 +75,6 @@ class SharedMatmul {
         std::memcpy(own.c + row * own.c_row_stride + columns.begin, sums, bytes);
       if (own.epilogue != nullptr) Epilogue(own.epilogue, own.c, own.c_row_stride, stop_).finish(rows, columns);
     }
-  }
-
-  const void* panel(int64_t column) const {
-    if (weights_.format == nullptr) return static_cast<const float*>(weights_.packed) + column * weights_.k;
-    const NarrowBackend& backend = static_cast<const Backends*>(weights_.state)->narrow;
-    return NarrowWeights(backend, weights_.packed, weights_.k, weights_.format, weights_.format[3].integer != 0)
-        .panel(column);
   }
 
   const CallReader& reader_;
@@ -145,11 +127,34 @@ constexpr Sharing shared_matmul() {
               }};
 }
 
+const void* panel_of(const SharedWeights& weights, int64_t column) {
+  if (weights.format == nullptr) return static_cast<const float*>(weights.packed) + column * weights.k;
+  const NarrowBackend& backend = static_cast<const Backends*>(weights.state)->narrow;
+  return NarrowWeights(backend, weights.packed, weights.k, weights.format, weights.format[3].integer != 0)
+      .panel(column);
+}
+
 }  // namespace
 
 constinit const Sharing kSharedMatmul = shared_matmul<Rest::nothing>();
 constinit const Sharing kSharedMatmulThen = shared_matmul<Rest::epilogue>();
 constinit const Sharing kSharedNarrowMatmul = shared_matmul<Rest::format>();
+
+void multiply_copied_rows(const float* a, const SharedWeights& weights, Span columns, const OwnRows& sums,
+                          const Stop& stop) {
+  std::array<Slot, kRest + 4> x{};
+  x[kC].address = sums.c;
+  x[kA].address = const_cast<float*>(a);
+  x[kPacked].address = const_cast<void*>(panel_of(weights, columns.begin));
+  x[kAddend].address = const_cast<float*>(sums.addend);
+  x[kM].integer = sums.m;
+  x[kN].integer = columns.size();
+  x[kK].integer = x[kAStride].integer = weights.k;
+  x[kCStride].integer = sums.c_row_stride;
+  x[kAddendStride].integer = sums.addend_row_stride;
+  if (weights.format != nullptr) std::copy_n(weights.format, 4, &x[kRest]);
+  weights.multiply(x.data(), 0, kShares, weights.state, stop);
+}
 
 int64_t weights_saved(int64_t m, int64_t n, int64_t k) {
   if (m <= 0 || n <= 0 || k <= 0 || k > kDeepestSharedRow) return 0;

@@ -30,6 +30,11 @@ struct CallReader {
   void (*copy_rows)(const Slot* arguments, Span rows, float* to);  // Of its left operand, one after another.
 };
 
+// Multiplies rows that lie one after another in `a` by those columns of the weights. The addresses in `sums` are those
+// of the first of the columns, and its epilogue is left to the caller.
+void multiply_copied_rows(const float* a, const SharedWeights& weights, Span columns, const OwnRows& sums,
+                          const Stop& stop);
+
 // Sharing::weights_saved, for a matmul of these sizes.
 int64_t weights_saved(int64_t m, int64_t n, int64_t k);
 

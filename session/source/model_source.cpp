@@ -11,7 +11,10 @@ ModelSource::ModelSource(const std::filesystem::path& path)
 }
 
 ModelSource::ModelSource(std::filesystem::path name, SharedBytes bytes, ExternalBytes external_data)
-    : name_(std::move(name)), external_bytes_(std::move(external_data)), model_{.content = Blob(std::move(bytes))} {
+    : ModelSource(std::move(name), Blob(std::move(bytes)), std::move(external_data)) {}
+
+ModelSource::ModelSource(std::filesystem::path name, Blob content, ExternalBytes external_data)
+    : name_(std::move(name)), external_bytes_(std::move(external_data)), model_{.content = std::move(content)} {
   model_.external_data = [files = external_bytes_](const std::string& location) {
     if (const auto found = files.find(location); found != files.end()) return Blob(found->second);
     throw Error(ErrorCode::file, "its external data is missing: only the model's path can lead to {:?}", location);
@@ -47,8 +50,7 @@ ModelSource ModelSource::held(std::span<const std::string> external_locations,
     }
     if (file) files[location] = naming([&] { return file->keep(); });
   }
-  ModelSource copy(name_, private_copy ? copy_bytes(model_.content.start()) : model_.content.keep(), std::move(files));
-  if (private_copy) copy.model_.content = *private_copy;
+  ModelSource copy(name_, private_copy ? *private_copy : Blob(model_.content.keep()), std::move(files));
   copy.model_.external_data = [refusals, open = copy.model_.external_data](const std::string& location) {
     if (const auto found = refusals.find(location); found != refusals.end()) throw Error(found->second);
     return open(location);

@@ -43,6 +43,8 @@ class ModelSource {
   }
 
  private:
+  ModelSource(std::filesystem::path name, Blob content, ExternalBytes external_data);
+
   void recognize();
 
   std::filesystem::path name_;

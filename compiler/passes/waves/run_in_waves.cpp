@@ -3,6 +3,7 @@
 #include "compiler/operators/basic.h"
 #include "compiler/passes/edit.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/stacked_matmul.h"
 #include "compiler/passes/waves/trip_copy.h"
 #include "compiler/passes/waves/trips.h"
 
@@ -135,7 +136,6 @@ class Waves {
   }
 
   Value multiply(Builder& b, const Node& matmul, const Dim& members) const {
-    const Dim &rows = matmul.result().dim(0), &columns = matmul.result().dim(1);
     const Value addend = matmul.operands.size() > 2 ? matmul.operands[2] : Value();
     const bool addend_varies = addend && is_within(addend.region(), &body_) && !is_op(addend, Op::constant);
     const Values stacked = b.loop(members, {}, [&](const Dim& member, const Values&) {
@@ -150,15 +150,8 @@ class Waves {
 
     const auto outside_body = [&](Value x) { return is_within(x.region(), &body_) ? b.constant(x.node()->tensor) : x; };
     b.set_source(matmul.source);
-    Value addends;
-    if (addend_varies) {
-      addends = b.reshape(stacked[1], {members * rows, columns});
-    } else if (const Value bias = addend ? outside_body(addend) : addend) {
-      addends = b.map({members * rows, columns}, [&](const Dims& i) { return bias[{mod(i[0], rows), i[1]}]; });
-    }
-    const Value all = b.packed_matmul(b.reshape(stacked[0], {members * rows, matmul.operands[0].dim(1)}),
-                                      outside_body(matmul.operands[1]), columns, addends, matmul.dims);
-    all.node()->absorbed = matmul.absorbed;
+    const Value addends = addend_varies ? stacked[1] : addend ? outside_body(addend) : addend;
+    const Value all = stacked_matmul(b, matmul, stacked[0], outside_body(matmul.operands[1]), addends);
     b.set_source(loop_.source);
     return all;
   }
