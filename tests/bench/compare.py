@@ -66,11 +66,14 @@ def compare(workload: Workload, folder: Path, threads: int, rounds: int) -> Comp
     result.growth = paths["pliant"].stat().st_size / source.stat().st_size
     # Now, while no other process holds the model.
     starts = {name: min(start(name, paths[name]) for _ in range(COLD_STARTS)) for name in ("onnxruntime", "pliant")}
-    reference = None
-    if workload.original:
-        with Engine("onnxruntime", workload.original, workload.feeds, threads, folder / "cache") as engine:
-            engine.load()
-            reference = engine.ask("outputs")
+
+    def outputs_for_error(engine: str, path: Path) -> list[np.ndarray]:
+        """From a process of its own, since a sample's outputs would add to the peak memory."""
+        with Engine(engine, path, workload.sample or workload.feeds, threads, folder / "cache") as process:
+            process.load()
+            return process.ask("outputs")
+
+    reference = outputs_for_error("onnxruntime", workload.original) if workload.original else None
     entrants = {name: (name, threads) for name in ENGINES} | ({ONE_THREAD: ("pliant", 1)} if threads > 1 else {})
     with ExitStack() as stack:
         running: dict[str, Engine] = {}
@@ -87,7 +90,8 @@ def compare(workload: Workload, folder: Path, threads: int, rounds: int) -> Comp
                 continue
             running[name], result.engines[name] = engine, Figures(starts.get(name, ready))
             if workload.original:
-                result.engines[name].error = relative_error(outputs, reference)
+                found = outputs_for_error(kind, paths[kind]) if workload.sample else outputs
+                result.engines[name].error = relative_error(found, reference)
         take_turns(running, result, threads, rounds)
     return result
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import real_workloads
 import workloads
 from real_workloads import fetched
@@ -45,9 +46,10 @@ def smollm_int4_prompt() -> Workload:
 
 @workload
 def smollm_int4_step() -> Workload:
-    """One step on the cache of that prompt."""
-    path, (_, step) = fetched("smollm_int4_unrounded")
-    return narrowed("smollm_int4", Workload(path, [step]), 1.4)
+    """One step on the cache of that prompt. An engine's error varies fivefold with the token, so it takes many."""
+    path, (prompt, step) = fetched("smollm_int4_unrounded")
+    sample = [step | {"input_ids": token.reshape(1, 1)} for token in np.unique(prompt["input_ids"])]
+    return replace(narrowed("smollm_int4", Workload(path, [step]), 1.4), sample=sample)
 
 
 @workload
