@@ -14,11 +14,17 @@ constexpr size_t kSlotsConsidered = 16;
 // An offset is the sum of the sizes before it, so many different sizes are spread over several blocks.
 constexpr size_t kLongOffset = 24;  // Terms, or symbols.
 constexpr int64_t kMostWaste = 8;   // How many times as large as a buffer a slot may be, if another one is free.
+// A buffer whose size changes from trip to trip is given the most that it can need, if that is no more than this.
+constexpr int64_t kMostBytesForAllTrips = 1 << 20;
 
 Dim aligned_bytes(Value tensor) {
   // A size that a later check refuses may be negative when its block is reserved.
   const Dim bytes = max(product(tensor.shape()), 0) * size_of(tensor.dtype());
   return ceil_div(bytes, kAlignment) * kAlignment;
+}
+
+bool is_in_loop(const Region& region) {
+  return region.owner && (region.owner->op == Op::loop || is_in_loop(*region.owner->parent));
 }
 
 // Gives buffers that are never alive together the same slot.
@@ -184,7 +190,7 @@ void MemoryPlan::find_lifetimes(const Region& region) {
 
 void MemoryPlan::assign_buffers() {
   std::map<std::pair<const Region*, int64_t>, size_t> block_numbers;
-  std::vector<Values> members;
+  std::vector<std::vector<Claim>> members;
   std::optional<int64_t> first_reserved;  // Sizes that are known by then can all be in the first block.
   for (const Value owner : in_order_) {
     if (is_object(owner) || owner.node()->op == Op::constant) continue;
@@ -193,6 +199,11 @@ void MemoryPlan::assign_buffers() {
       for_each_definer(module_, size, [&](Value definer) {
         if (!latest || schedule_.definition_of(definer) > schedule_.definition_of(latest)) latest = definer;
       });
+    Dim bytes = aligned_bytes(owner);
+    if (latest && is_in_loop(*latest.region()) && bytes.range().high <= kMostBytesForAllTrips) {
+      bytes = bytes.range().high;
+      latest = {};
+    }
     // A block leaves the loops that it can, but not a branch, which may be there to keep its sizes sane.
     const Region* region = latest ? owner.region() : &body_;
     while (latest && region != latest.region() && region->owner->op == Op::loop) region = region->owner->parent;
@@ -204,21 +215,21 @@ void MemoryPlan::assign_buffers() {
       blocks_.push_back({region, 0});
       members.emplace_back();
     }
-    members[number->second].push_back(owner);
+    members[number->second].push_back({owner, bytes});
   }
   for (size_t block = 0; block < members.size(); ++block) lay_out(block, members[block]);
 }
 
-void MemoryPlan::lay_out(size_t block, const std::vector<Value>& owners) {
+void MemoryPlan::lay_out(size_t block, const std::vector<Claim>& claims) {
   Slots slots;
   std::vector<std::pair<Value, size_t>> taken;
-  for (const Value owner : owners) {
+  for (const auto& [owner, bytes] : claims) {
     const Node& node = *owner.node();
     const size_t index = std::ranges::find(node.results, owner) - node.results.begin();
     const bool swaps = node.op == Op::loop && index < carried_count(node) &&
                        placements_.of(root_of(node.regions[0]->yields[index])).kind == Placement::Kind::next;
     for (int copy = 0; copy < (swaps ? 2 : 1); ++copy)
-      taken.emplace_back(owner, slots.take(aligned_bytes(owner), lifetimes_.at(owner)));
+      taken.emplace_back(owner, slots.take(bytes, lifetimes_.at(owner)));
   }
   std::vector<Buffer> places;
   for (const Dim& size : slots.sizes()) {

@@ -42,12 +42,17 @@ class MemoryPlan {
   const Schedule& schedule() const { return schedule_; }
 
  private:
+  struct Claim {
+    Value owner;
+    Dim bytes;
+  };
+
   void find_needed(const Region& region);
   void find_rows_to_reuse(std::span<Node* const> kernel);
   void find_lifetimes(const Region& region);
   void touch(Value value, const Region& region, Schedule::Span span);
   void assign_buffers();
-  void lay_out(size_t block, const std::vector<Value>& owners);
+  void lay_out(size_t block, const std::vector<Claim>& claims);
 
   const Module& module_;
   const Region& body_;

@@ -214,6 +214,27 @@ def test_a_loop_in_machine_code_keeps_the_promise(compiled, cli):
     check_signal(program, echo(), (-1, 1, 1), 64)
 
 
+def test_a_loop_that_runs_in_waves_keeps_the_promise(compiled, cli):
+    graph = """(float[n, 128] x, float[16, 128] past) => (y, next) {
+        sizes = Shape(x)  count = Gather(sizes, zero)
+        links = ArgMax<axis = 1>(x)  rows = Mod(links, sixteen)
+        next = Loop(count, "", past) <body = g (int64 t, bool go, float[16, 128] old) => (go, new) {
+            link = Gather(rows, t)  row = Gather(old, link)  own = Gather(x, t)
+            mixed = MatMul(row, w)  sum = Add(mixed, own)  hidden = Tanh(sum)
+            place = Reshape(t, one)  new = ScatterND(old, place, hidden)
+        }>
+        y = ReduceMax<keepdims = 0>(next, axis)
+    }"""
+    model = parse(graph, zero=np.int64(0), sixteen=np.int64(16), one=ints(1, 1), axis=ints(0), w=normal(128, 128) / 20)
+    program, lengths = compiled(model, "t,128", *HISTORY), random_lengths(16, 30)
+    assert "order_in_waves" in cli("inspect", "model.pliant", "--bytecode")
+    session, table = onnx_runtime(model), np.zeros((16, 128), np.float32)
+    chunks = np.split(NOISE[: 128 * sum(lengths)].reshape(-1, 128), np.cumsum(lengths)[:-1])
+    for output, chunk in zip(program.check_promise(16, lengths), chunks, strict=True):
+        expected, table = session.run(None, {"x": chunk, "past": table})
+        assert_same(output, expected)
+
+
 def test_the_interception_catches_a_stream_that_is_not_prepared(compiled):
     program = compiled(amplifier(), "t,1,1", "--stateful")
     _, offences = program.run("watch", 64)
