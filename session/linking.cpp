@@ -13,21 +13,22 @@ namespace {
 // Gives one notice in a process, if a program that was compiled for another architecture is to run here.
 void notice_foreign_code(const ModelSource& source, const Program& program, Target cpu) {
   static constinit std::atomic<bool> has_noticed = false;
-  const auto is_foreign = [&](const Kernel& kernel) {
-    return !kernel.code.empty() && std::ranges::none_of(kernel.code, [&](const MachineCode& code) {
-      return code.target.architecture == cpu.architecture;
-    });
-  };
-  if (code_target(cpu) == kPortable || std::ranges::none_of(program.kernels, is_foreign) || has_noticed.exchange(true))
-    return;
+  if (!lacks_code_for(program, cpu) || has_noticed.exchange(true)) return;
   const std::string notice = fmt::format(
-      "pliant: {:?} has no machine code for {}, so it runs about 2 to 30 times slower. `pliant compile FILE -o FILE "
-      "--target {}` adds the code.\n",
+      "pliant: {:?} has no machine code for {}, so it runs about 2 times slower, and loops of small steps 30 times or "
+      "more. `pliant compile FILE -o FILE --target {}` adds the code.\n",
       source.name().string(), cpu.architecture, cpu.architecture);
   std::fputs(notice.c_str(), stderr);
 }
 
 }  // namespace
+
+bool lacks_code_for(const Program& program, Target cpu) {
+  return code_target(cpu) != kPortable && std::ranges::any_of(program.kernels, [&](const Kernel& kernel) {
+           return !kernel.code.empty() &&
+                  std::ranges::none_of(kernel.code, [&](const MachineCode& code) { return cpu.runs(code.target); });
+         });
+}
 
 Program load_executable(const ModelSource& source, bool check_weights) {
   return source.naming([&] { return load_program(source.model().content, {.check_weights = check_weights}); });

@@ -15,6 +15,9 @@ Program load_executable(const ModelSource& source, bool check_weights);
 Program link_model(const ModelSource& source, Program program, std::span<const Library> libraries,
                    std::span<const StateNames> states, const std::optional<std::string>& entry);
 
+// Whether some kernel has machine code, but none that `cpu` can run.
+bool lacks_code_for(const Program& program, Target cpu);
+
 // Verifies the program, and binds its kernels for this CPU and its other imports to `functions`.
 std::shared_ptr<const Executable> bind_model(const ModelSource& source, Program program,
                                              const HostFunctions& functions);

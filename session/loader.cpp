@@ -1,5 +1,6 @@
 #include "session/loader.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <ranges>
 
@@ -100,6 +101,7 @@ Program Loader::program_to_save() {
   Program whole = program(targets);
   source().naming([&] { verify(whole); });
   if (!options_.optimize) return whole;
+  if (!source().is_executable()) drop_other_code(whole, targets);
   return compiler_.with_machine_code(std::move(whole), targets, options_.progress);
 }
 
@@ -111,6 +113,11 @@ std::vector<Port> Loader::declared_inputs() {
     input.dtype = given.dtype.value_or(input.dtype);
   }
   return inputs;
+}
+
+void drop_other_code(Program& program, std::span<const Target> targets) {
+  for (Kernel& kernel : program.kernels)
+    std::erase_if(kernel.code, [&](const MachineCode& code) { return std::ranges::count(targets, code.target) == 0; });
 }
 
 Program compile_to_file(const ModelSource& source, SessionOptions options, const Compiler& compiler,

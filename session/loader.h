@@ -40,6 +40,9 @@ class Loader {
   std::vector<Library> libraries_;
 };
 
+// Drops the machine code that is for none of `targets`, such as what was made to run the program on this CPU.
+void drop_other_code(Program& program, std::span<const Target> targets);
+
 // Writes the program_to_save of a model, without the cache, and gives it. Refuses to overwrite a source model.
 Program compile_to_file(const ModelSource& source, SessionOptions options, const Compiler& compiler,
                         const std::filesystem::path& output);

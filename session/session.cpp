@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "session/linking.h"
 #include "session/onnx_runtime.h"
 
 namespace pliant {
@@ -56,7 +57,9 @@ Session::Session(ModelSource source, SessionOptions options, const Compiler& com
       context_options_(options.context),
       progress_(options.progress),
       as_onnx_runtime_(options.as_onnx_runtime && !source.is_executable()),
-      lacks_code_to_save_(options.optimize && !(source.is_executable() && options.links.empty())) {
+      optimizes_(options.optimize),
+      is_from_source_(!source.is_executable()),
+      has_links_(!options.links.empty()) {
   const std::map<std::string, int64_t> fixed_sizes = options.fixed_sizes;
   auto loader = std::make_unique<Loader>(std::move(source), std::move(options), compiler);
   as_onnx_runtime_ ? open_as_onnx_runtime(*loader, fixed_sizes) : open(*loader);
@@ -165,8 +168,13 @@ std::shared_ptr<Runner> Session::latest() {
 }
 
 Program Session::with_code_to_save(Program program, std::span<const std::string> architectures) const {
-  if (!lacks_code_to_save_ && architectures.empty()) return program;
-  return compiler_.with_machine_code(std::move(program), targets_to_ship(architectures), progress_);
+  const std::vector<Target> targets = targets_to_ship(architectures);
+  // Then it needs no compiler.
+  const bool is_complete =
+      !is_from_source_ && !has_links_ && architectures.empty() && !lacks_code_for(program, host_target());
+  if (!optimizes_ || is_complete) return program;
+  if (is_from_source_) drop_other_code(program, targets);
+  return compiler_.with_machine_code(std::move(program), targets, progress_);
 }
 
 void Session::free_contexts() {

@@ -69,7 +69,7 @@ class Session {
   ContextOptions context_options_;
   ProgressCallback progress_;
   bool as_onnx_runtime_;
-  bool lacks_code_to_save_;
+  bool optimizes_, is_from_source_, has_links_;
   bool takes_types_ = false;
 
   std::vector<Port> inputs_;

@@ -259,6 +259,10 @@ def test_compile_makes_code_for_the_targets_and_another_machine_says_what_is_mis
     assert re.findall(r"machine code .* for (\w+)", cli("inspect", "both.pliant")) == ["avx2", "avx512", "neon"]
     pliant.load(model).save(tmp_path / "saved.pliant", targets=[other, here])
     assert (tmp_path / "saved.pliant").read_bytes() == (tmp_path / "both.pliant").read_bytes()
+    pliant.load(model).save(tmp_path / "saved.pliant", targets=[other])
+    assert (tmp_path / "saved.pliant").read_bytes() == (tmp_path / "other.pliant").read_bytes()
+    pliant.load(tmp_path / "other.pliant").save(tmp_path / "saved.pliant")
+    assert (tmp_path / "saved.pliant").read_bytes() == (tmp_path / "both.pliant").read_bytes()
     assert 'found "riscv64"' in cli("compile", model, "-o", "no.pliant", "--target", "riscv64", status=2)
 
 

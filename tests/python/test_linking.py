@@ -1,6 +1,7 @@
 """Imports, exports, libraries and host functions."""
 
 import gc
+import re
 import threading
 import weakref
 
@@ -40,6 +41,13 @@ def calling(inputs, output):
     return f"""import @f({ports}) -> (%y: {output})
         func @main({ports}) {{ %y: {output} = call @f({", ".join(names)})
             return %y }}"""
+
+
+@pytest.mark.parametrize(("target", "code"), [("aarch64", ["neon"]), ("x86-64", ["avx2", "avx512"])])
+def test_a_library_gets_code_only_for_the_target(write, cli, target, code):
+    write("caller", CALLER), write("Layer", LAYER, w=DENSE_WEIGHTS)
+    cli("compile", "caller.onnx", "--link", "Layer.onnx", "-o", "whole.pliant", "--target", target)
+    assert re.findall(r"machine code .* for (\w+)", cli("inspect", "whole.pliant")) == code
 
 
 def test_a_library_is_bound_when_compiling_or_when_loading(write, cli, tmp_path):
