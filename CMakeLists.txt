@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(pliant VERSION 0.1.0 LANGUAGES C CXX)
+project(pliant VERSION 0.2.0 LANGUAGES C CXX)
 
 option(PLIANT_BUILD_TESTS "Build the tests" ON)
 option(PLIANT_RUNTIME_ONLY "Build only libpliant and a command that runs executables, which link no other library" OFF)

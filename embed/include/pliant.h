@@ -19,7 +19,7 @@
 
 /* The version of this header. Later libraries only add to it, so they run what was built against it. */
 #define PLIANT_VERSION_MAJOR 0
-#define PLIANT_VERSION_MINOR 1
+#define PLIANT_VERSION_MINOR 2
 #define PLIANT_VERSION_PATCH 0
 
 #ifdef __cplusplus
@@ -56,7 +56,7 @@ typedef struct pliant_cancellation pliant_cancellation; /* A flag that stops run
 /* An input or output of any kind. It is const, so that C accepts an array of outputs as an array of inputs. */
 typedef const struct pliant_value_data pliant_value;
 
-/* That of the library, such as "0.1.0". */
+/* That of the library, such as "0.2.0". */
 const char* pliant_version(void);
 /* The message of this thread's latest failure, valid until its next one. Never NULL. */
 const char* pliant_last_error(void);
