@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import platform
 import resource
 import struct
 
@@ -156,26 +157,33 @@ def test_subgraphs_25_deep_on_a_small_stack(kind, n, tmp_path, cli):
     assert_same(np.load(tmp_path / "out.npz")["y25"], normal(3) + 25)
 
 
+# Where glibc's fenv_t has the control register, MXCSR or FPCR, and some values for it. Few Arm cores can trap.
+CONTROL, FLOAT_MODES = {
+    "x86_64": (28, {"flush subnormals": 0x9FC0, "round up": 0x5F80, "trap": 0x1D00}),
+    "aarch64": (0, {"flush subnormals": 1 << 24, "round up": 1 << 22, "default NaN": 1 << 25}),
+}[platform.machine()]
+
+
 @contextlib.contextmanager
-def float_mode(mxcsr):
-    """Sets this thread's MXCSR, the last field of glibc's fenv_t, and checks that its control bits stay as set."""
+def float_mode(bits):
+    """Sets this thread's control register, and checks that its control bits stay as set."""
     libm, usual, now = ctypes.CDLL("libm.so.6"), ctypes.create_string_buffer(32), ctypes.create_string_buffer(32)
     libm.fegetenv(usual)
-    libm.fesetenv(usual.raw[:28] + struct.pack("I", mxcsr))
+    libm.fesetenv(usual.raw[:CONTROL] + struct.pack("I", bits) + usual.raw[CONTROL + 4 :])
     try:
         yield
     finally:
         libm.fegetenv(now)
         libm.fesetenv(usual)
-    assert struct.unpack("I", now.raw[28:])[0] & ~0x3F == mxcsr
+    assert struct.unpack_from("I", now.raw, CONTROL)[0] & ~0x3F == bits
 
 
-@pytest.mark.parametrize("mxcsr", [0x9FC0, 0x5F80, 0x1D00], ids=["flush subnormals", "round up", "trap"])
-def test_results_do_not_depend_on_the_float_mode_of_the_host(mxcsr):
+@pytest.mark.parametrize("mode", FLOAT_MODES)
+def test_results_do_not_depend_on_the_float_mode_of_the_host(mode):
     a, b = np.tile(floats([1e-40, 1, 1, 0, 2], [2, 25, 0, 0, 41]), 40_000)
     graph = "(float[n] a, float[n] b) => (y, folded) { y = Div(a, b)  folded = Div(c, d) }"
     model = parse(graph, c=a[:5], d=b[:5])
-    with float_mode(mxcsr):
+    with float_mode(FLOAT_MODES[mode]):
         outputs = load(model, threads=2).run([a, b])
     with np.errstate(all="ignore"):
         assert_same(outputs, [a / b, a[:5] / b[:5]], rtol=0, atol=0)
