@@ -5,6 +5,7 @@
 
 import json
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -185,7 +186,7 @@ def test_the_licences_of_what_is_linked_are_included(installed):
         ("libboost-headers", "Boost Software License"),
         ("libstdcxx", "GCC RUNTIME LIBRARY EXCEPTION"),
         ("libstdcxx", "GNU GENERAL PUBLIC LICENSE"),
-        ("xbyak", "MITSUNARI"),
+        *([("xbyak", "MITSUNARI")] if platform.machine() == "x86_64" else []),
         ("nanobind", "Wenzel Jakob"),
     ]:
         assert any(words in text for name, text in texts.items() if name.startswith(f"third-party/{package}/"))

@@ -1,6 +1,7 @@
 """libpliant as `cmake --install` gives it, moved elsewhere and used with the system's own tools."""
 
 import concurrent.futures
+import platform
 import re
 import shutil
 import socket
@@ -71,7 +72,7 @@ def test_the_package_names_no_folder_of_this_machine(prefix):
         ("flatbuffers", "Apache License"),
         ("fmt", "Victor Zverovich"),
         ("libstdcxx", "GCC RUNTIME LIBRARY EXCEPTION"),
-        ("xbyak", "MITSUNARI"),
+        *([("xbyak", "MITSUNARI")] if platform.machine() == "x86_64" else []),
         ("xxhash", "Yann Collet"),
     ],
 )
