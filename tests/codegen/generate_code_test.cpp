@@ -60,10 +60,11 @@ TEST(GenerateCode, BytesDependOnlyOnDescriptionAndTarget) {
   for (Operation operation : {Operation::tanh, Operation::add, Operation::sin, Operation::pow, Operation::erf})
     together.push_back(elementwise(operation));
   std::vector<Kernel> apart = together;
-  generate_code(together, shipped_targets());
+  const auto targets = shipped_targets(Architecture::x86_64);
+  generate_code(together, targets);
   for (size_t i = apart.size(); i-- > 0;) {
     for (Target target : {x64::kAvx512, x64::kAvx2}) generate_code({&apart[i], 1}, {&target, 1});
-    for (size_t target = 0; target < shipped_targets().size(); ++target)
+    for (size_t target = 0; target < targets.size(); ++target)
       EXPECT_EQ(apart[i].code.at(target).bytes, together[i].code.at(target).bytes);
   }
 }
@@ -77,7 +78,7 @@ TEST(GenerateCode, OnlyAvx512CodeHas512BitInstructions) {
     return false;
   };
   Kernel kernel = elementwise(Operation::add);
-  generate_code({&kernel, 1}, shipped_targets());
+  generate_code({&kernel, 1}, shipped_targets(Architecture::x86_64));
   EXPECT_FALSE(has_wide_add(kernel.code.at(0)));
   EXPECT_TRUE(has_wide_add(kernel.code.at(1)));
 }
