@@ -2,6 +2,8 @@
 
 import argparse
 import os
+import platform
+import re
 import statistics
 import sys
 import threading
@@ -136,8 +138,8 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, help="by default 20, but 300 for soak")
     arguments = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # The server and its clients share two CPUs.
-    cpu = next(line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name"))
-    print(f"{len(os.sched_getaffinity(0))} CPUs of{cpu.partition(':')[2]}")
+    names = re.findall(r"(?m)^model name\s*: (.*)", Path("/proc/cpuinfo").read_text())  # Arm's has none.
+    print(f"{len(os.sched_getaffinity(0))} CPUs of {names[0] if names else platform.machine()}")
     benchmark = benchmarks[arguments.benchmark]
     if not (benchmark(arguments.seconds) if arguments.seconds else benchmark()):
         sys.exit("the target is missed")
