@@ -147,8 +147,8 @@ def main() -> int:
         parser.error(f"the text has only {len(setup.tokens):,} tokens")
 
     instructions = widest_instructions(setup.library)
-    if instructions == "SSE":
-        print("This llama.cpp was compiled without AVX, so one built for this CPU is faster. --llama-cpp takes one.")
+    if lack := {"SSE": "AVX", "NEON": "sdot"}.get(instructions):
+        print(f"This llama.cpp was compiled without {lack}, so one for this CPU is faster. --llama-cpp takes one.")
     header = Row("Measure", ["Weights", "Threads", "Pliant", f"llama.cpp ({instructions})", "Ratio", "Target"])
     show(header.what, header.cells)
     rows = []

@@ -70,7 +70,8 @@ def open_library(path: Path) -> ctypes.CDLL:
 def widest_instructions(path: Path) -> str:
     """The widest vectors that this build's kernels were compiled for."""
     features = re.findall(r"(\w+) = 1", open_library(path).llama_print_system_info().decode())
-    return next((name for name in ("AVX512_VNNI", "AVX512", "AVX_VNNI", "AVX2", "AVX") if name in features), "SSE")
+    names = ("AVX512_VNNI", "AVX512", "AVX_VNNI", "AVX2", "AVX", "MATMUL_INT8", "DOTPROD", "NEON")
+    return next((name for name in names if name in features), "SSE")
 
 
 class LlamaCpp:
