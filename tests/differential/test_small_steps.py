@@ -62,6 +62,17 @@ def random_loop(random):
     return parse(graph, table=normal(3, width), **weights, **numbers), rows, width
 
 
+def before_chaos(peer, feed):
+    """A few loops amplify rounding at each step. They are cut off where the inputs' last bits move the peer itself."""
+    nudged = {name: np.nextafter(x, np.float32(np.inf)) for name, x in feed.items() if name != "steps"}
+    while feed["steps"] > 1:
+        pairs = zip(peer.run(None, feed), peer.run(None, feed | nudged), strict=True)
+        if all(np.allclose(a, b, rtol=1e-3, atol=1e-3) for a, b in pairs):
+            break
+        feed = feed | {"steps": np.array(feed["steps"] - 1)}
+    return feed
+
+
 def test_small_steps(seed, tmp_path, monkeypatch):
     model, rows, width = random_loop(Random(seed))
     onnx.save(model, path := tmp_path / "loop.onnx")
@@ -80,4 +91,5 @@ def test_small_steps(seed, tmp_path, monkeypatch):
         results = compiled.run(feed)
         assert [y.tobytes() for y in results] == [y.tobytes() for y in interpreted.run(feed)]
         if n < 10:
-            assert_same(results, peer.run(None, feed), rtol=1e-3, atol=1e-3)
+            feed = before_chaos(peer, feed)
+            assert_same(compiled.run(feed), peer.run(None, feed), rtol=1e-3, atol=1e-3)
