@@ -17,11 +17,6 @@ Values objects_taken_by(Value value) {
   return {node->operands[i], node->regions[0]->yields[i], carried_parameter(*node, i), node->results[i]};
 }
 
-const Node* loop_around(const Region* region) {
-  while (region->owner && region->owner->op != Op::loop) region = region->owner->parent;
-  return region->owner;
-}
-
 }  // namespace
 
 std::unordered_set<Value> find_exclusive(const Module& module, const Region& body) {

@@ -23,10 +23,6 @@ Dim aligned_bytes(Value tensor) {
   return ceil_div(bytes, kAlignment) * kAlignment;
 }
 
-bool is_in_loop(const Region& region) {
-  return region.owner && (region.owner->op == Op::loop || is_in_loop(*region.owner->parent));
-}
-
 // Gives buffers that are never alive together the same slot.
 class Slots {
  public:
@@ -200,7 +196,7 @@ void MemoryPlan::assign_buffers() {
         if (!latest || schedule_.definition_of(definer) > schedule_.definition_of(latest)) latest = definer;
       });
     Dim bytes = aligned_bytes(owner);
-    if (latest && is_in_loop(*latest.region()) && bytes.range().high <= kMostBytesForAllTrips) {
+    if (latest && loop_around(latest.region()) && bytes.range().high <= kMostBytesForAllTrips) {
       bytes = bytes.range().high;
       latest = {};
     }

@@ -173,6 +173,11 @@ void for_each_use(const Module& module, const Node& node, const std::function<vo
     for_each_node(expr, [&](const Expr& part) { for_each_definer(module, part->dim, visit_other); });
 }
 
+const Node* loop_around(const Region* region) {
+  while (region->owner && region->owner->op != Op::loop) region = region->owner->parent;
+  return region->owner;
+}
+
 bool is_within(const Region* region, const Region* outer) {
   while (region && region != outer) region = region->owner ? region->owner->parent : nullptr;
   return region != nullptr;

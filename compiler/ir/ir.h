@@ -216,6 +216,8 @@ void for_each_use(const Module& module, const Node& node, const std::function<vo
 void for_each_definer(const Module& module, const Dim& dim, const std::function<void(Value)>& visit);
 // Whether `region` is `outer` or lies within it.
 bool is_within(const Region* region, const Region* outer);
+// The innermost loop that holds `region`, or null.
+const Node* loop_around(const Region* region);
 
 // For finding a node that repeats another. Only for nodes with one result that define no symbol and have no region.
 struct SameComputation {

@@ -16,18 +16,13 @@ namespace {
 constexpr int64_t kFewestEpilogueRows = 48;
 constexpr int64_t kMostEpilogueArguments = 48;
 
-bool is_in_a_loop(const Region* region) {
-  while (region->owner && region->owner->op != Op::loop) region = region->owner->parent;
-  return region->owner != nullptr;
-}
-
 // The length of a row of the sums, if the node's kernel takes an epilogue.
 std::optional<Dim> columns_of_sums(const Node& node) {
   if ((node.op != Op::matmul && node.op != Op::convolve) || node.result().dtype() != DType::f32) return std::nullopt;
   const Value sums = node.result();
   if (node.op == Op::convolve) return sums.dim(-2) * sums.dim(-1);
   const bool is_plain = node.dims.size() <= 1 && product(std::span(sums.shape()).first(sums.rank() - 2)) == 1;
-  const bool is_tall = sums.dim(-2).range().high >= kFewestEpilogueRows && !is_in_a_loop(node.parent);
+  const bool is_tall = sums.dim(-2).range().high >= kFewestEpilogueRows && !loop_around(node.parent);
   return is_plain && is_tall ? std::optional(sums.dim(-1)) : std::nullopt;
 }
 
