@@ -101,8 +101,7 @@ Program Loader::program_to_save() {
   Program whole = program(targets);
   source().naming([&] { verify(whole); });
   if (!options_.optimize) return whole;
-  if (!source().is_executable()) drop_other_code(whole, targets);
-  return compiler_.with_machine_code(std::move(whole), targets, options_.progress);
+  return with_code_for(std::move(whole), targets, !source().is_executable(), compiler_, options_.progress);
 }
 
 std::vector<Port> Loader::declared_inputs() {
@@ -115,9 +114,12 @@ std::vector<Port> Loader::declared_inputs() {
   return inputs;
 }
 
-void drop_other_code(Program& program, std::span<const Target> targets) {
-  for (Kernel& kernel : program.kernels)
-    std::erase_if(kernel.code, [&](const MachineCode& code) { return std::ranges::count(targets, code.target) == 0; });
+Program with_code_for(Program program, std::span<const Target> targets, bool is_from_source, const Compiler& compiler,
+                      const ProgressCallback& progress) {
+  const auto is_unwanted = [&](const MachineCode& code) { return std::ranges::count(targets, code.target) == 0; };
+  if (is_from_source)
+    for (Kernel& kernel : program.kernels) std::erase_if(kernel.code, is_unwanted);
+  return compiler.with_machine_code(std::move(program), targets, progress);
 }
 
 Program compile_to_file(const ModelSource& source, SessionOptions options, const Compiler& compiler,

@@ -40,8 +40,10 @@ class Loader {
   std::vector<Library> libraries_;
 };
 
-// Drops the machine code that is for none of `targets`, such as what was made to run the program on this CPU.
-void drop_other_code(Program& program, std::span<const Target> targets);
+// Gives `program` machine code for `targets`. One that comes from source gets no other, so it loses any that was made
+// to run it on this CPU.
+Program with_code_for(Program program, std::span<const Target> targets, bool is_from_source, const Compiler& compiler,
+                      const ProgressCallback& progress);
 
 // Writes the program_to_save of a model, without the cache, and gives it. Refuses to overwrite a source model.
 Program compile_to_file(const ModelSource& source, SessionOptions options, const Compiler& compiler,

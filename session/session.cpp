@@ -173,8 +173,7 @@ Program Session::with_code_to_save(Program program, std::span<const std::string>
   const bool is_complete =
       !is_from_source_ && !has_links_ && architectures.empty() && !lacks_code_for(program, host_target());
   if (!optimizes_ || is_complete) return program;
-  if (is_from_source_) drop_other_code(program, targets);
-  return compiler_.with_machine_code(std::move(program), targets, progress_);
+  return with_code_for(std::move(program), targets, is_from_source_, compiler_, progress_);
 }
 
 void Session::free_contexts() {

@@ -22,9 +22,7 @@ void print_weights_report(const CallArguments& arguments) {
 void compile_command(const CallArguments& arguments, const std::string& output) {
   if (!arguments.inputs.empty() || !arguments.dims.empty()) print_weights_report(arguments);
   const ModelArguments& model = arguments.model;
-  SessionOptions options = session_options(model);
-  options.targets = model.targets;
-  const Program program = compile_to_file(ModelSource(model.path), std::move(options), linked_compiler(), output);
+  const Program program = compile_to_file(ModelSource(model.path), session_options(model), linked_compiler(), output);
   for (const Import& import : program.imports)
     if (!import.function) fmt::print("left to bind at load: {}\n", describe_import(import));
 }

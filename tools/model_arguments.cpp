@@ -29,6 +29,7 @@ SessionOptions session_options(const ModelArguments& arguments) {
                          .optimize = arguments.optimize,
                          .stateful = arguments.stateful,
                          .weights = {.left_out = arguments.left_out},
+                         .targets = arguments.targets,
                          .states = parse_states(arguments.states),
                          .entry = arguments.entry,
                          .check_weights = arguments.check_weights,
