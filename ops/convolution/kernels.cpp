@@ -113,12 +113,12 @@ int32_t convolve(const Slot* arguments, int64_t begin, int64_t end, const void* 
     convolve_directly(backends.bytes, call, epilogue, shares, stop);
   } else if constexpr (kWeights == Weights::depthwise) {
     convolve_depthwise(*backends.routines, call, epilogue, shares, stop);
+  } else if (call.rows() <= kMaxTileRows && call.depth() <= kDeepestCopiedPatch) {
+    multiply_copied_patches(call, narrow_format(arguments).data(), epilogue, shares, state, stop);
   } else {
     NarrowWeights weights(backends.narrow, call.packed, call.depth(), arguments + kFormatArgument);
     call.narrow = &weights;
-    call.rows() <= kMaxTileRows&& call.depth() <= kDeepestCopiedPatch
-        ? multiply_copied_patches(call, narrow_format(arguments).data(), epilogue, shares, state, stop)
-        : with_floats();
+    with_floats();
   }
   return 0;
 }
