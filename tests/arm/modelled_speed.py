@@ -17,6 +17,7 @@ TILES = {
     "int4_blocks": ("sdot", CORES),
     "int8_blocks": ("sdot", CORES),
     "int4_blocks_f32": ("fmla", CORES),
+    "int8_blocks_f32": ("fmla", CORES),
 }
 
 

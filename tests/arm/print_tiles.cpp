@@ -26,4 +26,5 @@ int main() {
   print("int4_blocks", narrow(NarrowJob::multiply_bytes, WeightType::int4));
   print("int8_blocks", narrow(NarrowJob::multiply_bytes, WeightType::int8));
   print("int4_blocks_f32", narrow(NarrowJob::multiply, WeightType::int4));
+  print("int8_blocks_f32", narrow(NarrowJob::multiply, WeightType::int8));
 }

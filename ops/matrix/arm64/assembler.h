@@ -97,9 +97,12 @@ class Assembler {
   // Takes eight words apart: byte j of each goes to the register j after `first`.
   void load_by_byte(V first, X address) { emit(0x0c400000, first.number, address.number); }
 
-  void fill_bytes(V to, uint32_t byte) { emit(0x4f00e400 | byte >> 5 << 16 | (byte & 31) << 5, to.number); }
+  void fill_bytes(V to, uint32_t byte) { emit(0x4f00e400 | byte_in_word(byte, 0), to.number); }
+  void fill_words(V to, uint32_t byte, uint32_t place) { emit(0x4f000400 | byte_in_word(byte, place), to.number); }
+  void set_bits(V in, uint32_t byte, uint32_t place) { emit(0x4f001400 | byte_in_word(byte, place), in.number); }
   void repeat(V to, X value) { emit(0x4e040c00, to.number, value.number); }
-  void shift_left(V to, V from, uint32_t bits) { emit(0x4f205400 | bits << 16, to.number, from.number); }
+  // Keeps the low `bits` of `to`, and puts `from` above them.
+  void insert_above(V to, V from, uint32_t bits) { emit(0x6f205400 | bits << 16, to.number, from.number); }
   void shift_right(V to, V from, uint32_t bits, bool is_signed = false) {
     emit((is_signed ? 0x4f000400 : 0x6f000400) | (64 - bits) << 16, to.number, from.number);
   }
@@ -126,6 +129,9 @@ class Assembler {
   static constexpr uint32_t kLoads = 1U << 22;
 
   static uint32_t scaled(size_t offset, size_t unit, size_t limit);
+  static uint32_t byte_in_word(uint32_t byte, uint32_t place) {
+    return byte >> 5 << 16 | place << 13 | (byte & 31) << 5;
+  }
   static uint32_t width_bits(Bytes size) {
     return size == Bytes::sixteen ? 1U << 23 : size == Bytes::eight ? 3U << 30 : 2U << 30;
   }

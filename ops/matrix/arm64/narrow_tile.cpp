@@ -36,6 +36,9 @@ class NarrowGenerator : Generator {
 
  private:
   static constexpr X kBlocks{1}, kZeroAt{2}, kResults = kSpare, kHead = kSecondSpare;
+  // The top byte of the float 2^23. With a number n in its low bits, that float is 2^23 + n.
+  static constexpr uint32_t kBiasByte = 0x4b;
+  static constexpr size_t kBiasAt = kOwnFrame, kBiasedMiddleAt = kOwnFrame + kVector;
 
   static int rows_of(NarrowKind kind) { return kind.job == NarrowJob::expand ? 0 : kind.rows; }
   static size_t scales_of(int vector) { return offsetof(NarrowTile, scales) + vector * kVector; }
@@ -94,6 +97,7 @@ class NarrowGenerator : Generator {
     load(kBlocks, kArgument, offsetof(NarrowTile, blocks));
     load(kZeroAt, kArgument, offsetof(NarrowTile, zero_at));
     move(kOffset, 0);
+    if (!kind_.has_byte_rows()) store_biases();
     repeat_times(kBlocks, [&] {
       if (kind_.has_zeros) find_zeros();
       for (int v = 0; v < vectors_; ++v) {
@@ -130,7 +134,7 @@ class NarrowGenerator : Generator {
       if (centres_codes()) apply(Binary::bit_xor, zeros, zeros, top_bits);
       apply(Binary::shift_left, zeros, zeros, shifts);
       shift_right(zeros, zeros, 24, centres_codes());
-      apply(Unary::to_float, zeros, zeros);
+      kind_.has_byte_rows() ? apply(Unary::to_float, zeros, zeros) : set_bits(zeros, kBiasByte, 3);
       store(zeros, kArgument, zeros_of(v));
     }
     add(kZeroAt, kZeroAt, 1);
@@ -138,25 +142,36 @@ class NarrowGenerator : Generator {
     if_zero(kCount, [&] { add(kZeroAt, kZeroAt, static_cast<int>(kPanelRow) - 4); });
   }
 
-  // Where registers are few, the codes, zeros and scales are loaded again for each k.
+  void store_biases() {
+    const V bias = operand(0), middle = operand(1);
+    fill_words(bias, kBiasByte, 3);
+    shift_right(bias, bias, format_.bits());
+    store(bias, kStack, kBiasAt);
+    fill_words(middle, format_.middle(), 0);
+    set_bits(middle, kBiasByte, 3);
+    store(middle, kStack, kBiasedMiddleAt);
+  }
+
+  // Codes and zeros both get a bias of 2^23, which makes floats of them faster than a conversion does. Where registers
+  // are few, all is loaded again for each k.
   void turn_codes_into_floats() {
     look_ahead(1);
-    const bool has_room = operands_ - rows_ >= 4;
-    const V codes = operand(rows_), zeros = operand(rows_ + 1), scales = has_room ? operand(rows_ + 2) : zeros;
-    const auto bits = static_cast<uint32_t>(format_.bits());
+    const bool has_room = operands_ - rows_ >= 5;
+    const auto spare = [&](int number) { return operand(rows_ + (has_room ? number : 1)); };
+    const V codes = operand(rows_), bias = spare(1), zeros = spare(2), scales = spare(3);
     for (int first = 0; first < format_.codes_in_word(); first += kLanes) {
       load_rows(Bytes::sixteen);
       add(kOffset, kOffset, static_cast<int>(kVector));
       for (int v = 0; v < vectors_; ++v) {
         for (int k = first; k < first + kLanes; ++k) {
           const bool loads = k == first || !has_room;
-          const V weights = has_room ? next_operand(rows_ + 3) : codes;
-          const uint32_t above = 32 - bits - format_.shift_of(k);
-          if (loads) load(codes, panel_of(v), place_in_panel(v));
-          if (above > 0) shift_left(weights, codes, above);
-          shift_right(weights, above > 0 ? weights : codes, 32 - bits);
-          apply(Unary::to_float, weights, weights);
-          if (loads) load(zeros, kArgument, zeros_of(v));
+          const V weights = has_room ? next_operand(rows_ + 4) : codes;
+          // The first code needs no shift, and is changed in place. So the next one loads the word again.
+          if (loads || k == 1) load(k == 0 ? weights : codes, panel_of(v), place_in_panel(v));
+          if (k > 0) shift_right(weights, codes, format_.shift_of(k));
+          if (!has_room || k + v == 0) load(bias, kStack, kBiasAt);
+          insert_above(weights, bias, format_.bits());
+          if (loads) kind_.has_zeros ? load(zeros, kArgument, zeros_of(v)) : load(zeros, kStack, kBiasedMiddleAt);
           apply(Binary::fsub, weights, weights, zeros);
           if (loads) load(scales, kArgument, scales_of(v));
           apply(Binary::fmul, weights, weights, scales);
