@@ -11,13 +11,18 @@ namespace pliant {
 namespace {
 
 // Gives one notice in a process, if a program that was compiled for another architecture is to run here.
-void notice_foreign_code(const ModelSource& source, const Program& program, Target cpu) {
+void notice_foreign_code(const ModelSource& source, const Program& program, std::span<const Library> libraries,
+                         Target cpu) {
   static constinit std::atomic<bool> has_noticed = false;
   if (!lacks_code_for(program, cpu) || has_noticed.exchange(true)) return;
+  const auto library =
+      std::ranges::find_if(libraries, [&](const Library& each) { return lacks_code_for(each.program, cpu); });
+  const bool is_library = library != libraries.end();
   const std::string notice = fmt::format(
-      "pliant: {:?} has no machine code for {}, so it runs about 2 times slower, and loops of small steps 30 times or "
-      "more. `pliant compile FILE -o FILE --target {}` adds the code.\n",
-      source.name().string(), cpu.architecture, cpu.architecture);
+      "pliant: {}{:?} has no machine code for {}, so it runs 2 to 30 times slower, or more for loops of small "
+      "steps. `pliant compile FILE -o FILE --target {}` adds the code.\n",
+      is_library ? "the linked model " : "", is_library ? library->name : source.name().string(), cpu.architecture,
+      cpu.architecture);
   std::fputs(notice.c_str(), stderr);
 }
 
@@ -44,9 +49,9 @@ Program link_model(const ModelSource& source, Program program, std::span<const L
 }
 
 std::shared_ptr<const Executable> bind_model(const ModelSource& source, Program program,
-                                             const HostFunctions& functions) {
+                                             std::span<const Library> libraries, const HostFunctions& functions) {
   const Target target = active_target();
-  notice_foreign_code(source, program, target);
+  notice_foreign_code(source, program, libraries, target);
   return source.naming([&] { return make_executable(std::move(program), target, functions); });
 }
 

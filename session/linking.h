@@ -18,8 +18,9 @@ Program link_model(const ModelSource& source, Program program, std::span<const L
 // Whether some kernel has machine code, but none that `cpu` can run.
 bool lacks_code_for(const Program& program, Target cpu);
 
-// Verifies the program, and binds its kernels for this CPU and its other imports to `functions`.
+// Verifies the program, and binds its kernels for this CPU and its other imports to `functions`. It was linked with
+// `libraries`, which a notice about missing machine code may name.
 std::shared_ptr<const Executable> bind_model(const ModelSource& source, Program program,
-                                             const HostFunctions& functions);
+                                             std::span<const Library> libraries, const HostFunctions& functions);
 
 }  // namespace pliant

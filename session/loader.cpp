@@ -93,7 +93,8 @@ Program Loader::program(std::span<const Target> targets, const InputShapes& shap
 }
 
 std::shared_ptr<const Executable> Loader::executable(const InputShapes& shapes) {
-  return bind_model(source(), program(std::array{code_target(active_target())}, shapes), options_.functions);
+  return bind_model(source(), program(std::array{code_target(active_target())}, shapes), libraries_,
+                    options_.functions);
 }
 
 Program Loader::program_to_save() {

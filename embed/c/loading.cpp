@@ -23,7 +23,7 @@ bool checks_weights(uint32_t flags) {
 pliant_model bound(const pliant_linker& linker, const ModelSource& source, const char* entry, bool check_weights) {
   Program program = link_model(source, load_executable(source, check_weights), linker.libraries, {},
                                entry ? std::optional<std::string>(entry) : std::nullopt);
-  return {bind_model(source, std::move(program), linker.functions)};
+  return {bind_model(source, std::move(program), linker.libraries, linker.functions)};
 }
 
 template <typename Callback>

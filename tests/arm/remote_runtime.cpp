@@ -97,7 +97,7 @@ void write_data(const std::vector<Datum>& data) {
     try {
       if (!path.empty()) {
         const ModelSource source{std::filesystem::path(path)};
-        executable = bind_model(source, load_executable(source, true), {});
+        executable = bind_model(source, load_executable(source, true), {}, {});
       }
       Context context(executable, options);
       if (is_stream) {

@@ -1,7 +1,9 @@
 """Imports, exports, libraries and host functions."""
 
 import gc
+import platform
 import re
+import subprocess
 import threading
 import weakref
 
@@ -48,6 +50,25 @@ def test_a_library_gets_code_only_for_the_target(write, cli, target, code):
     write("caller", CALLER), write("Layer", LAYER, w=DENSE_WEIGHTS)
     cli("compile", "caller.onnx", "--link", "Layer.onnx", "-o", "whole.pliant", "--target", target)
     assert re.findall(r"machine code .* for (\w+)", cli("inspect", "whole.pliant")) == code
+
+
+@pytest.mark.parametrize(
+    ("caller", "library", "named"),
+    [
+        ("caller.onnx", "foreign.pliant", 'the linked model "Layer"'),
+        ("native.pliant", "foreign.pliant", 'the linked model "Layer"'),
+        ("foreign_caller.pliant", "Layer.onnx", '"foreign_caller.pliant"'),
+    ],
+)
+def test_the_notice_names_the_model_that_lacks_machine_code(write, cli, tmp_path, caller, library, named):
+    write("caller", CALLER), write("Layer", LAYER, w=DENSE_WEIGHTS)
+    other = "aarch64" if platform.machine() == "x86_64" else "x86-64"
+    cli("compile", "caller.onnx", "-o", "native.pliant")
+    cli("compile", "caller.onnx", "-o", "foreign_caller.pliant", "--target", other)
+    cli("compile", "Layer.onnx", "-o", "foreign.pliant", "--target", other)
+    command = ["pliant", "run", caller, "--link", f"Layer={library}", "--dim", "n=5"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert run.stderr.startswith(f"pliant: {named} has no machine code")
 
 
 def test_a_library_is_bound_when_compiling_or_when_loading(write, cli, tmp_path):
