@@ -20,8 +20,9 @@ void print_weights_report(const CallArguments& arguments) {
 }  // namespace
 
 void compile_command(const CallArguments& arguments, const std::string& output) {
-  if (!arguments.inputs.empty() || !arguments.dims.empty()) print_weights_report(arguments);
   const ModelArguments& model = arguments.model;
+  targets_to_ship(model.targets);  // Refuses a wrong name before the report takes its time.
+  if (!arguments.inputs.empty() || !arguments.dims.empty()) print_weights_report(arguments);
   const Program program = compile_to_file(ModelSource(model.path), session_options(model), linked_compiler(), output);
   for (const Import& import : program.imports)
     if (!import.function) fmt::print("left to bind at load: {}\n", describe_import(import));

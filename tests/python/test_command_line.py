@@ -263,7 +263,18 @@ def test_compile_makes_code_for_the_targets_and_another_machine_says_what_is_mis
     assert (tmp_path / "saved.pliant").read_bytes() == (tmp_path / "other.pliant").read_bytes()
     pliant.load(tmp_path / "other.pliant").save(tmp_path / "saved.pliant")
     assert (tmp_path / "saved.pliant").read_bytes() == (tmp_path / "both.pliant").read_bytes()
-    assert 'found "riscv64"' in cli("compile", model, "-o", "no.pliant", "--target", "riscv64", status=2)
+
+
+def test_an_unknown_target_is_refused_before_any_work(write_model, tmp_path):
+    model, output = write_model(DENSE, w=DENSE_WEIGHTS), tmp_path / "no.pliant"
+    arguments = ["compile", model, "-o", output, "--target", "riscv64", "--weights", "int8", "--dim", "batch=1"]
+    run = subprocess.run(["pliant", *arguments], capture_output=True, text=True)
+    assert (run.returncode, run.stdout) == (2, "")
+    assert 'found "riscv64"' in run.stderr
+    for name in ("riscv64", "\ud800", 64):
+        with pytest.raises(pliant.UsageError, match="expected the target x86-64 or aarch64"):
+            pliant.load(model).save(output, targets=[name])
+    assert not output.exists()
 
 
 def test_no_optimize_leaves_out_passes_and_machine_code(write_model, cli, tmp_path):

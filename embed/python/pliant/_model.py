@@ -122,7 +122,7 @@ class Model:
         with suppress(OSError):
             if self._source_file and self._source_file.samefile(path):
                 raise UsageError(f"saving to {path} would overwrite the source model")
-        self._session.save(path, [str(name) for name in names])
+        self._session.save(path, [str(name).encode(errors="backslashreplace").decode() for name in names])
 
     @delaying_forks()
     def __getstate__(self) -> dict[str, Any]:
